@@ -1,0 +1,8 @@
+norm_tablegen(NormBase.td NormDialect.h.inc -gen-dialect-decls)
+norm_tablegen(NormBase.td NormDialect.cpp.inc -gen-dialect-defs)
+norm_tablegen(NormInterfaces.td NormInterfaces.h.inc -gen-op-interface-decls)
+norm_tablegen(NormInterfaces.td NormInterfaces.cpp.inc -gen-op-interface-defs)
+norm_tablegen(NormOps.td NormOps.h.inc -gen-op-decls)
+norm_tablegen(NormOps.td NormOps.cpp.inc -gen-op-defs)
+norm_tablegen(NormSchedules.td NormSchedules.h.inc -gen-attrdef-decls)
+norm_tablegen(NormSchedules.td NormSchedules.cpp.inc -gen-attrdef-defs)

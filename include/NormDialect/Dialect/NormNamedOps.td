@@ -1,0 +1,259 @@
+//===- NormNamedOps.td - Normalization layers by name ---------------------===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef NORMDIALECT_DIALECT_NORMNAMEDOPS_TD
+#define NORMDIALECT_DIALECT_NORMNAMEDOPS_TD
+
+include "NormDialect/Dialect/NormBase.td"
+include "NormDialect/Dialect/NormInterfaces.td"
+include "mlir/Interfaces/InferTypeOpInterface.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+class Norm_NamedOp<string mnemonic, list<Trait> traits = []>
+    : Norm_Op<mnemonic, traits # [
+        Pure, Norm_NamedOpInterface,
+        DeclareOpInterfaceMethods<ReifyRankedShapedTypeOpInterface,
+                                  ["reifyResultShapes"]>]> {
+  let hasVerifier = 1;
+
+  string scaleFormat = "(`scale` `(` $scale^ `)`)?";
+  string affineFormat = scaleFormat # "(`bias` `(` $bias^ `)`)?";
+  string typesFormat = "attr-dict `:` functional-type(operands, results)";
+}
+
+def Norm_LayerNormOp : Norm_NamedOp<"layer_norm", [AttrSizedOperandSegments]> {
+  let summary = "Layer normalization";
+  let description = [{
+    Normalizes over `axes`, separately at each position along the other axes:
+
+    ```
+    mean     = sum(input) / n
+    variance = sum((input - mean)^2) / n
+    rstd     = 1 / sqrt(variance + epsilon)
+    output   = (input - mean) * rstd * scale + bias
+    ```
+
+    An empty group has mean 0 and variance 0. `variance` is an optional fourth
+    result.
+
+    Constraints:
+
+    1. `axes` is not empty, increases strictly and lies within the input's rank.
+    2. `epsilon` is finite and not negative.
+    3. `scale` and `bias` have the input's extents along `axes`.
+    4. `output` has the input's shape.
+    5. The statistics have the input's extents along the other axes, and the
+       compute type.
+
+    ```mlir
+    %y, %mean, %rstd = norm.layer_norm %x scale(%g) bias(%b)
+        axes = [1] epsilon = 1.0e-5
+        : (tensor<?x768xbf16>, tensor<768xbf16>, tensor<768xbf16>)
+        -> (tensor<?x768xbf16>, tensor<?xf32>, tensor<?xf32>)
+    ```
+  }];
+  let arguments = (ins Norm_Tensor:$input, Optional<Norm_Tensor>:$scale,
+                       Optional<Norm_Tensor>:$bias, DenseI64ArrayAttr:$axes,
+                       F64Attr:$epsilon);
+  let results = (outs Norm_Tensor:$output, Norm_Tensor:$mean, Norm_Tensor:$rstd,
+                      Optional<Norm_Tensor>:$variance);
+  let assemblyFormat = "$input" # affineFormat
+      # "`axes` `=` $axes `epsilon` `=` $epsilon " # typesFormat;
+}
+
+def Norm_RMSNormOp : Norm_NamedOp<"rms_norm"> {
+  let summary = "Root-mean-square normalization";
+  let description = [{
+    Normalizes over `axes` without centring:
+
+    ```
+    rstd   = 1 / sqrt(sum(input^2) / n + epsilon)
+    output = input * rstd * scale
+    ```
+
+    An empty group has mean square 0. The constraints are those of
+    `norm.layer_norm`.
+
+    ```mlir
+    %y, %rstd = norm.rms_norm %x scale(%g) axes = [1] epsilon = 1.0e-6
+        : (tensor<?x4096xbf16>, tensor<4096xbf16>)
+        -> (tensor<?x4096xbf16>, tensor<?xf32>)
+    ```
+  }];
+  let arguments = (ins Norm_Tensor:$input, Optional<Norm_Tensor>:$scale,
+                       DenseI64ArrayAttr:$axes, F64Attr:$epsilon);
+  let results = (outs Norm_Tensor:$output, Norm_Tensor:$rstd);
+  let assemblyFormat = "$input" # scaleFormat
+      # "`axes` `=` $axes `epsilon` `=` $epsilon " # typesFormat;
+}
+
+def Norm_GroupNormOp : Norm_NamedOp<"group_norm", [AttrSizedOperandSegments]> {
+  let summary = "Group and instance normalization";
+  let description = [{
+    Splits `channel_axis` into `groups` runs of adjacent channels, and applies
+    the formula of `norm.layer_norm` to each group of each sample. Samples lie
+    along axis 0. One group per channel is instance normalization.
+
+    Constraints:
+
+    1. `channel_axis` is an axis of the input other than 0.
+    2. `epsilon` is finite and not negative.
+    3. `scale` and `bias` have one element per channel.
+    4. `output` has the input's shape.
+    5. The statistics are samples by groups, and have the compute type.
+    6. `groups` is positive and divides the number of channels.
+
+    ```mlir
+    %y, %mean, %rstd = norm.group_norm %x scale(%g) bias(%b)
+        groups = 32 channel_axis = 3 epsilon = 1.0e-5
+        : (tensor<2x64x64x320xf16>, tensor<320xf32>, tensor<320xf32>)
+        -> (tensor<2x64x64x320xf16>, tensor<2x32xf32>, tensor<2x32xf32>)
+    ```
+  }];
+  let arguments = (ins Norm_Tensor:$input, Optional<Norm_Tensor>:$scale,
+                       Optional<Norm_Tensor>:$bias, Norm_Int:$groups,
+                       Norm_Int:$channel_axis, F64Attr:$epsilon);
+  let results = (outs Norm_Tensor:$output, Norm_Tensor:$mean,
+                      Norm_Tensor:$rstd);
+  let assemblyFormat = "$input" # affineFormat # [{
+    `groups` `=` $groups `channel_axis` `=` $channel_axis
+    `epsilon` `=` $epsilon
+  }] # typesFormat;
+}
+
+def Norm_BatchNormOp
+    : Norm_NamedOp<"batch_norm",
+                   [AttrSizedOperandSegments, SameVariadicResultSize]> {
+  let summary = "Batch normalization in training mode";
+  let description = [{
+    Applies the formula of `norm.layer_norm` over `axes`, with `scale` and
+    `bias` along the other axes. Spatial batch normalization reduces
+    `[0, 2, 3]` in NCHW and `[0, 1, 2]` in NHWC; the per-activation form reduces
+    `[0]`.
+
+    With `running` statistics, the last two results are
+
+    ```
+    new = (1 - momentum) * old + momentum * batch
+    ```
+
+    `unbiased` multiplies the batch's variance by `n / (n - 1)` there, and only
+    there; for `n = 1` the factor is 1. For `n = 0` the running statistics stay
+    as they are. `momentum(%f)` takes the factor at run time, as a scalar or a
+    tensor of rank 0, for cumulative averages.
+
+    Constraints:
+
+    1. `axes` is not empty, increases strictly and lies within the input's rank.
+    2. `epsilon` is finite and not negative.
+    3. `scale`, `bias` and the running statistics, old and new, have the input's
+       extents along the other axes.
+    4. `output` has the input's shape.
+    5. `mean` and `rstd` have those extents too, and the compute type.
+    6. `running`, `momentum` and the last two results come together or not at
+       all, and `unbiased` needs them.
+    7. A constant `momentum` lies in [0, 1].
+
+    ```mlir
+    %y, %mean, %rstd, %new_m, %new_v = norm.batch_norm %x scale(%g) bias(%b)
+        running(%m, %v) axes = [0, 2, 3] epsilon = 1.0e-5 momentum = 0.1 unbiased
+        : (tensor<8x64x7x7xf16>, tensor<64xf32>, tensor<64xf32>,
+           tensor<64xf32>, tensor<64xf32>)
+        -> (tensor<8x64x7x7xf16>, tensor<64xf32>, tensor<64xf32>,
+            tensor<64xf32>, tensor<64xf32>)
+    ```
+  }];
+  let arguments = (ins
+      Norm_Tensor:$input, Optional<Norm_Tensor>:$scale,
+      Optional<Norm_Tensor>:$bias, Optional<Norm_Tensor>:$running_mean,
+      Optional<Norm_Tensor>:$running_variance,
+      Optional<AnyTypeOf<[Norm_Float, 0DTensorOf<[F16, BF16, F32, F64]>]>>:
+          $dynamic_momentum,
+      DenseI64ArrayAttr:$axes, F64Attr:$epsilon,
+      OptionalAttr<F64Attr>:$momentum, UnitAttr:$unbiased);
+  let results = (outs Norm_Tensor:$output, Norm_Tensor:$mean, Norm_Tensor:$rstd,
+                      Optional<Norm_Tensor>:$new_mean,
+                      Optional<Norm_Tensor>:$new_variance);
+  let assemblyFormat = "$input" # affineFormat # [{
+    (`running` `(` $running_mean^ `,` $running_variance `)`)?
+    `axes` `=` $axes `epsilon` `=` $epsilon
+    `` custom<Momentum>($dynamic_momentum, $momentum) (`unbiased` $unbiased^)?
+  }] # typesFormat;
+}
+
+def Norm_BatchNormInferenceOp
+    : Norm_NamedOp<"batch_norm_inference", [AttrSizedOperandSegments]> {
+  let summary = "Batch normalization with given statistics";
+  let description = [{
+    ```
+    output = (input - mean) / sqrt(variance + epsilon) * scale + bias
+    ```
+
+    `axes` lists the axes that the statistics were reduced over.
+
+    Constraints:
+
+    1. `axes` is not empty, increases strictly and lies within the input's rank.
+    2. `epsilon` is finite and not negative.
+    3. `mean`, `variance`, `scale` and `bias` have the input's extents along the
+       other axes.
+    4. `output` has the input's shape.
+
+    ```mlir
+    %y = norm.batch_norm_inference %x mean(%m) variance(%v)
+        axes = [0, 1, 2] epsilon = 1.0e-5
+        : (tensor<8x7x7x64xf16>, tensor<64xf32>, tensor<64xf32>)
+        -> tensor<8x7x7x64xf16>
+    ```
+  }];
+  let arguments = (ins Norm_Tensor:$input, Norm_Tensor:$mean,
+                       Norm_Tensor:$variance, Optional<Norm_Tensor>:$scale,
+                       Optional<Norm_Tensor>:$bias, DenseI64ArrayAttr:$axes,
+                       F64Attr:$epsilon);
+  let results = (outs Norm_Tensor:$output);
+  let assemblyFormat = "$input `mean` `(` $mean `)` `variance` `(` $variance `)`"
+      # affineFormat # "`axes` `=` $axes `epsilon` `=` $epsilon " # typesFormat;
+}
+
+def Norm_LRNOp : Norm_NamedOp<"lrn"> {
+  let summary = "Local response normalization";
+  let description = [{
+    ```
+    base   = k + alpha * sum(input[i - window[0] ... i + window[1]]^2)
+    output = input * base^-beta
+    ```
+
+    The window runs along `axis` and is clipped at its ends. `alpha` weighs each
+    square, so a caller whose convention averages divides it by the window's
+    size.
+
+    Constraints:
+
+    1. `axis` is an axis of the input.
+    2. `window` has two entries, neither negative.
+    3. `alpha`, `beta` and `k` are finite.
+    4. `output` has the input's shape.
+    5. `base` has the input's shape and the compute type.
+
+    ```mlir
+    %y, %base = norm.lrn %x axis = 1 window = [2, 2]
+        alpha = 2.0e-5 beta = 0.75 k = 1.0
+        : (tensor<8x96x55x55xf32>)
+        -> (tensor<8x96x55x55xf32>, tensor<8x96x55x55xf32>)
+    ```
+  }];
+  let arguments = (ins Norm_Tensor:$input, Norm_Int:$axis,
+                       DenseI64ArrayAttr:$window, F64Attr:$alpha, F64Attr:$beta,
+                       F64Attr:$k);
+  let results = (outs Norm_Tensor:$output, Norm_Tensor:$base);
+  let assemblyFormat = [{
+    $input `axis` `=` $axis `window` `=` $window
+    `alpha` `=` $alpha `beta` `=` $beta `k` `=` $k
+  }] # typesFormat;
+}
+
+#endif // NORMDIALECT_DIALECT_NORMNAMEDOPS_TD

@@ -1,0 +1,172 @@
+//===- NormStructuredOps.td - norm.generic and the ops of its body --------===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef NORMDIALECT_DIALECT_NORMSTRUCTUREDOPS_TD
+#define NORMDIALECT_DIALECT_NORMSTRUCTUREDOPS_TD
+
+include "NormDialect/Dialect/NormBase.td"
+include "NormDialect/Dialect/NormInterfaces.td"
+include "mlir/Interfaces/InferTypeOpInterface.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+def Norm_GenericOp : Norm_Op<"generic", [
+    Pure, IsolatedFromAbove, AttrSizedOperandSegments,
+    SingleBlockImplicitTerminator<"YieldOp">,
+    DeclareOpInterfaceMethods<ReifyRankedShapedTypeOpInterface,
+                              ["reifyResultShapes"]>]> {
+  let summary = "A normalization together with its fused neighbours";
+  let description = [{
+    Evaluates a scalar body at every point of a rectangular `domain`. Each input
+    is read, and each result is written, at the position that its map gives. A
+    scalar input has a map without results.
+
+    The body holds pure scalar ops of any dialect, and the ops that look along
+    dimensions of the domain: `norm.moments`, `norm.sum`, `norm.dot`,
+    `norm.window_sum`, `norm.count` and `norm.index`. Each value of the body
+    *varies along* a set of dimensions: an argument along those of its map, a
+    reduction along those of its operands less the reduced ones, and any other
+    value along those of its operands.
+
+    Constraints:
+
+    1. There is one map per input and per result, from the domain's dimensions
+       to the value's axes.
+    2. Each result of a map is a dimension that the map uses once, or 0 for an
+       axis of extent 1.
+    3. An axis has the extent of its dimension. Where either is dynamic, a
+       mismatch is undefined behaviour; compiled functions check it at the call.
+    4. The body takes one scalar per input and yields one per result, of their
+       element types.
+    5. A result's map has every dimension that its value varies along.
+    6. The body has no side effects, and only scalar values.
+
+    ```mlir
+    %y = norm.generic domain = [%rows, 768] ins(%x)
+        input_maps = [affine_map<(m, n) -> (m, n)>]
+        result_maps = [affine_map<(m, n) -> (m, n)>] {
+    ^bb0(%element: f32):
+      %mean, %variance = norm.moments %element over [1] : f32
+      %centred = arith.subf %element, %mean : f32
+      norm.yield %centred : f32
+    } : (tensor<?x768xf32>) -> tensor<?x768xf32>
+    ```
+  }];
+  let arguments = (ins
+      Variadic<Index>:$dynamic_extents,
+      Variadic<AnyTypeOf<[AnyRankedTensor, AnyFloat, AnySignlessInteger,
+                          Index]>>:$inputs,
+      DenseI64ArrayAttr:$static_extents, AffineMapArrayAttr:$input_maps,
+      AffineMapArrayAttr:$result_maps);
+  let results = (outs Variadic<AnyRankedTensor>:$results);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = [{
+    `domain` `=` custom<DynamicIndexList>($dynamic_extents, $static_extents)
+    `ins` `(` $inputs `)` `input_maps` `=` $input_maps
+    `result_maps` `=` $result_maps attr-dict-with-keyword $region
+    `:` functional-type($inputs, $results)
+  }];
+  let hasVerifier = 1;
+  let hasRegionVerifier = 1;
+  let hasCanonicalizeMethod = 1;
+
+  let extraClassDeclaration = [{
+    unsigned getNumDims() { return getStaticExtents().size(); }
+
+    /// Returns the extent of each dimension of the domain.
+    ::llvm::SmallVector<::mlir::OpFoldResult> getExtents();
+
+    ::mlir::AffineMap getInputMap(unsigned index);
+    ::mlir::AffineMap getResultMap(unsigned index);
+
+    /// Returns the value of the body that each result holds.
+    ::mlir::OperandRange getYieldedValues();
+  }];
+}
+
+def Norm_YieldOp : Norm_Op<"yield", [Pure, Terminator, HasParent<"GenericOp">]> {
+  let summary = "Gives one element of each result of a `norm.generic`";
+  let arguments = (ins Variadic<AnyType>:$values);
+  let builders = [OpBuilder<(ins), [{ /* Yields nothing. */ }]>];
+  let assemblyFormat = "attr-dict ($values^ `:` type($values))?";
+}
+
+class Norm_DomainOp<string mnemonic, list<Trait> traits = []>
+    : Norm_Op<mnemonic,
+              traits # [Pure, HasParent<"GenericOp">, Norm_DomainOpInterface]>;
+
+def Norm_MomentsOp
+    : Norm_DomainOp<"moments", [AllTypesMatch<["value", "mean", "variance"]>]> {
+  let summary = "Mean and biased variance along dimensions of the domain";
+  let description = [{
+    Both are 0 over no elements. A lowering must use a stable algorithm, and the
+    mean of equal values must be that value exactly.
+  }];
+  let arguments = (ins Norm_ComputeFloat:$value, DenseI64ArrayAttr:$dims);
+  let results = (outs Norm_ComputeFloat:$mean, Norm_ComputeFloat:$variance);
+  let assemblyFormat = "$value `over` $dims attr-dict `:` type($value)";
+}
+
+def Norm_SumOp : Norm_DomainOp<"sum", [AllTypesMatch<["value", "result"]>]> {
+  let summary = "Sum along dimensions of the domain";
+  let description = [{
+    The order of the additions is the lowering's choice, and is the same in
+    every run.
+  }];
+  let arguments = (ins Norm_ComputeFloat:$value, DenseI64ArrayAttr:$dims);
+  let results = (outs Norm_ComputeFloat:$result);
+  let assemblyFormat = "$value `over` $dims attr-dict `:` type($value)";
+}
+
+def Norm_DotOp : Norm_DomainOp<"dot", [AllTypesMatch<["lhs", "rhs"]>]> {
+  let summary = "The accumulator of a matrix product";
+  let description = [{
+    Sums `lhs * rhs` along `dims` in the result's type, which is `f64` for `f64`
+    operands and `f32` otherwise. Both operands are arguments of the body whose
+    maps have all of `dims`. Transposes and batches are in those maps.
+  }];
+  let arguments = (ins Norm_Float:$lhs, Norm_Float:$rhs,
+                       DenseI64ArrayAttr:$dims);
+  let results = (outs Norm_ComputeFloat:$result);
+  let assemblyFormat = [{
+    $lhs `,` $rhs `over` $dims attr-dict `:` type($lhs) `->` type($result)
+  }];
+  let hasVerifier = 1;
+}
+
+def Norm_WindowSumOp
+    : Norm_DomainOp<"window_sum", [AllTypesMatch<["value", "result"]>]> {
+  let summary = "Sum over the neighbours along one dimension";
+  let description = [{
+    Sums `value` from `before` positions back to `after` positions ahead,
+    clipped at the ends. Several `dims` count as one, in row-major order. Each
+    window is summed afresh, so a large or non-finite value affects no other.
+  }];
+  let arguments = (ins Norm_ComputeFloat:$value, DenseI64ArrayAttr:$dims,
+                       ConfinedAttr<Norm_Int, [IntNonNegative]>:$before,
+                       ConfinedAttr<Norm_Int, [IntNonNegative]>:$after);
+  let results = (outs Norm_ComputeFloat:$result);
+  let assemblyFormat = [{
+    $value `along` $dims `before` $before `after` $after attr-dict
+    `:` type($value)
+  }];
+}
+
+def Norm_CountOp : Norm_DomainOp<"count"> {
+  let summary = "The number of points along dimensions of the domain";
+  let arguments = (ins DenseI64ArrayAttr:$dims);
+  let results = (outs Norm_ComputeFloat:$result);
+  let assemblyFormat = "$dims attr-dict `:` type($result)";
+}
+
+def Norm_IndexOp : Norm_DomainOp<"index"> {
+  let summary = "The row-major position along dimensions of the domain";
+  let arguments = (ins DenseI64ArrayAttr:$dims);
+  let results = (outs Index:$result);
+  let assemblyFormat = "$dims attr-dict";
+}
+
+#endif // NORMDIALECT_DIALECT_NORMSTRUCTUREDOPS_TD

@@ -1,0 +1,1 @@
+norm_tablegen(Passes.td Passes.h.inc -gen-pass-decls -name NormTransforms)

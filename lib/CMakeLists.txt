@@ -1,0 +1,5 @@
+add_subdirectory(Support)
+add_subdirectory(Dialect)
+add_subdirectory(Transforms)
+add_subdirectory(Conversion)
+add_subdirectory(Pipelines)

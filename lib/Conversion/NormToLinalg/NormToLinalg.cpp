@@ -1,0 +1,381 @@
+//===- NormToLinalg.cpp - norm.generic to linalg on tensors ---------------===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// Each reduction of the body becomes a linalg.generic of its own, whose result
+// later ones read. Elementwise code is recomputed where it is needed, so no
+// temporary has the size of the domain, except around a product or a window.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Dialect/Norm/Domain.h"
+#include "NormDialect/Conversion/Passes.h"
+#include "Support/Expr.h"
+#include "Transforms/Generalize.h"
+#include "Transforms/Reshapes.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace mlir::norm;
+
+namespace mlir::norm {
+#define GEN_PASS_DEF_NORMTOLINALGPASS
+#include "NormDialect/Conversion/Passes.h.inc"
+} // namespace mlir::norm
+
+namespace {
+/// A tensor, or a scalar, that holds a value for every point of the domain.
+struct Stored {
+  Value tensor;
+  Dims indexing;
+};
+
+/// What the loop nests of one `norm.generic` share.
+struct Lowering {
+  Lowering(OpBuilder &outer, GenericOp op)
+      : builder(op.getLoc(), outer), op(op), extents(op.getExtents()),
+        variation(op) {}
+
+  Expr getExtent(ImplicitLocOpBuilder &at, int64_t dim) const {
+    return {at, getValueOrCreateConstantIndexOp(at, at.getLoc(), extents[dim])};
+  }
+
+  Expr getCount(ImplicitLocOpBuilder &at, ArrayRef<int64_t> dims) const {
+    Expr count = Expr::index(at, 1);
+    for (int64_t dim : dims)
+      count = count * getExtent(at, dim);
+    return count;
+  }
+
+  Stored createEmpty(Type element, ArrayRef<int64_t> indexing) {
+    auto sizes = llvm::map_to_vector(indexing, [&](int64_t dim) {
+      return dim == kUnitAxis ? builder.getIndexAttr(1) : extents[dim];
+    });
+    return {tensor::EmptyOp::create(builder, sizes, element), Dims(indexing)};
+  }
+
+  Stored createZeros(Type element, ArrayRef<int64_t> indexing) {
+    Value zero = Expr::constant(builder, element, 0);
+    Stored zeros = createEmpty(element, indexing);
+    zeros.tensor =
+        linalg::FillOp::create(builder, zero, zeros.tensor).getResult(0);
+    return zeros;
+  }
+
+  ImplicitLocOpBuilder builder;
+  GenericOp op;
+  Extents extents;
+  Variation variation;
+  /// The values of the body that are read rather than computed.
+  DenseMap<Value, Stored> stored;
+};
+
+/// One `linalg.generic` under construction, with a loop per dimension in
+/// `dims`.
+class LoopNest {
+public:
+  LoopNest(Lowering &lowering, const DimSet &dims)
+      : lowering(lowering), dims(toDims(dims)),
+        body(lowering.op.getLoc(), lowering.op.getContext()) {
+    body.setInsertionPointToEnd(block.get());
+  }
+
+  Expr read(const Stored &input) {
+    if (!isa<TensorType>(input.tensor.getType()))
+      return {body, input.tensor};
+    inputs.push_back(input);
+    return {body, block->insertArgument(inputs.size() - 1,
+                                        getElementTypeOrSelf(input.tensor),
+                                        body.getLoc())};
+  }
+
+  /// Adds an output that starts as `init`, and returns its current element.
+  Expr addOutput(const Stored &init) {
+    outputs.push_back(init);
+    return {body, block->addArgument(getElementTypeOrSelf(init.tensor),
+                                     body.getLoc())};
+  }
+
+  /// Adds the two outputs of a compensated sum.
+  CompensatedSum addSum(Type type, ArrayRef<int64_t> indexing) {
+    Expr total = addOutput(lowering.createZeros(type, indexing));
+    return {total, addOutput(lowering.createZeros(type, indexing))};
+  }
+
+  /// Returns the row-major position along `along`.
+  Expr getPosition(ArrayRef<int64_t> along) {
+    Expr position = Expr::index(body, 0);
+    for (int64_t dim : along) {
+      position = position * lowering.getExtent(body, dim);
+      position =
+          position + position.wrap(linalg::IndexOp::create(body, getLoop(dim)));
+    }
+    return position;
+  }
+
+  Expr getCount(ArrayRef<int64_t> along) {
+    return lowering.getCount(body, along);
+  }
+
+  /// Computes a value of the `norm.generic`'s body.
+  Expr evaluate(Value value);
+
+  /// Creates the op, and returns what each output holds after it.
+  SmallVector<Stored> finish(ArrayRef<Expr> yielded);
+
+private:
+  int64_t getLoop(int64_t dim) const {
+    return dim == kUnitAxis ? dim : llvm::find(dims, dim) - dims.begin();
+  }
+
+  Lowering &lowering;
+  Dims dims;
+  SmallVector<Stored> inputs, outputs;
+  std::unique_ptr<Block> block = std::make_unique<Block>();
+  ImplicitLocOpBuilder body;
+  IRMapping values;
+};
+} // namespace
+
+Expr LoopNest::evaluate(Value value) {
+  if (values.contains(value))
+    return {body, values.lookup(value)};
+
+  Operation *op = value.getDefiningOp();
+  if (auto it = lowering.stored.find(value); it != lowering.stored.end()) {
+    values.map(value, Value(read(it->second)));
+  } else if (auto index = dyn_cast<IndexOp>(op)) {
+    values.map(value, Value(getPosition(index.getDims())));
+  } else if (auto count = dyn_cast<CountOp>(op)) {
+    values.map(value, Value(getCount(count.getDims()).to(count.getType())));
+  } else {
+    for (Value operand : getBodyOperands(op))
+      evaluate(operand);
+    body.clone(*op, values);
+  }
+  return {body, values.lookup(value)};
+}
+
+SmallVector<Stored> LoopNest::finish(ArrayRef<Expr> yielded) {
+  linalg::YieldOp::create(body, llvm::to_vector_of<Value>(yielded));
+
+  // Linalg takes each loop's extent from an operand.
+  for (int64_t dim : dims)
+    if (llvm::none_of(llvm::concat<Stored>(inputs, outputs),
+                      [&](const Stored &operand) {
+                        return llvm::is_contained(operand.indexing, dim);
+                      }))
+      read(lowering.createEmpty(body.getI8Type(), dim));
+
+  SmallVector<AffineMap> maps;
+  for (const Stored &operand : llvm::concat<Stored>(inputs, outputs))
+    maps.push_back(getIndexingMap(
+        llvm::map_to_vector(operand.indexing,
+                            [&](int64_t dim) { return getLoop(dim); }),
+        dims.size(), body.getContext()));
+  auto iterators = llvm::map_to_vector(dims, [&](int64_t dim) {
+    return llvm::is_contained(outputs.front().indexing, dim)
+               ? utils::IteratorType::parallel
+               : utils::IteratorType::reduction;
+  });
+  auto getTensors = [](ArrayRef<Stored> operands) {
+    return llvm::map_to_vector(
+        operands, [](const Stored &operand) { return operand.tensor; });
+  };
+
+  SmallVector<Value> inits = getTensors(outputs);
+  auto generic =
+      linalg::GenericOp::create(lowering.builder, ValueRange(inits).getTypes(),
+                                getTensors(inputs), inits, maps, iterators);
+  generic.getRegion().push_back(block.release());
+  for (auto [output, result] : llvm::zip_equal(outputs, generic.getResults()))
+    output.tensor = result;
+  return outputs;
+}
+
+/// Computes `value` into a tensor that is indexed by `indexing`.
+static Stored materialize(Lowering &lowering, Value value,
+                          ArrayRef<int64_t> indexing) {
+  LoopNest nest(lowering, toDimSet(indexing, lowering.op.getNumDims()));
+  nest.addOutput(lowering.createEmpty(value.getType(), indexing));
+  return nest.finish(nest.evaluate(value)).front();
+}
+
+/// Returns the dimensions that the loops of a reduction run along.
+static DimSet getReductionDims(Lowering &lowering, DomainOpInterface op) {
+  return lowering.variation[op->getResult(0)] |
+         toDimSet(op.getDims(), lowering.op.getNumDims());
+}
+
+/// Sums the first operand of `op` along its dimensions.
+static Stored sumOperand(Lowering &lowering, DomainOpInterface op) {
+  Value term = op->getOperand(0);
+  LoopNest nest(lowering, getReductionDims(lowering, op));
+  CompensatedSum sum =
+      nest.addSum(term.getType(), toDims(lowering.variation[op->getResult(0)]));
+  sum = sum + nest.evaluate(term);
+  return nest.finish({sum.total, sum.excess}).front();
+}
+
+static void lower(Lowering &lowering, SumOp op) {
+  lowering.stored[op] = sumOperand(lowering, op);
+}
+
+/// The first pass estimates the mean. The second sums the deviations from that
+/// estimate, which corrects it, and their squares.
+static void lower(Lowering &lowering, MomentsOp op) {
+  Type type = op.getMean().getType();
+  const DimSet &kept = lowering.variation[op.getMean()];
+  auto average = [&](LoopNest &nest, const Stored &sum) {
+    Expr count = max(nest.getCount(op.getDims()), 1).to(type);
+    return nest.read(sum) / count;
+  };
+
+  Stored total = sumOperand(lowering, op);
+  LoopNest divide(lowering, kept);
+  divide.addOutput(lowering.createEmpty(type, toDims(kept)));
+  Stored estimate = divide.finish(average(divide, total)).front();
+
+  LoopNest deviate(lowering, getReductionDims(lowering, op));
+  CompensatedSum linear = deviate.addSum(type, toDims(kept));
+  CompensatedSum square = deviate.addSum(type, toDims(kept));
+  Expr element = deviate.evaluate(op.getValue());
+  Expr deviation = element - deviate.read(estimate);
+  linear = linear + deviation;
+  square = square + deviation * deviation;
+  SmallVector<Stored> sums = deviate.finish(
+      {linear.total, linear.excess, square.total, square.excess});
+
+  LoopNest correct(lowering, kept);
+  correct.addOutput(lowering.createEmpty(type, toDims(kept)));
+  correct.addOutput(lowering.createEmpty(type, toDims(kept)));
+  Expr shift = average(correct, sums[0]);
+  Expr mean = correct.read(estimate) + shift;
+  Expr meanSquare = average(correct, sums[2]);
+  Expr variance = max(meanSquare - shift * shift, 0);
+  SmallVector<Stored> moments = correct.finish({mean, variance});
+  lowering.stored[op.getMean()] = moments[0];
+  lowering.stored[op.getVariance()] = moments[1];
+}
+
+/// The sum is left plain, so that other passes see a contraction.
+static void lower(Lowering &lowering, DotOp op) {
+  LoopNest nest(lowering, getReductionDims(lowering, op));
+  Expr sum = nest.addOutput(
+      lowering.createZeros(op.getType(), toDims(lowering.variation[op])));
+  Expr lhs = nest.evaluate(op.getLhs()).to(op.getType());
+  Expr rhs = nest.evaluate(op.getRhs()).to(op.getType());
+  lowering.stored[op] = nest.finish(sum + lhs * rhs).front();
+}
+
+static void lower(Lowering &lowering, WindowSumOp op) {
+  const DimSet &varying = lowering.variation[op];
+  Dims dims = toDims(varying);
+  Stored terms = materialize(lowering, op.getValue(), dims);
+
+  LoopNest nest(lowering, varying);
+  Expr zero = nest.addOutput(lowering.createEmpty(op.getType(), dims)).like(0);
+  ImplicitLocOpBuilder &body = zero.getBuilder();
+  Expr centre = nest.getPosition(op.getDims());
+  Expr first = centre - min(centre, op.getBefore());
+  Expr ahead = nest.getCount(op.getDims()) - centre - 1;
+  Expr end = centre + min(ahead, op.getAfter()) + 1;
+  auto indices = llvm::map_to_vector(
+      dims, [&](int64_t dim) -> Value { return nest.getPosition(dim); });
+
+  auto loop = scf::ForOp::create(body, first, end, Expr::index(body, 1),
+                                 SmallVector<Value>(2, zero));
+  body.setInsertionPointToStart(loop.getBody());
+  Expr position = zero.wrap(loop.getInductionVar());
+  for (int64_t dim : llvm::reverse(op.getDims())) {
+    Value &index = indices[llvm::find(dims, dim) - dims.begin()];
+    if (dim == op.getDims().front()) {
+      index = position;
+      break;
+    }
+    Expr extent = lowering.getExtent(body, dim);
+    index = position % extent;
+    position = position / extent;
+  }
+  CompensatedSum sum = {zero.wrap(loop.getRegionIterArg(0)),
+                        zero.wrap(loop.getRegionIterArg(1))};
+  sum = sum + zero.wrap(tensor::ExtractOp::create(body, terms.tensor, indices));
+  scf::YieldOp::create(body, ValueRange{sum.total, sum.excess});
+  body.setInsertionPointAfter(loop);
+  lowering.stored[op] = nest.finish(zero.wrap(loop.getResult(0))).front();
+}
+
+/// Stores the results of `op` that a user would compute many times over: those
+/// that vary, but along fewer dimensions than the user does.
+static void storeSharedResults(Lowering &lowering, Operation *op) {
+  for (Value result : op->getResults()) {
+    const DimSet &varying = lowering.variation[result];
+    auto variesMore = [&](Operation *user) {
+      return user->getBlock() == op->getBlock() && user->getNumResults() != 0 &&
+             lowering.variation[user->getResult(0)].test(varying);
+    };
+    if (varying.any() && isa<FloatType>(result.getType()) &&
+        !isa<CastOpInterface>(op) &&
+        llvm::any_of(result.getUsers(), variesMore))
+      lowering.stored[result] = materialize(lowering, result, toDims(varying));
+  }
+}
+
+/// Computes the results, with one loop nest for each set of dimensions.
+static SmallVector<Value> computeResults(Lowering &lowering) {
+  GenericOp op = lowering.op;
+  auto getDims = [&](unsigned index) {
+    return toDimSet(getResultIndexing(op, index), op.getNumDims());
+  };
+  SmallVector<Value> results(op.getNumResults());
+  for (unsigned first : llvm::seq(op.getNumResults())) {
+    if (results[first])
+      continue;
+    auto members = llvm::filter_to_vector(
+        llvm::seq(op.getNumResults()),
+        [&](unsigned index) { return getDims(index) == getDims(first); });
+    LoopNest nest(lowering, getDims(first));
+    SmallVector<Expr> yielded;
+    for (unsigned index : members) {
+      yielded.push_back(nest.evaluate(op.getYieldedValues()[index]));
+      nest.addOutput(lowering.createEmpty(yielded.back().getType(),
+                                          getResultIndexing(op, index)));
+    }
+    for (auto [index, output] : llvm::zip_equal(members, nest.finish(yielded)))
+      results[index] =
+          castTensor(lowering.builder, output.tensor, op.getType(index));
+  }
+  return results;
+}
+
+static void lowerGeneric(RewriterBase &rewriter, GenericOp op) {
+  rewriter.setInsertionPoint(op);
+  Lowering lowering(rewriter, op);
+  for (auto [index, input] : llvm::enumerate(op.getInputs()))
+    lowering.stored[op.getBody()->getArgument(index)] = {
+        input, getInputIndexing(op, index)};
+  for (Operation &nested : op.getBody()->without_terminator())
+    TypeSwitch<Operation *>(&nested)
+        .Case<SumOp, MomentsOp, DotOp, WindowSumOp>(
+            [&](auto reduction) { lower(lowering, reduction); })
+        .Default(
+            [&](Operation *other) { storeSharedResults(lowering, other); });
+  rewriter.replaceOp(op, computeResults(lowering));
+}
+
+namespace {
+struct NormToLinalgPass : norm::impl::NormToLinalgPassBase<NormToLinalgPass> {
+  void runOnOperation() override {
+    IRRewriter rewriter(&getContext());
+    generalizeAll(rewriter, getOperation());
+    getOperation()->walk([&](GenericOp op) { lowerGeneric(rewriter, op); });
+  }
+};
+} // namespace

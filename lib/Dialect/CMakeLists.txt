@@ -1,0 +1,3 @@
+add_subdirectory(Norm)
+add_subdirectory(Kernel)
+add_subdirectory(Host)

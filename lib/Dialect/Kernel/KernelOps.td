@@ -1,0 +1,92 @@
+//===- KernelOps.td - What kernels need beyond the gpu dialect ------------===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef NORMDIALECT_LIB_DIALECT_KERNEL_KERNELOPS_TD
+#define NORMDIALECT_LIB_DIALECT_KERNEL_KERNELOPS_TD
+
+include "mlir/IR/OpBase.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+def Kernel_Dialect : Dialect {
+  let name = "norm_kernel";
+  let cppNamespace = "::mlir::norm::kernel";
+  let summary = "Private helper ops of generated kernels";
+  let description = [{
+    The emitters use these ops in place of vendor instructions. They are an
+    implementation detail, and may change in any release.
+
+    An *inbox* is a word of shared memory that counts the bytes which blocks of
+    the cluster have sent to this block. It serves one exchange.
+  }];
+}
+
+class Kernel_Op<string mnemonic, list<Trait> traits = []>
+    : Op<Kernel_Dialect, mnemonic, traits>;
+
+def Kernel_Inbox : MemRefRankOf<[I64], [0]>;
+
+def Kernel_ClusterArriveOp : Kernel_Op<"cluster_arrive"> {
+  let summary = "Arrives at the cluster's barrier, without waiting";
+  let description = [{
+    Every thread of the cluster must arrive. It publishes earlier `inbox_open`s,
+    and orders no other access to memory.
+  }];
+  let assemblyFormat = "attr-dict";
+}
+
+def Kernel_ClusterWaitOp : Kernel_Op<"cluster_wait"> {
+  let summary = "Waits until every thread of the cluster has arrived";
+  let assemblyFormat = "attr-dict";
+}
+
+def Kernel_InboxOpenOp : Kernel_Op<"inbox_open"> {
+  let summary = "Prepares an inbox to receive `bytes` bytes";
+  let description = [{
+    One thread of the block runs it. No thread may send to the inbox or wait on
+    it until it has passed a cluster barrier after that.
+  }];
+  let arguments = (ins Kernel_Inbox:$inbox, I32Attr:$bytes);
+  let assemblyFormat = "$inbox `expect` $bytes attr-dict `:` type($inbox)";
+}
+
+def Kernel_SendOp : Kernel_Op<"send"> {
+  let summary = "Stores a value in the shared memory of a block of the cluster";
+  let description = [{
+    Stores `value` at `buffer[index]` of the block whose rank in the cluster is
+    `block`, and then counts its bytes in that block's `inbox`. The store is
+    asynchronous: it is visible only after that block's `inbox_wait`, and that
+    block must not exit before.
+  }];
+  let arguments = (ins AnyTypeOf<[F32, F64]>:$value,
+                       MemRefRankOf<[F32, F64], [1]>:$buffer, Index:$index,
+                       Kernel_Inbox:$inbox, Index:$block);
+  let assemblyFormat = [{
+    $value `to` $buffer `[` $index `]` `,` $inbox `of` $block attr-dict
+    `:` type($value) `,` type($buffer) `,` type($inbox)
+  }];
+}
+
+def Kernel_InboxWaitOp : Kernel_Op<"inbox_wait"> {
+  let summary = "Waits until an inbox has received all the bytes it expects";
+  let arguments = (ins Kernel_Inbox:$inbox);
+  let assemblyFormat = "$inbox attr-dict `:` type($inbox)";
+}
+
+def Kernel_OpaqueOp
+    : Kernel_Op<"opaque", [Pure, AllTypesMatch<["value", "result"]>]> {
+  let summary = "Returns its operand, and hides that from the optimizer";
+  let description = [{
+    What is computed from the result is not merged with what was computed from
+    the operand. That keeps a row in registers in its narrow type, rather than
+    widened.
+  }];
+  let arguments = (ins AnyVectorOfNonZeroRank:$value);
+  let results = (outs AnyVectorOfNonZeroRank:$result);
+  let assemblyFormat = "$value attr-dict `:` type($value)";
+}
+
+#endif // NORMDIALECT_LIB_DIALECT_KERNEL_KERNELOPS_TD

@@ -1,0 +1,10 @@
+norm_add_library(NormDialect
+  Domain.cpp
+  GenericBuilder.cpp
+  NamedOps.cpp
+  NormDialect.cpp
+  Schedules.cpp
+  StructuredOps.cpp
+
+  MLIR MLIRArithDialect MLIRIR MLIRInferTypeOpInterface MLIRTensorDialect
+       MLIRViewLikeInterface)

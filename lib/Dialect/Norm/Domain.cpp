@@ -1,0 +1,112 @@
+//===- Domain.cpp - Dimensions of a structured op's domain ----------------===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Dialect/Norm/Domain.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+
+using namespace mlir;
+using namespace mlir::norm;
+
+std::optional<Dims> norm::getIndexing(AffineMap map) {
+  if (map.getNumSymbols() != 0)
+    return std::nullopt;
+  Dims indexing;
+  for (AffineExpr expr : map.getResults()) {
+    auto dim = dyn_cast<AffineDimExpr>(expr);
+    if (dim && !llvm::is_contained(indexing, dim.getPosition()))
+      indexing.push_back(dim.getPosition());
+    else if (expr == 0)
+      indexing.push_back(kUnitAxis);
+    else
+      return std::nullopt;
+  }
+  return indexing;
+}
+
+AffineMap norm::getIndexingMap(ArrayRef<int64_t> indexing, unsigned numDims,
+                               MLIRContext *context) {
+  auto results = llvm::map_to_vector(indexing, [&](int64_t dim) {
+    return dim == kUnitAxis ? getAffineConstantExpr(0, context)
+                            : getAffineDimExpr(dim, context);
+  });
+  return AffineMap::get(numDims, /*symbolCount=*/0, results, context);
+}
+
+Dims norm::getInputIndexing(GenericOp op, unsigned index) {
+  return *getIndexing(op.getInputMap(index));
+}
+
+Dims norm::getResultIndexing(GenericOp op, unsigned index) {
+  return *getIndexing(op.getResultMap(index));
+}
+
+DimSet norm::toDimSet(ArrayRef<int64_t> dims, unsigned numDims) {
+  DimSet set(numDims);
+  for (int64_t dim : dims)
+    if (dim != kUnitAxis)
+      set.set(dim);
+  return set;
+}
+
+Dims norm::toDims(const DimSet &set) {
+  return llvm::to_vector_of<int64_t>(set.set_bits());
+}
+
+Dims norm::getOtherDims(ArrayRef<int64_t> dims, unsigned numDims) {
+  return llvm::filter_to_vector(llvm::seq<int64_t>(numDims), [&](int64_t dim) {
+    return !llvm::is_contained(dims, dim);
+  });
+}
+
+Extents norm::conformExtents(OpBuilder &builder, Location loc,
+                             ArrayRef<OpFoldResult> extents, ShapedType type) {
+  Extents result;
+  for (auto [extent, size] : llvm::zip_equal(extents, type.getShape())) {
+    if (ShapedType::isStatic(size))
+      result.push_back(builder.getIndexAttr(size));
+    else if (isa<Value>(extent))
+      result.push_back(extent);
+    else
+      result.push_back(arith::ConstantIndexOp::create(
+                           builder, loc, *getConstantIntValue(extent))
+                           .getResult());
+  }
+  return result;
+}
+
+SmallVector<Value> norm::getBodyOperands(Operation *op) {
+  SmallVector<Value> values;
+  op->walk([&](Operation *nested) {
+    for (Value operand : nested->getOperands())
+      if (operand.getParentBlock() == op->getBlock())
+        values.push_back(operand);
+  });
+  return values;
+}
+
+Variation::Variation(GenericOp op) {
+  unsigned numDims = op.getNumDims();
+  for (BlockArgument argument : op.getBody()->getArguments())
+    dims[argument] =
+        toDimSet(getInputIndexing(op, argument.getArgNumber()), numDims);
+
+  for (Operation &nested : op.getBody()->without_terminator()) {
+    DimSet varying(numDims);
+    for (Value operand : getBodyOperands(&nested))
+      varying |= dims.at(operand);
+    if (auto domainOp = dyn_cast<DomainOpInterface>(nested)) {
+      DimSet along = toDimSet(domainOp.getDims(), numDims);
+      if (isa<IndexOp, WindowSumOp>(nested))
+        varying |= along;
+      else
+        varying.reset(along);
+    }
+    for (Value result : nested.getResults())
+      dims[result] = varying;
+  }
+}

@@ -1,0 +1,65 @@
+//===- Domain.h - Dimensions of a structured op's domain ------------------===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef NORMDIALECT_LIB_DIALECT_NORM_DOMAIN_H
+#define NORMDIALECT_LIB_DIALECT_NORM_DOMAIN_H
+
+#include "NormDialect/Dialect/NormOps.h"
+#include "llvm/ADT/SmallBitVector.h"
+
+namespace mlir::norm {
+
+/// An ordered list of dimensions. As the indexing of a tensor it has one entry
+/// per axis, and `kUnitAxis` marks an axis that is always read at 0.
+using Dims = SmallVector<int64_t>;
+constexpr int64_t kUnitAxis = -1;
+
+/// A set of dimensions, with one bit for each dimension of the domain.
+using DimSet = llvm::SmallBitVector;
+
+using Extents = SmallVector<OpFoldResult>;
+
+/// Returns the indexing that `map` describes, or nothing if a result is neither
+/// a dimension that is used once nor the constant 0.
+std::optional<Dims> getIndexing(AffineMap map);
+AffineMap getIndexingMap(ArrayRef<int64_t> indexing, unsigned numDims,
+                         MLIRContext *context);
+
+Dims getInputIndexing(GenericOp op, unsigned index);
+Dims getResultIndexing(GenericOp op, unsigned index);
+
+DimSet toDimSet(ArrayRef<int64_t> dims, unsigned numDims);
+Dims toDims(const DimSet &set);
+
+/// Returns the dimensions below `numDims` that are not in `dims`.
+Dims getOtherDims(ArrayRef<int64_t> dims, unsigned numDims);
+
+/// Returns `extents` as an attribute wherever `type` is static, and as a value
+/// elsewhere.
+Extents conformExtents(OpBuilder &builder, Location loc,
+                       ArrayRef<OpFoldResult> extents, ShapedType type);
+
+/// Returns true for the ops that give the statistics of a norm.
+inline bool isStatistic(Operation *op) { return isa<MomentsOp, SumOp>(op); }
+
+/// Returns the values of the enclosing body that `op` uses, in its regions too.
+SmallVector<Value> getBodyOperands(Operation *op);
+
+/// The dimensions along which each value of a `norm.generic`'s body varies.
+class Variation {
+public:
+  explicit Variation(GenericOp op);
+
+  const DimSet &operator[](Value value) const { return dims.at(value); }
+
+private:
+  DenseMap<Value, DimSet> dims;
+};
+
+} // namespace mlir::norm
+
+#endif // NORMDIALECT_LIB_DIALECT_NORM_DOMAIN_H

@@ -1,0 +1,131 @@
+//===- GenericBuilder.cpp - Assembles a norm.generic ----------------------===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Dialect/Norm/GenericBuilder.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+using namespace mlir::norm;
+
+GenericBuilder::GenericBuilder(Location loc, ArrayRef<OpFoldResult> extents)
+    : bodyBuilder(loc, loc.getContext()) {
+  bodyBuilder.setInsertionPointToEnd(block.get());
+  for (OpFoldResult extent : extents)
+    addDim(extent);
+}
+
+int64_t GenericBuilder::addDim(OpFoldResult extent) {
+  std::optional<int64_t> size = getConstantIntValue(extent);
+  extents.push_back(size && *size >= 0 ? bodyBuilder.getIndexAttr(*size)
+                                       : extent);
+  return extents.size() - 1;
+}
+
+void GenericBuilder::refineExtents(Type type, ArrayRef<int64_t> indexing) {
+  auto shaped = dyn_cast<ShapedType>(type);
+  if (!shaped)
+    return;
+  for (auto [dim, size] : llvm::zip_equal(indexing, shaped.getShape()))
+    if (dim != kUnitAxis && ShapedType::isStatic(size))
+      extents[dim] = bodyBuilder.getIndexAttr(size);
+}
+
+Value GenericBuilder::read(Value input, ArrayRef<int64_t> indexing) {
+  for (auto [index, known] : llvm::enumerate(inputs))
+    if (known.value == input && ArrayRef(known.indexing) == indexing)
+      return block->getArgument(index);
+  refineExtents(input.getType(), indexing);
+  inputs.push_back({input, Dims(indexing)});
+  return block->addArgument(getElementTypeOrSelf(input), input.getLoc());
+}
+
+void GenericBuilder::write(Value value, ArrayRef<int64_t> indexing,
+                           RankedTensorType type) {
+  refineExtents(type, indexing);
+  results.push_back({value, Dims(indexing)});
+  resultTypes.push_back(type);
+}
+
+void GenericBuilder::write(Value value, ArrayRef<int64_t> indexing) {
+  auto shape = llvm::map_to_vector(indexing, [&](int64_t dim) {
+    if (dim == kUnitAxis)
+      return int64_t{1};
+    return isa<Value>(extents[dim]) ? ShapedType::kDynamic
+                                    : *getConstantIntValue(extents[dim]);
+  });
+  write(value, indexing, RankedTensorType::get(shape, value.getType()));
+}
+
+SmallVector<Value> GenericBuilder::inlineBody(GenericOp op,
+                                              IRMapping &mapping) {
+  for (auto [index, argument] : llvm::enumerate(op.getBody()->getArguments()))
+    if (!mapping.contains(argument))
+      mapping.map(argument,
+                  read(op.getInputs()[index], getInputIndexing(op, index)));
+  for (Operation &nested : op.getBody()->without_terminator())
+    if (nested.getNumResults() != 0 && !mapping.contains(nested.getResult(0)))
+      bodyBuilder.clone(nested, mapping);
+  return llvm::map_to_vector(op.getYieldedValues(), [&](Value value) {
+    return mapping.lookup(value);
+  });
+}
+
+void GenericBuilder::eraseDeadCode() {
+  for (Operation &op :
+       llvm::make_early_inc_range(llvm::reverse(block->without_terminator())))
+    if (op.use_empty())
+      op.erase();
+  for (size_t index : llvm::reverse(llvm::seq(inputs.size()))) {
+    if (!block->getArgument(index).use_empty())
+      continue;
+    block->eraseArgument(index);
+    inputs.erase(inputs.begin() + index);
+  }
+}
+
+GenericOp GenericBuilder::create(OpBuilder &builder, Operation *origin) {
+  auto getValues = [](ArrayRef<Access> accesses) {
+    return llvm::map_to_vector(
+        accesses, [](const Access &access) { return access.value; });
+  };
+  auto getMaps = [&](ArrayRef<Access> accesses) {
+    return builder.getAffineMapArrayAttr(
+        llvm::map_to_vector(accesses, [&](const Access &access) {
+          return getIndexingMap(access.indexing, extents.size(),
+                                builder.getContext());
+        }));
+  };
+
+  YieldOp::create(bodyBuilder, getValues(results));
+  eraseDeadCode();
+
+  SmallVector<Value> dynamicExtents;
+  SmallVector<int64_t> staticExtents;
+  dispatchIndexOpFoldResults(extents, dynamicExtents, staticExtents);
+  auto op = GenericOp::create(builder, bodyBuilder.getLoc(), resultTypes,
+                              dynamicExtents, getValues(inputs), staticExtents,
+                              getMaps(inputs), getMaps(results));
+  op.getRegion().push_back(block.release());
+  if (origin)
+    op->setDiscardableAttrs(origin->getDiscardableAttrDictionary());
+  return op;
+}
+
+Value norm::createCopy(OpBuilder &builder, Location loc, Value tensor,
+                       ArrayRef<int64_t> permutation) {
+  auto type = cast<RankedTensorType>(tensor.getType());
+  GenericBuilder copy(loc, tensor::getMixedSizes(builder, loc, tensor));
+  Dims all = getOtherDims({}, type.getRank());
+  Value element = copy.read(tensor, all);
+  if (permutation.empty())
+    copy.write(element, all, type);
+  else
+    copy.write(element, permutation);
+  return copy.create(builder).getResult(0);
+}

@@ -1,0 +1,4 @@
+norm_add_library(NormSupport
+  Expr.cpp
+
+  MLIR MLIRArithDialect MLIRMathDialect MLIRVectorDialect)

@@ -1,0 +1,30 @@
+//===- GPULimits.h - Limits that all supported GPUs share -----------------===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef NORMDIALECT_LIB_SUPPORT_GPULIMITS_H
+#define NORMDIALECT_LIB_SUPPORT_GPULIMITS_H
+
+#include <cstdint>
+
+namespace mlir::norm {
+
+constexpr int64_t kWarpSize = 32;
+constexpr int64_t kMaxBlockThreads = 1024;
+constexpr int64_t kMaxGridBlocks = INT32_MAX;
+
+/// The largest cluster; above 8 blocks the runtime opts in.
+constexpr int64_t kMaxClusterBlocks = 16;
+
+/// The widest access to global memory.
+constexpr int64_t kVectorBytes = 16;
+
+/// A thread's vectors are unrolled, so this bounds code size and compile time.
+constexpr int64_t kMaxVectorsPerThread = 32;
+
+} // namespace mlir::norm
+
+#endif // NORMDIALECT_LIB_SUPPORT_GPULIMITS_H

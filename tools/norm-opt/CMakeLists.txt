@@ -1,0 +1,3 @@
+norm_add_executable(norm-opt norm-opt.cpp
+  LINK NormPipelines
+  MLIR MLIROptLib MLIRTransforms)
