@@ -22,3 +22,11 @@ add_subdirectory(tools)
 if(NORM_BUILD_TESTS)
   add_subdirectory(test)
 endif()
+
+if(PROJECT_IS_TOP_LEVEL)
+  add_custom_target(norm-docs
+    COMMAND python3 scripts/write_reference.py $<TARGET_FILE:${MLIR_TABLEGEN_EXE}>
+            "${MLIR_INCLUDE_DIRS}" docs
+    WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+    VERBATIM)
+endif()

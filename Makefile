@@ -1,0 +1,86 @@
+# Installs what is missing and calls CMake. See docs/building.md.
+
+# An existing MLIR 22, as <prefix>/lib/cmake/mlir. The default is Debian's.
+MLIR_DIR ?=
+JOBS ?= $(shell nproc)
+PYTHON ?= python3
+CLANG_FORMAT ?= clang-format-22
+CLANG_TIDY ?= clang-tidy-22
+# Passed on to lit, as in LIT_ARGS=--filter=Dialect.
+LIT_ARGS ?=
+
+PACKAGES := cmake ninja-build python3 python3-venv
+ifeq ($(MLIR_DIR),)
+PACKAGES += ccache clang-22 libclang-rt-22-dev libmlir-22-dev libzstd-dev \
+            lld-22 llvm-22-dev llvm-22-tools mlir-22-tools zlib1g-dev
+CONFIGURE := --preset default
+else
+PACKAGES += g++
+CONFIGURE := --preset system -DMLIR_DIR=$(abspath $(MLIR_DIR))
+endif
+
+BUILD := cmake --build build -j $(JOBS)
+INSTALL := scripts/install-packages.sh
+VENV := build/venv/bin
+WITH_CUDA := scripts/with-cuda.sh build/cuda
+SOURCES = $(shell find $(wildcard bench examples include lib runtime test tools) \
+                       -name '*.cpp' -o -name '*.c' -o -name '*.h')
+
+.PHONY: all demo test docs format lint lint-format lint-tidy lint-python clean \
+        packages configure venv cuda
+.NOTPARALLEL:
+
+all: configure
+	$(BUILD)
+
+demo: configure cuda
+	$(BUILD) --target norm-run
+	$(WITH_CUDA) build/bin/norm-run examples/fc_add_layer_norm.mlir --check
+
+test: all venv cuda
+	$(WITH_CUDA) $(VENV)/lit -sv -j $(JOBS) -o build/test/results.json \
+	    $(LIT_ARGS) build/test
+
+docs: configure
+	$(BUILD) --target norm-docs
+
+format: venv
+	@$(CLANG_FORMAT) -i $(SOURCES)
+	$(VENV)/ruff format
+
+lint: lint-format lint-python lint-tidy
+
+lint-format:
+	@$(INSTALL) $(filter clang-format-22,$(CLANG_FORMAT))
+	@echo "$(CLANG_FORMAT) --dry-run --Werror"
+	@$(CLANG_FORMAT) --dry-run --Werror $(SOURCES)
+
+lint-tidy: configure
+	@$(INSTALL) $(filter clang-tidy-22,$(CLANG_TIDY))
+	$(BUILD) --target NormGeneratedHeaders
+	scripts/tidy.sh $(CLANG_TIDY) $(JOBS)
+
+lint-python: venv
+	$(VENV)/ruff check
+	$(VENV)/ruff format --check
+	$(VENV)/mypy
+
+clean:
+	rm -rf build
+
+packages:
+	@$(INSTALL) $(PACKAGES)
+
+# Once there is a build directory, it keeps its compiler and its MLIR.
+configure: packages
+	@test -f build/build.ninja -a -z "$(MLIR_DIR)" || cmake $(CONFIGURE)
+
+venv: $(VENV)/.installed
+$(VENV)/.installed: requirements/tools.txt | packages
+	@echo "Installing the Python tools of $< into build/venv"
+	$(PYTHON) -m venv build/venv
+	$(VENV)/pip install -q --disable-pip-version-check --no-compile -r $<
+	@touch $@
+
+cuda: venv
+	@scripts/fetch-cuda.sh build/cuda $(VENV)/python
