@@ -1,0 +1,1 @@
+"""Times compiled kernels against the memory floor and PyTorch."""

@@ -1,0 +1,181 @@
+"""Times compiled workloads against the memory floor and PyTorch, and checks them."""
+
+import argparse
+import sys
+import tempfile
+from concurrent.futures import Future
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+from bench import build, report, variants, workloads
+from bench.build import Builder, CompileError
+from bench.report import Result
+from bench.worker import Outcome, Request, Worker, WorkerError
+from bench.workloads import InputError, Workload
+
+# How long to wait before taking a measurement for hung. A floor includes making
+# the data and the reference, and a peer includes torch.compile.
+FLOOR_SECONDS = 120
+OURS_SECONDS = 20
+PEER_SECONDS = 600
+MAX_ERRORS_SHOWN = 12
+
+Libraries = dict[str | None, Future[Path]]
+
+
+def parse_peers(text: str) -> list[str]:
+    names = [] if text == "none" else text.split(",")
+    for name in names:
+        if name not in report.PEERS:
+            raise argparse.ArgumentTypeError(f"there is no peer '{name}'")
+    return names
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser("python3 -m bench", description=__doc__)
+    add = parser.add_argument
+    add(
+        "names",
+        nargs="*",
+        metavar="ID_OR_FAMILY",
+        help="default: the workloads that have variants, or else all",
+    )
+    add("--workloads", type=Path, default=workloads.DEFAULT_FILE, metavar="TSV")
+    add(
+        "--peers",
+        type=parse_peers,
+        default=",".join(report.PEERS),
+        help="'none', or some of %(default)s",
+    )
+    add(
+        "--variant",
+        action="append",
+        default=[],
+        help="also time a schedule: 'ln_bert #norm.row<lanes = 8, vectors = {3,6}, "
+        "threads = 32>', where {a,b} tries each",
+    )
+    add("--variants", type=Path, metavar="FILE", help="one --variant per line")
+    add("--top", type=int, default=5, help="variants shown per workload (default: 5)")
+    add("--tsv", type=Path, metavar="FILE", help="write every result here")
+    add("--target", help="as for norm-compile (default: the local GPU)")
+    add("--compiler", help="a norm-compile other than this tree's")
+    add("--compile-only", action="store_true", help="needs no GPU and no PyTorch")
+    return parser.parse_intermixed_args()
+
+
+def plan(options: argparse.Namespace) -> dict[Workload, list[str | None]]:
+    """Returns the schedules to time for each workload."""
+    known = workloads.load(options.workloads)
+    lines = options.variant
+    if options.variants:
+        lines += options.variants.read_text().splitlines()
+    schedules = variants.parse(lines, known)
+    return {
+        w: [None, *schedules.get(w.id, [])] if w.forward_only else []
+        for w in workloads.select(known, options.names or list(schedules))
+    }
+
+
+def report_compilation(libraries: dict[Workload, Libraries]) -> bool:
+    errors = [
+        (workload.id, schedule or "default", library.exception())
+        for workload, schedules in libraries.items()
+        for schedule, library in schedules.items()
+    ]
+    failures = [entry for entry in errors if entry[2]]
+    for name, schedule, error in failures:
+        print(f"{name} {schedule}: {error}")
+    print(f"{len(errors) - len(failures)} compiled, {len(failures)} failed")
+    return not failures
+
+
+def measure(
+    worker: Worker,
+    workload: Workload,
+    libraries: Libraries,
+    copy_kernel: Path | None,
+    peers: list[str],
+) -> Result:
+    result = Result(workload)
+    if not libraries:
+        return result
+    floor = Request(workload, "floor", copy_kernel)
+    result.floor = worker.measure(floor, FLOOR_SECONDS)
+    for schedule, library in libraries.items():
+        try:
+            request = Request(workload, "ours", library.result())
+        except CompileError as error:
+            result.ours[schedule] = Outcome(error=str(error))
+        else:
+            result.ours[schedule] = worker.measure(request, OURS_SECONDS)
+    for peer in peers:
+        request = Request(workload, "peer", peer=peer)
+        result.peers[peer] = worker.measure(request, PEER_SECONDS)
+    return result
+
+
+def print_results(results: list[Result], title: str, top: int) -> None:
+    errors = [(r.workload.id, *error) for r in results for error in r.errors()]
+    print()
+    for name, what, error in errors[:MAX_ERRORS_SHOWN]:
+        print(f"{name} {what}: {report.first_line(error)}")
+    if errors[MAX_ERRORS_SHOWN:]:
+        print(f"... and {len(errors) - MAX_ERRORS_SHOWN} more errors")
+    print(title, report.table(results, top), report.summary(results), sep="\n")
+
+
+def run(options: argparse.Namespace, stack: ExitStack) -> bool:
+    """Returns whether the compiler's own schedules all ran and were right."""
+    schedules = plan(options)
+    target = options.target or ("sm_90a" if options.compile_only else None)
+    target = target or build.local_chip()
+    if options.compiler:
+        compiler = build.find_tool(options.compiler)
+    else:
+        places = build.ROOT / "bin", build.ROOT / "build/bin"
+        compiler = build.find_tool("norm-compile", *places)
+    directory = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+    builder = stack.enter_context(closing(Builder(compiler, target, directory)))
+
+    on_gpu = target != "cpu" and not options.compile_only
+    copy_kernel = builder.copy_kernel() if on_gpu else None
+    libraries = {
+        workload: {schedule: builder.workload(workload, schedule) for schedule in some}
+        for workload, some in schedules.items()
+    }
+    if options.compile_only:
+        return report_compilation(libraries)
+
+    tsv = None
+    if options.tsv:
+        tsv = stack.enter_context(options.tsv.open("w", buffering=1))
+        print(*report.TSV_COLUMNS, sep="\t", file=tsv)
+    worker = stack.enter_context(closing(Worker(on_gpu)))
+    copy_path = copy_kernel.result() if copy_kernel else None
+    results = []
+    for workload, compiled in libraries.items():
+        result = measure(worker, workload, compiled, copy_path, options.peers)
+        results.append(result)
+        # A run that is cut short still leaves what it has measured.
+        if compiled:
+            ratio = report.number(result.ratio(None), 3)
+            print(f"{workload.id}: {ratio} x floor", file=sys.stderr)
+        if tsv:
+            tsv.writelines("\t".join(row) + "\n" for row in report.tsv_rows(result))
+
+    title = f"Microseconds on {worker.description or target}"
+    print_results(results, title, options.top)
+    return all(result.ratio(None) for result in results if result.ours)
+
+
+def main() -> None:
+    options = parse_arguments()
+    try:
+        with ExitStack() as stack:
+            sys.exit(0 if run(options, stack) else 1)
+    except (CompileError, InputError, OSError, WorkerError) as error:
+        sys.exit(f"error: {error}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,83 @@
+"""Compiles the workloads and the copy kernel, in the background."""
+
+import itertools
+import os
+import shutil
+import subprocess
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+
+from bench import library, programs
+from bench.workloads import InputError, Workload
+
+ROOT = Path(__file__).resolve().parent.parent
+COMPILE_SECONDS = 120
+
+
+class CompileError(Exception):
+    pass
+
+
+def find_tool(name: str, *directories: Path) -> str:
+    path = os.pathsep.join([*map(str, directories), os.environ["PATH"]])
+    if found := shutil.which(name, path=path):
+        return found
+    places = "".join(f"in {directory} or " for directory in directories)
+    raise InputError(f"{name} is not {places}on PATH")
+
+
+def local_chip() -> str:
+    """Returns the first GPU's name as a target."""
+    query = ["nvidia-smi", "--query-gpu=compute_cap", "--format=csv,noheader"]
+    try:
+        version = subprocess.check_output(query, text=True).split()[0]
+    except (OSError, subprocess.CalledProcessError, IndexError):
+        raise InputError("nvidia-smi finds no GPU; try --target=cpu") from None
+    return "sm_90a" if version == "9.0" else f"sm_{version.replace('.', '')}"
+
+
+def _run(command: list[str], output: Path) -> Path:
+    try:
+        # The measuring process must not have to wait for a core.
+        process = subprocess.run(
+            ["nice", *command, "-o", str(output)],
+            capture_output=True,
+            text=True,
+            timeout=COMPILE_SECONDS,
+        )
+    except subprocess.TimeoutExpired:
+        raise CompileError(f"not compiled in {COMPILE_SECONDS} s") from None
+    if process.returncode:
+        errors = [line for line in process.stderr.splitlines() if "error: " in line]
+        if errors:
+            raise CompileError(errors[0].partition("error: ")[2])
+        status = f"{Path(command[0]).name} ended with code {process.returncode}"
+        raise CompileError(f"{status}\n{process.stderr}".strip())
+    return output
+
+
+class Builder:
+    def __init__(self, compiler: str, target: str, directory: Path) -> None:
+        self._compiler = compiler
+        self._target = target
+        self._directory = directory
+        self._numbers = itertools.count()
+        self._pool = ThreadPoolExecutor(len(os.sched_getaffinity(0)))
+
+    def copy_kernel(self) -> Future[Path]:
+        home = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"))
+        command = [
+            find_tool("nvcc", home / "bin"),
+            *("-shared", "-Xcompiler=-fPIC", f"-arch={self._target}"),
+            str(Path(__file__).with_name("copy.cu")),
+        ]
+        return self._pool.submit(_run, command, self._directory / "libcopy.so")
+
+    def workload(self, workload: Workload, schedule: str | None) -> Future[Path]:
+        source = self._directory / f"workload{next(self._numbers)}.mlir"
+        source.write_text(programs.to_mlir(workload, schedule, library.FUNCTION))
+        command = [self._compiler, str(source), f"--target={self._target}"]
+        return self._pool.submit(_run, command, source.with_suffix(".so"))
+
+    def close(self) -> None:
+        self._pool.shutdown(cancel_futures=True)

@@ -1,0 +1,49 @@
+"""Calls a compiled workload through the C ABI."""
+
+import ctypes
+from collections.abc import Sequence
+from pathlib import Path
+
+FUNCTION = "workload"
+
+
+class CallError(Exception):
+    """The library returned a status other than NORM_SUCCESS."""
+
+
+class _NormCall(ctypes.Structure):
+    _fields_ = (
+        ("size", ctypes.c_size_t),
+        ("stream", ctypes.c_void_p),
+        ("workspace", ctypes.c_void_p),
+        ("workspace_bytes", ctypes.c_size_t),
+    )
+
+
+class Library:
+    """A shared library whose function FUNCTION has static shapes."""
+
+    def __init__(self, path: Path) -> None:
+        self._library = ctypes.CDLL(str(path))
+        self._library.norm_last_error.restype = ctypes.c_char_p
+        self._call = _NormCall(size=ctypes.sizeof(_NormCall))
+        self._invoke("_prepare")
+
+    def workspace_bytes(self) -> int:
+        size = ctypes.c_size_t()
+        self._invoke("_workspace_bytes", ctypes.byref(self._call), ctypes.byref(size))
+        return size.value
+
+    def bind(self, stream: int, workspace: int, workspace_bytes: int) -> None:
+        self._call.stream = stream
+        self._call.workspace = workspace
+        self._call.workspace_bytes = workspace_bytes
+
+    def call(self, buffers: Sequence[int]) -> None:
+        """`buffers` has the addresses of the arguments, then of the results."""
+        self._invoke("", ctypes.byref(self._call), *map(ctypes.c_void_p, buffers))
+
+    def _invoke(self, suffix: str, *arguments: object) -> None:
+        if status := getattr(self._library, FUNCTION + suffix)(*arguments):
+            message = self._library.norm_last_error().decode(errors="replace")
+            raise CallError(f"status {status}: {message}")

@@ -1,0 +1,200 @@
+"""One workload's buffers, and the timing and checking of code on them."""
+
+import ctypes
+import math
+from collections.abc import Callable
+from pathlib import Path
+
+import torch
+
+from bench import peers
+from bench.library import Library
+from bench.peers import Tensors
+from bench.timing import Action, Timer, median_time
+from bench.workloads import Tensor, Workload
+
+# The sets of buffers together are too large for the L2 cache.
+ROTATED_BYTES = 400_000_000
+MAX_SETS = 4096
+# The cost of launching a graph is spread over at least this many calls.
+MIN_CALLS = 12
+# That of a fresh allocation.
+ALIGNMENT = 512
+
+DTYPES = {
+    "f16": torch.float16,
+    "bf16": torch.bfloat16,
+    "f32": torch.float32,
+    "f64": torch.float64,
+}
+
+# The reference rounds no intermediate value, while a workload rounds up to four
+# times. So errors, relative to 1 + |reference|, are allowed a few units: the
+# rounding error for half types, and a long sum's error for the others. The
+# test suite holds the kernels to a far stricter, propagated bound.
+UNITS = {"f16": 2**-11, "bf16": 2**-8, "f32": 2**-20, "f64": 2**-48}
+MAX_ERROR_UNITS = 16
+RMS_ERROR_UNITS = 2
+
+
+class WrongResultError(Exception):
+    pass
+
+
+def _random(w: Workload, tensor: Tensor, device: str) -> torch.Tensor:
+    def uniform(low: float, high: float, *shape: int) -> torch.Tensor:
+        return torch.empty(shape, device=device).uniform_(low, high)
+
+    if tensor.name in ("scale", "variance"):
+        return uniform(0.5, 1.5, *tensor.shape)
+    values = torch.randn(tensor.shape, device=device)
+    if tensor.name == "weight":
+        return values / math.sqrt(tensor.shape[1])
+    if not tensor.large:
+        return values / 2
+    if w.has_matmul and tensor.name == "x":
+        return values
+
+    # With equal statistics everywhere, taking another group's would not show.
+    shape = [1] * len(tensor.shape)
+    shape[0] = tensor.shape[0]
+    if not w.normalizes_rows:
+        shape[w.channel_axis] = w.channels
+    values.mul_(uniform(0.5, 2, *shape)).add_(uniform(-1, 1, *shape))
+    # LRN barely changes small values.
+    return values.mul_(16) if w.op == "lrn" else values
+
+
+def _allocate(sets: int, tensor: Tensor, device: str) -> torch.Tensor:
+    """Returns `sets` aligned buffers, stacked along a new first axis."""
+    padded = -(-tensor.bytes // ALIGNMENT) * ALIGNMENT
+    raw = torch.empty((sets, padded), dtype=torch.uint8, device=device)
+    return raw[:, : tensor.bytes].view(DTYPES[tensor.dtype]).unflatten(1, tensor.shape)
+
+
+class Bench:
+    def __init__(self, workload: Workload, timer: Timer) -> None:
+        self.workload = workload
+        self.timer = timer
+        device = timer.device
+        rotated = ROTATED_BYTES if device == "cuda" else 0
+        count = min(max(2, math.ceil(rotated / workload.compulsory_bytes)), MAX_SETS)
+        self.rounds = math.ceil(MIN_CALLS / count)
+
+        # Every set holds the same values, so one reference serves them all.
+        torch.manual_seed(0)
+        self.inputs = {
+            tensor.name: _random(workload, tensor, device).to(DTYPES[tensor.dtype])
+            for tensor in workload.inputs
+        }
+        self.expected = peers.reference(workload, self.inputs, self.rounds)
+        tensors = {t.name: t for t in workload.inputs + workload.outputs}
+        self.stacks = {name: _allocate(count, t, device) for name, t in tensors.items()}
+        self.sets = [
+            {name: stack[index].detach() for name, stack in self.stacks.items()}
+            for index in range(count)
+        ]
+        self._reset()
+
+    def floor(self, copy_library: Path | None) -> float:
+        """Returns the time that no implementation can beat by much."""
+        # A copy of half the bytes moves them all: it reads and it writes.
+        size = -(-self.workload.compulsory_bytes // 32) * 16
+        half = Tensor("half", (size // 4,), "f32")
+        sources, targets = (
+            _allocate(len(self.sets), half, self.timer.device).normal_().unbind()
+            for _ in range(2)
+        )
+        time, _ = self._time(lambda i: targets[i].copy_(sources[i]))
+
+        if copy_library:
+            copy = ctypes.CDLL(str(copy_library)).copyBytes
+            pointer = ctypes.c_void_p
+            copy.argtypes = [pointer, pointer, ctypes.c_size_t, pointer]
+
+            def launch(i: int) -> None:
+                target, source = targets[i].data_ptr(), sources[i].data_ptr()
+                if error := copy(target, source, size, self.timer.stream):
+                    raise RuntimeError(f"the copy kernel got CUDA error {error}")
+
+            time = min(time, self._time(launch)[0])
+
+        if self.workload.has_matmul:
+            s = self.sets
+            product, _ = self._time(
+                lambda i: torch.mm(s[i]["x"], s[i]["weight"].T, out=s[i]["y"])
+            )
+            time = max(time, product)
+        return time
+
+    def ours(self, path: Path) -> float:
+        library = Library(path)
+        # All ones are NaN in every float type.
+        workspace = torch.full(
+            (library.workspace_bytes(),),
+            0xFF,
+            dtype=torch.uint8,
+            device=self.timer.device,
+        )
+        library.bind(self.timer.stream, workspace.data_ptr(), workspace.numel())
+        order = self.workload.inputs + self.workload.outputs
+        pointers = [[s[tensor.name].data_ptr() for tensor in order] for s in self.sets]
+
+        time, replay = self._time(lambda i: library.call(pointers[i]))
+        self._reset()
+        replay()
+        self._check(self.sets[0])
+        for name in self.expected:
+            stack = self.stacks[name]
+            if not torch.equal(stack[1:], stack[:-1]):
+                raise WrongResultError(f"'{name}' differs between equal calls")
+        return time
+
+    def peer(self, name: str) -> float:
+        run = peers.create(self.workload, name)
+        inputs = [{key: s[key] for key in self.inputs} for s in self.sets]
+        # Holding the results keeps the allocator from reusing one hot buffer.
+        results: dict[int, Tensors] = {}
+
+        def call(i: int) -> None:
+            results[i] = run(inputs[i])
+
+        time, replay = self._time(call)
+        self._reset()
+        replay()
+        self._check(inputs[0] | results[0])
+        return time
+
+    def _time(self, call: Callable[[int], object]) -> tuple[float, Action]:
+        """Returns the time per call, and the action that was timed."""
+        order = list(range(len(self.sets))) * self.rounds
+
+        def calls() -> None:
+            for index in order:
+                call(index)
+
+        # Loading, compiling and tuning cannot happen under capture.
+        call(0)
+        replay = self.timer.record(calls)
+        return median_time(self.timer, replay) / len(order), replay
+
+    def _reset(self) -> None:
+        for name, stack in self.stacks.items():
+            if name in self.inputs:
+                stack.copy_(self.inputs[name])
+            else:
+                stack.fill_(math.nan)
+
+    def _check(self, results: Tensors) -> None:
+        unit = UNITS[self.workload.dtype]
+        for name, expected in self.expected.items():
+            error = (expected - results[name]).div_(expected.abs().add_(1))
+            largest = torch.linalg.vector_norm(error, math.inf).item() / unit
+            rms = torch.linalg.vector_norm(error).item() / unit / error.numel() ** 0.5
+            # A NaN fails both comparisons.
+            if not (largest <= MAX_ERROR_UNITS and rms <= RMS_ERROR_UNITS):
+                raise WrongResultError(
+                    f"'{name}' is wrong: error {largest:.3g} units at most "
+                    f"(limit {MAX_ERROR_UNITS}), {rms:.3g} RMS "
+                    f"(limit {RMS_ERROR_UNITS})"
+                )

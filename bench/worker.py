@@ -1,0 +1,119 @@
+"""Measures in a child process, since a device fault ruins the process it hits."""
+
+import multiprocessing
+import traceback
+from dataclasses import dataclass
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Literal
+
+from bench.workloads import Workload
+
+START_SECONDS = 180
+
+
+@dataclass(frozen=True)
+class Request:
+    workload: Workload
+    kind: Literal["floor", "ours", "peer"]
+    library: Path | None = None  # the copy kernel's, or the workload's
+    peer: str = ""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    microseconds: float | None = None
+    error: str = ""
+
+
+class WorkerError(Exception):
+    """The child cannot start, so nothing can be measured."""
+
+
+def _serve(connection: Connection, on_gpu: bool) -> None:
+    """Sends a description of the device, then one reply per request."""
+    try:
+        import torch
+
+        from bench import library, measure, timing
+
+        timer = timing.CudaTimer() if on_gpu else timing.CpuTimer()
+    except Exception as error:
+        connection.send(WorkerError(f"cannot start PyTorch: {error}"))
+        return
+    torch.set_grad_enabled(False)
+    connection.send(f"{timer.description}, PyTorch {torch.__version__}")
+
+    bench = None
+    while request := connection.recv():
+        usable = True
+        try:
+            if not bench or bench.workload != request.workload:
+                bench = None
+                torch.cuda.empty_cache()
+                bench = measure.Bench(request.workload, timer)
+            if request.kind == "floor":
+                outcome = Outcome(bench.floor(request.library))
+            elif request.kind == "ours":
+                outcome = Outcome(bench.ours(request.library))
+            else:
+                outcome = Outcome(bench.peer(request.peer))
+        except Exception as error:
+            outcome = Outcome(error=str(error).strip() or repr(error))
+            if not isinstance(error, library.CallError | measure.WrongResultError):
+                traceback.print_exc(limit=-4)
+            try:
+                timer.synchronize()
+            except RuntimeError:
+                usable = False
+        connection.send((outcome, usable))
+
+
+class Worker:
+    def __init__(self, on_gpu: bool) -> None:
+        self._on_gpu = on_gpu
+        self.description = ""
+        self._start()
+
+    def measure(self, request: Request, seconds: float) -> Outcome:
+        if not self._ready:
+            self._wait_for_start()
+        try:
+            self._connection.send(request)
+            if self._connection.poll(seconds):
+                outcome, usable = self._connection.recv()
+            else:
+                outcome, usable = Outcome(error=f"no result in {seconds:g} s"), False
+        except (EOFError, ConnectionError):
+            self._process.join()
+            error = f"the process died with code {self._process.exitcode}"
+            outcome, usable = Outcome(error=error), False
+        if not usable:
+            self.close()
+            self._start()
+        return outcome
+
+    def close(self) -> None:
+        self._process.kill()
+        self._process.join()
+        self._connection.close()
+
+    def _start(self) -> None:
+        context = multiprocessing.get_context("spawn")
+        self._connection, child = context.Pipe()
+        self._process = context.Process(target=_serve, args=(child, self._on_gpu))
+        self._process.start()
+        child.close()
+        self._ready = False
+
+    def _wait_for_start(self) -> None:
+        try:
+            if not self._connection.poll(START_SECONDS):
+                raise WorkerError(f"PyTorch did not start in {START_SECONDS} s")
+            greeting = self._connection.recv()
+        except EOFError:
+            raise WorkerError("the process died while starting PyTorch") from None
+        if isinstance(greeting, WorkerError):
+            raise greeting
+        self.description = greeting
+        self._ready = True
