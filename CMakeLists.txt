@@ -21,6 +21,7 @@ add_subdirectory(lib)
 add_subdirectory(tools)
 if(NORM_BUILD_TESTS)
   add_subdirectory(test)
+  add_subdirectory(bundle)
 endif()
 
 if(PROJECT_IS_TOP_LEVEL)

@@ -8,6 +8,10 @@ CLANG_FORMAT ?= clang-format-22
 CLANG_TIDY ?= clang-tidy-22
 # Passed on to lit, as in LIT_ARGS=--filter=Dialect.
 LIT_ARGS ?=
+# Passed on to the benchmark, as in BENCH_ARGS='row --peers=none'.
+BENCH_ARGS ?=
+# For the bundle: 0 takes seconds, and is half as large again.
+XZ_LEVEL ?= 6
 
 PACKAGES := cmake ninja-build python3 python3-venv
 ifeq ($(MLIR_DIR),)
@@ -23,11 +27,11 @@ BUILD := cmake --build build -j $(JOBS)
 INSTALL := scripts/install-packages.sh
 VENV := build/venv/bin
 WITH_CUDA := scripts/with-cuda.sh build/cuda
-SOURCES = $(shell find $(wildcard bench examples include lib runtime test tools) \
-                       -name '*.cpp' -o -name '*.c' -o -name '*.h')
+SOURCES = $(shell find bench bundle examples include lib runtime test tools \
+                       -name '*.cpp' -o -name '*.c' -o -name '*.cu' -o -name '*.h')
 
-.PHONY: all demo test docs format lint lint-format lint-tidy lint-python clean \
-        packages configure venv cuda
+.PHONY: all demo test bench dist docs format lint lint-format lint-tidy \
+        lint-python clean packages configure venv cuda
 .NOTPARALLEL:
 
 all: configure
@@ -40,6 +44,17 @@ demo: configure cuda
 test: all venv cuda
 	$(WITH_CUDA) $(VENV)/lit -sv -j $(JOBS) -o build/test/results.json \
 	    $(LIT_ARGS) build/test
+
+bench: configure cuda
+	$(BUILD) --target norm-compile NormRuntime
+	$(WITH_CUDA) $(PYTHON) -m bench $(BENCH_ARGS)
+
+dist: configure venv
+	@$(INSTALL) patchelf xz-utils
+	$(BUILD) --target norm-bundle
+	tar -c -C build/dist -I 'xz -$(XZ_LEVEL) -T0' \
+	    -f build/dist/normdialect.tar.xz normdialect
+	@du -h build/dist/normdialect.tar.xz
 
 docs: configure
 	$(BUILD) --target norm-docs

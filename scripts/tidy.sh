@@ -12,7 +12,7 @@ sources() {
   if (($#)); then
     printf '%s\n' "$@"
   else
-    find examples lib runtime test tools -name '*.cpp' -o -name '*.c'
+    find bundle examples lib runtime test tools -name '*.cpp' -o -name '*.c'
   fi
 }
 
