@@ -1,0 +1,20 @@
+norm_add_library(NormReference
+  Array.cpp
+  Contraction.cpp
+  HostTensor.cpp
+  LinalgOps.cpp
+  NormOps.cpp
+  Number.cpp
+  Reductions.cpp
+  Reference.cpp
+  ScalarOps.cpp
+  ScalarProgram.cpp
+  TensorOps.cpp
+
+  LINK NormDialect
+  MLIR MLIRArithDialect MLIRFunctionInterfaces MLIRIR MLIRLinalgDialect
+       MLIRTensorDialect)
+
+# The loops that a check spends its time in, vectorized in any build type.
+set_source_files_properties(Array.cpp Contraction.cpp Number.cpp Reductions.cpp
+  PROPERTIES COMPILE_OPTIONS -O3)

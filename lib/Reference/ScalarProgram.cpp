@@ -1,0 +1,152 @@
+//===- ScalarProgram.cpp - Runs the scalar bodies of ops ------------------===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Reference/Interpreter.h"
+#include "mlir/IR/OpDefinition.h"
+
+using namespace mlir;
+using namespace mlir::norm;
+using namespace mlir::norm::reference;
+
+class ScalarProgram::Builder {
+public:
+  Builder(ValueRange inputs, const Frame &frame) : frame(frame) {
+    for (Value input : inputs)
+      slots[input] = addSlot();
+  }
+
+  LogicalResult append(Operation *op) {
+    // An op such as `linalg.index` gets its value as an input.
+    if (op->getNumResults() == 1 && slots.contains(op->getResult(0)))
+      return success();
+    StringRef name = op->getName().getStringRef();
+    if (name == "scf.if")
+      return appendIf(op);
+    if (name == "tensor.extract" && frame.contains(op->getOperand(0))) {
+      appendExtract(op);
+      return success();
+    }
+    if (op->hasTrait<OpTrait::ConstantLike>()) {
+      FailureOr<Array> constant = getConstant(op);
+      if (failed(constant) || constant->getRank() != 0)
+        return failed(constant) ? failure()
+                                : LogicalResult(emitUnsupported(op));
+      slots[op->getResult(0)] = addSlot(*constant->data());
+      return success();
+    }
+    ScalarFunction function = getScalarFunction(op);
+    if (!function)
+      return emitUnsupported(op);
+    addStep(std::move(function), op->getOperands(), op->getResult(0));
+    return success();
+  }
+
+  ScalarProgram finish(ValueRange outputs) {
+    for (Value output : outputs)
+      program.outputs.push_back(getSlot(output));
+    return std::move(program);
+  }
+
+private:
+  unsigned addSlot(const Number &initial = {}) {
+    program.slots.push_back(initial);
+    return program.slots.size() - 1;
+  }
+
+  unsigned getSlot(Value value) {
+    auto [entry, isNew] = slots.try_emplace(value);
+    if (isNew)
+      entry->second = addSlot(*frame[value].data());
+    return entry->second;
+  }
+
+  void addStep(ScalarFunction function, ValueRange operands, Value result) {
+    Step step = {std::move(function), {}, addSlot()};
+    for (Value operand : operands)
+      step.operands.push_back(getSlot(operand));
+    slots[result] = step.result;
+    program.steps.push_back(std::move(step));
+  }
+
+  /// No step can trap, so both branches run and the condition selects.
+  LogicalResult appendIf(Operation *op) {
+    for (Region &region : op->getRegions())
+      for (Block &block : region)
+        for (Operation &nested : block.without_terminator())
+          if (failed(append(&nested)))
+            return failure();
+    for (OpResult result : op->getResults()) {
+      SmallVector<Value> operands = {op->getOperand(0)};
+      for (Region &region : op->getRegions())
+        operands.push_back(
+            region.front().back().getOperand(result.getResultNumber()));
+      addStep(select, operands, result);
+    }
+    return success();
+  }
+
+  void appendExtract(Operation *op) {
+    auto extract = [source = frame[op->getOperand(0)]](ArrayRef<Number> index) {
+      const Number *element = source.data();
+      for (auto [position, extent, stride] :
+           llvm::zip(index, source.getShape(), source.getStrides())) {
+        if (!position.isExact() || position.value < 0 ||
+            position.value >= extent)
+          return Number::unconstrained();
+        element += static_cast<int64_t>(position.value) * stride;
+      }
+      return *element;
+    };
+    addStep(extract, op->getOperands().drop_front(), op->getResult(0));
+  }
+
+  const Frame &frame;
+  DenseMap<Value, unsigned> slots;
+  ScalarProgram program;
+};
+
+FailureOr<ScalarProgram> ScalarProgram::get(ArrayRef<Operation *> ops,
+                                            ValueRange inputs,
+                                            ValueRange outputs,
+                                            const Frame &frame) {
+  Builder builder(inputs, frame);
+  for (Operation *op : ops)
+    if (failed(builder.append(op)))
+      return failure();
+  return builder.finish(outputs);
+}
+
+void ScalarProgram::run() {
+  SmallVector<Number, 3> operands;
+  for (const Step &step : steps) {
+    operands.clear();
+    for (unsigned slot : step.operands)
+      operands.push_back(slots[slot]);
+    slots[step.result] = step.function(operands);
+  }
+}
+
+SmallVector<Array> ScalarProgram::map(ArrayRef<int64_t> shape,
+                                      ArrayRef<Array> inputs) const {
+  SmallVector<Array> arrays(inputs);
+  for (size_t index = 0; index < outputs.size(); ++index)
+    arrays.push_back(Array::dense(shape));
+  if (outputs.empty())
+    return {};
+  forEachRange(getNumElements(shape), 1, [&](int64_t begin, int64_t end) {
+    ScalarProgram copy = *this;
+    forEachPoint(arrays, begin, end,
+                 [&](ArrayRef<int64_t>, ArrayRef<Number *> elements) {
+                   for (size_t index = 0; index < inputs.size(); ++index)
+                     copy.getInput(index) = *elements[index];
+                   copy.run();
+                   for (size_t index = 0; index < outputs.size(); ++index)
+                     *elements[inputs.size() + index] = copy.getOutput(index);
+                 });
+  });
+  return SmallVector<Array>(ArrayRef(arrays).drop_front(inputs.size()));
+}
