@@ -1,4 +1,9 @@
 norm_add_library(NormTransforms
+  Fuse.cpp
+  Fusion/Absorb.cpp
+  Fusion/Dependences.cpp
+  Fusion/Neighbour.cpp
+  Fusion/Refinement.cpp
   Generalize.cpp
   Reshapes.cpp
 

@@ -113,6 +113,8 @@ public:
   Expr getPosition(ArrayRef<int64_t> along) {
     Expr position = Expr::index(body, 0);
     for (int64_t dim : along) {
+      if (getLoop(dim) == kUnitAxis)
+        continue;
       position = position * lowering.getExtent(body, dim);
       position =
           position + position.wrap(linalg::IndexOp::create(body, getLoop(dim)));
@@ -131,8 +133,10 @@ public:
   SmallVector<Stored> finish(ArrayRef<Expr> yielded);
 
 private:
+  /// A dimension without a loop has extent 1.
   int64_t getLoop(int64_t dim) const {
-    return dim == kUnitAxis ? dim : llvm::find(dims, dim) - dims.begin();
+    const int64_t *loop = llvm::find(dims, dim);
+    return loop == dims.end() ? kUnitAxis : loop - dims.begin();
   }
 
   Lowering &lowering;

@@ -79,6 +79,24 @@ Extents norm::conformExtents(OpBuilder &builder, Location loc,
   return result;
 }
 
+DimSet norm::getUnitDims(GenericOp op) {
+  DimSet dims(op.getNumDims());
+  for (auto [dim, extent] : llvm::enumerate(op.getStaticExtents()))
+    dims[dim] = extent == 1;
+  return dims;
+}
+
+Dims norm::getContractedDims(GenericOp op) {
+  Dims dims;
+  for (DotOp dot : op.getOps<DotOp>())
+    llvm::append_range(dims, dot.getDims());
+  return dims;
+}
+
+DimSet norm::getElementDims(GenericOp op) {
+  return ~(getUnitDims(op) | toDimSet(getContractedDims(op), op.getNumDims()));
+}
+
 SmallVector<Value> norm::getBodyOperands(Operation *op) {
   SmallVector<Value> values;
   op->walk([&](Operation *nested) {

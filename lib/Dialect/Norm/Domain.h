@@ -46,6 +46,16 @@ Extents conformExtents(OpBuilder &builder, Location loc,
 /// Returns true for the ops that give the statistics of a norm.
 inline bool isStatistic(Operation *op) { return isa<MomentsOp, SumOp>(op); }
 
+/// Returns the dimensions whose extent is the constant 1.
+DimSet getUnitDims(GenericOp op);
+
+/// Returns the dimensions that the products of `op` sum along.
+Dims getContractedDims(GenericOp op);
+
+/// Returns the dimensions that a full-size result of `op` has: all but the
+/// contracted and the unit ones.
+DimSet getElementDims(GenericOp op);
+
 /// Returns the values of the enclosing body that `op` uses, in its regions too.
 SmallVector<Value> getBodyOperands(Operation *op);
 

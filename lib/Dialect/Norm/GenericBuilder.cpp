@@ -8,6 +8,7 @@
 #include "Dialect/Norm/GenericBuilder.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
+#include "mlir/IR/PatternMatch.h"
 #include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
@@ -115,6 +116,30 @@ GenericOp GenericBuilder::create(OpBuilder &builder, Operation *origin) {
   if (origin)
     op->setDiscardableAttrs(origin->getDiscardableAttrDictionary());
   return op;
+}
+
+GenericOp norm::pruneUnused(RewriterBase &rewriter, GenericOp op) {
+  auto isUnused = [](Value value) { return value.use_empty(); };
+  if (llvm::none_of(op.getResults(), isUnused) &&
+      llvm::none_of(op.getBody()->getArguments(), isUnused))
+    return op;
+
+  GenericBuilder pruned(op.getLoc(), op.getExtents());
+  IRMapping mapping;
+  SmallVector<Value> yielded = pruned.inlineBody(op, mapping);
+  SmallVector<Value> used;
+  for (auto [index, result] : llvm::enumerate(op.getResults())) {
+    if (isUnused(result))
+      continue;
+    pruned.write(yielded[index], getResultIndexing(op, index),
+                 cast<RankedTensorType>(result.getType()));
+    used.push_back(result);
+  }
+  rewriter.setInsertionPoint(op);
+  GenericOp replacement = pruned.create(rewriter, op);
+  rewriter.replaceAllUsesWith(used, replacement.getResults());
+  rewriter.eraseOp(op);
+  return replacement;
 }
 
 Value norm::createCopy(OpBuilder &builder, Location loc, Value tensor,

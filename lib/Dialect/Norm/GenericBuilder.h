@@ -11,6 +11,10 @@
 #include "Dialect/Norm/Domain.h"
 #include "mlir/IR/IRMapping.h"
 
+namespace mlir {
+class RewriterBase;
+} // namespace mlir
+
 namespace mlir::norm {
 
 /// Collects the domain, inputs, body and results of a `norm.generic`. Every
@@ -61,6 +65,10 @@ private:
   std::unique_ptr<Block> block = std::make_unique<Block>();
   ImplicitLocOpBuilder bodyBuilder;
 };
+
+/// Replaces `op` by one without its unused results, and without the code and
+/// the inputs that only those need. Returns the new op, or `op` if all is used.
+GenericOp pruneUnused(RewriterBase &rewriter, GenericOp op);
 
 /// Creates a `norm.generic` that copies `tensor`, with axis `permutation[i]`
 /// becoming axis i. An empty permutation keeps the order and the type.

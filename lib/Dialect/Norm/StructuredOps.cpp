@@ -127,6 +127,7 @@ LogicalResult GenericOp::verifyRegions() {
   for (auto [index, value] : llvm::enumerate(getYieldedValues())) { // (5)
     DimSet missing = variation[value];
     missing.reset(toDimSet(getResultIndexing(*this, index), getNumDims()));
+    missing.reset(getUnitDims(*this));
     if (missing.any())
       return emitOpError() << "result " << index << " varies along dimension "
                            << missing.find_first() << ", which its map lacks";
@@ -149,27 +150,8 @@ GenericOp::reifyResultShapes(OpBuilder &builder,
   return success();
 }
 
-/// Drops unused results, with the code and the inputs that only they need.
 LogicalResult GenericOp::canonicalize(GenericOp op, PatternRewriter &rewriter) {
-  auto isUnused = [](Value value) { return value.use_empty(); };
-  if (llvm::none_of(op.getResults(), isUnused) &&
-      llvm::none_of(op.getBody()->getArguments(), isUnused))
-    return failure();
-
-  GenericBuilder pruned(op.getLoc(), op.getExtents());
-  IRMapping mapping;
-  SmallVector<Value> yielded = pruned.inlineBody(op, mapping);
-  SmallVector<Value> used;
-  for (auto [index, result] : llvm::enumerate(op.getResults())) {
-    if (isUnused(result))
-      continue;
-    pruned.write(yielded[index], getResultIndexing(op, index),
-                 cast<RankedTensorType>(result.getType()));
-    used.push_back(result);
-  }
-  rewriter.replaceAllUsesWith(used, pruned.create(rewriter, op).getResults());
-  rewriter.eraseOp(op);
-  return success();
+  return success(pruneUnused(rewriter, op) != op);
 }
 
 //===----------------------------------------------------------------------===//

@@ -1,0 +1,247 @@
+//===- Fuse.cpp - Fuses norms with their neighbours -----------------------===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "NormDialect/Transforms/Passes.h"
+#include "Transforms/Fusion/Absorb.h"
+#include "Transforms/Fusion/Dependences.h"
+#include "Transforms/Fusion/Refinement.h"
+#include "Transforms/Generalize.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+
+using namespace mlir;
+using namespace mlir::norm;
+
+namespace mlir::norm {
+#define GEN_PASS_DEF_NORMFUSEPASS
+#include "NormDialect/Transforms/Passes.h.inc"
+} // namespace mlir::norm
+
+/// A fused op stops growing at these sizes. More operands cost registers, and a
+/// kernel holds one copy of the body for each element of a thread.
+static constexpr size_t kMaxOperands = 32;
+static constexpr size_t kMaxBodyOps = 256;
+
+namespace {
+/// A `norm.generic`, and the names of the ops that went into it.
+struct Anchor {
+  GenericOp op;
+  SmallVector<OperationName> sources;
+};
+
+class Fuser final : RewriterBase::Listener {
+public:
+  Fuser(Operation *root, bool absorb)
+      : root(root), absorb(absorb), rewriter(root->getContext(), this) {}
+
+  void fuseNorms();
+  void fuseLeftovers();
+  void reportFusions();
+  void reportObstacles();
+
+  unsigned numAbsorbed = 0;
+
+private:
+  using Absorber = Absorption (*)(RewriterBase &, GenericOp, const Neighbour &);
+
+  bool tryAbsorb(Anchor &anchor, Operation *candidate, Absorber absorber);
+  bool absorbOneProducer(Anchor &anchor);
+  bool absorbOneConsumer(Anchor &anchor);
+  void dropUnusedResults(Anchor &anchor);
+
+  void notifyOperationErased(Operation *op) override {
+    obstacles.erase(op);
+    leftovers.erase(op);
+  }
+
+  Operation *root;
+  bool absorb;
+  IRRewriter rewriter;
+  SmallVector<Anchor> anchors;
+  /// For each op that was not absorbed, the last reason.
+  DenseMap<Operation *, StringRef> obstacles;
+  /// The ops that `fuseLeftovers` has found, while they exist.
+  DenseSet<Operation *> leftovers;
+};
+} // namespace
+
+/// Erases the reshapes of `value` that nothing uses.
+static void eraseDeadReshapes(RewriterBase &rewriter, Value value) {
+  for (Operation *user : llvm::to_vector(value.getUsers())) {
+    if (!isReshape(user))
+      continue;
+    eraseDeadReshapes(rewriter, user->getResult(0));
+    if (user->use_empty())
+      rewriter.eraseOp(user);
+  }
+}
+
+void Fuser::dropUnusedResults(Anchor &anchor) {
+  for (Value result : anchor.op.getResults())
+    eraseDeadReshapes(rewriter, result);
+  if (!anchor.op->use_empty())
+    anchor.op = pruneUnused(rewriter, anchor.op);
+}
+
+bool Fuser::tryAbsorb(Anchor &anchor, Operation *candidate, Absorber absorber) {
+  Absorption outcome;
+  OperationName name = candidate->getName();
+  if (std::optional<Neighbour> neighbour =
+          Neighbour::describe(candidate, &outcome.obstacle)) {
+    if (anchor.op->getNumOperands() + anchor.op->getNumResults() >=
+            kMaxOperands ||
+        anchor.op.getBody()->getOperations().size() >= kMaxBodyOps)
+      outcome.obstacle = "the fused op has reached its size limit";
+    else
+      outcome = absorber(rewriter, anchor.op, *neighbour);
+  }
+  if (!outcome.fused) {
+    if (!outcome.obstacle.empty())
+      obstacles[candidate] = outcome.obstacle;
+    return false;
+  }
+  anchor.op = outcome.fused;
+  anchor.sources.insert(absorber == absorbProducer ? anchor.sources.begin()
+                                                   : anchor.sources.end(),
+                        name);
+  dropUnusedResults(anchor);
+  ++numAbsorbed;
+  return true;
+}
+
+/// Sorts `ops` by their position in the block of `op`. Others come first.
+static void sortAround(SmallVectorImpl<Operation *> &ops, Operation *op) {
+  auto *local =
+      std::partition(ops.begin(), ops.end(), [&](Operation *o) {
+        return o->getBlock() != op->getBlock();
+      });
+  std::sort(local, ops.end(),
+            [](Operation *a, Operation *b) { return a->isBeforeInBlock(b); });
+}
+
+/// Tries the latest producer first: by the turn of an earlier one, its users on
+/// the way to the anchor have been absorbed.
+bool Fuser::absorbOneProducer(Anchor &anchor) {
+  SetVector<Operation *> found;
+  for (Value input : anchor.op.getInputs())
+    if (Operation *producer = getReshapeChain(input).front().getDefiningOp();
+        producer && isa<TensorType>(input.getType()))
+      found.insert(producer);
+  SmallVector<Operation *> producers(found.takeVector());
+  sortAround(producers, anchor.op);
+  return llvm::any_of(llvm::reverse(producers), [&](Operation *producer) {
+    return tryAbsorb(anchor, producer, absorbProducer);
+  });
+}
+
+bool Fuser::absorbOneConsumer(Anchor &anchor) {
+  SetVector<Operation *> found(llvm::from_range, anchor.op->getUsers());
+  for (size_t index = 0; index < found.size(); ++index)
+    if (isReshape(found[index]))
+      found.insert_range(found[index]->getUsers());
+  // An attempt may replace shape queries, so those must not be listed.
+  SmallVector<Operation *> consumers =
+      llvm::filter_to_vector(found, [](Operation *op) {
+        return !isa<tensor::DimOp>(op) && !op->use_empty();
+      });
+  sortAround(consumers, anchor.op);
+  return llvm::any_of(consumers, [&](Operation *consumer) {
+    return tryAbsorb(anchor, consumer, absorbConsumer);
+  });
+}
+
+void Fuser::fuseNorms() {
+  SmallVector<Operation *> norms;
+  root->walk([&](Operation *op) {
+    if (isa<NamedOpInterface, GenericOp>(op))
+      norms.push_back(op);
+  });
+  for (Operation *op : llvm::reverse(norms)) {
+    OperationName name = op->getName();
+    auto named = dyn_cast<NamedOpInterface>(op);
+    GenericOp generic =
+        named ? generalize(rewriter, named) : cast<GenericOp>(op);
+    if (generic)
+      anchors.push_back({generic, {name}});
+  }
+  std::reverse(anchors.begin(), anchors.end());
+  if (!absorb)
+    return;
+
+  // An op between two norms goes to the later one. It can then bring its other
+  // operands' producers along, as a residual add brings a matrix product.
+  for (Anchor &anchor : anchors)
+    while (absorbOneProducer(anchor))
+      ;
+  for (Anchor &anchor : anchors)
+    while (absorbOneConsumer(anchor) || absorbOneProducer(anchor))
+      ;
+}
+
+void Fuser::fuseLeftovers() {
+  SmallVector<Operation *> ops;
+  root->walk([&](Operation *op) {
+    if (Neighbour::describe(op))
+      ops.push_back(op);
+  });
+  leftovers.insert_range(ops);
+
+  for (Operation *op : llvm::reverse(ops)) {
+    if (!leftovers.contains(op))
+      continue;
+    detachShapeQueries(rewriter, op);
+    if (op->use_empty()) {
+      eraseWithDeadOperands(rewriter, op);
+      continue;
+    }
+    Anchor anchor = {{}, {op->getName()}};
+    anchor.op = convertToGeneric(rewriter, *Neighbour::describe(op));
+    while (absorb && absorbOneProducer(anchor))
+      ;
+    anchors.push_back(anchor);
+  }
+}
+
+void Fuser::reportFusions() {
+  for (Anchor &anchor : anchors) {
+    if (anchor.sources.size() < 2)
+      continue;
+    InFlightDiagnostic remark = emitRemark(anchor.op.getLoc(), "fused ");
+    llvm::interleave(
+        anchor.sources,
+        [&](OperationName name) { remark << name.getStringRef(); },
+        [&] { remark << " + "; });
+  }
+}
+
+void Fuser::reportObstacles() {
+  root->walk([&](Operation *op) {
+    if (auto it = obstacles.find(op); it != obstacles.end())
+      emitRemark(op->getLoc())
+          << "did not fuse " << op->getName().getStringRef() << ": "
+          << it->second;
+  });
+}
+
+namespace {
+struct FusePass : norm::impl::NormFusePassBase<FusePass> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    Fuser fuser(getOperation(), absorb);
+    fuser.fuseNorms();
+    // The reasons concern the norms; a leftover is converted in any case.
+    fuser.reportObstacles();
+    if (wholeFunctions)
+      fuser.fuseLeftovers();
+    if (remarks)
+      fuser.reportFusions();
+    numAbsorbed += fuser.numAbsorbed;
+  }
+};
+} // namespace

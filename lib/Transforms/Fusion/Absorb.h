@@ -1,0 +1,38 @@
+//===- Absorb.h - Merges one neighbour into a norm.generic ----------------===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef NORMDIALECT_LIB_TRANSFORMS_FUSION_ABSORB_H
+#define NORMDIALECT_LIB_TRANSFORMS_FUSION_ABSORB_H
+
+#include "Transforms/Fusion/Neighbour.h"
+#include "mlir/IR/PatternMatch.h"
+
+namespace mlir::norm {
+
+/// The op that replaces a `norm.generic` and a neighbour, or why there is none.
+struct Absorption {
+  GenericOp fused;
+  StringRef obstacle;
+};
+
+/// Moves the code of `producer` into `op`, which reads its results directly or
+/// reshaped. Other users get those results from the fused op, unless they are
+/// cheaper to compute twice.
+Absorption absorbProducer(RewriterBase &rewriter, GenericOp op,
+                          const Neighbour &producer);
+
+/// Moves the code of `consumer` into `op`, whose results it reads directly or
+/// reshaped.
+Absorption absorbConsumer(RewriterBase &rewriter, GenericOp op,
+                          const Neighbour &consumer);
+
+/// Replaces `neighbour` by a `norm.generic` of its own.
+GenericOp convertToGeneric(RewriterBase &rewriter, const Neighbour &neighbour);
+
+} // namespace mlir::norm
+
+#endif // NORMDIALECT_LIB_TRANSFORMS_FUSION_ABSORB_H

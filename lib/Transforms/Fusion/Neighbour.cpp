@@ -1,0 +1,261 @@
+//===- Neighbour.cpp - Upstream ops that fusion can absorb ----------------===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Transforms/Fusion/Neighbour.h"
+#include "Support/Expr.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/IR/Matchers.h"
+#include "mlir/Transforms/RegionUtils.h"
+
+using namespace mlir;
+using namespace mlir::norm;
+
+Dims norm::substitute(ArrayRef<int64_t> dims,
+                      const Substitution &substitution) {
+  Dims result;
+  for (int64_t dim : dims)
+    if (dim != kUnitAxis)
+      llvm::append_range(result, substitution[dim]);
+  return result;
+}
+
+//===----------------------------------------------------------------------===//
+// Recognition
+//===----------------------------------------------------------------------===//
+
+static bool isSupportedScalar(Type type) {
+  return isa<Float16Type, BFloat16Type, Float32Type, Float64Type, IndexType>(
+             type) ||
+         (type.isSignlessInteger() && type.getIntOrFloatBitWidth() <= 64);
+}
+
+static bool isSupportedOperand(Type type) {
+  auto tensor = dyn_cast<RankedTensorType>(type);
+  if (!tensor)
+    return isSupportedScalar(type);
+  // In memory, an integer must fill its bytes or be a truth value.
+  Type element = tensor.getElementType();
+  if (auto integer = dyn_cast<IntegerType>(element))
+    if (!llvm::is_contained({1U, 8U, 16U, 32U, 64U}, integer.getWidth()))
+      return false;
+  return !tensor.getEncoding() && isSupportedScalar(element);
+}
+
+static TypedAttr getSplatValue(Operation *op) {
+  SplatElementsAttr splat;
+  if (!matchPattern(op, m_Constant(&splat)))
+    return {};
+  return cast<TypedAttr>(splat.getSplatValue<Attribute>());
+}
+
+/// Returns true if a product may ignore `init`: it is zero or undefined.
+static bool isZeroOrEmpty(Value init) {
+  Operation *op = init.getDefiningOp();
+  if (isa_and_nonnull<tensor::ExpandShapeOp, tensor::CollapseShapeOp,
+                      tensor::CastOp, linalg::FillOp>(op))
+    return isZeroOrEmpty(op->getOperand(0));
+  return isa_and_nonnull<tensor::EmptyOp>(op) ||
+         matchPattern(init, m_AnyZeroFloat());
+}
+
+/// Returns true if `body` is `out + lhs * rhs`, with operands of one float type
+/// that may be widened first.
+static bool isMultiplyAdd(Block &body) {
+  if (body.getNumArguments() != 3 || body.back().getNumOperands() != 1)
+    return false;
+  Value lhs = body.getArgument(0), rhs = body.getArgument(1);
+  Value out = body.getArgument(2);
+  auto add = body.back().getOperand(0).getDefiningOp<arith::AddFOp>();
+  if (!add || !llvm::is_contained(add->getOperands(), out))
+    return false;
+  auto mul = add->getOperand(add.getLhs() == out ? 1 : 0)
+                 .getDefiningOp<arith::MulFOp>();
+  if (!mul || lhs.getType() != rhs.getType() ||
+      out.getType().isF64() != lhs.getType().isF64())
+    return false;
+  auto factors = llvm::map_to_vector(mul->getOperands(), [](Value factor) {
+    auto widen = factor.getDefiningOp<arith::ExtFOp>();
+    return widen ? widen.getIn() : factor;
+  });
+  return llvm::is_contained(factors, lhs) && llvm::is_contained(factors, rhs);
+}
+
+/// Returns why the body of an elementwise linalg op cannot move, if it cannot.
+static StringRef findObstacleInBody(Block &body) {
+  StringRef obstacle;
+  body.walk([&](Operation *op) {
+    if (!isMemoryEffectFree(op))
+      obstacle = "its body has side effects";
+    else if (!llvm::all_of(op->getOperandTypes(), isSupportedScalar) ||
+             !llvm::all_of(op->getResultTypes(), isSupportedScalar))
+      obstacle = "its body uses a value that is not a supported scalar";
+    else if (isa<linalg::IndexOp>(op) && op->getBlock() != &body)
+      obstacle = "its body reads an index in a nested region";
+  });
+  return obstacle;
+}
+
+LogicalResult Neighbour::describeElementwise() {
+  numDims = cast<ShapedType>(op->getResult(0).getType()).getRank();
+  Dims identity = getOtherDims({}, numDims);
+  for (Value operand : op->getOperands())
+    inputs.push_back(
+        {operand, isa<TensorType>(operand.getType()) ? identity : Dims()});
+  results.assign(op->getNumResults(), identity);
+  return success(op->getNumRegions() == 0 && isMemoryEffectFree(op));
+}
+
+LogicalResult Neighbour::describeLinalg(StringRef &obstacle) {
+  auto linalgOp = cast<linalg::LinalgOp>(op);
+  Block &body = *linalgOp.getBlock();
+  numDims = linalgOp.getNumLoops();
+  for (auto [dim, kind] : llvm::enumerate(linalgOp.getIteratorTypesArray()))
+    if (kind == utils::IteratorType::reduction)
+      contracted.push_back(dim);
+  if (isProduct() && !isMultiplyAdd(body))
+    return failure();
+
+  for (OpOperand &operand : op->getOpOperands()) {
+    std::optional<Dims> indexing =
+        getIndexing(linalgOp.getMatchingIndexingMap(&operand));
+    if (!indexing) {
+      if (!isProduct()) // A convolution is no candidate.
+        obstacle = "one of its maps is not a transpose or a broadcast";
+      return failure();
+    }
+    DimSet dims = toDimSet(*indexing, numDims);
+    DimSet summed = toDimSet(contracted, numDims);
+    bool isInit = linalgOp.isDpsInit(&operand);
+    if (isInit ? dims != ~summed : summed.test(dims))
+      return failure();
+    if (isInit)
+      results.push_back(*indexing);
+    if (!linalgOp.payloadUsesValueFromOperand(&operand) ||
+        (isInit && isProduct() && isZeroOrEmpty(operand.get())))
+      continue;
+    inputs.push_back({operand.get(), *indexing});
+    aliases.push_back(linalgOp.getMatchingBlockArgument(&operand));
+  }
+  if (isProduct())
+    return success();
+
+  SetVector<Value> captured;
+  getUsedValuesDefinedAbove(op->getRegions(), captured);
+  for (Value value : captured) {
+    inputs.push_back({value, {}});
+    aliases.push_back(value);
+  }
+  obstacle = findObstacleInBody(body);
+  return success(obstacle.empty());
+}
+
+std::optional<Neighbour> Neighbour::describe(Operation *op,
+                                             StringRef *obstacle) {
+  if (op->getNumResults() == 0 ||
+      !llvm::all_of(op->getResultTypes(), llvm::IsaPred<RankedTensorType>))
+    return std::nullopt;
+
+  Neighbour neighbour(op);
+  StringRef reason;
+  bool described = false;
+  if (isa<linalg::LinalgOp>(op))
+    described = succeeded(neighbour.describeLinalg(reason));
+  else if (OpTrait::hasElementwiseMappableTraits(op) || getSplatValue(op) ||
+           isa<tensor::SplatOp>(op))
+    described = succeeded(neighbour.describeElementwise());
+
+  if (described && !(llvm::all_of(op->getOperandTypes(), isSupportedOperand) &&
+                     llvm::all_of(op->getResultTypes(), isSupportedOperand))) {
+    described = false;
+    reason = "it has an operand or a result of an unsupported type";
+  }
+  if (obstacle)
+    *obstacle = reason;
+  return described ? std::optional(neighbour) : std::nullopt;
+}
+
+//===----------------------------------------------------------------------===//
+// Queries and code
+//===----------------------------------------------------------------------===//
+
+bool Neighbour::isUniform() const {
+  return llvm::none_of(inputs, [](const Input &input) {
+    return isa<TensorType>(input.value.getType());
+  });
+}
+
+bool Neighbour::onlyMovesData() const {
+  auto linalgOp = dyn_cast<linalg::LinalgOp>(op);
+  return linalgOp && inputs.size() == 1 &&
+         llvm::equal(linalgOp.getBlock()->back().getOperands(), aliases);
+}
+
+OpFoldResult Neighbour::getExtent(OpBuilder &builder, int64_t dim) const {
+  auto find = [&](const Dims &indexing) {
+    return llvm::find(indexing, dim) - indexing.begin();
+  };
+  for (const Input &input : inputs)
+    if (llvm::is_contained(input.indexing, dim))
+      return tensor::getMixedSize(builder, op->getLoc(), input.value,
+                                  find(input.indexing));
+  if (auto linalgOp = dyn_cast<linalg::LinalgOp>(op))
+    return tensor::getMixedSize(builder, op->getLoc(),
+                                linalgOp.getDpsInits()[0],
+                                find(results.front()));
+  ArrayRef<int64_t> shape =
+      cast<ShapedType>(op->getResult(0).getType()).getShape();
+  auto splat = dyn_cast<tensor::SplatOp>(op);
+  return getMixedValues(shape, splat ? splat.getDynamicSizes() : ValueRange(),
+                        builder.getContext())[dim];
+}
+
+SmallVector<Value> Neighbour::emit(GenericBuilder &generic, ValueRange elements,
+                                   const Substitution &substitution) const {
+  ImplicitLocOpBuilder &body = generic.body();
+  Location loc = op->getLoc();
+  auto types = llvm::map_to_vector(op->getResultTypes(), [](Type type) {
+    return getElementTypeOrSelf(type);
+  });
+
+  if (TypedAttr value = getSplatValue(op))
+    return {arith::ConstantOp::create(body, loc, value)};
+  if (isa<tensor::SplatOp>(op))
+    return {elements.front()};
+
+  if (isProduct()) {
+    Type type = types.front().isF64() ? types.front() : body.getF32Type();
+    Expr sum(body, DotOp::create(body, loc, type, elements[0], elements[1],
+                                 substitute(contracted, substitution)));
+    if (elements.size() == 3)
+      sum = sum + sum.wrap(elements[2]).to(type);
+    return {sum.to(types.front())};
+  }
+
+  auto linalgOp = dyn_cast<linalg::LinalgOp>(op);
+  if (!linalgOp) {
+    Operation *scalar = body.clone(*op);
+    scalar->setOperands(elements);
+    for (auto [result, type] : llvm::zip_equal(scalar->getResults(), types))
+      result.setType(type);
+    return scalar->getResults();
+  }
+
+  IRMapping mapping;
+  mapping.map(aliases, elements);
+  for (Operation &nested : linalgOp.getBlock()->without_terminator()) {
+    if (auto index = dyn_cast<linalg::IndexOp>(nested))
+      mapping.map(index.getResult(),
+                  IndexOp::create(body, index.getLoc(), body.getIndexType(),
+                                  substitution[index.getDim()])
+                      .getResult());
+    else
+      body.clone(nested, mapping);
+  }
+  return llvm::map_to_vector(
+      linalgOp.getBlock()->back().getOperands(),
+      [&](Value value) { return mapping.lookup(value); });
+}

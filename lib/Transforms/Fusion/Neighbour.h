@@ -1,0 +1,80 @@
+//===- Neighbour.h - Upstream ops that fusion can absorb ------------------===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef NORMDIALECT_LIB_TRANSFORMS_FUSION_NEIGHBOUR_H
+#define NORMDIALECT_LIB_TRANSFORMS_FUSION_NEIGHBOUR_H
+
+#include "Dialect/Norm/GenericBuilder.h"
+
+namespace mlir::norm {
+
+/// For each dimension of an op, the dimensions of another domain that it
+/// becomes, in row-major order. One of extent 1 may become none.
+using Substitution = SmallVector<Dims>;
+
+/// Returns what `dims` become, in order.
+Dims substitute(ArrayRef<int64_t> dims, const Substitution &substitution);
+
+/// An elementwise op, a splat constant or a matrix product, seen as scalar code
+/// over dimensions of its own.
+class Neighbour {
+public:
+  struct Input {
+    Value value;
+    Dims indexing;
+  };
+
+  /// Describes `op`, if fusion can absorb it. Where `op` is elementwise or a
+  /// product and still cannot be absorbed, `obstacle` says why.
+  static std::optional<Neighbour> describe(Operation *op,
+                                           StringRef *obstacle = nullptr);
+
+  Operation *getOp() const { return op; }
+  unsigned getNumDims() const { return numDims; }
+
+  /// Returns what the scalar code reads, which leaves out constants and the
+  /// destinations that only give a shape.
+  ArrayRef<Input> getInputs() const { return inputs; }
+
+  const Dims &getResultIndexing(unsigned index) const { return results[index]; }
+
+  /// Returns the dimensions that a product sums along.
+  ArrayRef<int64_t> getContractedDims() const { return contracted; }
+  bool isProduct() const { return !contracted.empty(); }
+
+  /// Returns true if the op reads no tensor.
+  bool isUniform() const;
+
+  /// Returns true if the op only transposes or broadcasts its one input.
+  bool onlyMovesData() const;
+
+  /// Returns the extent of `dim`, as read from the op's operands.
+  OpFoldResult getExtent(OpBuilder &builder, int64_t dim) const;
+
+  /// Appends the scalar code to `generic`, given the element of each input, and
+  /// returns the element of each result.
+  SmallVector<Value> emit(GenericBuilder &generic, ValueRange elements,
+                          const Substitution &substitution) const;
+
+private:
+  explicit Neighbour(Operation *op) : op(op) {}
+
+  LogicalResult describeElementwise();
+  LogicalResult describeLinalg(StringRef &obstacle);
+
+  Operation *op;
+  unsigned numDims = 0;
+  SmallVector<Input> inputs;
+  /// For each input of a linalg op, the value by which its body knows it.
+  SmallVector<Value> aliases;
+  SmallVector<Dims> results;
+  Dims contracted;
+};
+
+} // namespace mlir::norm
+
+#endif // NORMDIALECT_LIB_TRANSFORMS_FUSION_NEIGHBOUR_H
