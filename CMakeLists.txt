@@ -17,6 +17,7 @@ include(NormFindMLIR)
 include(NormTargets)
 
 add_subdirectory(include/NormDialect)
+add_subdirectory(runtime)
 add_subdirectory(lib)
 add_subdirectory(tools)
 if(NORM_BUILD_TESTS)

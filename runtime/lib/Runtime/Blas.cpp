@@ -1,0 +1,325 @@
+//===- Blas.cpp - Matrix products by cuBLASLt, opened at run time ---------===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// cuBLASLt is column-major, so it computes the transpose of the row-major
+// product: out^T = rhs^T lhs^T. Its A is therefore `rhs`, and its B is `lhs`.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Runtime/Blas.h"
+#include "Runtime/Driver.h"
+#include "Runtime/Support.h"
+
+#include <cinttypes>
+#include <cstring>
+
+using namespace normrt;
+using namespace normrt::blas;
+
+/// A choice costs microseconds to make again, and 250 bytes to remember.
+constexpr size_t kCachedChoices = 251;
+
+/// No algorithm asks for more.
+constexpr int64_t kMaxAlignment = 256;
+
+namespace {
+struct Library {
+#define NORM_DECLARE(member, symbol, ...) Result (*member)(__VA_ARGS__);
+  NORM_BLAS_FUNCTIONS(NORM_DECLARE)
+#undef NORM_DECLARE
+  const char *(*getStatusName)(Result);
+};
+
+/// An operand as it is stored, in cuBLASLt's terms.
+struct Matrix {
+  int64_t type, transposed, rows, columns, leading, batchStride, alignment;
+};
+
+/// All that the choice of an algorithm depends on. It has no padding.
+struct Problem {
+  Matrix a, b, d;
+  int64_t batch, scratchBytes;
+};
+
+struct Choice {
+  Problem problem;
+  Algorithm algorithm;
+};
+
+/// Owns one of cuBLASLt's descriptors.
+struct Descriptor {
+  explicit Descriptor(Result (*destroy)(void *)) : destroy(destroy) {}
+  ~Descriptor() {
+    if (handle)
+      destroy(handle);
+  }
+  Descriptor(const Descriptor &) = delete;
+  Descriptor &operator=(const Descriptor &) = delete;
+
+  Result (*destroy)(void *);
+  void *handle = nullptr;
+};
+} // namespace
+
+struct blas::Session {
+  Session *next;
+  unsigned long long contextId;
+  void *handle;
+  /// Guards `choices`, in which a problem has one possible place.
+  pthread_mutex_t mutex;
+  Choice choices[kCachedChoices];
+};
+
+static Library library;
+
+static NormStatus check(Result result, const char *action) {
+  if (result == kSuccess)
+    return NORM_SUCCESS;
+  NormStatus status = NORM_DEVICE_ERROR;
+  if (result == kErrorAllocFailed)
+    status = NORM_OUT_OF_MEMORY;
+  if (result == kErrorArchMismatch || result == kErrorNotSupported)
+    status = NORM_UNSUPPORTED;
+  return fail(status, "cuBLASLt cannot %s (%s, %d)", action,
+              library.getStatusName(result), result);
+}
+
+static NormStatus openLibrary() {
+  static constexpr const char *kNames[] = {"libcublasLt.so.13",
+                                           "libcublasLt.so.12", nullptr};
+  bool oldDriver = cuda::driver().version < 13000;
+  SharedLibrary shared;
+  if (!shared.open(oldDriver ? kNames + 1 : kNames))
+    return fail(NORM_UNAVAILABLE,
+                "a matrix product needs libcublasLt.so.%s, which is not in the "
+                "loader's path, CUDA_HOME, the toolkit on PATH or "
+                "/usr/local/cuda",
+                oldDriver ? "12 on this driver" : "13 or .12");
+#define NORM_BIND(member, symbol, ...) shared.bind(library.member, #symbol);
+  NORM_BLAS_FUNCTIONS(NORM_BIND)
+#undef NORM_BIND
+  shared.bind(library.getStatusName, "cublasLtGetStatusName");
+  if (const char *symbol = shared.getMissingSymbol())
+    return fail(NORM_UNAVAILABLE, "libcublasLt is not usable: it lacks %s",
+                symbol);
+  return NORM_SUCCESS;
+}
+
+NormStatus blas::openSession(unsigned long long contextId, Session *&session) {
+  static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+  static Session *sessions = nullptr;
+  Lock lock(mutex);
+  for (session = sessions; session; session = session->next)
+    if (session->contextId == contextId)
+      return NORM_SUCCESS;
+
+  if (!sessions)
+    NORM_TRY(openLibrary());
+  auto *fresh = allocateZeroed<Session>();
+  if (!fresh)
+    return failOutOfHostMemory();
+  if (NormStatus status = check(library.create(&fresh->handle), "start")) {
+    free(fresh);
+    return status;
+  }
+  pthread_mutex_init(&fresh->mutex, nullptr);
+  fresh->contextId = contextId;
+  fresh->next = sessions;
+  session = sessions = fresh;
+  return NORM_SUCCESS;
+}
+
+//===----------------------------------------------------------------------===//
+// Describing a product
+//===----------------------------------------------------------------------===//
+
+static int64_t getDataType(int64_t type) {
+  switch (type) {
+  case NORM_F16:
+    return kTypeF16;
+  case NORM_BF16:
+    return kTypeBF16;
+  case NORM_F32:
+    return kTypeF32;
+  default:
+    return kTypeF64;
+  }
+}
+
+/// Describes the transpose of `operand`, whose matrices are `height` x `width`.
+static NormStatus describe(const Matmul::Operand &operand, int64_t batch,
+                           int64_t height, int64_t width, Matrix &matrix) {
+  int64_t down = operand.strides[1], across = operand.strides[2];
+  // The stride of an axis of extent 1 means nothing, but where it can be taken
+  // at its word it keeps the form for which cuBLASLt has its best kernels.
+  bool rowMajor = across == 1 && (down >= width || height == 1);
+  bool columnMajor = down == 1 && (across >= height || width == 1);
+  if (!rowMajor && !columnMajor && width != 1 && height != 1)
+    return fail(NORM_UNSUPPORTED,
+                "cuBLASLt cannot read a %" PRId64 " x %" PRId64
+                " matrix with strides %" PRId64 " and %" PRId64,
+                height, width, down, across);
+  bool transposed = !rowMajor && (columnMajor || width != 1);
+
+  matrix.type = getDataType(operand.type);
+  matrix.transposed = transposed;
+  matrix.rows = transposed ? height : width;
+  matrix.columns = transposed ? width : height;
+  int64_t leading = transposed ? across : down;
+  matrix.leading = leading < matrix.rows ? matrix.rows : leading;
+  matrix.batchStride = batch == 1 ? 0 : operand.strides[0];
+  uintptr_t bits = reinterpret_cast<uintptr_t>(operand.data) | kMaxAlignment;
+  matrix.alignment = static_cast<int64_t>(bits & -bits);
+  return NORM_SUCCESS;
+}
+
+static NormStatus describe(const Matmul &matmul, Problem &problem) {
+  if (matmul.batch > INT32_MAX)
+    return fail(NORM_UNSUPPORTED,
+                "cuBLASLt cannot take a batch of %" PRId64 " products",
+                matmul.batch);
+  problem.batch = matmul.batch;
+  problem.scratchBytes = matmul.scratchBytes;
+  NORM_TRY(describe(matmul.rhs, matmul.batch, matmul.k, matmul.n, problem.a));
+  NORM_TRY(describe(matmul.lhs, matmul.batch, matmul.m, matmul.k, problem.b));
+  return describe(matmul.out, matmul.batch, matmul.m, matmul.n, problem.d);
+}
+
+template <typename T>
+static NormStatus set(Result (*setter)(void *, int, const void *, size_t),
+                      const Descriptor &descriptor, int attribute, T value) {
+  return check(setter(descriptor.handle, attribute, &value, sizeof(value)),
+               "describe a product");
+}
+
+static NormStatus createLayout(const Matrix &matrix, int64_t batch,
+                               Descriptor &layout) {
+  NORM_TRY(
+      check(library.createLayout(&layout.handle, static_cast<int>(matrix.type),
+                                 matrix.rows, matrix.columns, matrix.leading),
+            "describe a matrix"));
+  if (batch == 1)
+    return NORM_SUCCESS;
+  NORM_TRY(set<int32_t>(library.setLayout, layout, kLayoutBatchCount, batch));
+  return set(library.setLayout, layout, kLayoutBatchStride, matrix.batchStride);
+}
+
+namespace {
+struct Descriptors {
+  NormStatus create(const Problem &problem) {
+    bool wide = problem.a.type == kTypeF64;
+    NORM_TRY(check(library.createProduct(&product.handle,
+                                         wide ? kComputeF64 : kComputeF32,
+                                         wide ? kTypeF64 : kTypeF32),
+                   "describe a product"));
+    NORM_TRY(set<int32_t>(library.setProduct, product, kProductTransposeA,
+                          problem.a.transposed));
+    NORM_TRY(set<int32_t>(library.setProduct, product, kProductTransposeB,
+                          problem.b.transposed));
+    NORM_TRY(createLayout(problem.a, problem.batch, a));
+    NORM_TRY(createLayout(problem.b, problem.batch, b));
+    return createLayout(problem.d, problem.batch, d);
+  }
+
+  Descriptor product{library.destroyProduct};
+  Descriptor a{library.destroyLayout};
+  Descriptor b{library.destroyLayout};
+  Descriptor d{library.destroyLayout};
+};
+} // namespace
+
+//===----------------------------------------------------------------------===//
+// Choosing an algorithm
+//===----------------------------------------------------------------------===//
+
+static NormStatus askHeuristic(Session &session, const Problem &problem,
+                               const Descriptors &descriptors,
+                               Algorithm &algorithm) {
+  Descriptor preference(library.destroyPreference);
+  NORM_TRY(check(library.createPreference(&preference.handle),
+                 "describe a product"));
+  NORM_TRY(set<uint64_t>(library.setPreference, preference,
+                         kPreferenceMaxWorkspaceBytes, problem.scratchBytes));
+  NORM_TRY(set(library.setPreference, preference, kPreferenceReductionSchemes,
+               kReduceInComputeType));
+  const Matrix *operands[] = {&problem.a, &problem.b, &problem.d, &problem.d};
+  for (int index = 0; index < 4; ++index)
+    NORM_TRY(set<uint32_t>(library.setPreference, preference,
+                           kPreferenceAlignmentA + index,
+                           operands[index]->alignment));
+
+  Heuristic best = {};
+  int found = 0;
+  Result result = library.getHeuristic(
+      session.handle, descriptors.product.handle, descriptors.a.handle,
+      descriptors.b.handle, descriptors.d.handle, descriptors.d.handle,
+      preference.handle, 1, &best, &found);
+  if (result == kSuccess && found == 0)
+    result = kErrorNotSupported;
+  algorithm = best.algorithm;
+  return check(result, "find an algorithm");
+}
+
+static size_t getPlace(const Problem &problem) {
+  uint64_t words[sizeof(Problem) / sizeof(uint64_t)];
+  memcpy(words, &problem, sizeof(problem));
+  uint64_t hash = 0;
+  for (uint64_t word : words)
+    hash = (hash ^ word) * 0x100000001b3; // The prime of FNV-1a.
+  return hash % kCachedChoices;
+}
+
+static NormStatus choose(Session &session, const Problem &problem,
+                         const Descriptors &descriptors, Algorithm &algorithm) {
+  Choice &choice = session.choices[getPlace(problem)];
+  {
+    Lock lock(session.mutex);
+    if (memcmp(&choice.problem, &problem, sizeof(problem)) == 0) {
+      algorithm = choice.algorithm;
+      return NORM_SUCCESS;
+    }
+  }
+  NORM_TRY(askHeuristic(session, problem, descriptors, algorithm));
+  Lock lock(session.mutex);
+  choice = {problem, algorithm};
+  return NORM_SUCCESS;
+}
+
+static NormStatus enqueue(Session &session, const Matmul &matmul,
+                          void *stream) {
+  Problem problem;
+  NORM_TRY(describe(matmul, problem));
+  Descriptors descriptors;
+  NORM_TRY(descriptors.create(problem));
+  Algorithm algorithm;
+  NORM_TRY(choose(session, problem, descriptors, algorithm));
+
+  // out = 1 * product + 0 * out, and a factor of 0 means that out is not read.
+  static constexpr float kOneF32 = 1;
+  static constexpr double kOneF64 = 1, kZero = 0;
+  const void *one = &kOneF32;
+  if (problem.a.type == kTypeF64)
+    one = &kOneF64;
+  return check(library.matmul(session.handle, descriptors.product.handle, one,
+                              matmul.rhs.data, descriptors.a.handle,
+                              matmul.lhs.data, descriptors.b.handle, &kZero,
+                              matmul.out.data, descriptors.d.handle,
+                              matmul.out.data, descriptors.d.handle, &algorithm,
+                              matmul.scratch, matmul.scratchBytes, stream),
+               "launch its kernel");
+}
+
+NormStatus blas::multiply(Session &session, const Matmul &matmul,
+                          void *stream) {
+  NormStatus status = enqueue(session, matmul, stream);
+  if (status == NORM_SUCCESS)
+    return status;
+  return fail(status,
+              "product with M = %" PRId64 ", N = %" PRId64 ", K = %" PRId64
+              ": %s",
+              matmul.m, matmul.n, matmul.k, norm_last_error());
+}
