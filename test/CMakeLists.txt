@@ -1,3 +1,5 @@
+add_subdirectory(Simulator)
+
 configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
 
 find_program(NORM_LIT NAMES lit llvm-lit

@@ -1,0 +1,22 @@
+norm_add_library(NormSimulator
+  Fiber.cpp
+  Hooks.cpp
+  Lowering.cpp
+  Machine.cpp
+
+  LINK NormKernelDialect
+  MLIR MLIRArithToLLVM MLIRArithTransforms MLIRControlFlowToLLVM MLIRFuncToLLVM
+       MLIRGPUDialect MLIRLLVMCommonConversion MLIRLLVMDialect MLIRMathToLibm
+       MLIRMathToLLVM MLIRMemRefToLLVM MLIRPass MLIRReconcileUnrealizedCasts
+       MLIRSCFToControlFlow MLIRTransforms MLIRUBToLLVM MLIRVectorToLLVMPass)
+target_include_directories(NormSimulator PUBLIC ${PROJECT_SOURCE_DIR}/test)
+
+# Every simulated access and switch passes through these.
+set_source_files_properties(Hooks.cpp Machine.cpp
+  PROPERTIES COMPILE_OPTIONS -O2)
+
+norm_add_executable(norm-sim norm-sim.cpp
+  LINK NormSimulator
+  MLIR MLIRBuiltinToLLVMIRTranslation MLIRLLVMToLLVMIRTranslation MLIRParser
+       MLIRTargetLLVMIRExport
+  LLVM OrcJIT nativecodegen)

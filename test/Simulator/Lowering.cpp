@@ -1,0 +1,498 @@
+//===- Lowering.cpp - Lowers kernels to host code -------------------------===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// The GPU's own ops become calls of hooks, and upstream passes lower the rest.
+// The checks go in last, on LLVM's loads and stores, so they see every access
+// with the alignment that the GPU's code generator will rely on.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Simulator/Lowering.h"
+#include "Dialect/Kernel/KernelOps.h"
+#include "Simulator/Hooks.h"
+#include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
+#include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
+#include "mlir/Conversion/FuncToLLVM/ConvertFuncToLLVMPass.h"
+#include "mlir/Conversion/LLVMCommon/Pattern.h"
+#include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
+#include "mlir/Conversion/MathToLibm/MathToLibm.h"
+#include "mlir/Conversion/MemRefToLLVM/MemRefToLLVM.h"
+#include "mlir/Conversion/ReconcileUnrealizedCasts/ReconcileUnrealizedCasts.h"
+#include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
+#include "mlir/Conversion/UBToLLVM/UBToLLVM.h"
+#include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVMPass.h"
+#include "mlir/Dialect/Arith/Transforms/Passes.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Transforms/Passes.h"
+#include "llvm/ADT/StringSwitch.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace mlir::norm;
+using namespace mlir::norm::sim;
+
+/// More needs dynamic shared memory.
+constexpr int64_t kMaxStaticSharedBytes = 48 << 10;
+constexpr int64_t kDynamicSharedAlignment = 16;
+
+std::string sim::getEntrySymbol(StringRef kernel) {
+  return ("simulate." + kernel).str();
+}
+
+namespace {
+/// Builds calls of hooks in one module.
+class HookBuilder : public ImplicitLocOpBuilder {
+public:
+  explicit HookBuilder(ModuleOp module)
+      : ImplicitLocOpBuilder(module.getLoc(), module.getContext()),
+        module(module), converter(module.getContext()),
+        pointerType(LLVM::LLVMPointerType::get(module.getContext())) {}
+
+  void moveTo(Operation *op) {
+    setInsertionPoint(op);
+    setLoc(op->getLoc());
+  }
+
+  Value call(StringRef hook, ValueRange arguments, Type result = {});
+
+  template <typename Integer>
+  Value constant(Integer value) {
+    return LLVM::ConstantOp::create(*this, getI64Type(), int64_t(value));
+  }
+
+  /// Returns the current location as a C string.
+  Value where();
+
+  /// Converts between a builtin type and its form in the LLVM dialect.
+  Value castTo(Type type, Value value);
+  Value lower(Value value) {
+    return castTo(converter.convertType(value.getType()), value);
+  }
+
+  /// These convert between a scalar and the low bits of an i64.
+  Value toBits(Value value);
+  Value fromBits(Value bits, Type type);
+
+  Value getBase(Value memref);
+  Value getAddress(Value memref, ValueRange indices = {});
+
+  /// A dynamic extent gets a size of 0, since only the hooks know the real one.
+  Value toMemRef(Value pointer, MemRefType type);
+
+  ModuleOp module;
+  LLVMTypeConverter converter;
+  Type pointerType;
+
+private:
+  llvm::StringMap<LLVM::LLVMFuncOp> declarations;
+  DenseMap<Location, LLVM::GlobalOp> locations;
+};
+} // namespace
+
+Value HookBuilder::call(StringRef hook, ValueRange arguments, Type result) {
+  std::string name = (kHookPrefix + hook).str();
+  LLVM::LLVMFuncOp &callee = declarations[name];
+  if (!callee) {
+    InsertionGuard guard(*this);
+    setInsertionPointToStart(module.getBody());
+    callee = LLVM::LLVMFuncOp::create(
+        *this, name,
+        LLVM::LLVMFunctionType::get(
+            result ? result : LLVM::LLVMVoidType::get(getContext()),
+            llvm::to_vector(arguments.getTypes())));
+  }
+  return LLVM::CallOp::create(*this, callee, arguments).getResult();
+}
+
+Value HookBuilder::where() {
+  LLVM::GlobalOp &global = locations[getLoc()];
+  if (!global) {
+    std::string text = "an unknown location";
+    if (auto file = getLoc()->findInstanceOf<FileLineColLoc>())
+      text = (file.getFilename().getValue() + ":" + Twine(file.getLine()) +
+              ":" + Twine(file.getColumn()))
+                 .str();
+    text.push_back('\0');
+    InsertionGuard guard(*this);
+    setInsertionPointToStart(module.getBody());
+    global = LLVM::GlobalOp::create(
+        *this, LLVM::LLVMArrayType::get(getI8Type(), text.size()),
+        /*isConstant=*/true, LLVM::Linkage::Private,
+        "simulate.where." + std::to_string(locations.size()),
+        getStringAttr(text));
+  }
+  return LLVM::AddressOfOp::create(*this, global);
+}
+
+Value HookBuilder::castTo(Type type, Value value) {
+  if (value.getType() == type)
+    return value;
+  return UnrealizedConversionCastOp::create(*this, type, value).getResult(0);
+}
+
+Value HookBuilder::toBits(Value value) {
+  value = lower(value);
+  Type integer = getIntegerType(value.getType().getIntOrFloatBitWidth());
+  value = createOrFold<LLVM::BitcastOp>(integer, value);
+  if (integer == getI64Type())
+    return value;
+  return LLVM::ZExtOp::create(*this, getI64Type(), value);
+}
+
+Value HookBuilder::fromBits(Value bits, Type type) {
+  Type lowered = converter.convertType(type);
+  Type integer = getIntegerType(lowered.getIntOrFloatBitWidth());
+  if (integer != getI64Type())
+    bits = LLVM::TruncOp::create(*this, integer, bits);
+  return castTo(type, createOrFold<LLVM::BitcastOp>(lowered, bits));
+}
+
+Value HookBuilder::getBase(Value memref) {
+  return MemRefDescriptor(lower(memref)).allocatedPtr(*this, getLoc());
+}
+
+Value HookBuilder::getAddress(Value memref, ValueRange indices) {
+  Value descriptor = lower(memref);
+  SmallVector<Value> lowered =
+      llvm::map_to_vector(indices, [&](Value index) { return lower(index); });
+  return LLVM::getStridedElementPtr(*this, getLoc(), converter,
+                                    cast<MemRefType>(memref.getType()),
+                                    descriptor, lowered);
+}
+
+Value HookBuilder::toMemRef(Value pointer, MemRefType type) {
+  MemRefType known = type;
+  if (!type.hasStaticShape())
+    known = MemRefType::get(0, type.getElementType());
+  return castTo(type, MemRefDescriptor::fromStaticShape(
+                          *this, getLoc(), converter, known, pointer));
+}
+
+//===----------------------------------------------------------------------===//
+// GPU ops
+//===----------------------------------------------------------------------===//
+
+static std::optional<Index> getIndexKind(Operation *op) {
+  return TypeSwitch<Operation *, std::optional<Index>>(op)
+      .Case([](gpu::ThreadIdOp) { return Index::ThreadId; })
+      .Case([](gpu::BlockIdOp) { return Index::BlockId; })
+      .Case([](gpu::BlockDimOp) { return Index::BlockDim; })
+      .Case([](gpu::GridDimOp) { return Index::GridDim; })
+      .Case([](gpu::ClusterIdOp) { return Index::ClusterId; })
+      .Case([](gpu::ClusterBlockIdOp) { return Index::ClusterBlockId; })
+      .Case([](gpu::ClusterDimOp) { return Index::ClusterDim; })
+      .Case([](gpu::ClusterDimBlocksOp) { return Index::ClusterDimBlocks; })
+      .Case([](gpu::LaneIdOp) { return Index::LaneId; })
+      .Default(std::nullopt);
+}
+
+/// Returns the hook of an op without operands; empty if it has no effect on
+/// kernels that run one after another.
+static std::optional<StringRef> getSynchronizationHook(Operation *op) {
+  return llvm::StringSwitch<std::optional<StringRef>>(
+             op->getName().stripDialect())
+      .Case("barrier", "barrier")
+      .Case("grid_barrier", "gridBarrier")
+      .Case("cluster_arrive", "clusterArrive")
+      .Case("cluster_wait", "clusterWait")
+      .Case("await_predecessor", "")
+      .Case("release_successor", "")
+      .Default(std::nullopt);
+}
+
+static ShuffleMode getMode(gpu::ShuffleOp op) {
+  switch (op.getMode()) {
+  case gpu::ShuffleMode::XOR:
+    return ShuffleMode::Xor;
+  case gpu::ShuffleMode::UP:
+    return ShuffleMode::Up;
+  case gpu::ShuffleMode::DOWN:
+    return ShuffleMode::Down;
+  case gpu::ShuffleMode::IDX:
+    return ShuffleMode::Idx;
+  }
+  llvm_unreachable("unknown mode");
+}
+
+static void lowerShuffle(HookBuilder &b, gpu::ShuffleOp op, int64_t site) {
+  Value mode = b.constant(getMode(op));
+  Value offset = b.toBits(op.getOffset());
+  Value width = b.toBits(op.getWidth());
+  Value bits = b.call("shuffle",
+                      {b.where(), b.constant(site), mode,
+                       b.toBits(op.getValue()), offset, width},
+                      b.getI64Type());
+  op.getShuffleResult().replaceAllUsesWith(
+      b.fromBits(bits, op.getValue().getType()));
+  if (op.getValid().use_empty())
+    return;
+  Value valid = b.call("isShuffleValid", {mode, offset, width}, b.getI64Type());
+  op.getValid().replaceAllUsesWith(b.fromBits(valid, b.getI1Type()));
+}
+
+/// Builds what `op` does and takes over its uses. `site` is unique to it.
+static LogicalResult lowerOp(HookBuilder &b, Operation *op, int64_t site,
+                             Value dynamicShared) {
+  if (std::optional<Index> kind = getIndexKind(op)) {
+    auto axis = op->getAttrOfType<gpu::DimensionAttr>("dimension");
+    Value index =
+        b.call("index",
+               {b.constant(*kind), b.constant(axis ? int(axis.getValue()) : 0)},
+               b.getI64Type());
+    op->getResult(0).replaceAllUsesWith(b.castTo(b.getIndexType(), index));
+  } else if (std::optional<StringRef> hook = getSynchronizationHook(op)) {
+    if (!hook->empty())
+      b.call(*hook, {b.where(), b.constant(site)});
+  } else if (auto shuffle = dyn_cast<gpu::ShuffleOp>(op);
+             shuffle && shuffle.getValue().getType().isIntOrFloat()) {
+    lowerShuffle(b, shuffle, site);
+  } else if (auto memory = dyn_cast<gpu::DynamicSharedMemoryOp>(op)) {
+    memory.replaceAllUsesWith(b.toMemRef(dynamicShared, memory.getType()));
+  } else if (auto open = dyn_cast<kernel::InboxOpenOp>(op)) {
+    b.call("inboxOpen", {b.where(), b.getAddress(open.getInbox()),
+                         b.constant(open.getBytes())});
+  } else if (auto wait = dyn_cast<kernel::InboxWaitOp>(op)) {
+    b.call("inboxWait", {b.where(), b.getAddress(wait.getInbox())});
+  } else if (auto send = dyn_cast<kernel::SendOp>(op)) {
+    unsigned bytes = send.getValue().getType().getIntOrFloatBitWidth() / 8;
+    b.call("send", {b.where(), b.toBits(send.getValue()), b.constant(bytes),
+                    b.getBase(send.getBuffer()),
+                    b.getAddress(send.getBuffer(), send.getIndex()),
+                    b.getAddress(send.getInbox()), b.lower(send.getBlock())});
+  } else if (auto opaque = dyn_cast<kernel::OpaqueOp>(op)) {
+    opaque.replaceAllUsesWith(opaque.getValue());
+  } else if (isa<gpu::ReturnOp>(op)) {
+    LLVM::ReturnOp::create(b, ValueRange());
+  } else {
+    return op->emitOpError("is not supported by the simulator");
+  }
+  return success();
+}
+
+//===----------------------------------------------------------------------===//
+// Kernels
+//===----------------------------------------------------------------------===//
+
+static int64_t getBytes(Type type) {
+  auto shaped = dyn_cast<ShapedType>(type);
+  if (shaped)
+    return shaped.getNumElements() * getBytes(shaped.getElementType());
+  return type.isIntOrFloat() ? llvm::divideCeil(type.getIntOrFloatBitWidth(), 8)
+                             : sizeof(int64_t);
+}
+
+/// All memory is the host's.
+static void dropMemorySpaces(gpu::GPUFuncOp kernel) {
+  AttrTypeReplacer replacer;
+  replacer.addReplacement([](MemRefType type) -> Type {
+    return MemRefType::Builder(type).setMemorySpace({});
+  });
+  replacer.recursivelyReplaceElementsIn(kernel, /*replaceAttrs=*/false,
+                                        /*replaceLocs=*/false,
+                                        /*replaceTypes=*/true);
+}
+
+static LogicalResult bindSharedMemory(HookBuilder &b, gpu::GPUFuncOp kernel) {
+  int64_t total = 0;
+  for (auto [number, buffer] :
+       llvm::enumerate(kernel.getWorkgroupAttributions())) {
+    auto type = cast<MemRefType>(buffer.getType());
+    auto declared =
+        dyn_cast_or_null<IntegerAttr>(kernel.getWorkgroupAttributionAttr(
+            number, LLVM::LLVMDialect::getAlignAttrName()));
+    int64_t alignment =
+        declared ? declared.getInt()
+                 : llvm::PowerOf2Ceil(getBytes(type.getElementType()));
+    total = llvm::alignTo(total, alignment) + getBytes(type);
+    Value pointer = b.call(
+        "shared",
+        {b.constant(number), b.constant(getBytes(type)), b.constant(alignment)},
+        b.pointerType);
+    Value(buffer).replaceAllUsesWith(b.toMemRef(pointer, type));
+  }
+  if (total > kMaxStaticSharedBytes)
+    return kernel.emitError("the kernel declares ")
+           << total << " bytes of shared memory, but the limit is "
+           << kMaxStaticSharedBytes;
+  return success();
+}
+
+/// Moves the body of `kernel` to a function that takes bare pointers.
+static FailureOr<LLVM::LLVMFuncOp> moveToHost(HookBuilder &b,
+                                              gpu::GPUFuncOp kernel) {
+  if (!kernel.isKernel() || kernel.getNumPrivateAttributions() != 0)
+    return kernel.emitError("the simulator runs only kernels, and only those "
+                            "without private attributions");
+  dropMemorySpaces(kernel);
+  Block *body = &kernel.front();
+  auto parameters = body->getArguments().take_front(kernel.getNumArguments());
+  SmallVector<Type> types = llvm::map_to_vector(parameters, [&](Value value) {
+    return isa<MemRefType>(value.getType())
+               ? b.pointerType
+               : b.converter.convertType(value.getType());
+  });
+
+  b.setLoc(kernel.getLoc());
+  b.setInsertionPointToEnd(b.module.getBody());
+  auto function = LLVM::LLVMFuncOp::create(
+      b, getEntrySymbol(kernel.getName()),
+      LLVM::LLVMFunctionType::get(LLVM::LLVMVoidType::get(b.getContext()),
+                                  types));
+  Block *entry = function.addEntryBlock(b);
+  b.setInsertionPointToStart(entry);
+  for (auto [parameter, value] : llvm::zip(parameters, entry->getArguments())) {
+    auto memref = dyn_cast<MemRefType>(parameter.getType());
+    parameter.replaceAllUsesWith(memref ? b.toMemRef(value, memref)
+                                        : b.castTo(parameter.getType(), value));
+  }
+
+  auto expect = [&](Index which, DenseI32ArrayAttr sizes) {
+    for (int axis = 0; sizes && axis < sizes.size(); ++axis)
+      b.call("expectIndex",
+             {b.constant(which), b.constant(axis), b.constant(sizes[axis])});
+  };
+  expect(Index::BlockDim, kernel.getKnownBlockSizeAttr());
+  expect(Index::GridDim, kernel.getKnownGridSizeAttr());
+
+  if (failed(bindSharedMemory(b, kernel)))
+    return failure();
+  Value dynamicShared =
+      b.call("shared",
+             {b.constant(kernel.getNumWorkgroupAttributions()),
+              b.constant(kDynamicBytes), b.constant(kDynamicSharedAlignment)},
+             b.pointerType);
+
+  entry->getOperations().splice(entry->end(), body->getOperations());
+  function.getBody().getBlocks().splice(
+      function.end(), kernel.getBody().getBlocks(),
+      std::next(kernel.getBody().begin()), kernel.getBody().end());
+
+  int64_t site = 0;
+  WalkResult result = function.walk([&](Operation *op) {
+    if (op->isRegistered() &&
+        !isa<gpu::GPUDialect, kernel::KernelDialect>(op->getDialect()))
+      return WalkResult::advance();
+    b.moveTo(op);
+    if (failed(lowerOp(b, op, site++, dynamicShared)))
+      return WalkResult::interrupt();
+    op->erase();
+    return WalkResult::advance();
+  });
+  if (result.wasInterrupted())
+    return failure();
+  return function;
+}
+
+static LogicalResult lowerUpstreamOps(ModuleOp module) {
+  PassManager pm(module.getContext());
+  pm.enableVerifier(false);
+  pm.addPass(createConvertMathToLLVMPass({/*approximateLog1p=*/false}));
+  pm.addPass(createConvertMathToLibmPass());
+  pm.addPass(arith::createArithExpandOpsPass());
+  pm.addPass(createConvertVectorToLLVMPass());
+  pm.addPass(createSCFToControlFlowPass());
+  pm.addPass(createArithToLLVMConversionPass());
+  pm.addPass(createFinalizeMemRefToLLVMConversionPass());
+  pm.addPass(createConvertFuncToLLVMPass());
+  pm.addPass(createConvertControlFlowToLLVMPass());
+  pm.addPass(createUBToLLVMConversionPass());
+  pm.addPass(createReconcileUnrealizedCastsPass());
+  // This folds the descriptors away, and leaves plain chains of addresses.
+  pm.addPass(createCanonicalizerPass());
+  return pm.run(module);
+}
+
+static void checkAccess(HookBuilder &b, Value address, Type type,
+                        std::optional<uint64_t> alignment, bool isWrite) {
+  Value base = address;
+  while (auto step = base.getDefiningOp<LLVM::GEPOp>())
+    base = step.getBase();
+  if (base.getDefiningOp<LLVM::AllocaOp>())
+    return;
+  int64_t bytes = getBytes(type);
+  b.call("access", {b.where(), base, address, b.constant(bytes),
+                    b.constant(alignment.value_or(llvm::PowerOf2Ceil(bytes))),
+                    b.constant(isWrite)});
+}
+
+static LogicalResult insertChecks(HookBuilder &b, LLVM::LLVMFuncOp function) {
+  WalkResult result = function.walk([&](Operation *op) -> WalkResult {
+    b.moveTo(op);
+    if (auto load = dyn_cast<LLVM::LoadOp>(op)) {
+      checkAccess(b, load.getAddr(), load.getType(), load.getAlignment(),
+                  /*isWrite=*/false);
+    } else if (auto store = dyn_cast<LLVM::StoreOp>(op)) {
+      checkAccess(b, store.getAddr(), store.getValue().getType(),
+                  store.getAlignment(), /*isWrite=*/true);
+    } else if (isa<LLVM::SDivOp, LLVM::UDivOp, LLVM::SRemOp, LLVM::URemOp>(
+                   op)) {
+      Value divisor = op->getOperand(1);
+      if (divisor.getType().isInteger() &&
+          !divisor.getDefiningOp<LLVM::ConstantOp>())
+        b.call("checkDivisor", {b.where(), b.toBits(divisor)});
+    } else if (llvm::is_contained(op->getOperandTypes(), b.pointerType) &&
+               !isa<LLVM::CallOp>(op) && !isMemoryEffectFree(op)) {
+      return op->emitOpError("is an access that the simulator cannot check");
+    }
+    return WalkResult::advance();
+  });
+  return failure(result.wasInterrupted());
+}
+
+/// Makes `function` take the addresses of its parameters, as a launch has them.
+static void packParameters(HookBuilder &b, LLVM::LLVMFuncOp function) {
+  Block &entry = function.front();
+  unsigned count = entry.getNumArguments();
+  Value addresses = entry.addArgument(b.pointerType, function.getLoc());
+  b.setInsertionPointToStart(&entry);
+  for (BlockArgument parameter : entry.getArguments().take_front(count)) {
+    LLVM::GEPArg index(int32_t(parameter.getArgNumber()));
+    Value slot =
+        LLVM::GEPOp::create(b, b.pointerType, b.pointerType, addresses, index);
+    Value address = LLVM::LoadOp::create(b, b.pointerType, slot);
+    parameter.replaceAllUsesWith(
+        LLVM::LoadOp::create(b, parameter.getType(), address));
+  }
+  entry.eraseArguments(0, count);
+  function.setFunctionType(function.getFunctionType().clone(
+      b.pointerType, function.getFunctionType().getReturnTypes()));
+}
+
+LogicalResult sim::lowerKernels(ModuleOp module) {
+  module.getContext()->loadDialect<LLVM::LLVMDialect>();
+  // The passes run apart from the host code, which is lowered already.
+  OwningOpRef<ModuleOp> lowered = ModuleOp::create(module.getLoc());
+  HookBuilder b(*lowered);
+  SmallVector<LLVM::LLVMFuncOp> functions;
+  for (auto kernels :
+       llvm::make_early_inc_range(module.getOps<gpu::GPUModuleOp>())) {
+    for (auto kernel : kernels.getOps<gpu::GPUFuncOp>()) {
+      FailureOr<LLVM::LLVMFuncOp> function = moveToHost(b, kernel);
+      if (failed(function))
+        return failure();
+      functions.push_back(*function);
+    }
+    kernels.erase();
+  }
+  if (failed(lowerUpstreamOps(*lowered)))
+    return failure();
+
+  for (LLVM::LLVMFuncOp function : functions) {
+    if (failed(insertChecks(b, function)))
+      return failure();
+    packParameters(b, function);
+    // A test kernel compiles for far longer than it runs.
+    function.setOptimizeNone(true);
+    function.setNoInline(true);
+  }
+  for (Operation &op : llvm::make_early_inc_range(*lowered->getBody()))
+    if (!module.lookupSymbol(SymbolTable::getSymbolName(&op)))
+      op.moveBefore(module.getBody(), module.getBody()->end());
+  return success();
+}
