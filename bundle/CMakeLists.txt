@@ -50,7 +50,4 @@ add_custom_target(norm-bundle
   COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/assemble.sh ${PROJECT_BINARY_DIR}
           ${LLVM_TOOLS_BINARY_DIR}
   USES_TERMINAL)
-add_dependencies(norm-bundle norm)
-if(TARGET NormRuntime)
-  add_dependencies(norm-bundle NormRuntime)
-endif()
+add_dependencies(norm-bundle norm NormRuntime)

@@ -20,3 +20,6 @@ norm_add_executable(norm-sim norm-sim.cpp
   MLIR MLIRBuiltinToLLVMIRTranslation MLIRLLVMToLLVMIRTranslation MLIRParser
        MLIRTargetLLVMIRExport
   LLVM OrcJIT nativecodegen)
+
+norm_add_library(NormSimulatorTarget SimulatorTarget.cpp
+  LINK NormRunner NormRuntime NormSimulator)
