@@ -1,1 +1,2 @@
+add_subdirectory(norm-compile)
 add_subdirectory(norm-opt)

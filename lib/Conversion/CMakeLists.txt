@@ -1,1 +1,3 @@
+add_subdirectory(HostToLLVM)
+add_subdirectory(NormToHost)
 add_subdirectory(NormToLinalg)

@@ -1,6 +1,12 @@
 norm_add_library(NormPipelines
+  GPUPipeline.cpp
+  HostPipeline.cpp
   RegisterDialects.cpp
   RegisterPasses.cpp
 
-  LINK NormHostDialect NormKernelDialect NormToLinalg NormTransforms
-  MLIR MLIRFuncDialect MLIRTensorInferTypeOpInterfaceImpl)
+  LINK NormHostDialect NormHostToLLVM NormKernelDialect NormToLinalg
+       NormTransforms
+  MLIR MLIRBufferizationToMemRef MLIRControlFlowTransforms MLIRFuncDialect
+       MLIRFuncInlinerExtension MLIRLinalgTransforms MLIRMathToFuncs
+       MLIRNVVMDialect MLIRSCFTransforms MLIRTensorInferTypeOpInterfaceImpl
+       MLIRTensorTransforms MLIRTosaDialect MLIRVectorTransforms)

@@ -5,11 +5,15 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Conversion/NormToHost/HostPasses.h"
 #include "NormDialect/Conversion/Passes.h"
 #include "NormDialect/Pipelines/Registration.h"
 #include "NormDialect/Transforms/Passes.h"
+#include "Pipelines/HostPipeline.h"
 
 void mlir::norm::registerPasses() {
   registerNormTransformsPasses();
   registerNormConversionPasses();
+  registerNormHostPasses();
+  registerPipelines();
 }

@@ -18,10 +18,56 @@ def Host_Dialect : Dialect {
   let description = [{
     These ops are an implementation detail, and may change in any release.
   }];
+  let extraClassDeclaration = [{
+    /// On a `gpu.launch_func`: all its blocks are resident at once.
+    static constexpr ::llvm::StringLiteral kCooperativeAttrName =
+        "norm_host.cooperative";
+    /// On a `gpu.launch_func`: it may start before the previous kernel ends.
+    static constexpr ::llvm::StringLiteral kDependentAttrName =
+        "norm_host.dependent";
+    /// On an argument of a routine: its index in the runtime's array of
+    /// pointers. A memref starts there, and a scalar is loaded from there.
+    static constexpr ::llvm::StringLiteral kPointerAttrName =
+        "norm_host.pointer";
+    /// On an argument of a routine: its index among the call's extents.
+    static constexpr ::llvm::StringLiteral kExtentAttrName = "norm_host.extent";
+  }];
 }
 
 class Host_Op<string mnemonic, list<Trait> traits = []>
     : Op<Host_Dialect, mnemonic, traits>;
+
+def Host_EntryOp : Host_Op<"entry"> {
+  let summary = "Makes a function callable through the C ABI";
+  let description = [{
+    Keeps the signature that a function had on tensors while that function,
+    `run`, is lowered. `source_name` is its name in the input, and `symbol` its
+    name in C. Planning memory sets `plan`, the routine that checks the extents
+    and computes sizes, and `slots`, the number of parts of the workspace.
+  }];
+  let arguments = (ins StrAttr:$source_name, StrAttr:$symbol,
+                       TypeAttrOf<FunctionType>:$signature,
+                       StrArrayAttr:$argument_names,
+                       DictArrayAttr:$argument_attrs, FlatSymbolRefAttr:$run,
+                       OptionalAttr<FlatSymbolRefAttr>:$plan,
+                       DefaultValuedAttr<I64Attr, "0">:$slots);
+  let assemblyFormat = [{
+    $source_name `as` $symbol `run` $run (`plan` $plan^)? `:` $signature
+    attr-dict
+  }];
+}
+
+def Host_RequireOp : Host_Op<"require", [MemoryEffects<[MemWrite]>]> {
+  let summary = "Fails the call unless a condition holds";
+  let description = [{
+    In `message`, `{0}` and `{1}` stand for `first` and `second`.
+  }];
+  let arguments = (ins I1:$condition, StrAttr:$message, Index:$first,
+                       Index:$second);
+  let assemblyFormat = [{
+    $condition `,` $message `(` $first `,` $second `)` attr-dict
+  }];
+}
 
 def Host_Matrices : MemRefRankOf<[F16, BF16, F32, F64], [3]>;
 

@@ -1,0 +1,242 @@
+//===- Compiler.cpp - From a module on tensors to code that can be called -===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Compiler/Compiler.h"
+#include "Compiler/CodeGen.h"
+#include "Compiler/Kernels.h"
+#include "Compiler/Programs.h"
+#include "Conversion/HostToLLVM/Symbols.h"
+#include "Conversion/NormToHost/HostPasses.h"
+#include "Conversion/NormToHost/Signature.h"
+#include "Pipelines/GPUPipeline.h"
+#include "Pipelines/HostPipeline.h"
+#include "mlir/Parser/Parser.h"
+#include "mlir/Pass/PassManager.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/IR/Module.h"
+#include "llvm/Support/SourceMgr.h"
+
+using namespace mlir;
+using namespace mlir::norm;
+
+//===----------------------------------------------------------------------===//
+// Parsing
+//===----------------------------------------------------------------------===//
+
+/// Returns `x` if the text at `loc` is `%x`.
+static StringRef readValueName(llvm::SourceMgr &sources, Location loc) {
+  unsigned id = sources.getMainFileID();
+  const llvm::MemoryBuffer *buffer = sources.getMemoryBuffer(id);
+  auto position = dyn_cast<FileLineColLoc>(loc);
+  if (!position || position.getFilename() != buffer->getBufferIdentifier())
+    return "";
+  const char *start =
+      sources
+          .FindLocForLineAndColumn(id, position.getLine(), position.getColumn())
+          .getPointer();
+  if (!start)
+    return "";
+  StringRef text(start, buffer->getBufferEnd() - start);
+  if (!text.consume_front("%"))
+    return "";
+  return text.take_while(
+      [](char c) { return llvm::isAlnum(c) || StringRef("$._-").contains(c); });
+}
+
+OwningOpRef<ModuleOp> norm::parseModule(llvm::SourceMgr &sources,
+                                        MLIRContext &context) {
+  OwningOpRef<ModuleOp> module = parseSourceFile<ModuleOp>(sources, &context);
+  if (!module)
+    return nullptr;
+  for (auto function : module->getOps<func::FuncOp>()) {
+    for (BlockArgument argument : function.getArguments()) {
+      StringRef name = readValueName(sources, argument.getLoc());
+      if (!llvm::all_of(name, llvm::isDigit))
+        argument.setLoc(
+            NameLoc::get(StringAttr::get(&context, name), argument.getLoc()));
+    }
+  }
+  return module;
+}
+
+//===----------------------------------------------------------------------===//
+// Lowering
+//===----------------------------------------------------------------------===//
+
+static LogicalResult runPasses(ModuleOp module,
+                               function_ref<void(OpPassManager &)> build) {
+  PassManager pm(module.getContext(), ModuleOp::getOperationName(),
+                 PassManager::Nesting::Implicit);
+  build(pm);
+  return pm.run(module);
+}
+
+/// For a problem with the options, which is at no place in the input.
+static Location getNoLocation(ModuleOp module) {
+  return UnknownLoc::get(module.getContext());
+}
+
+static LogicalResult checkOptions(ModuleOp module,
+                                  const CompileOptions &options) {
+  Location loc = getNoLocation(module);
+  if (!options.targetsCPU() && !Chip::parse(options.target))
+    return emitError(loc) << "unknown target '" << options.target
+                          << "'; use cpu, or a GPU from sm_80 on, such as "
+                             "sm_80, sm_86, sm_89, sm_90 or sm_90a";
+  if (options.targetsCPU() && !options.schedule.empty())
+    return emitError(loc) << "a schedule is for a GPU, but the target is cpu";
+  return success();
+}
+
+static void warnOfRenamedFunctions(ModuleOp module) {
+  for (auto entry : module.getOps<host::EntryOp>())
+    if (entry.getSymbol() != entry.getSourceName())
+      emitWarning(entry.getLoc())
+          << "'" << entry.getSourceName() << "' is exported as '"
+          << entry.getSymbol()
+          << "', because in C its own name is invalid or taken";
+}
+
+/// Returns a copy of `source` in the LLVM dialect, and NVVM for the kernels.
+static OwningOpRef<ModuleOp>
+lower(ModuleOp source, const CompileOptions &options, std::string *header) {
+  if (failed(checkOptions(source, options)))
+    return nullptr;
+  GPUPipelineOptions gpu;
+  gpu.chip = options.target;
+  gpu.schedule = options.schedule;
+  gpu.fuse = options.fuse;
+  gpu.wholeFunctions = true;
+  gpu.remarks = options.remarks;
+
+  OwningOpRef<ModuleOp> module = source.clone();
+  if (failed(runPasses(*module, [&](OpPassManager &pm) {
+        if (options.targetsCPU())
+          buildCPUPipeline(pm, options.fuse, options.remarks);
+        else
+          buildGPUHostPipeline(pm, gpu);
+      })))
+    return nullptr;
+  if (header) {
+    warnOfRenamedFunctions(*module);
+    *header = generateHeader(*module, options.target);
+  }
+  if (failed(runPasses(*module, [&](OpPassManager &pm) {
+        pm.addPass(createHostToLLVMPass({options.target}));
+        if (!options.targetsCPU() && !options.substitute)
+          buildKernelsToNVVMPipeline(pm, gpu);
+      })))
+    return nullptr;
+  if (!options.targetsCPU() && options.substitute &&
+      failed(options.substitute->lowerKernels(*module)))
+    return nullptr;
+  return module;
+}
+
+/// Takes the kernels out of `module`, and returns null if it has none.
+static FailureOr<OwningOpRef<Operation *>> takeKernels(ModuleOp module) {
+  OwningOpRef<Operation *> kernels;
+  for (Operation &op : llvm::make_early_inc_range(*module.getBody())) {
+    if (op.getName().getStringRef() != "gpu.module")
+      continue;
+    if (kernels)
+      return emitError(op.getLoc()) << "all kernels must be in one gpu.module";
+    op.remove();
+    kernels = &op;
+  }
+  return kernels;
+}
+
+//===----------------------------------------------------------------------===//
+// Outputs
+//===----------------------------------------------------------------------===//
+
+static void adaptToLoader(llvm::Module &host, Loader loader) {
+  // A program may link several objects.
+  if (loader == Loader::StaticLink)
+    host.getFunction(kLibrarySymbol)
+        ->setLinkage(llvm::GlobalValue::InternalLinkage);
+
+  // An Executable calls the destructor itself.
+  llvm::Function *finalize = host.getFunction(kFinalizeSymbol);
+  if (loader == Loader::JIT && finalize) {
+    finalize->setLinkage(llvm::GlobalValue::ExternalLinkage);
+    host.getGlobalVariable("llvm.global_dtors")->eraseFromParent();
+  }
+}
+
+FailureOr<std::string> norm::compileToObject(ModuleOp source,
+                                             const CompileOptions &options,
+                                             Loader loader,
+                                             std::string *header) {
+  Location loc = getNoLocation(source);
+  StringRef cpu = options.hostCPU;
+  if (cpu.empty() && loader == Loader::JIT)
+    cpu = "native";
+  // The host code of a GPU target has no loops worth the compile time.
+  FailureOr<CodeGenerator> host = CodeGenerator::forHost(
+      loc, cpu,
+      options.targetsCPU() ? llvm::CodeGenOptLevel::Default
+                           : llvm::CodeGenOptLevel::Less);
+  if (failed(host))
+    return failure();
+  OwningOpRef<ModuleOp> module = lower(source, options, header);
+  if (!module)
+    return failure();
+  FailureOr<OwningOpRef<Operation *>> kernels = takeKernels(*module);
+  if (failed(kernels) || failed(host->translate(*module)))
+    return failure();
+
+  if (*kernels && host->getModule().getGlobalVariable(kImagesSymbol)) {
+    Chip chip = *Chip::parse(options.target);
+    FailureOr<std::string> ptx = compileToPTX(kernels->get(), chip);
+    if (failed(ptx) || failed(embedKernels(host->getModule(), loc, *ptx, chip)))
+      return failure();
+  }
+  adaptToLoader(host->getModule(), loader);
+  host->optimize();
+  return host->emit(llvm::CodeGenFileType::ObjectFile);
+}
+
+static FailureOr<std::string> compileKernels(ModuleOp source,
+                                             const CompileOptions &options) {
+  if (options.targetsCPU())
+    return emitError(getNoLocation(source))
+           << "PTX is for a GPU, but the target is cpu";
+  OwningOpRef<ModuleOp> module = lower(source, options, /*header=*/nullptr);
+  if (!module)
+    return failure();
+  FailureOr<OwningOpRef<Operation *>> kernels = takeKernels(*module);
+  if (failed(kernels))
+    return failure();
+  if (!*kernels)
+    *kernels = ModuleOp::create(source.getLoc()).getOperation();
+  return compileToPTX(kernels->get(), *Chip::parse(options.target));
+}
+
+FailureOr<CompiledFile> norm::compileToFile(ModuleOp module,
+                                            const CompileOptions &options,
+                                            OutputKind kind) {
+  std::string header;
+  FailureOr<std::string> contents;
+  switch (kind) {
+  case OutputKind::PTX:
+    contents = compileKernels(module, options);
+    break;
+  case OutputKind::Object:
+    contents = compileToObject(module, options, Loader::StaticLink, &header);
+    break;
+  case OutputKind::Shared:
+    contents = compileToObject(module, options, Loader::SharedLibrary, &header);
+    if (succeeded(contents))
+      contents = linkSharedLibrary(getNoLocation(module), *contents);
+    break;
+  }
+  if (failed(contents))
+    return failure();
+  return CompiledFile{std::move(*contents), std::move(header)};
+}

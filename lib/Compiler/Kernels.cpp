@@ -1,0 +1,181 @@
+//===- Kernels.cpp - From a gpu.module to PTX and cubins ------------------===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Compiler/Kernels.h"
+#include "Compiler/CodeGen.h"
+#include "Compiler/Programs.h"
+#include "Conversion/HostToLLVM/Symbols.h"
+#include "Runtime/CodeABI.h"
+#include "llvm/Analysis/ValueTracking.h"
+#include "llvm/IR/Constants.h"
+#include "llvm/IR/Instructions.h"
+#include "llvm/IR/Module.h"
+#include "llvm/IRReader/IRReader.h"
+#include "llvm/Linker/Linker.h"
+#include "llvm/Support/SourceMgr.h"
+#include "llvm/Transforms/IPO/Internalize.h"
+
+using namespace mlir;
+using namespace mlir::norm;
+using normrt::Image;
+
+std::optional<Chip> Chip::parse(StringRef name) {
+  Chip chip;
+  chip.name = name;
+  if (!name.consume_front("sm_") || name.consumeInteger(10, chip.capability) ||
+      chip.capability < 80 || !llvm::is_contained({"", "a", "f"}, name))
+    return std::nullopt;
+  chip.suffix = name;
+  return chip;
+}
+
+/// Returns the oldest PTX that has the chip and `st.async`, since a driver
+/// refuses any that is newer than itself.
+static int getPTXVersion(const Chip &chip) {
+  if (chip.capability == 88 || chip.capability == 110)
+    return 90;
+  if (chip.suffix == "f" || chip.capability == 103 || chip.capability > 120)
+    return 88;
+  if (chip.capability == 120)
+    return 87;
+  return chip.capability >= 100 ? 86 : 81;
+}
+
+//===----------------------------------------------------------------------===//
+// libdevice
+//===----------------------------------------------------------------------===//
+
+static const llvm::Function *findUnresolvedCall(const llvm::Module &module) {
+  for (const llvm::Function &function : module)
+    if (function.isDeclaration() && !function.isIntrinsic() &&
+        !function.use_empty())
+      return &function;
+  return nullptr;
+}
+
+/// libdevice asks whether roots and quotients must be correctly rounded, and
+/// LLVM answers no to every question that it does not know.
+static void requestPreciseMath(llvm::Module &module) {
+  llvm::Function *reflect = module.getFunction("__nvvm_reflect");
+  if (!reflect)
+    return;
+  for (llvm::User *user : llvm::make_early_inc_range(reflect->users())) {
+    auto *call = dyn_cast<llvm::CallInst>(user);
+    StringRef question;
+    if (!call ||
+        !llvm::getConstantStringInfo(call->getArgOperand(0), question) ||
+        !question.starts_with("__CUDA_PREC_"))
+      continue;
+    call->replaceAllUsesWith(llvm::ConstantInt::get(call->getType(), 1));
+    call->eraseFromParent();
+  }
+}
+
+static LogicalResult linkLibdevice(llvm::Module &module, Location loc) {
+  const llvm::Function *wanted = findUnresolvedCall(module);
+  if (!wanted)
+    return success();
+  std::optional<std::string> path = findLibdevice();
+  if (!path)
+    return emitError(loc)
+           << "a kernel calls " << wanted->getName()
+           << ", but the CUDA toolkit's nvvm/libdevice/libdevice.10.bc was not "
+              "found; set CUDA_HOME, or put the toolkit's ptxas on PATH";
+
+  llvm::SMDiagnostic error;
+  std::unique_ptr<llvm::Module> library =
+      llvm::getLazyIRFileModule(*path, error, module.getContext());
+  if (!library)
+    return emitError(loc) << "cannot read " << *path << ": "
+                          << error.getMessage();
+  library->setTargetTriple(module.getTargetTriple());
+  library->setDataLayout(module.getDataLayout());
+  auto internalize = [](llvm::Module &linked, const llvm::StringSet<> &added) {
+    llvm::internalizeModule(linked, [&](const llvm::GlobalValue &value) {
+      return !added.contains(value.getName());
+    });
+  };
+  if (llvm::Linker::linkModules(module, std::move(library),
+                                llvm::Linker::LinkOnlyNeeded, internalize))
+    return emitError(loc) << "cannot link " << *path;
+  requestPreciseMath(module);
+  return success();
+}
+
+FailureOr<std::string> norm::compileToPTX(Operation *kernels,
+                                          const Chip &chip) {
+  Location loc = kernels->getLoc();
+  FailureOr<CodeGenerator> generator =
+      CodeGenerator::forGPU(loc, chip.name, getPTXVersion(chip));
+  if (failed(generator) || failed(generator->translate(kernels)) ||
+      failed(linkLibdevice(generator->getModule(), loc)))
+    return failure();
+  generator->optimize();
+  if (const auto *missing = findUnresolvedCall(generator->getModule()))
+    return emitError(loc) << "a kernel calls " << missing->getName()
+                          << ", which libdevice does not define";
+  return generator->emit(llvm::CodeGenFileType::AssemblyFile);
+}
+
+//===----------------------------------------------------------------------===//
+// Images
+//===----------------------------------------------------------------------===//
+
+/// Returns `ptx` for the chip without its suffix, which later GPUs can run too,
+/// or nothing if it has an instruction that needs the suffix.
+static std::optional<std::string> makePortable(StringRef ptx,
+                                               const Chip &chip) {
+  if (chip.suffix.empty())
+    return ptx.str();
+  for (StringRef mnemonic : {"wgmma.", "setmaxnreg.", "tcgen05.", "tensormap."})
+    if (ptx.contains(mnemonic))
+      return std::nullopt;
+  auto [before, after] = ptx.split(".target " + chip.name);
+  return (before + ".target sm_" + Twine(chip.capability) + after).str();
+}
+
+/// Returns a `normrt::Image`. Its data ends with a null, as PTX must.
+static llvm::Constant *createImage(llvm::Module &host, StringRef data,
+                                   const Chip &chip, int64_t flags) {
+  llvm::Constant *bytes =
+      llvm::ConstantDataArray::getString(host.getContext(), data);
+  auto *global = new llvm::GlobalVariable(
+      host, bytes->getType(), /*isConstant=*/true,
+      llvm::GlobalValue::PrivateLinkage, bytes, "normrt_image");
+  global->setAlignment(llvm::Align(16));
+  auto *i64 = llvm::Type::getInt64Ty(host.getContext());
+  return llvm::ConstantStruct::getAnon(
+      {global, llvm::ConstantInt::get(i64, chip.capability),
+       llvm::ConstantInt::get(i64, flags)});
+}
+
+LogicalResult norm::embedKernels(llvm::Module &host, Location loc,
+                                 StringRef ptx, const Chip &chip) {
+  int64_t exact = chip.suffix == "a" ? Image::kExactChip : 0;
+  SmallVector<llvm::Constant *> images;
+  if (std::optional<std::string> ptxas = findPtxas()) {
+    FailureOr<std::string> cubin = assemblePTX(loc, *ptxas, ptx, chip.name);
+    if (failed(cubin))
+      return failure();
+    images.push_back(createImage(host, *cubin, chip, exact));
+  } else {
+    emitWarning(UnknownLoc::get(loc.getContext()))
+        << "ptxas is not in CUDA_HOME or on PATH, so the driver will compile "
+           "the kernels when they are first loaded";
+  }
+  std::optional<std::string> portable = makePortable(ptx, chip);
+  images.push_back(portable
+                       ? createImage(host, *portable, chip, Image::kPTX)
+                       : createImage(host, ptx, chip, Image::kPTX | exact));
+  images.push_back(llvm::Constant::getNullValue(images.front()->getType()));
+
+  llvm::GlobalVariable *table = host.getGlobalVariable(kImagesSymbol);
+  table->replaceInitializer(llvm::ConstantArray::get(
+      llvm::ArrayType::get(images.front()->getType(), images.size()), images));
+  table->setLinkage(llvm::GlobalValue::InternalLinkage);
+  return success();
+}

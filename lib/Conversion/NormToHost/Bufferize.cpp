@@ -1,0 +1,120 @@
+//===- Bufferize.cpp - Bufferization with the layouts of the C ABI --------===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Conversion/NormToHost/HostPasses.h"
+#include "Conversion/NormToHost/Signature.h"
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/Bufferization/Transforms/OneShotAnalysis.h"
+#include "mlir/Dialect/Linalg/IR/LinalgInterfaces.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+
+using namespace mlir;
+using namespace mlir::norm;
+
+namespace mlir::norm {
+#define GEN_PASS_DEF_HOSTBUFFERIZEPASS
+#include "Conversion/NormToHost/HostPasses.h.inc"
+} // namespace mlir::norm
+
+static MemRefType getBufferType(const Parameter &parameter) {
+  auto tensor = cast<RankedTensorType>(parameter.type);
+  MemRefLayoutAttrInterface layout;
+  if (!parameter.strides.empty())
+    layout = StridedLayoutAttr::get(tensor.getContext(), 0, parameter.strides);
+  return MemRefType::get(tensor.getShape(), tensor.getElementType(), layout);
+}
+
+/// Makes `argument` a memref. With `snapshot`, the function reads a copy that
+/// is taken before any result is written.
+static void bufferizeArgument(ImplicitLocOpBuilder &builder,
+                              BlockArgument argument, MemRefType type,
+                              bool snapshot) {
+  Type tensorType = argument.getType();
+  auto uses = llvm::to_vector(llvm::make_pointer_range(argument.getUses()));
+  argument.setType(type);
+  Value buffer = argument;
+  if (snapshot) {
+    buffer = memref::AllocOp::create(
+        builder, memref::getMixedSizes(builder, builder.getLoc(), argument),
+        type.getElementType());
+    memref::CopyOp::create(builder, argument, buffer);
+  }
+  Value tensor = bufferization::ToTensorOp::create(
+      builder, tensorType, buffer, /*restrict=*/true, /*writable=*/snapshot);
+  for (OpOperand *use : uses)
+    use->set(tensor);
+}
+
+static void bufferizeSignature(Entry entry, bool snapshotInplace) {
+  Signature signature(entry.op);
+  Block &body = entry.function.front();
+  auto builder = ImplicitLocOpBuilder::atBlockBegin(entry.op.getLoc(), &body);
+  for (auto [argument, parameter] :
+       llvm::zip_equal(body.getArguments(), signature.arguments))
+    if (parameter.isTensor())
+      bufferizeArgument(builder, argument, getBufferType(parameter),
+                        snapshotInplace && parameter.inplace);
+
+  Operation *terminator = body.getTerminator();
+  builder.setInsertionPoint(terminator);
+  for (auto [result, parameter] :
+       llvm::zip_equal(terminator->getOpOperands(), signature.results))
+    result.set(bufferization::ToBufferOp::create(
+        builder, getBufferType(parameter), result.get(), /*read_only=*/true));
+
+  entry.function.setType(builder.getFunctionType(
+      body.getArgumentTypes(), terminator->getOperandTypes()));
+  entry.function.removeArgAttrsAttr();
+  entry.function.removeResAttrsAttr();
+}
+
+/// Expands ops such as `linalg.softmax`, which have no loops of their own.
+static void decomposeAggregates(func::FuncOp function) {
+  function.walk([](linalg::AggregatedOpInterface op) {
+    OpBuilder builder(op);
+    FailureOr<SmallVector<Value>> results = op.decomposeOperation(builder);
+    if (failed(results))
+      return;
+    op->replaceAllUsesWith(*results);
+    op->erase();
+  });
+}
+
+/// Reports the first op on tensors that upstream cannot bufferize.
+static LogicalResult
+checkBufferizable(func::FuncOp function,
+                  const bufferization::BufferizationOptions &options) {
+  WalkResult result = function.getBody().walk([&](Operation *op) -> WalkResult {
+    if (options.dynCastBufferizableOp(op) ||
+        (llvm::none_of(op->getOperandTypes(), llvm::IsaPred<TensorType>) &&
+         llvm::none_of(op->getResultTypes(), llvm::IsaPred<TensorType>)))
+      return success();
+    return emitError(op->getLoc())
+           << "'" << op->getName()
+           << "' cannot be compiled; lower it to linalg first";
+  });
+  return failure(result.wasInterrupted());
+}
+
+namespace {
+struct BufferizePass : norm::impl::HostBufferizePassBase<BufferizePass> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    bufferization::OneShotBufferizationOptions options;
+    options.allowReturnAllocsFromLoops = true;
+    bufferization::BufferizationState state;
+    for (Entry entry : getEntries(getOperation())) {
+      decomposeAggregates(entry.function);
+      bufferizeSignature(entry, /*snapshotInplace=*/!gpu);
+      if (failed(checkBufferizable(entry.function, options)) ||
+          failed(runOneShotBufferize(entry.function, options, state)))
+        return signalPassFailure();
+    }
+  }
+};
+} // namespace

@@ -1,0 +1,110 @@
+//===- HostPasses.td - The steps from a function on tensors to a C function -===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// These passes are private, like the norm_host dialect. They are listed in the
+// order in which they run, and touch only functions that have an entry.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef NORMDIALECT_LIB_CONVERSION_NORMTOHOST_HOSTPASSES_TD
+#define NORMDIALECT_LIB_CONVERSION_NORMTOHOST_HOSTPASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+def HostDeclareEntriesPass
+    : Pass<"norm-host-declare-entries", "::mlir::ModuleOp"> {
+  let summary = "Choose the functions that get the C ABI (private)";
+  let description = [{
+    Adds a `norm_host.entry` for each public function that C can call, and gives
+    the function a name that is safe in C.
+  }];
+  let options = [
+    Option<"wholeFunctions", "whole-functions", "bool", "false",
+           "Inline all calls, and fail if a public function is left out">
+  ];
+  let dependentDialects = ["::mlir::norm::host::HostDialect"];
+}
+
+def HostCheckShapesPass : Pass<"norm-host-check-shapes", "::mlir::ModuleOp"> {
+  let summary = "Check at run time what ops require of extents (private)";
+  let description = [{
+    The checks are written in terms of the arguments' extents, so they keep no
+    intermediate tensor alive and do not hinder fusion.
+  }];
+  let dependentDialects = [
+    "::mlir::affine::AffineDialect", "::mlir::arith::ArithDialect",
+    "::mlir::tensor::TensorDialect"
+  ];
+}
+
+def HostCopyResultsPass : Pass<"norm-host-copy-results", "::mlir::ModuleOp"> {
+  let summary = "Copy the results that are arguments or slices (private)";
+  let description = [{
+    A result needs a dense buffer of its own. The copy is a `norm.generic`, so
+    that it can fuse or become a kernel.
+  }];
+  let dependentDialects = ["::mlir::norm::NormDialect"];
+}
+
+def HostCheckLeftoversPass
+    : Pass<"norm-host-check-leftovers", "::mlir::ModuleOp"> {
+  let summary = "Find ops that did not become GPU work (private)";
+  let description = [{
+    Host code cannot read the GPU's memory, so a function that still has an op
+    on the elements of a tensor loses its entry and its checks.
+  }];
+  let options = [
+    Option<"wholeFunctions", "whole-functions", "bool", "false",
+           "Report such an op as an error instead">
+  ];
+}
+
+def HostBufferizePass : Pass<"norm-host-bufferize", "::mlir::ModuleOp"> {
+  let summary = "Bufferize functions with the layouts of the C ABI (private)";
+  let options = [
+    Option<"gpu", "gpu", "bool", "false",
+           "Buffers are on the GPU, and kernels are already safe in place">
+  ];
+  let dependentDialects = [
+    "::mlir::bufferization::BufferizationDialect",
+    "::mlir::memref::MemRefDialect"
+  ];
+}
+
+def HostPlanMemoryPass : Pass<"norm-host-plan-memory", "::mlir::ModuleOp"> {
+  let summary = "Put results and temporaries in the caller's memory (private)";
+  let description = [{
+    Splits a function into two routines. `plan` depends on the extents alone: it
+    checks them, and computes the results' shapes and the size of each slot of
+    the workspace. `run` does the work. Temporaries that are not live at the
+    same time share a slot.
+  }];
+  let options = [Option<"gpu", "gpu", "bool", "false", "Buffers are on the GPU">];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect",
+    "::mlir::bufferization::BufferizationDialect",
+    "::mlir::linalg::LinalgDialect", "::mlir::memref::MemRefDialect",
+    "::mlir::scf::SCFDialect", "::mlir::ub::UBDialect"
+  ];
+}
+
+def HostToLLVMPass : Pass<"norm-host-to-llvm", "::mlir::ModuleOp"> {
+  let summary = "Lower host code to LLVM and calls of the runtime (private)";
+  let description = [{
+    Also defines the exported C functions and the signature table. Code for a
+    GPU refers to `normrt_images`, which is defined when kernels are assembled.
+  }];
+  let options = [
+    Option<"target", "target", "std::string", "\"cpu\"", "`cpu`, or a chip">
+  ];
+  let dependentDialects = [
+    "::mlir::affine::AffineDialect", "::mlir::cf::ControlFlowDialect",
+    "::mlir::LLVM::LLVMDialect"
+  ];
+}
+
+#endif // NORMDIALECT_LIB_CONVERSION_NORMTOHOST_HOSTPASSES_TD

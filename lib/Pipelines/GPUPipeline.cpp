@@ -1,0 +1,5 @@
+#include "Pipelines/GPUPipeline.h"
+void mlir::norm::buildNormToGPUPipeline(OpPassManager &,
+                                        const GPUPipelineOptions &) {}
+void mlir::norm::buildKernelsToNVVMPipeline(OpPassManager &,
+                                            const GPUPipelineOptions &) {}

@@ -1,0 +1,106 @@
+//===- HostPipeline.cpp - From functions on tensors to routines for the runtime
+//-===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Pipelines/HostPipeline.h"
+#include "Conversion/NormToHost/HostPasses.h"
+#include "NormDialect/Conversion/Passes.h"
+#include "NormDialect/Transforms/Passes.h"
+#include "Pipelines/GPUPipeline.h"
+#include "mlir/Conversion/BufferizationToMemRef/BufferizationToMemRef.h"
+#include "mlir/Conversion/MathToFuncs/MathToFuncs.h"
+#include "mlir/Dialect/Bufferization/Transforms/Passes.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Linalg/Passes.h"
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Transforms/Passes.h"
+
+using namespace mlir;
+using namespace mlir::norm;
+
+/// Shapes are checked before any other rewrite, since those assume them right.
+static void addEntryPasses(OpPassManager &pm, bool wholeFunctions) {
+  pm.addPass(createHostDeclareEntriesPass({wholeFunctions}));
+  pm.addPass(createNormGeneralizePass());
+  pm.addPass(createHostCheckShapesPass());
+  pm.addPass(createHostCopyResultsPass());
+}
+
+void norm::buildCPUPipeline(OpPassManager &pm, bool fuse, bool remarks) {
+  addEntryPasses(pm, /*wholeFunctions=*/true);
+  NormFusePassOptions fusion;
+  fusion.wholeFunctions = true;
+  fusion.absorb = fuse;
+  fusion.remarks = remarks;
+  pm.addPass(createNormFusePass(fusion));
+  pm.addPass(createNormToLinalgPass());
+  pm.addPass(createConvertElementwiseToLinalgPass());
+  pm.addPass(createCanonicalizerPass());
+
+  pm.addPass(createHostBufferizePass({/*gpu=*/false}));
+  pm.addPass(createCanonicalizerPass());
+  // The workspace can serve only what is allocated outside control flow.
+  pm.addNestedPass<func::FuncOp>(bufferization::createBufferHoistingPass());
+  pm.addNestedPass<func::FuncOp>(bufferization::createBufferLoopHoistingPass());
+  pm.addPass(createHostPlanMemoryPass({/*gpu=*/false}));
+  pm.addPass(createConvertBufferizationToMemRefPass());
+  pm.addPass(createConvertLinalgToLoopsPass());
+  // Integer powers, for which neither LLVM nor libm has a function.
+  pm.addPass(createConvertMathToFuncs());
+}
+
+void norm::buildGPUHostPipeline(OpPassManager &pm,
+                                const GPUPipelineOptions &options) {
+  addEntryPasses(pm, options.wholeFunctions);
+  buildNormToGPUPipeline(pm, options);
+  pm.addPass(createHostCheckLeftoversPass({options.wholeFunctions}));
+  pm.addPass(createHostBufferizePass({/*gpu=*/true}));
+  pm.addPass(createHostPlanMemoryPass({/*gpu=*/true}));
+}
+
+namespace {
+struct PipelineFlags : PassPipelineOptions<PipelineFlags> {
+  Option<std::string> chip{*this, "chip", llvm::cl::init("sm_90a"),
+                           llvm::cl::desc("The GPU to compile for")};
+  Option<std::string> schedule{
+      *this, "schedule",
+      llvm::cl::desc("The schedule to use wherever it applies")};
+  Option<bool> fuse{*this, "fuse", llvm::cl::init(true),
+                    llvm::cl::desc("Let ops absorb their neighbours")};
+  Option<bool> wholeFunctions{
+      *this, "whole-functions", llvm::cl::init(false),
+      llvm::cl::desc("Also take elementwise ops and products far from a norm")};
+  Option<bool> remarks{
+      *this, "remarks", llvm::cl::init(false),
+      llvm::cl::desc("Report what was fused and the kernels chosen")};
+
+  GPUPipelineOptions get() const {
+    GPUPipelineOptions options;
+    options.chip = chip;
+    options.schedule = schedule;
+    options.fuse = fuse;
+    options.wholeFunctions = wholeFunctions;
+    options.remarks = remarks;
+    return options;
+  }
+};
+} // namespace
+
+void norm::registerPipelines() {
+  PassPipelineRegistration<PipelineFlags>(
+      "norm-to-gpu", "Lower norms on tensors to gpu.module and gpu.launch_func",
+      [](OpPassManager &pm, const PipelineFlags &flags) {
+        buildNormToGPUPipeline(pm, flags.get());
+      });
+  PassPipelineRegistration<PipelineFlags>(
+      "norm-to-nvvm", "Lower norms on tensors to the LLVM and NVVM dialects",
+      [](OpPassManager &pm, const PipelineFlags &flags) {
+        buildGPUHostPipeline(pm, flags.get());
+        pm.addPass(createHostToLLVMPass({flags.chip}));
+        buildKernelsToNVVMPipeline(pm, flags.get());
+      });
+}

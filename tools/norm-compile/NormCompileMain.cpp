@@ -1,0 +1,235 @@
+//===- NormCompileMain.cpp - The ahead-of-time compiler -------------------===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "NormCompileMain.h"
+#include "Compiler/Compiler.h"
+#include "NormDialect/Pipelines/Registration.h"
+#include "mlir/IR/Diagnostics.h"
+#include "llvm/Support/CommandLine.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/InitLLVM.h"
+#include "llvm/Support/Path.h"
+#include "llvm/Support/SourceMgr.h"
+#include "llvm/Support/WithColor.h"
+
+using namespace mlir;
+using namespace mlir::norm;
+namespace cl = llvm::cl;
+namespace fs = llvm::sys::fs;
+
+namespace {
+struct Flags {
+  cl::OptionCategory category{"norm-compile options"};
+  cl::opt<std::string> input{cl::Positional, cl::Required,
+                             cl::desc("<input.mlir>"), cl::cat(category)};
+  cl::opt<std::string> output{
+      "o", cl::value_desc("file"), cl::cat(category),
+      cl::desc("The output (for PTX, standard output by default)")};
+  cl::opt<std::string> header{
+      "header", cl::value_desc("file"), cl::cat(category),
+      cl::desc("The C header (by default the output, with the extension .h)")};
+  cl::opt<std::string> target{
+      "target", cl::Required, cl::value_desc("name"), cl::cat(category),
+      cl::desc("cpu, or a GPU: sm_80, sm_86, sm_89, sm_90, sm_90a or later")};
+  cl::opt<OutputKind> emit{
+      "emit", cl::init(OutputKind::Shared), cl::cat(category),
+      cl::desc("What to write"),
+      cl::values(clEnumValN(OutputKind::Shared, "shared",
+                            "A library that includes the runtime (default)"),
+                 clEnumValN(OutputKind::Object, "object",
+                            "An object to link with libNormRuntime.a"),
+                 clEnumValN(OutputKind::PTX, "ptx", "The kernels as PTX"))};
+  cl::opt<std::string> schedule{
+      "schedule", cl::value_desc("name"), cl::cat(category),
+      cl::desc("The GPU schedule to use wherever it applies")};
+  cl::opt<std::string> hostCPU{
+      "host-cpu", cl::value_desc("name"), cl::cat(category),
+      cl::desc("The processor for host code: native, or an LLVM name such as "
+               "x86-64-v3 (by default, the architecture's baseline)")};
+  cl::opt<bool> noFuse{"no-fuse", cl::cat(category),
+                       cl::desc("Compile each op on its own")};
+  cl::opt<bool> remarks{
+      "remarks", cl::cat(category),
+      cl::desc("Print what was fused, what was not, and the kernels chosen")};
+};
+
+struct Output {
+  std::string path;
+  StringRef contents;
+};
+} // namespace
+
+static LogicalResult report(const Twine &message) {
+  llvm::WithColor::error(llvm::errs(), "norm-compile") << message << "\n";
+  return failure();
+}
+
+//===----------------------------------------------------------------------===//
+// Output files
+//===----------------------------------------------------------------------===//
+
+/// Returns true for what must be written to rather than replaced.
+static bool isStream(StringRef path) {
+  fs::file_status status;
+  return path == "-" || (!fs::status(path, status) && fs::is_other(status));
+}
+
+static bool isSameFile(StringRef first, StringRef second) {
+  auto normalize = [](SmallString<128> path) {
+    (void)fs::make_absolute(path);
+    llvm::sys::path::remove_dots(path, /*remove_dot_dot=*/true);
+    return path;
+  };
+  return normalize(first) == normalize(second) || fs::equivalent(first, second);
+}
+
+/// Returns the path of the header, or nothing if there will be none.
+static std::string getHeaderPath(const Flags &flags) {
+  if (flags.emit == OutputKind::PTX)
+    return "";
+  if (!flags.header.empty() || isStream(flags.output))
+    return flags.header;
+  SmallString<128> path(flags.output);
+  llvm::sys::path::replace_extension(path, "h");
+  return std::string(path);
+}
+
+static bool isForeignHeader(StringRef path) {
+  auto old = llvm::MemoryBuffer::getFile(path);
+  return old && (*old)->getBufferSize() != 0 &&
+         !(*old)->getBuffer().starts_with(kHeaderBanner);
+}
+
+/// Refuses, before any work, paths that would lose a file.
+static LogicalResult checkPaths(const Flags &flags, StringRef header) {
+  if (flags.output.empty())
+    return report("name the output with -o");
+  for (StringRef path : {StringRef(flags.output), header}) {
+    if (path.empty() || isStream(path))
+      continue;
+    if (fs::is_directory(path))
+      return report("cannot write " + path + ": it is a directory");
+    if (isSameFile(path, flags.input))
+      return report("cannot write " + path + ": it is the input");
+  }
+  if (header.empty() || isStream(header))
+    return success();
+  if (isSameFile(header, flags.output))
+    return report("the output and its header would both be " + header);
+  if (isForeignHeader(header))
+    return report("will not replace " + header +
+                  ", which norm-compile did not write; use --header");
+  return success();
+}
+
+static llvm::Error write(llvm::raw_fd_ostream &stream, StringRef contents) {
+  stream << contents;
+  stream.flush();
+  std::error_code error = stream.error();
+  stream.clear_error();
+  return llvm::errorCodeToError(error);
+}
+
+/// Writes a stream at once, and a file under a temporary name.
+static llvm::Error stage(const Output &output,
+                         std::optional<fs::TempFile> &staged) {
+  if (isStream(output.path)) {
+    std::error_code error;
+    llvm::raw_fd_ostream stream(output.path, error);
+    return error ? llvm::errorCodeToError(error)
+                 : write(stream, output.contents);
+  }
+  if (llvm::Error error =
+          fs::TempFile::create(output.path + ".%%%%%%.tmp").moveInto(staged))
+    return error;
+  llvm::raw_fd_ostream stream(staged->FD, /*shouldClose=*/false);
+  return write(stream, output.contents);
+}
+
+/// Replaces no file until all are complete.
+static LogicalResult writeAll(ArrayRef<Output> outputs) {
+  std::vector<std::optional<fs::TempFile>> staged(outputs.size());
+  LogicalResult result = success();
+  auto note = [&](const Output &output, llvm::Error error) {
+    if (error)
+      result = report("cannot write " + output.path + ": " +
+                      llvm::toString(std::move(error)));
+  };
+  for (auto [output, file] : llvm::zip_equal(outputs, staged))
+    if (succeeded(result))
+      note(output, stage(output, file));
+  for (auto [output, file] : llvm::zip_equal(outputs, staged))
+    if (file)
+      note(output,
+           succeeded(result) ? file->keep(output.path) : file->discard());
+  return result;
+}
+
+//===----------------------------------------------------------------------===//
+// Compiling
+//===----------------------------------------------------------------------===//
+
+static FailureOr<CompiledFile> compile(const Flags &flags) {
+  auto buffer = llvm::MemoryBuffer::getFileOrSTDIN(flags.input);
+  if (!buffer)
+    return report("cannot read " + flags.input + ": " +
+                  buffer.getError().message());
+  llvm::SourceMgr sources;
+  sources.AddNewSourceBuffer(std::move(*buffer), llvm::SMLoc());
+
+  DialectRegistry registry;
+  registerDialects(registry);
+  MLIRContext context(registry);
+  context.printOpOnDiagnostic(false);
+  SourceMgrDiagnosticHandler printer(sources, &context);
+  // The later handler is asked first, and passes on what it fails to handle.
+  ScopedDiagnosticHandler filter(&context, [&](Diagnostic &diagnostic) {
+    DiagnosticSeverity severity = diagnostic.getSeverity();
+    if (severity == DiagnosticSeverity::Remark)
+      return success(!flags.remarks);
+    if (!isa<UnknownLoc>(diagnostic.getLocation()))
+      return failure();
+    if (severity == DiagnosticSeverity::Error)
+      (void)report(diagnostic.str());
+    else
+      llvm::WithColor::warning(llvm::errs(), "norm-compile")
+          << diagnostic << "\n";
+    return success();
+  });
+
+  OwningOpRef<ModuleOp> module = parseModule(sources, context);
+  if (!module)
+    return failure();
+  CompileOptions options;
+  options.target = flags.target;
+  options.schedule = flags.schedule;
+  options.fuse = !flags.noFuse;
+  options.remarks = flags.remarks;
+  options.hostCPU = flags.hostCPU;
+  return compileToFile(*module, options, flags.emit);
+}
+
+int norm::normCompileMain(int argc, char **argv) {
+  llvm::InitLLVM init(argc, argv);
+  Flags flags;
+  cl::HideUnrelatedOptions(flags.category);
+  cl::ParseCommandLineOptions(
+      argc, argv, "Compiles functions on tensors to functions for C\n");
+  if (flags.output.empty() && flags.emit == OutputKind::PTX)
+    flags.output = "-";
+
+  std::string header = getHeaderPath(flags);
+  if (failed(checkPaths(flags, header)))
+    return 1;
+  FailureOr<CompiledFile> file = compile(flags);
+  if (failed(file))
+    return 1;
+  SmallVector<Output> outputs = {{flags.output, file->contents}};
+  if (!header.empty())
+    outputs.push_back({header, file->header});
+  return failed(writeAll(outputs));
+}
