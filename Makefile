@@ -45,9 +45,9 @@ test: all venv cuda
 	$(WITH_CUDA) $(VENV)/lit -sv -j $(JOBS) -o build/test/results.json \
 	    $(LIT_ARGS) build/test
 
-bench: configure cuda
+bench: configure
 	$(BUILD) --target norm-compile NormRuntime
-	$(WITH_CUDA) $(PYTHON) -m bench $(BENCH_ARGS)
+	$(PYTHON) -m bench $(BENCH_ARGS)
 
 dist: configure venv
 	@$(INSTALL) patchelf xz-utils
