@@ -9,4 +9,5 @@ norm_add_library(NormPipelines
   MLIR MLIRBufferizationToMemRef MLIRControlFlowTransforms MLIRFuncDialect
        MLIRFuncInlinerExtension MLIRLinalgTransforms MLIRMathToFuncs
        MLIRNVVMDialect MLIRSCFTransforms MLIRTensorInferTypeOpInterfaceImpl
-       MLIRTensorTransforms MLIRTosaDialect MLIRVectorTransforms)
+       MLIRTensorTransforms MLIRTosaDialect MLIRVectorTransforms
+       MLIRArithValueBoundsOpInterfaceImpl)
