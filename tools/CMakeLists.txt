@@ -1,2 +1,3 @@
 add_subdirectory(norm-compile)
 add_subdirectory(norm-opt)
+add_subdirectory(norm-run)

@@ -1,0 +1,8 @@
+norm_add_library(NormRunner
+  Arguments.cpp
+  Call.cpp
+  Npy.cpp
+  Target.cpp
+
+  LINK NormCompiler NormReference
+  MLIR MLIRCastInterfaces MLIRDestinationStyleOpInterface)
