@@ -1,5 +1,6 @@
 add_subdirectory(Support)
 add_subdirectory(Dialect)
+add_subdirectory(Analysis)
 add_subdirectory(Transforms)
 add_subdirectory(Conversion)
 add_subdirectory(Pipelines)

@@ -1,3 +1,5 @@
 add_subdirectory(HostToLLVM)
 add_subdirectory(NormToHost)
 add_subdirectory(NormToLinalg)
+add_subdirectory(KernelToNVVM)
+add_subdirectory(NormToGPU)

@@ -5,9 +5,10 @@ norm_add_library(NormPipelines
   RegisterPasses.cpp
 
   LINK NormHostDialect NormHostToLLVM NormKernelDialect NormToLinalg
-       NormTransforms
+       NormKernelToNVVM NormToGPU NormTransforms
   MLIR MLIRBufferizationToMemRef MLIRControlFlowTransforms MLIRFuncDialect
        MLIRFuncInlinerExtension MLIRLinalgTransforms MLIRMathToFuncs
        MLIRNVVMDialect MLIRSCFTransforms MLIRTensorInferTypeOpInterfaceImpl
-       MLIRTensorTransforms MLIRTosaDialect MLIRVectorTransforms
+       MLIRTensorTransforms MLIRTosaDialect MLIRTransforms
+       MLIRVectorTransforms
        MLIRArithValueBoundsOpInterfaceImpl)

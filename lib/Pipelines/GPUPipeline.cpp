@@ -1,5 +1,39 @@
+//===- GPUPipeline.cpp - From tensors to kernels --------------------------===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
 #include "Pipelines/GPUPipeline.h"
-void mlir::norm::buildNormToGPUPipeline(OpPassManager &,
-                                        const GPUPipelineOptions &) {}
-void mlir::norm::buildKernelsToNVVMPipeline(OpPassManager &,
-                                            const GPUPipelineOptions &) {}
+#include "NormDialect/Conversion/Passes.h"
+#include "NormDialect/Transforms/Passes.h"
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Transforms/Passes.h"
+
+using namespace mlir;
+using namespace mlir::norm;
+
+void norm::buildSchedulingPipeline(OpPassManager &pm,
+                                   const GPUPipelineOptions &options) {
+  pm.addPass(createNormFusePass(
+      {options.wholeFunctions, options.fuse, options.remarks}));
+  pm.addPass(createNormSplitProductsPass());
+  pm.addPass(createNormInsertCopiesPass());
+  pm.addPass(createNormSelectSchedulePass(
+      {options.chip, options.schedule, options.remarks}));
+}
+
+void norm::buildNormToGPUPipeline(OpPassManager &pm,
+                                  const GPUPipelineOptions &options) {
+  buildSchedulingPipeline(pm, options);
+  pm.addPass(createNormEmitKernelsPass({options.chip}));
+  OpPassManager &kernels = pm.nest("gpu.module");
+  kernels.addPass(createCSEPass());
+  kernels.addPass(createCanonicalizerPass());
+}
+
+void norm::buildKernelsToNVVMPipeline(OpPassManager &pm,
+                                      const GPUPipelineOptions &) {
+  pm.addPass(createNormKernelsToNVVMPass());
+}

@@ -1,4 +1,5 @@
 norm_add_library(NormSupport
+  ControlFlow.cpp
   Expr.cpp
 
-  MLIR MLIRArithDialect MLIRMathDialect MLIRVectorDialect)
+  MLIR MLIRArithDialect MLIRMathDialect MLIRSCFDialect MLIRVectorDialect)

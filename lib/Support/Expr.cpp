@@ -64,8 +64,8 @@ std::optional<int64_t> Expr::getConstant() const {
   return bits.getBitWidth() == 1 ? bits.getZExtValue() : bits.getSExtValue();
 }
 
-/// Creates an op. One on integers is folded if it can be; floats stay as they
-/// are written.
+bool Expr::isConstant() const { return matchPattern(value, m_Constant()); }
+
 template <typename OpTy, typename... Args>
 static Expr fold(Expr context, Args &&...args) {
   ImplicitLocOpBuilder &builder = context.getBuilder();
@@ -127,7 +127,7 @@ static Expr binary(Expr lhs, Expr rhs, Prefix... prefix) {
     rhs = rhs.broadcast(lhs.getLanes());
   else if (rhs.isVector())
     lhs = lhs.broadcast(rhs.getLanes());
-  if (isFloat(lhs))
+  if (isFloat(lhs) && !(lhs.isConstant() && rhs.isConstant()))
     return lhs.wrap(
         OpTy::create(lhs.getBuilder(), prefix..., Value(lhs), Value(rhs)));
   return fold<OpTy>(lhs, prefix..., Value(lhs), Value(rhs));
@@ -147,7 +147,9 @@ static Expr compare(Expr lhs, Expr rhs, CmpFPredicate onFloats,
 template <typename OpTy>
 static Expr withFlags(Expr lhs, Expr rhs, FastMathFlags flags) {
   Value result = binary<OpTy>(lhs, rhs);
-  result.getDefiningOp<OpTy>().setFastmath(flags);
+  if (auto op = result.getDefiningOp<OpTy>();
+      op && !(lhs.isConstant() && rhs.isConstant()))
+    op.setFastmath(flags);
   return lhs.wrap(result);
 }
 
@@ -192,11 +194,6 @@ Expr norm::min(Expr lhs, Expr rhs) {
 }
 Expr norm::max(Expr lhs, Expr rhs) {
   return arithmetic<arith::MaximumFOp, arith::MaxSIOp>(lhs, rhs);
-}
-
-Expr norm::operator!(Expr condition) {
-  return binary<arith::XOrIOp>(condition,
-                               Expr::boolean(condition.getBuilder(), true));
 }
 
 Expr norm::select(Expr condition, Expr ifTrue, Expr ifFalse) {
@@ -268,7 +265,17 @@ Expr norm::sumLanes(Expr vector) {
   return sum(lanes);
 }
 
+Expr norm::subtractSquares(Expr lhs, Expr rhs) {
+  unsigned precision = cast<FloatType>(lhs.getType()).getFPMantissaWidth();
+  Expr noise = lhs * std::ldexp(16.0, -static_cast<int>(precision));
+  Expr difference = lhs - rhs;
+  Expr isNoise = difference < noise;
+  return select(isNoise, lhs.like(0), difference);
+}
+
 CompensatedSum CompensatedSum::operator+(Expr term) const {
+  if (!excess)
+    return {total + term, {}};
   Expr corrected = term - excess;
   Expr next = total + corrected;
   Expr error = (next - total) - corrected;

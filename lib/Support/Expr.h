@@ -19,7 +19,7 @@ namespace mlir::norm {
 ///
 /// Operators follow the element type, and treat integers as signed. A scalar
 /// beside a vector is broadcast, and a C++ number takes the other side's type.
-/// Integer arithmetic is folded as it is built.
+/// Arithmetic on integers and on constants is folded as it is built.
 ///
 /// C++ leaves the order of operands open, so at most one side of an operator
 /// may create ops. Name the other side first.
@@ -44,6 +44,7 @@ public:
   /// Returns the number of lanes, which is 1 for a scalar.
   int64_t getLanes() const;
 
+  bool isConstant() const;
   /// Returns the value of a constant integer; a true `i1` gives 1.
   std::optional<int64_t> getConstant() const;
   bool isTrue() const { return getConstant() == 1; }
@@ -114,7 +115,6 @@ NORM_DECLARE_BINARY(max)
 
 #undef NORM_DECLARE_BINARY
 
-Expr operator!(Expr condition);
 Expr select(Expr condition, Expr ifTrue, Expr ifFalse);
 
 /// Returns `value` where `condition` holds, and 0 elsewhere.
@@ -141,10 +141,14 @@ Expr sum(ArrayRef<Expr> terms);
 /// Sums the lanes of `vector` pairwise.
 Expr sumLanes(Expr vector);
 
+/// Returns the difference of two sums of squares, or 0 where it is within their
+/// rounding error. So a variance is never negative, and a constant's is 0.
+Expr subtractSquares(Expr lhs, Expr rhs);
+
 /// A running sum that carries its rounding error along, after Kahan.
 struct CompensatedSum {
   Expr total;
-  /// By how much `total` is too large.
+  /// By how much `total` is too large. Null gives a plain sum.
   Expr excess;
 
   CompensatedSum operator+(Expr term) const;

@@ -15,8 +15,10 @@ namespace mlir::norm {
 constexpr int64_t kWarpSize = 32;
 constexpr int64_t kMaxBlockThreads = 1024;
 constexpr int64_t kMaxGridBlocks = INT32_MAX;
+constexpr int64_t kMaxStaticSharedBytes = int64_t{48} << 10;
 
-/// The largest cluster; above 8 blocks the runtime opts in.
+/// Above the portable size of a cluster, the runtime opts in.
+constexpr int64_t kPortableClusterBlocks = 8;
 constexpr int64_t kMaxClusterBlocks = 16;
 
 /// The widest access to global memory.
@@ -24,6 +26,9 @@ constexpr int64_t kVectorBytes = 16;
 
 /// A thread's vectors are unrolled, so this bounds code size and compile time.
 constexpr int64_t kMaxVectorsPerThread = 32;
+
+/// One warp merges the parts of a group, with its loads unrolled.
+constexpr int64_t kMaxSplitParts = 2048;
 
 } // namespace mlir::norm
 

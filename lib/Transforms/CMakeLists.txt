@@ -5,7 +5,11 @@ norm_add_library(NormTransforms
   Fusion/Neighbour.cpp
   Fusion/Refinement.cpp
   Generalize.cpp
+  InsertCopies.cpp
   Reshapes.cpp
+  Scheduling/Heuristics.cpp
+  SelectSchedule.cpp
+  SplitProducts.cpp
 
-  LINK NormDialect NormSupport
+  LINK NormAnalysis NormDialect NormSupport
   MLIR MLIRLinalgDialect MLIRMathDialect MLIRPass MLIRTransformUtils)

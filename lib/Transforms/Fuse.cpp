@@ -13,6 +13,7 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
 using namespace mlir::norm;
@@ -31,7 +32,7 @@ namespace {
 /// A `norm.generic`, and the names of the ops that went into it.
 struct Anchor {
   GenericOp op;
-  SmallVector<OperationName> sources;
+  SmallVector<StringRef> sources;
 };
 
 class Fuser final : RewriterBase::Listener {
@@ -90,7 +91,7 @@ void Fuser::dropUnusedResults(Anchor &anchor) {
 
 bool Fuser::tryAbsorb(Anchor &anchor, Operation *candidate, Absorber absorber) {
   Absorption outcome;
-  OperationName name = candidate->getName();
+  StringRef name = candidate->getName().getStringRef();
   if (std::optional<Neighbour> neighbour =
           Neighbour::describe(candidate, &outcome.obstacle)) {
     if (anchor.op->getNumOperands() + anchor.op->getNumResults() >=
@@ -116,10 +117,9 @@ bool Fuser::tryAbsorb(Anchor &anchor, Operation *candidate, Absorber absorber) {
 
 /// Sorts `ops` by their position in the block of `op`. Others come first.
 static void sortAround(SmallVectorImpl<Operation *> &ops, Operation *op) {
-  auto *local =
-      std::partition(ops.begin(), ops.end(), [&](Operation *o) {
-        return o->getBlock() != op->getBlock();
-      });
+  auto *local = std::partition(ops.begin(), ops.end(), [&](Operation *o) {
+    return o->getBlock() != op->getBlock();
+  });
   std::sort(local, ops.end(),
             [](Operation *a, Operation *b) { return a->isBeforeInBlock(b); });
 }
@@ -162,12 +162,15 @@ void Fuser::fuseNorms() {
       norms.push_back(op);
   });
   for (Operation *op : llvm::reverse(norms)) {
-    OperationName name = op->getName();
     auto named = dyn_cast<NamedOpInterface>(op);
     GenericOp generic =
         named ? generalize(rewriter, named) : cast<GenericOp>(op);
-    if (generic)
-      anchors.push_back({generic, {name}});
+    if (!generic)
+      continue;
+    auto origin = dyn_cast<NameLoc>(generic.getLoc());
+    anchors.push_back({generic,
+                       {origin ? origin.getName().getValue()
+                               : GenericOp::getOperationName()}});
   }
   std::reverse(anchors.begin(), anchors.end());
   if (!absorb)
@@ -199,7 +202,7 @@ void Fuser::fuseLeftovers() {
       eraseWithDeadOperands(rewriter, op);
       continue;
     }
-    Anchor anchor = {{}, {op->getName()}};
+    Anchor anchor = {{}, {op->getName().getStringRef()}};
     anchor.op = convertToGeneric(rewriter, *Neighbour::describe(op));
     while (absorb && absorbOneProducer(anchor))
       ;
@@ -208,15 +211,10 @@ void Fuser::fuseLeftovers() {
 }
 
 void Fuser::reportFusions() {
-  for (Anchor &anchor : anchors) {
-    if (anchor.sources.size() < 2)
-      continue;
-    InFlightDiagnostic remark = emitRemark(anchor.op.getLoc(), "fused ");
-    llvm::interleave(
-        anchor.sources,
-        [&](OperationName name) { remark << name.getStringRef(); },
-        [&] { remark << " + "; });
-  }
+  for (Anchor &anchor : anchors)
+    if (anchor.sources.size() > 1)
+      emitRemark(anchor.op.getLoc())
+          << "fused " << llvm::join(anchor.sources, " + ");
 }
 
 void Fuser::reportObstacles() {

@@ -36,7 +36,9 @@ class Formula {
 public:
   Formula(RewriterBase &rewriter, NamedOpInterface op,
           ArrayRef<OpFoldResult> extents)
-      : rewriter(rewriter), op(op), generic(op.getLoc(), extents),
+      : rewriter(rewriter), op(op),
+        generic(NameLoc::get(op->getName().getIdentifier(), op.getLoc()),
+                extents),
         type(op.getComputeType()) {}
 
   /// Starts a formula whose domain is the shape of the op's input.

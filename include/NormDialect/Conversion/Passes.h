@@ -8,6 +8,7 @@
 #ifndef NORMDIALECT_CONVERSION_PASSES_H
 #define NORMDIALECT_CONVERSION_PASSES_H
 
+#include "mlir/IR/BuiltinOps.h"
 #include "mlir/Pass/Pass.h"
 
 namespace mlir::norm {

@@ -24,4 +24,34 @@ def NormToLinalgPass : Pass<"norm-to-linalg"> {
   ];
 }
 
+def NormEmitKernelsPass : Pass<"norm-emit-kernels", "::mlir::ModuleOp"> {
+  let summary = "Replace scheduled ops by kernels and their launches";
+  let description = [{
+    The kernels go into one `gpu.module`. Only the operands of the structured
+    ops are bufferized: the rest of a function keeps its tensors. A grid is
+    empty where a dynamic extent is 0, and must then not be launched.
+  }];
+  let dependentDialects = [
+    "::mlir::bufferization::BufferizationDialect", "::mlir::gpu::GPUDialect",
+    "::mlir::memref::MemRefDialect", "::mlir::norm::host::HostDialect",
+    "::mlir::norm::kernel::KernelDialect", "::mlir::scf::SCFDialect",
+    "::mlir::vector::VectorDialect"
+  ];
+  let options = [
+    Option<"chip", "chip", "std::string", [{"sm_90a"}], "The target GPU">
+  ];
+}
+
+def NormKernelsToNVVMPass : Pass<"norm-kernels-to-nvvm", "::mlir::ModuleOp"> {
+  let summary = "Lower the emitted kernels to the LLVM and NVVM dialects";
+  let description = [{
+    Buffers become bare pointers. Host code and other `gpu.module`s stay as they
+    are.
+  }];
+  let dependentDialects = [
+    "::mlir::cf::ControlFlowDialect", "::mlir::LLVM::LLVMDialect",
+    "::mlir::NVVM::NVVMDialect"
+  ];
+}
+
 #endif // NORMDIALECT_CONVERSION_PASSES_TD

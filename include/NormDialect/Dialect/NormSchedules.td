@@ -11,24 +11,25 @@
 include "NormDialect/Dialect/NormBase.td"
 include "mlir/IR/AttrTypeBase.td"
 
-class Norm_Schedule<string name, string scheduleMnemonic>
+// Every schedule has blocks of `rows` times `threads` threads, each of which
+// takes `vectors` vectors of `lanes` elements in one step.
+class Norm_Schedule<string name, string scheduleMnemonic, dag ownParameters>
     : AttrDef<Norm_Dialect, name # "Schedule"> {
   let mnemonic = scheduleMnemonic;
+  let parameters = !con(
+      (ins "int64_t":$lanes, "int64_t":$vectors, "int64_t":$threads,
+           DefaultValuedParameter<"int64_t", "1">:$rows),
+      ownParameters);
   let assemblyFormat = "`<` struct(params) `>`";
   let genVerifyDecl = 1;
 }
 
-def Norm_PointwiseScheduleAttr : Norm_Schedule<"Pointwise", "pointwise"> {
-  let summary = "Each thread computes a few vectors on its own";
-  let description = [{
-    For an op without statistics. A block has `threads` threads, each of which
-    takes `vectors` vectors of `lanes` elements.
-  }];
-  let parameters = (ins "int64_t":$lanes, "int64_t":$vectors,
-                        "int64_t":$threads);
-}
+def Norm_Blocks : DefaultValuedParameter<"int64_t", "1">;
+def Norm_Flag : DefaultValuedParameter<"bool", "false">;
 
-def Norm_RowScheduleAttr : Norm_Schedule<"Row", "row"> {
+def Norm_RowScheduleAttr
+    : Norm_Schedule<"Row", "row", (ins Norm_Blocks:$blocks, Norm_Flag:$preload,
+                                       Norm_Flag:$reverse)> {
   let summary = "A team of threads holds a row in registers";
   let description = [{
     A *row* is the set of elements that share their statistics. It is read once
@@ -36,25 +37,56 @@ def Norm_RowScheduleAttr : Norm_Schedule<"Row", "row"> {
     and `vectors` vectors of `lanes` elements per thread; these must cover the
     row. A block holds `rows` rows.
 
-    `threads` is a power of two up to 32, for a warp or a part of one, or else a
-    multiple of 32. A cluster needs whole warps, one row per block, and sm_90.
+    `threads` divides 32, for a warp or a part of one, or is a multiple of 32.
+    A cluster has one row per block, and needs sm_90.
+
+    `preload` reads all inputs before the reduction, which spends registers to
+    save a trip to memory. `reverse` takes the last rows first, since those of
+    an input that was just written are still in the cache.
   }];
-  let parameters = (ins "int64_t":$lanes, "int64_t":$vectors,
-                        "int64_t":$threads,
-                        DefaultValuedParameter<"int64_t", "1">:$rows,
-                        DefaultValuedParameter<"int64_t", "1">:$blocks);
 }
 
-def Norm_StreamScheduleAttr : Norm_Schedule<"Stream", "stream"> {
-  let summary = "A team of threads reads a row twice";
+def Norm_SlabScheduleAttr
+    : Norm_Schedule<"Slab", "slab", (ins Norm_Blocks:$blocks,
+                                         Norm_Flag:$preload)> {
+  let summary = "A block or a cluster holds a slab of columns in registers";
   let description = [{
-    For rows of any width, dynamic included. `threads` threads walk along a row,
-    each taking `vectors` vectors of `lanes` elements per step: once for the
-    statistics and once for the results. A block works on `rows` rows.
+    For statistics that run down the columns of a matrix, as they do with the
+    channels last. A *slab* is `threads * lanes` adjacent channels, which must
+    be whole groups, by all the pixels. Each of `blocks` blocks takes
+    `rows * vectors` pixels of it. `preload` is as in `#norm.row`.
   }];
-  let parameters = (ins "int64_t":$lanes, "int64_t":$vectors,
-                        "int64_t":$threads,
-                        DefaultValuedParameter<"int64_t", "1">:$rows);
+}
+
+def Norm_StreamScheduleAttr
+    : Norm_Schedule<"Stream", "stream", (ins Norm_Blocks:$blocks,
+                                             Norm_Flag:$columns)> {
+  let summary = "A team of threads reads its groups twice";
+  let description = [{
+    For any size, dynamic included. The threads are laid out as in `#norm.row`,
+    or as in `#norm.slab` if `columns` is set. They walk their groups in steps:
+    forwards for the statistics, then backwards for the results.
+  }];
+}
+
+def Norm_SplitScheduleAttr
+    : Norm_Schedule<"Split", "split", (ins "int64_t":$parts,
+                                           Norm_Flag:$columns)> {
+  let summary = "Three kernels: partial statistics, merge and apply";
+  let description = [{
+    For groups that are too few to fill the GPU. The threads are laid out as in
+    `#norm.stream`, and `parts` blocks share each group. Their partial results
+    go through the workspace, and are merged in a fixed order.
+  }];
+}
+
+def Norm_PointwiseScheduleAttr
+    : Norm_Schedule<"Pointwise", "pointwise", (ins Norm_Flag:$columns)> {
+  let summary = "Each thread computes a few vectors on its own";
+  let description = [{
+    For an op without statistics. With `columns` a thread keeps to its channels,
+    so it reads their parameters once; a window needs that layout.
+  }];
 }
 
 #endif // NORMDIALECT_DIALECT_NORMSCHEDULES_TD

@@ -48,4 +48,43 @@ def NormFusePass : Pass<"norm-fuse"> {
   ];
 }
 
+def NormSplitProductsPass : Pass<"norm-split-products"> {
+  let summary = "Move each matrix product into a norm.generic of its own";
+  let description = [{
+    The product then has a layout that cuBLASLt can write, and is stored in the
+    type that the body rounds it to. An operand that cuBLASLt cannot address is
+    copied first.
+  }];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect", "::mlir::tensor::TensorDialect"
+  ];
+}
+
+def NormInsertCopiesPass : Pass<"norm-insert-copies"> {
+  let summary = "Copy the inputs that a kernel cannot read where they lie";
+  let description = [{
+    Kernels read through reshapes and slices. Two inputs need a copy: a collapse
+    of axes that are not adjacent in memory, and a `norm.inplace` argument that
+    would be overwritten before its last read.
+  }];
+  let dependentDialects = ["::mlir::norm::NormDialect"];
+}
+
+def NormSelectSchedulePass : Pass<"norm-select-schedule"> {
+  let summary = "Give each norm.generic a GPU schedule";
+  let description = [{
+    Sets the `norm.schedule` attribute, as a pure function of the op's shapes,
+    layouts and types, and of the chip. An op that has the attribute keeps it;
+    it is an error if that schedule does not fit.
+  }];
+  let options = [
+    Option<"chip", "chip", "std::string", [{"sm_90a"}], "The target GPU">,
+    Option<"schedule", "schedule", "std::string", "",
+           "Use this kind wherever it fits: subwarp, warp, block, cluster, "
+           "stream, slab or split">,
+    Option<"remarks", "remarks", "bool", "false",
+           "Say in remarks what was chosen">
+  ];
+}
+
 #endif // NORMDIALECT_TRANSFORMS_PASSES_TD

@@ -263,7 +263,7 @@ static void lower(Lowering &lowering, MomentsOp op) {
   Expr shift = average(correct, sums[0]);
   Expr mean = correct.read(estimate) + shift;
   Expr meanSquare = average(correct, sums[2]);
-  Expr variance = max(meanSquare - shift * shift, 0);
+  Expr variance = subtractSquares(meanSquare, shift * shift);
   SmallVector<Stored> moments = correct.finish({mean, variance});
   lowering.stored[op.getMean()] = moments[0];
   lowering.stored[op.getVariance()] = moments[1];

@@ -76,6 +76,20 @@ def Kernel_InboxWaitOp : Kernel_Op<"inbox_wait"> {
   let assemblyFormat = "$inbox attr-dict `:` type($inbox)";
 }
 
+def Kernel_AwaitPredecessorOp : Kernel_Op<"await_predecessor"> {
+  let summary = "Waits until the kernel before this one has finished";
+  let description = [{
+    A kernel that is launched as `norm_host.dependent` may start early, and must
+    run this before it touches global memory.
+  }];
+  let assemblyFormat = "attr-dict";
+}
+
+def Kernel_ReleaseSuccessorOp : Kernel_Op<"release_successor"> {
+  let summary = "Lets a dependent kernel start once every block has run this";
+  let assemblyFormat = "attr-dict";
+}
+
 def Kernel_OpaqueOp
     : Kernel_Op<"opaque", [Pure, AllTypesMatch<["value", "result"]>]> {
   let summary = "Returns its operand, and hides that from the optimizer";

@@ -79,6 +79,15 @@ Extents norm::conformExtents(OpBuilder &builder, Location loc,
   return result;
 }
 
+bool norm::isSupportedElement(Type type) {
+  // In memory, an integer must fill its bytes or be a truth value.
+  if (type.isSignlessInteger())
+    return llvm::is_contained({1U, 8U, 16U, 32U, 64U},
+                              type.getIntOrFloatBitWidth());
+  return isa<Float16Type, BFloat16Type, Float32Type, Float64Type, IndexType>(
+      type);
+}
+
 DimSet norm::getUnitDims(GenericOp op) {
   DimSet dims(op.getNumDims());
   for (auto [dim, extent] : llvm::enumerate(op.getStaticExtents()))

@@ -43,6 +43,9 @@ Dims getOtherDims(ArrayRef<int64_t> dims, unsigned numDims);
 Extents conformExtents(OpBuilder &builder, Location loc,
                        ArrayRef<OpFoldResult> extents, ShapedType type);
 
+/// Returns true for the element types that fusion and the kernels handle.
+bool isSupportedElement(Type type);
+
 /// Returns true for the ops that give the statistics of a norm.
 inline bool isStatistic(Operation *op) { return isa<MomentsOp, SumOp>(op); }
 

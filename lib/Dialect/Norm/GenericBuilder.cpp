@@ -77,10 +77,12 @@ SmallVector<Value> GenericBuilder::inlineBody(GenericOp op,
   });
 }
 
-void GenericBuilder::eraseDeadCode() {
-  for (Operation &op :
-       llvm::make_early_inc_range(llvm::reverse(block->without_terminator())))
-    if (op.use_empty())
+void GenericBuilder::closeBody() {
+  if (!block->mightHaveTerminator())
+    YieldOp::create(bodyBuilder,
+                    llvm::map_to_vector(results, std::mem_fn(&Access::value)));
+  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(*block)))
+    if (op.use_empty() && !isa<YieldOp>(op))
       op.erase();
   for (size_t index : llvm::reverse(llvm::seq(inputs.size()))) {
     if (!block->getArgument(index).use_empty())
@@ -90,11 +92,29 @@ void GenericBuilder::eraseDeadCode() {
   }
 }
 
-GenericOp GenericBuilder::create(OpBuilder &builder, Operation *origin) {
-  auto getValues = [](ArrayRef<Access> accesses) {
-    return llvm::map_to_vector(
-        accesses, [](const Access &access) { return access.value; });
+void GenericBuilder::dropUnusedDims() {
+  closeBody();
+  DimSet used(extents.size());
+  for (const Access &access : llvm::concat<Access>(inputs, results))
+    used |= toDimSet(access.indexing, extents.size());
+  for (auto op : block->getOps<DomainOpInterface>())
+    used |= toDimSet(op.getDims(), extents.size());
+
+  Dims kept = toDims(used);
+  auto renumber = [&](ArrayRef<int64_t> dims) {
+    return llvm::map_to_vector(dims, [&](int64_t dim) -> int64_t {
+      return dim == kUnitAxis ? dim : llvm::find(kept, dim) - kept.begin();
+    });
   };
+  for (Access &access : llvm::concat<Access>(inputs, results))
+    access.indexing = renumber(access.indexing);
+  for (auto op : block->getOps<DomainOpInterface>())
+    op.setDims(renumber(op.getDims()));
+  extents =
+      llvm::map_to_vector(kept, [&](int64_t dim) { return extents[dim]; });
+}
+
+GenericOp GenericBuilder::create(OpBuilder &builder, Operation *origin) {
   auto getMaps = [&](ArrayRef<Access> accesses) {
     return builder.getAffineMapArrayAttr(
         llvm::map_to_vector(accesses, [&](const Access &access) {
@@ -103,15 +123,15 @@ GenericOp GenericBuilder::create(OpBuilder &builder, Operation *origin) {
         }));
   };
 
-  YieldOp::create(bodyBuilder, getValues(results));
-  eraseDeadCode();
+  closeBody();
 
   SmallVector<Value> dynamicExtents;
   SmallVector<int64_t> staticExtents;
   dispatchIndexOpFoldResults(extents, dynamicExtents, staticExtents);
-  auto op = GenericOp::create(builder, bodyBuilder.getLoc(), resultTypes,
-                              dynamicExtents, getValues(inputs), staticExtents,
-                              getMaps(inputs), getMaps(results));
+  auto op = GenericOp::create(
+      builder, bodyBuilder.getLoc(), resultTypes, dynamicExtents,
+      llvm::map_to_vector(inputs, std::mem_fn(&Access::value)), staticExtents,
+      getMaps(inputs), getMaps(results));
   op.getRegion().push_back(block.release());
   if (origin)
     op->setDiscardableAttrs(origin->getDiscardableAttrDictionary());

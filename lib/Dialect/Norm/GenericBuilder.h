@@ -46,6 +46,10 @@ public:
   /// has are replaced, and the other inputs are read as `op` reads them.
   SmallVector<Value> inlineBody(GenericOp op, IRMapping &mapping);
 
+  /// Removes the dimensions that nothing refers to, and renumbers the others.
+  /// Call it last.
+  void dropUnusedDims();
+
   /// Creates the op, with the discardable attributes of `origin` if given.
   GenericOp create(OpBuilder &builder, Operation *origin = nullptr);
 
@@ -57,7 +61,8 @@ private:
   };
 
   void refineExtents(Type type, ArrayRef<int64_t> indexing);
-  void eraseDeadCode();
+  /// Yields the results, and erases what they do not need.
+  void closeBody();
 
   Extents extents;
   SmallVector<Access> inputs, results;

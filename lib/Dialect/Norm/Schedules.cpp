@@ -47,51 +47,67 @@ static LogicalResult verifyRange(ErrorEmitter error, StringRef name,
   return success();
 }
 
-static LogicalResult verifyVectors(ErrorEmitter error, int64_t lanes,
-                                   int64_t vectors) {
-  if (failed(verifyRange(error, "lanes", lanes, kVectorBytes)))
+static LogicalResult verifyTile(ErrorEmitter error, int64_t lanes,
+                                int64_t vectors, int64_t threads, int64_t rows,
+                                int64_t blocks, bool columns) {
+  if (failed(verifyRange(error, "lanes", lanes, kVectorBytes)) ||
+      failed(verifyRange(error, "vectors", vectors, kMaxVectorsPerThread)) ||
+      failed(verifyRange(error, "threads", threads, kMaxBlockThreads)) ||
+      failed(verifyRange(error, "rows", rows, kMaxBlockThreads / threads)) ||
+      failed(verifyRange(error, "blocks", blocks, kMaxClusterBlocks)))
     return failure();
   if (!llvm::isPowerOf2_64(lanes))
     return error() << "'lanes' must be a power of two, but is " << lanes;
-  return verifyRange(error, "vectors", vectors, kMaxVectorsPerThread);
-}
+  if (columns)
+    return success();
 
-/// Verifies a block of `rows` teams of `threads` threads.
-static LogicalResult verifyTeams(ErrorEmitter error, int64_t threads,
-                                 int64_t rows) {
-  if (failed(verifyRange(error, "threads", threads, kMaxBlockThreads)) ||
-      failed(verifyRange(error, "rows", rows, kMaxBlockThreads / threads)))
-    return failure();
   if (threads % kWarpSize != 0 && kWarpSize % threads != 0)
     return error() << "'threads' must divide " << kWarpSize
                    << " or be a multiple of it, but is " << threads;
   if (threads * rows % kWarpSize != 0)
     return error() << "a block must have whole warps, but has "
                    << threads * rows << " threads";
-  return success();
-}
-
-LogicalResult PointwiseScheduleAttr::verify(ErrorEmitter error, int64_t lanes,
-                                            int64_t vectors, int64_t threads) {
-  return failure(failed(verifyVectors(error, lanes, vectors)) ||
-                 failed(verifyTeams(error, threads, /*rows=*/1)));
-}
-
-LogicalResult RowScheduleAttr::verify(ErrorEmitter error, int64_t lanes,
-                                      int64_t vectors, int64_t threads,
-                                      int64_t rows, int64_t blocks) {
-  if (failed(verifyVectors(error, lanes, vectors)) ||
-      failed(verifyTeams(error, threads, rows)) ||
-      failed(verifyRange(error, "blocks", blocks, kMaxClusterBlocks)))
-    return failure();
   if (blocks > 1 && rows > 1)
     return error() << "a cluster holds one row, but 'rows' is " << rows;
   return success();
 }
 
+LogicalResult RowScheduleAttr::verify(ErrorEmitter error, int64_t lanes,
+                                      int64_t vectors, int64_t threads,
+                                      int64_t rows, int64_t blocks,
+                                      bool preload, bool reverse) {
+  return verifyTile(error, lanes, vectors, threads, rows, blocks,
+                    /*columns=*/false);
+}
+
+LogicalResult SlabScheduleAttr::verify(ErrorEmitter error, int64_t lanes,
+                                       int64_t vectors, int64_t threads,
+                                       int64_t rows, int64_t blocks,
+                                       bool preload) {
+  return verifyTile(error, lanes, vectors, threads, rows, blocks,
+                    /*columns=*/true);
+}
+
 LogicalResult StreamScheduleAttr::verify(ErrorEmitter error, int64_t lanes,
                                          int64_t vectors, int64_t threads,
-                                         int64_t rows) {
-  return failure(failed(verifyVectors(error, lanes, vectors)) ||
-                 failed(verifyTeams(error, threads, rows)));
+                                         int64_t rows, int64_t blocks,
+                                         bool columns) {
+  return verifyTile(error, lanes, vectors, threads, rows, blocks, columns);
+}
+
+LogicalResult SplitScheduleAttr::verify(ErrorEmitter error, int64_t lanes,
+                                        int64_t vectors, int64_t threads,
+                                        int64_t rows, int64_t parts,
+                                        bool columns) {
+  if (failed(verifyRange(error, "parts", parts, kMaxSplitParts)))
+    return failure();
+  return verifyTile(error, lanes, vectors, threads, rows, /*blocks=*/1,
+                    columns);
+}
+
+LogicalResult PointwiseScheduleAttr::verify(ErrorEmitter error, int64_t lanes,
+                                            int64_t vectors, int64_t threads,
+                                            int64_t rows, bool columns) {
+  return verifyTile(error, lanes, vectors, threads, rows, /*blocks=*/1,
+                    columns);
 }

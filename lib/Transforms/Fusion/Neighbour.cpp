@@ -27,22 +27,11 @@ Dims norm::substitute(ArrayRef<int64_t> dims,
 // Recognition
 //===----------------------------------------------------------------------===//
 
-static bool isSupportedScalar(Type type) {
-  return isa<Float16Type, BFloat16Type, Float32Type, Float64Type, IndexType>(
-             type) ||
-         (type.isSignlessInteger() && type.getIntOrFloatBitWidth() <= 64);
-}
-
 static bool isSupportedOperand(Type type) {
   auto tensor = dyn_cast<RankedTensorType>(type);
-  if (!tensor)
-    return isSupportedScalar(type);
-  // In memory, an integer must fill its bytes or be a truth value.
-  Type element = tensor.getElementType();
-  if (auto integer = dyn_cast<IntegerType>(element))
-    if (!llvm::is_contained({1U, 8U, 16U, 32U, 64U}, integer.getWidth()))
-      return false;
-  return !tensor.getEncoding() && isSupportedScalar(element);
+  return tensor ? !tensor.getEncoding() &&
+                      isSupportedElement(tensor.getElementType())
+                : isSupportedElement(type);
 }
 
 static TypedAttr getSplatValue(Operation *op) {
@@ -90,8 +79,8 @@ static StringRef findObstacleInBody(Block &body) {
   body.walk([&](Operation *op) {
     if (!isMemoryEffectFree(op))
       obstacle = "its body has side effects";
-    else if (!llvm::all_of(op->getOperandTypes(), isSupportedScalar) ||
-             !llvm::all_of(op->getResultTypes(), isSupportedScalar))
+    else if (!llvm::all_of(op->getOperandTypes(), isSupportedElement) ||
+             !llvm::all_of(op->getResultTypes(), isSupportedElement))
       obstacle = "its body uses a value that is not a supported scalar";
     else if (isa<linalg::IndexOp>(op) && op->getBlock() != &body)
       obstacle = "its body reads an index in a nested region";

@@ -1,0 +1,106 @@
+//===- Layout.h - Where the elements of an operand lie in memory ----------===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef NORMDIALECT_LIB_ANALYSIS_LAYOUT_H
+#define NORMDIALECT_LIB_ANALYSIS_LAYOUT_H
+
+#include "Dialect/Norm/Domain.h"
+
+namespace mlir::norm {
+
+/// A constant times some sizes that are known at run time. Extents and strides
+/// have this form, which is enough to tell what is contiguous and what aligned.
+class Product {
+public:
+  /// An index value, or the extent of `axis` of a tensor.
+  struct Symbol {
+    Value value;
+    std::optional<int64_t> axis;
+    bool operator==(const Symbol &other) const {
+      return value == other.value && axis == other.axis;
+    }
+  };
+
+  Product(int64_t factor = 0) : factor(factor) {}
+  static Product of(OpFoldResult size);
+  static Product ofAxis(Value tensor, int64_t axis);
+
+  int64_t getFactor() const { return factor; }
+  ArrayRef<Symbol> getSymbols() const { return symbols; }
+  bool isStatic() const { return symbols.empty(); }
+  std::optional<int64_t> getStatic() const;
+
+  /// Returns the largest divisor of `limit` that is known to divide this.
+  int64_t getAlignment(int64_t limit) const;
+
+  Product operator*(const Product &other) const;
+  bool operator==(const Product &other) const;
+  bool operator!=(const Product &other) const { return !(*this == other); }
+
+private:
+  int64_t factor;
+  SmallVector<Symbol, 2> symbols;
+};
+
+/// A stretch of an axis along which the address advances evenly.
+struct Run {
+  Product extent;
+  Product stride;
+};
+
+/// How an op addresses one of its operands. Strides and offsets count elements.
+struct Access {
+  /// Describes the input `tensor`, looking through reshapes and slices.
+  static Access ofInput(Value tensor, ArrayRef<int64_t> indexing,
+                        ArrayRef<Product> extents);
+  /// Describes a buffer of its own, in row-major order.
+  static Access dense(Type element, ArrayRef<int64_t> indexing,
+                      ArrayRef<Product> extents);
+
+  /// Returns the fewest runs that `dims` make, the outermost first. They are
+  /// walked as one axis, in row-major order.
+  SmallVector<Run> getRuns(ArrayRef<int64_t> dims) const;
+
+  /// Returns the stride along `dims`, if they make a single run.
+  std::optional<Product> getStride(ArrayRef<int64_t> dims) const;
+
+  /// Returns the largest divisor of `limit` that is known to divide the offset
+  /// of each element at position 0 of `dims`.
+  int64_t getAlignmentAcross(ArrayRef<int64_t> dims, int64_t limit) const;
+
+  bool hasSameOffsetsAs(const Access &other) const {
+    return offset == other.offset && strides == other.strides;
+  }
+
+  int64_t getElementBytes() const;
+
+  Type element;
+  /// The tensor whose buffer is read; null for a buffer of its own.
+  Value root;
+  /// What the start of the buffer is aligned to, in bytes.
+  int64_t alignment = NormDialect::kDefaultAlignment;
+  /// The terms of the offset of the first element.
+  SmallVector<Product> offset;
+  /// The dimension of each axis.
+  Dims indexing;
+  /// For each dimension of the domain. A broadcast one has stride 0.
+  SmallVector<Product> extents, strides;
+};
+
+/// Returns the strides that a function declares for its argument `tensor`.
+DenseI64ArrayAttr getDeclaredStrides(Value tensor);
+
+/// Returns the attribute `name` of `value`, if it is a function's argument.
+Attribute getArgumentAttr(Value value, StringRef name);
+
+/// Returns the collapse that the search for the buffer of `tensor` stops at,
+/// because it joins axes that are not adjacent in memory; or null.
+Operation *findBlockingCollapse(Value tensor);
+
+} // namespace mlir::norm
+
+#endif // NORMDIALECT_LIB_ANALYSIS_LAYOUT_H

@@ -1,0 +1,58 @@
+//===- Tiling.h - What a schedule makes of an op --------------------------===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef NORMDIALECT_LIB_ANALYSIS_TILING_H
+#define NORMDIALECT_LIB_ANALYSIS_TILING_H
+
+#include "Analysis/Structure.h"
+#include "Support/Chip.h"
+
+namespace mlir::norm {
+
+/// The part that all schedules have in common. A *tile* is what one block takes
+/// in one step: `vectors` vectors of `lanes` elements for each of its `rows`
+/// times `threads` threads.
+struct Tiling {
+  /// Reads any of the schedule attributes.
+  static Tiling of(Attribute schedule);
+
+  int64_t getBlockThreads() const;
+
+  int64_t lanes = 1;
+  int64_t vectors = 1;
+  int64_t threads = 1;
+  int64_t rows = 1;
+  /// The blocks of a cluster.
+  int64_t blocks = 1;
+  /// Whether the op is seen as `ColumnAxes`, rather than as `RowAxes`.
+  bool columns = false;
+};
+
+/// A window of more elements than this is summed in a loop.
+constexpr int64_t kMaxUnrolledWindow = 17;
+
+bool hasWideWindow(const Structure &structure);
+
+/// Returns a bound on how far before a row's first element its first vector
+/// starts. Vectors are aligned in the lead operand, so they straddle the ends
+/// of a row whose width is not a multiple of `lanes`.
+int64_t getMaxRowShift(const Structure &structure, int64_t lanes);
+
+/// Returns the shared memory that a block needs to merge columns, at most.
+int64_t getColumnSharedBytes(const Structure &structure, const Tiling &tiling);
+
+/// Returns why `schedule` cannot run the op on `chip`, or an empty string.
+std::string findMisfit(const Structure &structure, Attribute schedule,
+                       const Chip &chip);
+
+/// Reports a misfit as an error at the op.
+LogicalResult verifyFit(const Structure &structure, Attribute schedule,
+                        const Chip &chip);
+
+} // namespace mlir::norm
+
+#endif // NORMDIALECT_LIB_ANALYSIS_TILING_H

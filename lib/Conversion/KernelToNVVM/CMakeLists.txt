@@ -1,0 +1,10 @@
+norm_add_library(NormKernelToNVVM
+  FastMath.cpp
+  HelperOps.cpp
+  KernelToNVVM.cpp
+
+  LINK NormKernelDialect
+  MLIR MLIRArithToLLVM MLIRArithTransforms MLIRControlFlowToLLVM
+       MLIRGPUToNVVMTransforms MLIRGPUTransforms MLIRIndexToLLVM MLIRMathToLLVM
+       MLIRMemRefToLLVM MLIRNVVMDialect MLIRReconcileUnrealizedCasts
+       MLIRSCFToControlFlow MLIRUBToLLVM MLIRVectorToLLVM)

@@ -1,0 +1,134 @@
+//===- FastMath.cpp - Math in single NVVM instructions --------------------===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// Each instruction here is within 2 units in the last place, and takes any f32.
+// None needs libdevice, so a plain norm compiles without a CUDA toolkit.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Conversion/KernelToNVVM/Patterns.h"
+#include "mlir/Conversion/LLVMCommon/Pattern.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/Matchers.h"
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+using arith::FastMathFlags;
+
+static Value callIntrinsic(ImplicitLocOpBuilder &builder, StringRef name,
+                           ValueRange operands) {
+  return LLVM::CallIntrinsicOp::create(builder, builder.getF32Type(),
+                                       builder.getStringAttr(name), operands)
+      .getResult(0);
+}
+
+static Value createConstant(ImplicitLocOpBuilder &builder, Type type,
+                            double number) {
+  return LLVM::ConstantOp::create(builder, type,
+                                  builder.getFloatAttr(type, number));
+}
+
+static Value lowerLane(math::RsqrtOp, ImplicitLocOpBuilder &builder,
+                       ValueRange operands) {
+  Type type = operands[0].getType();
+  if (type.isF32())
+    return callIntrinsic(builder, "llvm.nvvm.rsqrt.approx.f", operands);
+  Value root = LLVM::SqrtOp::create(builder, operands[0]);
+  return LLVM::FDivOp::create(builder, createConstant(builder, type, 1), root);
+}
+
+static Value lowerLane(math::SqrtOp, ImplicitLocOpBuilder &builder,
+                       ValueRange operands) {
+  return callIntrinsic(builder, "llvm.nvvm.sqrt.approx.f", operands);
+}
+
+/// A result below the normal range becomes 0.
+static Value lowerLane(math::ExpOp, ImplicitLocOpBuilder &builder,
+                       ValueRange operands) {
+  Value log2e =
+      createConstant(builder, builder.getF32Type(), llvm::numbers::log2e);
+  Value scaled = LLVM::FMulOp::create(builder, operands[0], log2e);
+  return callIntrinsic(builder, "llvm.nvvm.ex2.approx.ftz.f32", scaled);
+}
+
+static Value lowerLane(arith::DivFOp op, ImplicitLocOpBuilder &builder,
+                       ValueRange operands) {
+  if (!bitEnumContainsAll(op.getFastmath(), FastMathFlags::arcp))
+    return callIntrinsic(builder, "llvm.nvvm.div.full", operands);
+  Value reciprocal =
+      callIntrinsic(builder, "llvm.nvvm.rcp.approx.ftz.f", operands[1]);
+  return LLVM::FMulOp::create(builder, operands[0], reciprocal);
+}
+
+template <typename OpTy>
+static bool isApproximate(OpTy op) {
+  return bitEnumContainsAll(op.getFastmath(), FastMathFlags::afn) &&
+         !getElementTypeOrSelf(op.getType()).isF64();
+}
+static bool applies(math::RsqrtOp) { return true; }
+static bool applies(math::SqrtOp op) { return isApproximate(op); }
+static bool applies(math::ExpOp op) { return isApproximate(op); }
+/// LLVM turns a relaxed division by a constant into a better product.
+static bool applies(arith::DivFOp op) {
+  return isApproximate(op) &&
+         !(bitEnumContainsAll(op.getFastmath(), FastMathFlags::arcp) &&
+           matchPattern(op.getRhs(), m_Constant()));
+}
+
+namespace {
+/// Lowers an op lane by lane, with half types widened to f32.
+template <typename OpTy>
+struct LaneLowering : ConvertOpToLLVMPattern<OpTy> {
+  using ConvertOpToLLVMPattern<OpTy>::ConvertOpToLLVMPattern;
+
+  LogicalResult
+  matchAndRewrite(OpTy op, typename OpTy::Adaptor adaptor,
+                  ConversionPatternRewriter &rewriter) const override {
+    auto vector = dyn_cast<VectorType>(op.getType());
+    if (!applies(op) || (vector && vector.getRank() != 1))
+      return failure();
+
+    ImplicitLocOpBuilder builder(op.getLoc(), rewriter);
+    Type element = getElementTypeOrSelf(op.getType());
+    bool isHalf = element.getIntOrFloatBitWidth() < 32;
+    auto compute = [&](Value position) -> Value {
+      SmallVector<Value> operands(adaptor.getOperands());
+      for (Value &operand : operands) {
+        if (position)
+          operand = LLVM::ExtractElementOp::create(builder, operand, position);
+        if (isHalf)
+          operand =
+              LLVM::FPExtOp::create(builder, builder.getF32Type(), operand);
+      }
+      Value result = lowerLane(op, builder, operands);
+      return isHalf ? LLVM::FPTruncOp::create(builder, element, result)
+                    : result;
+    };
+
+    Value result =
+        vector ? LLVM::PoisonOp::create(builder, vector) : compute(Value());
+    for (int64_t lane : llvm::seq(vector ? vector.getNumElements() : 0)) {
+      Value position =
+          LLVM::ConstantOp::create(builder, builder.getI32Type(), lane);
+      result = LLVM::InsertElementOp::create(builder, result, compute(position),
+                                             position);
+    }
+    rewriter.replaceOp(op, result);
+    return success();
+  }
+};
+} // namespace
+
+void norm::populateFastMathPatterns(const LLVMTypeConverter &converter,
+                                    RewritePatternSet &patterns) {
+  constexpr unsigned kAboveLibdevice = 20;
+  patterns.add<LaneLowering<math::RsqrtOp>, LaneLowering<math::SqrtOp>,
+               LaneLowering<math::ExpOp>, LaneLowering<arith::DivFOp>>(
+      converter, kAboveLibdevice);
+}

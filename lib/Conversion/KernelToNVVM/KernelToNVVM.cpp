@@ -1,0 +1,96 @@
+//===- KernelToNVVM.cpp - Kernels to the LLVM and NVVM dialects -----------===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Conversion/KernelToNVVM/Patterns.h"
+#include "NormDialect/Conversion/Passes.h"
+#include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
+#include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
+#include "mlir/Conversion/GPUToNVVM/GPUToNVVMPass.h"
+#include "mlir/Conversion/IndexToLLVM/IndexToLLVM.h"
+#include "mlir/Conversion/LLVMCommon/ConversionTarget.h"
+#include "mlir/Conversion/LLVMCommon/TypeConverter.h"
+#include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
+#include "mlir/Conversion/MemRefToLLVM/MemRefToLLVM.h"
+#include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
+#include "mlir/Conversion/UBToLLVM/UBToLLVM.h"
+#include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVM.h"
+#include "mlir/Dialect/Arith/Transforms/Passes.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/GPU/Transforms/Passes.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Transforms/DialectConversion.h"
+#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+
+using namespace mlir;
+using namespace mlir::norm;
+
+namespace mlir::norm {
+#define GEN_PASS_DEF_NORMKERNELSTONVVMPASS
+#include "NormDialect/Conversion/Passes.h.inc"
+} // namespace mlir::norm
+
+/// Rewrites the ops that have no direct lowering in terms of others.
+static LogicalResult expand(Operation *module) {
+  RewritePatternSet patterns(module->getContext());
+  populateGpuShufflePatterns(patterns);
+  arith::populateCeilFloorDivExpandOpsPatterns(patterns);
+  if (failed(applyPatternsGreedily(module, std::move(patterns))))
+    return failure();
+
+  RewritePatternSet flatten(module->getContext());
+  populateSCFToControlFlowConversionPatterns(flatten);
+  ConversionTarget target(*module->getContext());
+  target.addIllegalDialect("scf");
+  target.markUnknownOpDynamicallyLegal([](Operation *) { return true; });
+  return applyPartialConversion(module, target, std::move(flatten));
+}
+
+static LogicalResult convertToLLVM(Operation *module) {
+  MLIRContext *context = module->getContext();
+  LowerToLLVMOptions options(context);
+  options.useBarePtrCallConv = true;
+  LLVMTypeConverter converter(context, options);
+  configureGpuToNVVMTypeConverter(converter);
+
+  constexpr unsigned kAboveGeneric = 10;
+  RewritePatternSet patterns(context);
+  populateHelperOpPatterns(converter, patterns);
+  populateFastMathPatterns(converter, patterns);
+  populateGpuToNVVMConversionPatterns(converter, patterns, kAboveGeneric);
+  arith::populateArithToLLVMConversionPatterns(converter, patterns);
+  cf::populateControlFlowToLLVMConversionPatterns(converter, patterns);
+  index::populateIndexToLLVMConversionPatterns(converter, patterns);
+  populateMathToLLVMConversionPatterns(converter, patterns);
+  populateFinalizeMemRefToLLVMConversionPatterns(converter, patterns);
+  ub::populateUBToLLVMConversionPatterns(converter, patterns);
+  populateVectorToLLVMConversionPatterns(converter, patterns);
+
+  LLVMConversionTarget target(*context);
+  configureGpuToNVVMConversionLegality(target);
+  // NVPTX has an instruction for this one.
+  target.addLegalOp<LLVM::SqrtOp>();
+  if (failed(applyFullConversion(module, target, std::move(patterns))))
+    return failure();
+
+  SmallVector<UnrealizedConversionCastOp> casts;
+  module->walk([&](UnrealizedConversionCastOp op) { casts.push_back(op); });
+  reconcileUnrealizedCasts(casts);
+  return success();
+}
+
+namespace {
+struct KernelsToNVVMPass
+    : norm::impl::NormKernelsToNVVMPassBase<KernelsToNVVMPass> {
+  void runOnOperation() override {
+    for (auto module : getOperation().getOps<gpu::GPUModuleOp>())
+      if (module.getName().starts_with("norm_kernels") &&
+          (failed(expand(module)) || failed(convertToLLVM(module))))
+        return signalPassFailure();
+  }
+};
+} // namespace

@@ -1,0 +1,19 @@
+norm_add_library(NormToGPU
+  ColumnMapping.cpp
+  Emitters.cpp
+  Evaluator.cpp
+  Host.cpp
+  Kernel.cpp
+  Mapping.cpp
+  Matmul.cpp
+  NormToGPU.cpp
+  PartialTable.cpp
+  Phases.cpp
+  RowMapping.cpp
+  Site.cpp
+  Split.cpp
+  Statistics.cpp
+  Windows.cpp
+
+  LINK NormAnalysis NormHostDialect NormKernelDialect NormTransforms
+  MLIR MLIRBufferizationDialect MLIRGPUDialect MLIRMemRefDialect)

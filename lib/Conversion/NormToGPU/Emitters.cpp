@@ -1,0 +1,87 @@
+//===- Emitters.cpp - The schedules of one kernel -------------------------===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Conversion/NormToGPU/Emitters.h"
+#include "Conversion/NormToGPU/Phases.h"
+#include "NormDialect/Dialect/NormSchedules.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace mlir::norm;
+
+/// Above this many elements, a thread holds half-precision data as it is, and
+/// widens it twice. Below, the registers are cheaper than the instructions.
+static constexpr int64_t kMaxWidenedElements = 32;
+
+/// One block per tile, and no exchange.
+static LogicalResult emitPointwise(KernelTarget &target, const BoundOp &op,
+                                   const Tiling &tiling) {
+  Phases phases(target, "pointwise", op, tiling);
+  Tile tile = phases.getTile(phases.placeInRounds(phases.kernel.getBlockId()));
+  phases.preload(tile);
+  phases.prepareResults();
+  phases.writeResults(tile);
+  return phases.kernel.launch(phases.mapping->units *
+                              phases.mapping->tilesPerUnit);
+}
+
+/// Each block of a cluster holds one tile, so the input is read once.
+static LogicalResult emitResident(KernelTarget &target, StringRef name,
+                                  const BoundOp &op, const Tiling &tiling,
+                                  bool preload, bool reverse) {
+  Phases phases(target, name, op, tiling);
+  Tile tile = phases.getTile(phases.placeByCluster(reverse));
+  if (preload)
+    phases.preload(tile);
+  phases.reduce(phases.accumulate(tile));
+  if (tiling.lanes * tiling.vectors > kMaxWidenedElements)
+    for (Evaluator *vector : tile.vectors)
+      vector->keepNarrow();
+  phases.prepareResults();
+  phases.writeResults(tile);
+  return phases.kernel.launch(phases.mapping->units * tiling.blocks);
+}
+
+/// The blocks of a cluster walk their unit twice. The second walk starts with
+/// what the first read last, which is still in the cache.
+static LogicalResult emitStream(KernelTarget &target, const BoundOp &op,
+                                const Tiling &tiling) {
+  Phases phases(target, "stream", op, tiling);
+  Kernel &kernel = phases.kernel;
+  Expr rank = phases.placeByCluster(/*reverse=*/false);
+  phases.reduce(phases.accumulate(rank, tiling.blocks));
+  phases.prepareResults();
+  Expr tiles = kernel.capture(phases.mapping->tilesPerUnit);
+  forEach(rank, tiles, kernel.constant(tiling.blocks), {},
+          [&](Expr index, const Exprs &) {
+            Tile tile = phases.getTile(tiles - 1 - index);
+            phases.writeResults(tile);
+            return Exprs();
+          });
+  return kernel.launch(phases.mapping->units * tiling.blocks);
+}
+
+LogicalResult norm::emitKernels(KernelTarget &target, const BoundOp &op,
+                                Attribute schedule) {
+  Tiling tiling = Tiling::of(schedule);
+  return TypeSwitch<Attribute, LogicalResult>(schedule)
+      .Case([&](PointwiseScheduleAttr) {
+        return emitPointwise(target, op, tiling);
+      })
+      .Case([&](RowScheduleAttr row) {
+        return emitResident(target, "row", op, tiling, row.getPreload(),
+                            row.getReverse());
+      })
+      .Case([&](SlabScheduleAttr slab) {
+        return emitResident(target, "slab", op, tiling, slab.getPreload(),
+                            /*reverse=*/false);
+      })
+      .Case([&](StreamScheduleAttr) { return emitStream(target, op, tiling); })
+      .Case([&](SplitScheduleAttr split) {
+        return emitSplit(target, op, tiling, split.getParts());
+      });
+}

@@ -1,0 +1,29 @@
+//===- Emitters.h - One emitter per family of schedules -------------------===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef NORMDIALECT_LIB_CONVERSION_NORMTOGPU_EMITTERS_H
+#define NORMDIALECT_LIB_CONVERSION_NORMTOGPU_EMITTERS_H
+
+#include "Analysis/Tiling.h"
+#include "Conversion/NormToGPU/Evaluator.h"
+
+namespace mlir::norm {
+
+/// Emits and launches the kernels of `op`. `schedule` must fit it.
+LogicalResult emitKernels(KernelTarget &target, const BoundOp &op,
+                          Attribute schedule);
+
+/// Emits the three kernels of a `#norm.split`.
+LogicalResult emitSplit(KernelTarget &target, const BoundOp &op,
+                        const Tiling &tiling, int64_t parts);
+
+/// Calls the library for an op that is only `dot`, and returns its result.
+Value emitMatmul(Host &host, DotOp dot, const Chip &chip);
+
+} // namespace mlir::norm
+
+#endif // NORMDIALECT_LIB_CONVERSION_NORMTOGPU_EMITTERS_H

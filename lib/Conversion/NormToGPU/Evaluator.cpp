@@ -1,0 +1,162 @@
+//===- Evaluator.cpp - Inlines an op's scalar body on vectors -------------===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Conversion/NormToGPU/Evaluator.h"
+#include "Dialect/Kernel/KernelOps.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/IRMapping.h"
+
+using namespace mlir;
+using namespace mlir::norm;
+
+BoundOp::BoundOp(Host &host, const Structure &structure)
+    : structure(structure) {
+  GenericOp op = structure.op;
+  for (auto [input, access] : llvm::zip_equal(op.getInputs(), structure.inputs))
+    inputs.push_back(host.bindInput(input, access));
+  bool mayOverwrite = llvm::any_of(inputs, std::mem_fn(&Operand::mayAlias));
+  for (auto [type, access] :
+       llvm::zip_equal(op.getResultTypes(), structure.results)) {
+    results.push_back(host.allocate(access, cast<RankedTensorType>(type)));
+    results.back().mayAlias = mayOverwrite;
+  }
+  isLowPrecision = llvm::all_of(structure.results, [&](const Access &result) {
+    return !structure.isFullSize(result) ||
+           isa<Float16Type, BFloat16Type>(result.element);
+  });
+}
+
+Expr Evaluator::lookup(Value value) const {
+  Expr known = values.lookup(value);
+  return known || !outer ? known : outer->lookup(value);
+}
+
+Expr Evaluator::evaluate(Value value) {
+  if (Expr known = lookup(value))
+    return known;
+
+  const Structure &structure = op.structure;
+  Operation *scalar = value.getDefiningOp();
+  if (!scalar) {
+    unsigned input = cast<BlockArgument>(value).getArgNumber();
+    bind(value, load(kernel, op.inputs[input], site));
+  } else if (auto count = dyn_cast<CountOp>(scalar)) {
+    bind(value, kernel.evaluate(structure.getExtent(count.getDims()))
+                    .to(count.getType()));
+  } else if (auto index = dyn_cast<IndexOp>(scalar)) {
+    bind(value, getOffsets(kernel,
+                           Access::dense(index.getType(), index.getDims(),
+                                         structure.extents),
+                           site));
+  } else if (auto window = dyn_cast<WindowSumOp>(scalar)) {
+    bind(value, evaluateWindow(window));
+  } else {
+    assert(!isStatistic(scalar) && "a statistic is bound before it is used");
+    evaluateOp(scalar);
+  }
+  return lookup(value);
+}
+
+/// Clones `scalar` once per lane.
+Exprs Evaluator::evaluateByLane(Operation *scalar, IRMapping &operands) {
+  SmallVector<Exprs> lanes(scalar->getNumResults());
+  for (int64_t lane : llvm::seq(site.lanes)) {
+    IRMapping mapping;
+    for (Value operand : getBodyOperands(scalar))
+      mapping.map(operand,
+                  Value(Expr(kernel.builder, operands.lookup(operand))[lane]));
+    for (OpResult result : kernel.builder.clone(*scalar, mapping)->getResults())
+      lanes[result.getResultNumber()].emplace_back(kernel.builder, result);
+  }
+  return llvm::map_to_vector(lanes, concat);
+}
+
+void Evaluator::evaluateOp(Operation *scalar) {
+  IRMapping operands;
+  bool hasVector = false;
+  for (Value operand : getBodyOperands(scalar)) {
+    Expr expr = evaluate(operand);
+    operands.map(operand, Value(expr));
+    hasVector |= expr.isVector();
+  }
+
+  if (hasVector && !OpTrait::hasElementwiseMappableTraits(scalar)) {
+    for (auto [result, expr] : llvm::zip_equal(
+             scalar->getResults(), evaluateByLane(scalar, operands)))
+      bind(result, expr);
+    return;
+  }
+
+  if (hasVector)
+    for (Value operand : scalar->getOperands())
+      operands.map(operand, Value(lookup(operand).broadcast(site.lanes)));
+  Operation *clone = kernel.builder.clone(*scalar, operands);
+  for (auto [result, cloned] :
+       llvm::zip_equal(scalar->getResults(), clone->getResults())) {
+    if (hasVector)
+      cloned.setType(VectorType::get(site.lanes, result.getType()));
+    bind(result, {kernel.builder, cloned});
+  }
+
+  // Only the ops that run for each element are worth it.
+  if (op.isLowPrecision && isa<math::ExpOp, arith::DivFOp>(clone) &&
+      hasVector) {
+    auto flags = cast<arith::ArithFastMathInterface>(clone);
+    clone->setAttr(
+        flags.getFastMathAttrName(),
+        arith::FastMathFlagsAttr::get(clone->getContext(),
+                                      flags.getFastMathFlagsAttr().getValue() |
+                                          arith::FastMathFlags::afn));
+  }
+}
+
+/// Visits once each value that `roots` need and that is not known yet, and
+/// goes on to its operands if `descend` says so.
+void Evaluator::walkUnknown(ValueRange roots,
+                            function_ref<bool(Value)> descend) {
+  SetVector<Value> found(llvm::from_range, roots);
+  for (size_t next = 0; next < found.size(); ++next) {
+    Value value = found[next];
+    if (!lookup(value) && descend(value) && value.getDefiningOp())
+      found.insert_range(getBodyOperands(value.getDefiningOp()));
+  }
+}
+
+void Evaluator::hoist(ValueRange roots, const DimSet &dims) {
+  walkUnknown(roots, [&](Value value) {
+    bool varies = op.structure.variation[value].anyCommon(dims);
+    if (!varies)
+      evaluate(value);
+    return varies;
+  });
+}
+
+void Evaluator::loadInputs(ValueRange roots, const DimSet &dims) {
+  walkUnknown(roots, [&](Value value) {
+    if (Operation *scalar = value.getDefiningOp())
+      return !isStatistic(scalar);
+    if (!op.structure.variation[value].anyCommon(dims))
+      evaluate(value);
+    return false;
+  });
+}
+
+void Evaluator::keepNarrow() {
+  SetVector<Value> sources;
+  values.remove_if([&](const std::pair<Value, Expr> &entry) {
+    auto widen = entry.first.getDefiningOp<arith::ExtFOp>();
+    bool forget = widen && entry.second.isVector();
+    if (forget)
+      sources.insert(widen.getIn());
+    return forget;
+  });
+  for (Value source : sources)
+    if (Expr narrow = lookup(source))
+      bind(source, narrow.wrap(kernel::OpaqueOp::create(
+                       kernel.builder, narrow.getType(), narrow)));
+}

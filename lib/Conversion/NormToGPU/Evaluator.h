@@ -1,0 +1,85 @@
+//===- Evaluator.h - Inlines an op's scalar body on vectors ---------------===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef NORMDIALECT_LIB_CONVERSION_NORMTOGPU_EVALUATOR_H
+#define NORMDIALECT_LIB_CONVERSION_NORMTOGPU_EVALUATOR_H
+
+#include "Analysis/Structure.h"
+#include "Conversion/NormToGPU/Site.h"
+#include "Support/ControlFlow.h"
+
+#include <map>
+
+namespace mlir::norm {
+
+/// A `norm.generic` with the buffers of its operands.
+struct BoundOp {
+  BoundOp(Host &host, const Structure &structure);
+
+  const Structure &structure;
+  std::vector<Operand> inputs, results;
+  /// Whether the full-size results are so narrow that `exp` and division may be
+  /// a few units in the last place of an f32 off.
+  bool isLowPrecision;
+};
+
+/// Computes the values of the body at one site, each when it is first asked
+/// for. A value that is the same in all lanes stays a scalar.
+class Evaluator {
+public:
+  /// What `outer` has computed holds at this site too.
+  Evaluator(Kernel &kernel, const BoundOp &op, Site site,
+            const Evaluator *outer = nullptr)
+      : kernel(kernel), op(op), site(std::move(site)), outer(outer) {}
+
+  const Site &getSite() const { return site; }
+
+  Expr evaluate(Value value);
+  void bind(Value value, Expr expr) { values[value] = expr; }
+
+  /// Computes what `roots` need that varies along none of `dims`.
+  void hoist(ValueRange roots, const DimSet &dims);
+
+  /// Loads the inputs that `roots` need, other than through statistics, and
+  /// that vary along none of `dims`.
+  void loadInputs(ValueRange roots, const DimSet &dims);
+
+  /// Forgets each widened value, so that the narrow one is held in its place.
+  void keepNarrow();
+
+  /// Returns the evaluator of the vector that lies `steps` vectors further
+  /// along the window's axis. Those of one line share their work.
+  Evaluator &getNeighbour(int64_t steps);
+
+private:
+  Expr lookup(Value value) const;
+  void walkUnknown(ValueRange roots, function_ref<bool(Value)> descend);
+  void evaluateOp(Operation *scalar);
+  Exprs evaluateByLane(Operation *scalar, IRMapping &operands);
+
+  // Defined in Windows.cpp.
+  Expr evaluateWindow(WindowSumOp window);
+  Expr sumWindowInLoop(WindowSumOp window);
+  Expr getWindowTerm(WindowSumOp window, int64_t distance);
+  size_t getWindowCoordinate() const;
+  bool hasWindowAcrossLanes() const;
+
+  Kernel &kernel;
+  const BoundOp &op;
+  Site site;
+  const Evaluator *outer;
+  llvm::MapVector<Value, Expr> values;
+
+  /// The evaluator that owns this one as a neighbour, `place` steps from it.
+  Evaluator *origin = nullptr;
+  int64_t place = 0;
+  std::map<int64_t, std::unique_ptr<Evaluator>> neighbours;
+};
+
+} // namespace mlir::norm
+
+#endif // NORMDIALECT_LIB_CONVERSION_NORMTOGPU_EVALUATOR_H

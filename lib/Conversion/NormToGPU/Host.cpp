@@ -1,0 +1,85 @@
+//===- Host.cpp - The host code around the kernels of one op --------------===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Conversion/NormToGPU/Host.h"
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+
+using namespace mlir;
+using namespace mlir::norm;
+
+Expr Host::evaluate(const Product &product) {
+  Expr result = constant(product.getFactor());
+  for (auto [value, axis] : product.getSymbols())
+    result =
+        result *
+        result.wrap(axis ? builder.createOrFold<tensor::DimOp>(value, *axis)
+                         : value);
+  return result;
+}
+
+Expr Host::getSpan(const Access &access) {
+  Expr span = constant(1);
+  for (const Product &term : access.offset)
+    span = span + evaluate(term);
+  for (const Run &run : access.getRuns(llvm::filter_to_vector(
+           access.indexing, [](int64_t dim) { return dim != kUnitAxis; }))) {
+    Expr last = evaluate(run.extent) - 1;
+    span = span + last * evaluate(run.stride);
+  }
+  return max(span, 0);
+}
+
+Value Host::getBase(Value memref) {
+  return memref::ExtractStridedMetadataOp::create(builder, memref)
+      .getBaseBuffer();
+}
+
+Operand Host::bindInput(Value input, const Access &access) {
+  if (!access.root)
+    return {access, input, {}};
+
+  Value &base = bases[access.root];
+  if (!base) {
+    auto tensor = cast<RankedTensorType>(access.root.getType());
+    MemRefLayoutAttrInterface layout;
+    if (DenseI64ArrayAttr strides = getDeclaredStrides(access.root))
+      layout = StridedLayoutAttr::get(builder.getContext(), 0, strides);
+    base = getBase(bufferization::ToBufferOp::create(
+        builder, MemRefType::get(tensor.getShape(), access.element, layout),
+        access.root, /*read_only=*/true));
+  }
+  return {access, base, getSpan(access), /*isInput=*/true,
+          static_cast<bool>(
+              getArgumentAttr(access.root, NormDialect::kInplaceAttrName))};
+}
+
+Operand Host::allocate(const Access &access, RankedTensorType type) {
+  SmallVector<Value> sizes;
+  for (auto [dim, size] : llvm::zip_equal(access.indexing, type.getShape()))
+    if (ShapedType::isDynamic(size))
+      sizes.push_back(evaluate(dim == kUnitAxis ? 1 : access.extents[dim]));
+  Value memref = memref::AllocOp::create(
+      builder, MemRefType::get(type.getShape(), access.element), sizes);
+  return {access, getBase(memref), getSpan(access)};
+}
+
+Operand Host::allocate(const Access &access) {
+  auto shape = llvm::map_to_vector(access.indexing, [&](int64_t dim) {
+    return access.extents[dim].getStatic().value_or(ShapedType::kDynamic);
+  });
+  return allocate(access, RankedTensorType::get(shape, access.element));
+}
+
+Value Host::getTensor(const Operand &result, Type type) {
+  Value memref =
+      result.base.getDefiningOp<memref::ExtractStridedMetadataOp>().getSource();
+  return bufferization::ToTensorOp::create(builder, type, memref,
+                                           /*restrict=*/true,
+                                           /*writable=*/true);
+}

@@ -1,0 +1,64 @@
+//===- Host.h - The host code around the kernels of one op ----------------===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef NORMDIALECT_LIB_CONVERSION_NORMTOGPU_HOST_H
+#define NORMDIALECT_LIB_CONVERSION_NORMTOGPU_HOST_H
+
+#include "Analysis/Layout.h"
+#include "Support/Expr.h"
+
+namespace mlir::norm {
+
+/// A buffer or a scalar of the host, and how an op addresses it.
+struct Operand {
+  Access access;
+  /// A memref of rank 0 at the start of the buffer, or the scalar itself.
+  Value base;
+  /// One more than the largest offset that the op addresses.
+  Expr span;
+  /// Whether earlier kernels write it.
+  bool isInput = false;
+  /// Whether another operand of the op may be the same memory.
+  bool mayAlias = false;
+
+  bool isScalar() const { return !isa<MemRefType>(base.getType()); }
+};
+
+/// Builds the host code that stands in for one `norm.generic`, in front of it.
+class Host {
+public:
+  Host(OpBuilder &outer, GenericOp op) : builder(op.getLoc(), outer) {
+    builder.setInsertionPoint(op);
+  }
+
+  Expr constant(int64_t number) { return Expr::index(builder, number); }
+  Expr evaluate(const Product &product);
+
+  Operand bindInput(Value input, const Access &access);
+
+  /// Allocates the buffer of a result of `type`.
+  Operand allocate(const Access &access, RankedTensorType type);
+
+  /// Allocates a temporary.
+  Operand allocate(const Access &access);
+
+  /// Returns what a buffer from `allocate` holds from here on.
+  Value getTensor(const Operand &result, Type type);
+
+  ImplicitLocOpBuilder builder;
+
+private:
+  Value getBase(Value memref);
+  Expr getSpan(const Access &access);
+
+  /// For each root tensor, the base of its buffer.
+  DenseMap<Value, Value> bases;
+};
+
+} // namespace mlir::norm
+
+#endif // NORMDIALECT_LIB_CONVERSION_NORMTOGPU_HOST_H

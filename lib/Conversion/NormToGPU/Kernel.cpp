@@ -1,0 +1,143 @@
+//===- Kernel.cpp - One gpu.func and its launch ---------------------------===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Conversion/NormToGPU/Kernel.h"
+#include "Dialect/Kernel/KernelOps.h"
+#include "Support/ControlFlow.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+
+using namespace mlir;
+using namespace mlir::norm;
+
+Kernel::Kernel(KernelTarget &target, StringRef name, int64_t blockThreads,
+               int64_t clusterBlocks)
+    : builder(target.host.builder.getLoc(), target.host.builder.getContext()),
+      target(target), blockThreads(blockThreads), clusterBlocks(clusterBlocks),
+      isDependent((target.hasPredecessor || getenv("NORM_PDL_ALL")) &&
+                  !getenv("NORM_PDL_NONE") &&
+                  target.chip.hasDependentLaunch()) {
+  auto kernel = gpu::GPUFuncOp::create(builder, target.prefix + name.str(),
+                                       builder.getFunctionType({}, {}));
+  kernel->setAttr(gpu::GPUDialect::getKernelFuncAttrName(),
+                  builder.getUnitAttr());
+  kernel.setKnownBlockSize(
+      ArrayRef<int32_t>{static_cast<int32_t>(blockThreads), 1, 1});
+  target.module.insert(kernel);
+  function = kernel;
+
+  builder.setInsertionPointToEnd(&kernel.front());
+  threadId = {builder, gpu::ThreadIdOp::create(builder, gpu::Dimension::x)};
+  preamble = gpu::BlockIdOp::create(builder, gpu::Dimension::x);
+  blockId = {builder, preamble->getResult(0)};
+  if (target.chip.hasDependentLaunch() && !getenv("NORM_PDL_NONE"))
+    kernel::ReleaseSuccessorOp::create(builder);
+  if (isDependent)
+    kernel::AwaitPredecessorOp::create(builder);
+}
+
+Value Kernel::addParameter(Value argument) {
+  auto kernel = cast<gpu::GPUFuncOp>(function);
+  unsigned index = kernel.getNumArguments();
+  (void)kernel.insertArgument(index, argument.getType(), {}, builder.getLoc());
+  return parameters[argument] = kernel.getArgument(index);
+}
+
+Expr Kernel::capture(Value scalar) {
+  if (Expr(builder, scalar).isConstant())
+    return {builder, builder.clone(*scalar.getDefiningOp())->getResult(0)};
+  Value parameter = parameters.lookup(scalar);
+  return {builder, parameter ? parameter : addParameter(scalar)};
+}
+
+Expr Kernel::evaluate(const Product &product) {
+  return capture(getHost().evaluate(product));
+}
+
+Value Kernel::getBuffer(const Operand &operand) {
+  // Two operands may view one buffer, with different spans.
+  Value &buffer = buffers[&operand];
+  if (buffer)
+    return buffer;
+
+  Value base = parameters.lookup(operand.base);
+  if (!base) {
+    base = addParameter(operand.base);
+    // A load that is known to be of constant memory may move anywhere, also in
+    // front of the wait for the kernel that writes that memory.
+    bool mayBeInFlight = isDependent && operand.isInput;
+    if (!operand.mayAlias && !mayBeInFlight)
+      cast<gpu::GPUFuncOp>(function).setArgAttr(
+          cast<BlockArgument>(base).getArgNumber(), "llvm.noalias",
+          builder.getUnitAttr());
+  }
+
+  OpBuilder::InsertionGuard guard(builder);
+  builder.setInsertionPointAfter(preamble);
+  OpFoldResult zero = builder.getIndexAttr(0), one = builder.getIndexAttr(1);
+  OpFoldResult span = Value(capture(operand.span));
+  return buffer = memref::ReinterpretCastOp::create(
+             builder,
+             MemRefType::get(ShapedType::kDynamic, operand.access.element),
+             base, zero, ArrayRef(span), ArrayRef(one));
+}
+
+Value Kernel::allocateShared(Type element, ArrayRef<int64_t> shape) {
+  auto type = MemRefType::get(
+      shape, element, AffineMap(),
+      builder.getAttr<gpu::AddressSpaceAttr>(gpu::AddressSpace::Workgroup));
+  sharedBytes += type.getNumElements() * type.getElementTypeBitWidth() / 8;
+  return cast<gpu::GPUFuncOp>(function).addWorkgroupAttribution(
+      type, builder.getLoc());
+}
+
+void Kernel::barrier() { gpu::BarrierOp::create(builder); }
+
+Expr Kernel::shuffleXor(Expr value, int64_t mask) {
+  return value.wrap(gpu::ShuffleOp::create(builder, value, mask, kWarpSize,
+                                           gpu::ShuffleMode::XOR)
+                        .getShuffleResult());
+}
+
+Value Kernel::openInbox(int64_t bytes) {
+  Value inbox = allocateShared(builder.getI64Type(), {});
+  {
+    OpBuilder::InsertionGuard guard(builder);
+    builder.setInsertionPointAfter(preamble);
+    when(eq(threadId, 0),
+         [&] { kernel::InboxOpenOp::create(builder, inbox, bytes); });
+    kernel::ClusterArriveOp::create(builder);
+  }
+  kernel::ClusterWaitOp::create(builder);
+  return inbox;
+}
+
+LogicalResult Kernel::launch(Expr blocks) {
+  gpu::ReturnOp::create(builder);
+  if (sharedBytes > kMaxStaticSharedBytes)
+    return emitError(builder.getLoc())
+           << "the schedule needs " << sharedBytes
+           << " bytes of shared memory, and " << kMaxStaticSharedBytes
+           << " are available";
+
+  Host &host = getHost();
+  Value one = host.constant(1);
+  auto alongX = [&](Value size) { return gpu::KernelDim3{size, one, one}; };
+  gpu::KernelDim3 block = alongX(host.constant(blockThreads));
+  std::optional<gpu::KernelDim3> cluster;
+  if (clusterBlocks > 1)
+    cluster = alongX(host.constant(clusterBlocks));
+  auto launch = gpu::LaunchFuncOp::create(
+      host.builder, cast<gpu::GPUFuncOp>(function), alongX(blocks), block,
+      /*dynamicSharedMemorySize=*/Value(),
+      llvm::to_vector(llvm::make_first_range(parameters)),
+      /*asyncTokenType=*/Type(), /*asyncDependencies=*/ValueRange(), cluster);
+  if (isDependent)
+    launch->setAttr("norm_host.dependent", builder.getUnitAttr());
+  target.hasPredecessor = true;
+  return success();
+}

@@ -1,0 +1,87 @@
+//===- Kernel.h - One gpu.func and its launch -----------------------------===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef NORMDIALECT_LIB_CONVERSION_NORMTOGPU_KERNEL_H
+#define NORMDIALECT_LIB_CONVERSION_NORMTOGPU_KERNEL_H
+
+#include "Conversion/NormToGPU/Host.h"
+#include "Support/Chip.h"
+#include "mlir/IR/SymbolTable.h"
+
+namespace mlir::norm {
+
+/// Where the kernels of one op go, and how they are launched.
+struct KernelTarget {
+  Host &host;
+  /// The `gpu.module`.
+  SymbolTable &module;
+  Chip chip;
+  /// What the names of the kernels start with.
+  std::string prefix;
+  /// Whether the next kernel follows other work of the same function.
+  bool hasPredecessor;
+};
+
+/// Builds a kernel with one-dimensional blocks and grid. Whatever its code
+/// takes from the host becomes a parameter.
+class Kernel {
+public:
+  Kernel(KernelTarget &target, StringRef name, int64_t blockThreads,
+         int64_t clusterBlocks = 1);
+
+  Host &getHost() const { return target.host; }
+  int64_t getBlockThreads() const { return blockThreads; }
+  Expr getThreadId() const { return threadId; }
+  Expr getBlockId() const { return blockId; }
+
+  Expr constant(int64_t number) { return Expr::index(builder, number); }
+  Expr truth() { return Expr::boolean(builder, true); }
+
+  /// Returns the kernel's copy of a scalar of the host.
+  Expr capture(Value scalar);
+  Expr evaluate(const Product &product);
+
+  /// Returns the buffer of `operand` as a flat memref.
+  Value getBuffer(const Operand &operand);
+
+  /// Returns a new array in the block's shared memory.
+  Value allocateShared(Type element, ArrayRef<int64_t> shape);
+
+  void barrier();
+
+  /// Returns `value` of the thread whose lane differs by the bits of `mask`.
+  /// The whole warp must run it.
+  Expr shuffleXor(Expr value, int64_t mask);
+
+  /// Returns an inbox for `bytes` bytes. It is opened as the kernel starts, so
+  /// the wait for all the cluster's inboxes, which is here, costs no time.
+  Value openInbox(int64_t bytes);
+
+  /// Ends the kernel, and launches `blocks` blocks, a value of the host.
+  LogicalResult launch(Expr blocks);
+
+  ImplicitLocOpBuilder builder;
+
+private:
+  Value addParameter(Value argument);
+
+  KernelTarget &target;
+  int64_t blockThreads, clusterBlocks;
+  bool isDependent;
+  Operation *function;
+  /// The last of the ops that every kernel starts with.
+  Operation *preamble;
+  Expr threadId, blockId;
+  int64_t sharedBytes = 0;
+  /// For each value of the host, its parameter.
+  llvm::MapVector<Value, Value> parameters;
+  DenseMap<const Operand *, Value> buffers;
+};
+
+} // namespace mlir::norm
+
+#endif // NORMDIALECT_LIB_CONVERSION_NORMTOGPU_KERNEL_H

@@ -1,0 +1,85 @@
+//===- Mapping.h - Which thread takes which points ------------------------===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef NORMDIALECT_LIB_CONVERSION_NORMTOGPU_MAPPING_H
+#define NORMDIALECT_LIB_CONVERSION_NORMTOGPU_MAPPING_H
+
+#include "Analysis/Tiling.h"
+#include "Conversion/NormToGPU/Statistics.h"
+
+namespace mlir::norm {
+
+/// The statistics of one group, over all that a block or a cluster has seen.
+struct MergedGroup {
+  /// Has the kept dimensions. It is active in one thread for each group.
+  Site site;
+  Partial partial;
+};
+
+/// Lays the threads of a block over the domain. The domain falls into *units*,
+/// each a set of whole groups, and a unit into tiles. What a kernel does with
+/// its tiles is the schedule's business.
+class Mapping {
+public:
+  static std::unique_ptr<Mapping>
+  create(Kernel &kernel, const Structure &structure, const Tiling &tiling);
+  virtual ~Mapping() = default;
+
+  /// Gives the block its unit, and its `rank` in the cluster.
+  virtual void place(Expr unit, Expr rank) = 0;
+
+  /// Returns the site of a thread's `slot`-th vector in `tile`.
+  virtual Site getSite(Expr tile, int64_t slot) = 0;
+
+  /// Returns what all of a thread's sites have in common.
+  virtual Site getOuterSite() = 0;
+
+  /// Merges each thread's partial results across the block or the cluster.
+  /// Every thread must run it, once.
+  virtual std::vector<MergedGroup> merge(ArrayRef<Partial> own) = 0;
+
+  /// Given the results for each group of `merge`, returns those for the lanes
+  /// of the outer site. Every thread must run it.
+  virtual Exprs share(ArrayRef<Exprs> results) = 0;
+
+  /// Values of the host.
+  Expr units, tilesPerUnit;
+  /// The dimensions along which a thread's sites differ.
+  Dims steppedDims;
+  /// The kept dimensions, in the order in which groups are numbered.
+  Dims groupDims;
+  /// How many adjacent lanes share their statistics.
+  int64_t fold = 1;
+
+protected:
+  Mapping(Kernel &kernel, const Structure &structure, const Tiling &tiling);
+
+  /// Returns `position` along `dims`, where a vector takes `lanes` points. If
+  /// no thread of the grid has a position above `bound`, it needs no check.
+  Coordinate locate(const Dims &dims, Expr position,
+                    std::optional<int64_t> bound, int64_t lanes = 1);
+
+  /// Returns a bound on the tiles that blocks take, if it is static.
+  std::optional<int64_t> getLastTile() const;
+
+  Kernel &kernel;
+  const Structure &structure;
+  Tiling tiling;
+  /// The thread's place in its row of the block, and that row.
+  Expr column, row;
+};
+
+std::unique_ptr<Mapping> createRowMapping(Kernel &kernel,
+                                          const Structure &structure,
+                                          const Tiling &tiling);
+std::unique_ptr<Mapping> createColumnMapping(Kernel &kernel,
+                                             const Structure &structure,
+                                             const Tiling &tiling);
+
+} // namespace mlir::norm
+
+#endif // NORMDIALECT_LIB_CONVERSION_NORMTOGPU_MAPPING_H

@@ -1,0 +1,62 @@
+//===- Matmul.cpp - A plain product as a library call ---------------------===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Analysis/MatmulForm.h"
+#include "Conversion/NormToGPU/Emitters.h"
+#include "Dialect/Host/HostOps.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+
+using namespace mlir;
+using namespace mlir::norm;
+
+/// What cuBLASLt's documentation recommends. With less, some of its kernels are
+/// out of reach.
+static int64_t getScratchBytes(const Chip &chip) {
+  return int64_t{chip.version < 90 ? 4 : 32} << 20;
+}
+
+/// Returns `operand` as a strided memref with one axis for each of `axes`.
+static Value viewAsMatrices(Host &host, const Operand &operand,
+                            ArrayRef<Dims> axes) {
+  auto fold = [](Expr expr) { return getAsOpFoldResult(Value(expr)); };
+  Expr offset = host.constant(0);
+  for (const Product &term : operand.access.offset)
+    offset = offset + host.evaluate(term);
+
+  SmallVector<OpFoldResult> sizes, strides;
+  for (const Dims &dims : axes) {
+    // Only an empty operand has more than one run here.
+    Run whole = {1, 1};
+    for (const Run &run : operand.access.getRuns(dims))
+      whole = {whole.extent * run.extent, run.stride == 0 ? 1 : run.stride};
+    sizes.push_back(fold(host.evaluate(whole.extent)));
+    strides.push_back(fold(host.evaluate(whole.stride)));
+  }
+  return memref::ReinterpretCastOp::create(host.builder, operand.base,
+                                           fold(offset), sizes, strides);
+}
+
+Value norm::emitMatmul(Host &host, DotOp dot, const Chip &chip) {
+  GenericOp op = dot.getParentOp();
+  MatmulForm form(dot);
+  SmallVector<Value> operands;
+  for (auto [index, access] : llvm::enumerate(form.operands))
+    operands.push_back(viewAsMatrices(host, host.bindInput(access.root, access),
+                                      form.getOperandAxes(index)));
+
+  auto type = cast<RankedTensorType>(op.getType(0));
+  Operand result = host.allocate(
+      Access::dense(type.getElementType(), form.getResultDims(), form.extents),
+      type);
+  Value out = viewAsMatrices(host, result, {form.batch, form.m, form.n});
+  Value scratch = memref::AllocOp::create(
+      host.builder,
+      MemRefType::get(getScratchBytes(chip), host.builder.getI8Type()));
+  host::MatmulOp::create(host.builder, operands[0], operands[1], out, scratch);
+  return host.getTensor(result, type);
+}

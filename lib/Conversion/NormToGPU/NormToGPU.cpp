@@ -1,0 +1,154 @@
+//===- NormToGPU.cpp - Scheduled ops to kernels and launches --------------===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Analysis/MatmulForm.h"
+#include "Conversion/NormToGPU/Emitters.h"
+#include "Dialect/Host/HostOps.h"
+#include "Dialect/Kernel/KernelOps.h"
+#include "NormDialect/Conversion/Passes.h"
+#include "Transforms/Fusion/Dependences.h"
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace mlir;
+using namespace mlir::norm;
+
+namespace mlir::norm {
+#define GEN_PASS_DEF_NORMEMITKERNELSPASS
+#include "NormDialect/Conversion/Passes.h.inc"
+} // namespace mlir::norm
+
+namespace {
+class Converter {
+public:
+  Converter(ModuleOp module, Chip chip)
+      : module(module), chip(chip), rewriter(module.getContext()) {}
+
+  LogicalResult convert(GenericOp op);
+
+private:
+  FailureOr<SmallVector<Value>> emitProduct(Host &host, DotOp dot);
+  FailureOr<SmallVector<Value>> emitScheduled(Host &host, GenericOp op);
+  SymbolTable &getKernels();
+
+  ModuleOp module;
+  Chip chip;
+  IRRewriter rewriter;
+  std::optional<SymbolTable> kernels;
+  /// The blocks in which work has been launched.
+  DenseSet<Block *> started;
+};
+} // namespace
+
+SymbolTable &Converter::getKernels() {
+  if (!kernels) {
+    OpBuilder builder(module.getContext());
+    auto container =
+        gpu::GPUModuleOp::create(builder, module.getLoc(), "norm_kernels");
+    SymbolTable(module).insert(container);
+    module->setAttr(gpu::GPUDialect::getContainerModuleAttrName(),
+                    builder.getUnitAttr());
+    kernels.emplace(container);
+  }
+  return *kernels;
+}
+
+/// Returns the name of the function around `op`, as PTX can spell it.
+static std::string getKernelPrefix(Operation *op) {
+  std::string prefix = "norm_";
+  if (auto function = op->getParentOfType<FunctionOpInterface>())
+    for (char c : function.getName())
+      prefix += llvm::isAlnum(c) ? c : '_';
+  return prefix + "_";
+}
+
+FailureOr<SmallVector<Value>> Converter::emitProduct(Host &host, DotOp dot) {
+  MatmulForm form(dot);
+  if (!form.isAddressable(0) || !form.isAddressable(1))
+    return emitError(dot.getLoc(), "the operands of this product need a copy; "
+                                   "run --norm-split-products first");
+  return SmallVector<Value>{emitMatmul(host, dot, chip)};
+}
+
+FailureOr<SmallVector<Value>> Converter::emitScheduled(Host &host,
+                                                       GenericOp op) {
+  FailureOr<Structure> structure = Structure::analyse(op);
+  if (failed(structure))
+    return failure();
+  Attribute schedule = op->getAttr(NormDialect::kScheduleAttrName);
+  if (!schedule)
+    return emitError(op.getLoc(), "this op has no schedule; run "
+                                  "--norm-select-schedule first");
+  if (failed(verifyFit(*structure, schedule, chip)))
+    return failure();
+
+  BoundOp bound(host, *structure);
+  bool hasElements = llvm::any_of(bound.results, [](const Operand &result) {
+    return llvm::none_of(result.access.indexing, [&](int64_t dim) {
+      return dim != kUnitAxis && result.access.extents[dim] == 0;
+    });
+  });
+  if (hasElements) {
+    KernelTarget target = {host, getKernels(), chip, getKernelPrefix(op),
+                           started.contains(op->getBlock())};
+    if (failed(emitKernels(target, bound, schedule)))
+      return failure();
+  }
+  SmallVector<Value> tensors;
+  for (auto [result, type] :
+       llvm::zip_equal(bound.results, op.getResultTypes()))
+    tensors.push_back(host.getTensor(result, type));
+  return tensors;
+}
+
+LogicalResult Converter::convert(GenericOp op) {
+  Operation *before = op->getPrevNode();
+  Host host(rewriter, op);
+  DotOp dot = getPlainProduct(op);
+  FailureOr<SmallVector<Value>> results =
+      dot ? emitProduct(host, dot) : emitScheduled(host, op);
+  if (failed(results))
+    return failure();
+  started.insert(op->getBlock());
+  rewriter.replaceAllOpUsesWith(op, *results);
+
+  // Folding leaves unused arithmetic behind.
+  for (Operation *next = op->getPrevNode(); next != before;) {
+    Operation *emitted = std::exchange(next, next->getPrevNode());
+    if (isOpTriviallyDead(emitted))
+      rewriter.eraseOp(emitted);
+  }
+  eraseWithDeadOperands(rewriter, op);
+  return success();
+}
+
+namespace {
+struct EmitKernelsPass : norm::impl::NormEmitKernelsPassBase<EmitKernelsPass> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    FailureOr<Chip> target = Chip::parse(chip, getOperation().getLoc());
+    if (failed(target))
+      return signalPassFailure();
+
+    // A kernel is named relative to the nearest module.
+    llvm::MapVector<Operation *, SmallVector<GenericOp>> opsByModule;
+    getOperation().walk([&](GenericOp op) {
+      opsByModule[op->getParentOfType<ModuleOp>()].push_back(op);
+    });
+    for (auto &[module, ops] : opsByModule) {
+      Converter converter(cast<ModuleOp>(module), *target);
+      for (GenericOp op : ops)
+        if (failed(converter.convert(op)))
+          return signalPassFailure();
+    }
+  }
+};
+} // namespace

@@ -1,0 +1,89 @@
+//===- PartialTable.cpp - Partial statistics in memory --------------------===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Conversion/NormToGPU/PartialTable.h"
+#include "Dialect/Kernel/KernelOps.h"
+
+using namespace mlir;
+using namespace mlir::norm;
+
+PartialTable PartialTable::inShared(Kernel &kernel, const Partial &like,
+                                    int64_t size, int64_t countPeriod) {
+  bool hasCounts = like.count && !like.count.isConstant();
+  int64_t numValues = like.values.size();
+  int64_t numCounts = countPeriod ? countPeriod : size;
+  Value buffer = kernel.allocateShared(
+      like.values.front().getType(), size * numValues + hasCounts * numCounts);
+  PartialTable table(kernel, buffer, kernel.constant(size), numValues,
+                     hasCounts);
+  table.constantCount = hasCounts ? Expr() : like.count;
+  table.countPeriod = countPeriod;
+  return table;
+}
+
+void PartialTable::forEachField(Expr index, const Partial &partial,
+                                function_ref<void(Expr, Expr)> visit) const {
+  for (auto [field, value] : llvm::enumerate(partial.values))
+    visit(size * field + index, value);
+  if (hasCounts)
+    when(countPeriod ? index < countPeriod : kernel.truth(),
+         [&] { visit(size * numValues + index, partial.count); });
+}
+
+void PartialTable::store(Expr index, const Partial &partial) const {
+  forEachField(index, partial, [&](Expr offset, Expr value) {
+    storeScalar(buffer, offset, value);
+  });
+}
+
+Partial PartialTable::load(Expr index, Expr isPresent) const {
+  Partial partial;
+  for (int64_t field : llvm::seq(numValues))
+    partial.values.push_back(
+        zeroUnless(isPresent, loadScalar(buffer, size * field + index)));
+  partial.count = constantCount;
+  if (hasCounts) {
+    Expr at = countPeriod ? index % countPeriod : index;
+    partial.count = loadScalar(buffer, size * numValues + at);
+  }
+  if (partial.count)
+    partial.count = zeroUnless(isPresent, partial.count);
+  return partial;
+}
+
+Partial PartialTable::merge(const Structure &structure, int64_t count,
+                            int64_t team,
+                            function_ref<Expr(Expr)> getIndex) const {
+  Expr member = kernel.getThreadId() % team;
+  SmallVector<Partial> parts;
+  for (int64_t first = 0; first < count; first += team) {
+    Expr entry = member + first;
+    Expr isPresent = first + team <= count ? kernel.truth() : entry < count;
+    parts.push_back(load(getIndex(zeroUnless(isPresent, entry)), isPresent));
+  }
+  return norm::merge(kernel, structure, parts, team);
+}
+
+Value PartialTable::openInbox(int64_t entries) const {
+  int64_t bytes =
+      cast<MemRefType>(buffer.getType()).getElementTypeBitWidth() / 8;
+  return kernel.openInbox(entries * (numValues + hasCounts) * bytes);
+}
+
+void PartialTable::send(Expr index, const Partial &partial, Expr isSender,
+                        Value inbox, int64_t blocks, int64_t team) const {
+  Expr member = kernel.getThreadId() % team;
+  for (int64_t first = 0; first < blocks; first += team) {
+    Expr block = member + first;
+    when(isSender & (block < blocks), [&] {
+      forEachField(index, partial, [&](Expr offset, Expr value) {
+        kernel::SendOp::create(kernel.builder, value, buffer, offset, inbox,
+                               block);
+      });
+    });
+  }
+}

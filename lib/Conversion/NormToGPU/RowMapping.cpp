@@ -1,0 +1,158 @@
+//===- RowMapping.cpp - Threads along rows --------------------------------===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// A team of `threads` threads takes a row, and a block takes `rows` rows. In
+// each slot the team covers one contiguous stretch, so its accesses coalesce.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Conversion/NormToGPU/Mapping.h"
+#include "Conversion/NormToGPU/PartialTable.h"
+#include "Dialect/Kernel/KernelOps.h"
+
+using namespace mlir;
+using namespace mlir::norm;
+
+namespace {
+class RowMapping final : public Mapping {
+public:
+  RowMapping(Kernel &kernel, const Structure &structure, const Tiling &tiling);
+
+  void place(Expr unit, Expr rank) override;
+  Site getSite(Expr tile, int64_t slot) override;
+  Site getOuterSite() override;
+  std::vector<MergedGroup> merge(ArrayRef<Partial> own) override;
+  Exprs share(ArrayRef<Exprs> results) override { return results.front(); }
+
+private:
+  Site getRaggedSite(Expr position, bool mayStartOutside,
+                     std::optional<int64_t> bound);
+  Partial mergeWarps(const Partial &warp);
+
+  RowAxes axes;
+  Product width;
+  int64_t maxShift;
+  Coordinate group;
+  Expr rank;
+  /// How far before the row's first element its first vector starts.
+  Expr shift;
+};
+} // namespace
+
+RowMapping::RowMapping(Kernel &kernel, const Structure &structure,
+                       const Tiling &tiling)
+    : Mapping(kernel, structure, tiling), axes(structure.getRowAxes()),
+      width(structure.getExtent(axes.row)),
+      maxShift(getMaxRowShift(structure, tiling.lanes)) {
+  steppedDims = axes.row;
+  groupDims = axes.groups;
+  fold = tiling.lanes;
+
+  Host &host = kernel.getHost();
+  units = ceilDiv(host.evaluate(structure.getExtent(axes.groups)), tiling.rows);
+  Expr elements = host.evaluate(width);
+  Expr tiles = ceilDiv(elements + maxShift,
+                       tiling.lanes * tiling.vectors * tiling.threads);
+  tilesPerUnit = zeroUnless(elements > 0, tiles);
+}
+
+void RowMapping::place(Expr unit, Expr blockRank) {
+  rank = blockRank;
+  if (tiling.rows == 1) {
+    group = {axes.groups, unit, unit};
+  } else {
+    std::optional<int64_t> bound = units.getConstant();
+    if (bound)
+      bound = *bound * tiling.rows - 1;
+    group = locate(axes.groups, unit * tiling.rows + row, bound);
+  }
+  shift = maxShift == 0
+              ? kernel.constant(0)
+              : getOffsets(kernel, structure.getLead(), getOuterSite()) &
+                    (tiling.lanes - 1);
+}
+
+Site RowMapping::getOuterSite() {
+  return {{group}, /*lanes=*/1, kernel.truth(), group.isInside()};
+}
+
+Site RowMapping::getSite(Expr tile, int64_t slot) {
+  Expr position =
+      ((tile * tiling.vectors + slot) * tiling.threads + column) * tiling.lanes;
+  std::optional<int64_t> bound = getLastTile();
+  if (bound)
+    bound =
+        (*bound * tiling.vectors + slot + 1) * tiling.threads * tiling.lanes -
+        1;
+  if (width.getAlignment(tiling.lanes) != tiling.lanes)
+    return getRaggedSite(position - shift, slot == 0 && maxShift > 0, bound);
+
+  Coordinate along = locate(axes.row, position, bound, tiling.lanes);
+  Expr inside = along.isInside();
+  return {{group, along}, tiling.lanes, inside, group.isInside() & inside};
+}
+
+Site RowMapping::getRaggedSite(Expr position, bool mayStartOutside,
+                               std::optional<int64_t> bound) {
+  Type i32 = kernel.builder.getI32Type();
+  Expr zero = kernel.constant(0);
+  Expr first = mayStartOutside ? max(zero - position, 0) : zero;
+  Expr end = kernel.constant(tiling.lanes), index = position;
+  if (!bound || *bound >= width.getStatic().value_or(0)) {
+    Expr elements = kernel.evaluate(width);
+    end = max(min(elements - position, end), 0);
+    Expr lastVector = ((elements + shift - 1) & -tiling.lanes) - shift;
+    index = min(position, lastVector);
+  }
+  Overhang overhang = {first.to(i32), end.to(i32), tiling.lanes - maxShift,
+                       maxShift > 0 ? &structure.getLead() : nullptr};
+  Expr inside = overhang.end > 0;
+  return {{group, {axes.row, position, index}},
+          tiling.lanes,
+          inside,
+          group.isInside() & inside,
+          overhang};
+}
+
+/// Every warp publishes its result to the block, or to each block of the
+/// cluster, and then merges them all. That takes one wait, and no broadcast.
+Partial RowMapping::mergeWarps(const Partial &warp) {
+  int64_t warpsPerBlock = tiling.threads / kWarpSize;
+  int64_t warps = warpsPerBlock * tiling.blocks;
+  auto table = PartialTable::inShared(kernel, warp, tiling.rows * warps);
+  Expr first = row * warps;
+  Expr own = first + rank * warpsPerBlock;
+  own = own + column / kWarpSize;
+
+  if (tiling.blocks == 1) {
+    when(eq(column % kWarpSize, 0), [&] { table.store(own, warp); });
+    kernel.barrier();
+  } else {
+    Value inbox = table.openInbox(warps);
+    table.send(own, warp, kernel.truth(), inbox, tiling.blocks, kWarpSize);
+    kernel::InboxWaitOp::create(kernel.builder, inbox);
+  }
+  int64_t team = std::min<int64_t>(llvm::PowerOf2Ceil(warps), kWarpSize);
+  return table.merge(structure, warps, team,
+                     [&](Expr entry) { return first + entry; });
+}
+
+std::vector<MergedGroup> RowMapping::merge(ArrayRef<Partial> own) {
+  Partial partial =
+      norm::merge(kernel, structure, own, std::min(tiling.threads, kWarpSize));
+  if (tiling.threads > kWarpSize || tiling.blocks > 1)
+    partial = mergeWarps(partial);
+  Site site = getOuterSite();
+  site.active = site.active & eq(column + rank, 0);
+  return {{site, partial}};
+}
+
+std::unique_ptr<Mapping> norm::createRowMapping(Kernel &kernel,
+                                                const Structure &structure,
+                                                const Tiling &tiling) {
+  return std::make_unique<RowMapping>(kernel, structure, tiling);
+}

@@ -1,0 +1,48 @@
+//===- Chip.h - What the compiler knows of a GPU --------------------------===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef NORMDIALECT_LIB_SUPPORT_CHIP_H
+#define NORMDIALECT_LIB_SUPPORT_CHIP_H
+
+#include "Support/GPULimits.h"
+#include "mlir/IR/Diagnostics.h"
+
+namespace mlir::norm {
+
+/// A GPU architecture. The sizes are those of its flagship; they steer the
+/// choice of a schedule, and no kernel's correctness depends on them.
+struct Chip {
+  /// Parses a name such as `sm_80` or `sm_90a`, from sm_80 on.
+  static FailureOr<Chip> parse(StringRef name, Location loc) {
+    StringRef rest = name;
+    unsigned version = 0;
+    if (!rest.consume_front("sm_") || rest.consumeInteger(10, version) ||
+        version < 80 || !(rest.empty() || rest == "a" || rest == "f"))
+      return emitError(loc) << "unsupported chip '" << name
+                            << "'; expected sm_80 or later, such as sm_90a";
+    return Chip{version};
+  }
+
+  /// Only the data-centre chips go beyond the portable 8.
+  int64_t getMaxClusterBlocks() const {
+    if (version < 90)
+      return 1;
+    return version < 110 ? kMaxClusterBlocks : kPortableClusterBlocks;
+  }
+
+  /// Whether a kernel can start while the one before it drains.
+  bool hasDependentLaunch() const { return version >= 90; }
+
+  int64_t getMultiprocessors() const { return version < 90 ? 108 : 132; }
+
+  /// 90 for sm_90a.
+  unsigned version;
+};
+
+} // namespace mlir::norm
+
+#endif // NORMDIALECT_LIB_SUPPORT_CHIP_H

@@ -1,0 +1,24 @@
+//===- ScheduleNames.h - The kinds of schedule that can be forced ---------===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef NORMDIALECT_LIB_TRANSFORMS_SCHEDULENAMES_H
+#define NORMDIALECT_LIB_TRANSFORMS_SCHEDULENAMES_H
+
+#include "mlir/IR/Attributes.h"
+
+namespace mlir::norm {
+
+/// The first four are `#norm.row`, by the team that holds a row.
+inline constexpr StringLiteral kScheduleNames[] = {
+    "subwarp", "warp", "block", "cluster", "stream", "slab", "split"};
+
+/// Returns one of `kScheduleNames`, or "pointwise".
+StringRef getScheduleName(Attribute schedule);
+
+} // namespace mlir::norm
+
+#endif // NORMDIALECT_LIB_TRANSFORMS_SCHEDULENAMES_H
