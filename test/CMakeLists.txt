@@ -1,4 +1,5 @@
 add_subdirectory(Simulator)
+add_subdirectory(Tools)
 
 configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
 

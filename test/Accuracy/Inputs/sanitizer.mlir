@@ -1,0 +1,51 @@
+// Small cases that between them reach every schedule, with whole vectors, ragged
+// ends and idle threads. test/Tools/CaseFile.h has the format.
+
+// FOR: W = 520 1001
+!x = tensor<?x${W}xf16>
+!p = tensor<${W}xf16>
+!s = tensor<?xf32>
+func.func @rows(%x: !x {test.data = {shape = array<i64: 5, ${W}>}},
+                %residual: !x {test.data = {shape = array<i64: 5, ${W}>}, norm.inplace = 1},
+                %g: !p) -> (!x, !x, !s) {
+  %sum = arith.addf %x, %residual : !x
+  %r:3 = norm.layer_norm %sum scale(%g) axes = [1] epsilon = 1.0e-5
+      : (!x, !p) -> (!x, !s, !s)
+  return %r#0, %sum, %r#2 : !x, !x, !s
+}
+
+// -----
+!x = tensor<2x8200xf32>
+func.func @wide_rows(%x: !x) -> !x {
+  %r:2 = norm.rms_norm %x axes = [1] epsilon = 1.0e-6 : (!x) -> (!x, tensor<2xf32>)
+  return %r#0 : !x
+}
+
+// -----
+!x = tensor<2x131x80xf16>
+!s = tensor<2x8xf32>
+func.func @groups(%x: !x, %g: tensor<80xf32>) -> (!x, !s) {
+  %r:3 = norm.group_norm %x scale(%g) groups = 8 channel_axis = 2 epsilon = 1.0e-5
+      : (!x, tensor<80xf32>) -> (!x, !s, !s)
+  return %r#0, %r#1 : !x, !s
+}
+
+// -----
+// FOR: SHAPE,AXES = 517x12,0 5x12x49,0;2
+!x = tensor<${SHAPE}xf32>
+!p = tensor<12xf32>
+func.func @channels(%x: !x, %m: !p {norm.inplace = 1},
+                    %v: !p {norm.inplace = 2, test.data = {positive}}) -> (!x, !p, !p) {
+  %r:5 = norm.batch_norm %x running(%m, %v) axes = [${AXES}] epsilon = 1.0e-5
+      momentum = 0.1 : (!x, !p, !p) -> (!x, !p, !p, !p, !p)
+  return %r#0, %r#3, %r#4 : !x, !p, !p
+}
+
+// -----
+// FOR: AXIS = 1 2
+!x = tensor<3x13x24xf16>
+func.func @windows(%x: !x) -> !x {
+  %r:2 = norm.lrn %x axis = ${AXIS} window = [2, 2] alpha = 0.1 beta = 0.75 k = 1.0
+      : (!x) -> (!x, tensor<3x13x24xf32>)
+  return %r#0 : !x
+}

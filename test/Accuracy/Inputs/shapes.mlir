@@ -1,0 +1,158 @@
+// Extents on which an index or a launch goes wrong. test/Tools/CaseFile.h has
+// the format.
+
+// More rows than a grid has blocks along y or z.
+// FOR: N = 70001 ?
+!x = tensor<${N}x8xf16>
+!s = tensor<${N}xf32>
+func.func @many_rows(%x: !x {test.data = {shape = array<i64: 70001, 8>}}) -> (!x, !s, !s) {
+  %r:4 = norm.layer_norm %x axes = [1] epsilon = 1.0e-5 : (!x) -> (!x, !s, !s, !s)
+  return %r#0, %r#1, %r#3 : !x, !s, !s
+}
+
+// -----
+!x = tensor<65537x2x4xf16>
+!s = tensor<65537x2xf32>
+func.func @many_samples(%x: !x) -> (!x, !s, !s) {
+  %r:3 = norm.group_norm %x groups = 2 channel_axis = 2 epsilon = 1.0e-5
+      : (!x) -> (!x, !s, !s)
+  return %r#0, %r#1, %r#2 : !x, !s, !s
+}
+
+// -----
+// FOR: SHAPE,AXES = 3x65544,0 2x65544x2,0;2
+!x = tensor<${SHAPE}xf16>
+!p = tensor<65544xf32>
+func.func @many_channels(%x: !x, %m: !p, %v: !p {test.data = {positive}}) -> (!x, !p, !p) {
+  %r:5 = norm.batch_norm %x running(%m, %v) axes = [${AXES}] epsilon = 1.0e-5
+      momentum = 0.5 : (!x, !p, !p) -> (!x, !p, !p, !p, !p)
+  return %r#0, %r#1, %r#4 : !x, !p, !p
+}
+
+// -----
+!x = tensor<65537x3x2xf32>
+func.func @lrn_many_samples(%x: !x) -> !x {
+  %r:2 = norm.lrn %x axis = 1 window = [1, 1] alpha = 0.1 beta = 0.75 k = 1.0
+      : (!x) -> (!x, !x)
+  return %r#0 : !x
+}
+
+// -----
+// Groups of 2, 12, 32 and 5 channels, one group, and one group per channel,
+// each on a prime number of pixels.
+// FOR: C,G = 64,32 384,32 1024,32 40,8 24,1 24,24
+// FOR: BEFORE,AFTER,AXIS = 2x,x37,1 2x37x,,2
+!x = tensor<${BEFORE}${C}${AFTER}xf16>
+!p = tensor<${C}xf32>
+!s = tensor<2x${G}xf32>
+func.func @groups(%x: !x, %g: !p, %b: !p) -> (!x, !s, !s) {
+  %r:3 = norm.group_norm %x scale(%g) bias(%b) groups = ${G} channel_axis = ${AXIS}
+      epsilon = 1.0e-5 : (!x, !p, !p) -> (!x, !s, !s)
+  return %r#0, %r#1, %r#2 : !x, !s, !s
+}
+
+// -----
+// Channels last at ranks 2 to 5, with a batch of one, and with one channel.
+// FOR: OUTER,C,AXES = 300,65,0 7x43,3,0;1 1x9x11,65,0;1;2 2x3x5x7,3,0;1;2;3 5x31,1,0;1
+!x = tensor<${OUTER}x${C}xbf16>
+!p = tensor<${C}xf32>
+func.func @channels_last(%x: !x, %g: !p, %b: !p, %m: !p, %v: !p {test.data = {positive}})
+    -> (!x, !p, !p, !x) {
+  %r:3 = norm.batch_norm %x scale(%g) bias(%b) axes = [${AXES}] epsilon = 1.0e-5
+      : (!x, !p, !p) -> (!x, !p, !p)
+  %y = norm.batch_norm_inference %x mean(%m) variance(%v) axes = [${AXES}]
+      epsilon = 1.0e-5 : (!x, !p, !p) -> !x
+  return %r#0, %r#1, %r#2, %y : !x, !p, !p, !x
+}
+
+// -----
+// FOR: N,OUTER,C,G,AXIS = 5,5,65,5,1 1,1x3x5x7,3,3,4
+!x = tensor<${OUTER}x${C}xf32>
+!s = tensor<${N}x${G}xf32>
+func.func @odd_channels(%x: !x) -> (!x, !s, !s, !x) {
+  %r:3 = norm.group_norm %x groups = ${G} channel_axis = ${AXIS} epsilon = 1.0e-5
+      : (!x) -> (!x, !s, !s)
+  %l:2 = norm.lrn %x axis = ${AXIS} window = [2, 2] alpha = 0.1 beta = 0.75 k = 1.0
+      : (!x) -> (!x, !x)
+  return %r#0, %r#1, %r#2, %l#0 : !x, !s, !s, !x
+}
+
+// -----
+// FOR: W,TYPED,T = 1,1,f32 12288,12288,f32 12289,12289,bf16 58113,58113,f32 262144,262144,f16 58113,?,bf16
+!x = tensor<3x${TYPED}x${T}>
+!p = tensor<${TYPED}x${T}>
+!s = tensor<3xf32>
+func.func @widths(%x: !x {test.data = {shape = array<i64: 3, ${W}>}},
+                  %g: !p {test.data = {shape = array<i64: ${W}>}}) -> (!x, !s, !s) {
+  %r:3 = norm.layer_norm %x scale(%g) axes = [1] epsilon = 1.0e-5
+      : (!x, !p) -> (!x, !s, !s)
+  return %r#0, %r#1, %r#2 : !x, !s, !s
+}
+
+// -----
+// Rows without elements still have statistics.
+// FOR: M,N,TM,TN = 0,8,0,8 3,0,3,0 0,8,?,8 3,0,?,?
+!x = tensor<${TM}x${TN}xf32>
+!s = tensor<${TM}xf32>
+func.func @empty_rows(%x: !x {test.data = {shape = array<i64: ${M}, ${N}>}})
+    -> (!x, !s {test.expect = array<f64: 0.0>}, !s {test.expect = array<f64: 10.0>},
+        !s {test.expect = array<f64: 10.0>}) {
+  %l:3 = norm.layer_norm %x axes = [1] epsilon = 0.01 : (!x) -> (!x, !s, !s)
+  %r:2 = norm.rms_norm %x axes = [1] epsilon = 0.01 : (!x) -> (!x, !s)
+  return %l#0, %l#1, %l#2, %r#1 : !x, !s, !s, !s
+}
+
+// -----
+// An empty batch leaves the running statistics as they are.
+// FOR: N = 0 ?
+!x = tensor<${N}x8x5xf32>
+!p = tensor<8xf32>
+!s = tensor<${N}x2xf32>
+func.func @empty_batch(
+    %x: !x {test.data = {shape = array<i64: 0, 8, 5>}},
+    %m: !p {test.data = {values = array<f64: 3.0>}, norm.inplace = 1},
+    %v: !p {test.data = {values = array<f64: 2.0>}})
+    -> (!x, !p {test.expect = array<f64: 3.0>}, !p {test.expect = array<f64: 2.0>}, !s, !x) {
+  %b:5 = norm.batch_norm %x running(%m, %v) axes = [0, 2] epsilon = 1.0e-5
+      momentum = 0.1 unbiased : (!x, !p, !p) -> (!x, !p, !p, !p, !p)
+  %g:3 = norm.group_norm %x groups = 2 channel_axis = 1 epsilon = 1.0e-5
+      : (!x) -> (!x, !s, !s)
+  %l:2 = norm.lrn %x axis = 1 window = [2, 2] alpha = 0.1 beta = 0.75 k = 1.0
+      : (!x) -> (!x, !x)
+  return %b#0, %b#3, %b#4, %g#2, %l#0 : !x, !p, !p, !s, !x
+}
+
+// -----
+// FOR: K = 0 ?
+!x = tensor<5x16xf16>
+!s = tensor<5xf32>
+func.func @empty_product(%a: tensor<5x${K}xf16> {test.data = {shape = array<i64: 5, 0>}},
+                         %w: tensor<${K}x16xf16> {test.data = {shape = array<i64: 0, 16>}},
+                         %init: !x) -> !x {
+  %product = linalg.matmul ins(%a, %w : tensor<5x${K}xf16>, tensor<${K}x16xf16>)
+      outs(%init : !x) -> !x
+  %r:3 = norm.layer_norm %product axes = [1] epsilon = 1.0e-5 : (!x) -> (!x, !s, !s)
+  return %r#0 : !x
+}
+
+// -----
+// The running statistics and the data are all overwritten.
+!x = tensor<6x50x16xf32>
+!p = tensor<16xf32>
+func.func @in_place(%x: !x {norm.inplace = 0}, %m: !p {norm.inplace = 1},
+                    %v: !p {norm.inplace = 2, test.data = {positive}},
+                    %f: f32 {test.data = {positive}}) -> (!x, !p, !p) {
+  %r:5 = norm.batch_norm %x running(%m, %v) axes = [0, 1] epsilon = 1.0e-5
+      momentum(%f) unbiased : (!x, !p, !p, f32) -> (!x, !p, !p, !p, !p)
+  return %r#0, %r#3, %r#4 : !x, !p, !p
+}
+
+// -----
+// Each element is read by its neighbours' threads too.
+// FOR: AXIS = 1 2
+!x = tensor<2x72x72xf32>
+func.func @lrn_in_place(%x: !x {norm.inplace = 0}) -> !x {
+  %r:2 = norm.lrn %x axis = ${AXIS} window = [2, 2] alpha = 0.1 beta = 0.75 k = 1.0
+      : (!x) -> (!x, !x)
+  return %r#0 : !x
+}

@@ -1,0 +1,16 @@
+norm_add_library(NormTestMain
+  CaseFile.cpp
+  Cases.cpp
+  Harness.cpp
+  Large.cpp
+  NormTestMain.cpp
+  ProgramBuilder.cpp
+  Property.cpp
+  Random.cpp
+  RandomNorms.cpp
+
+  LINK NormPipelines NormRunner NormSimulatorTarget
+  MLIR MLIRDialectUtils MLIRFuncDialect MLIRLinalgDialect MLIRMathDialect
+       MLIRPass MLIRSCFDialect)
+
+norm_add_executable(norm-test main.cpp LINK NormTestMain)

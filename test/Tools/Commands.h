@@ -1,0 +1,39 @@
+//===- Commands.h - The subcommands of norm-test --------------------------===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef NORMDIALECT_TEST_TOOLS_COMMANDS_H
+#define NORMDIALECT_TEST_TOOLS_COMMANDS_H
+
+#include "CaseFile.h"
+#include "Harness.h"
+
+namespace mlir::norm::test {
+
+/// Checks the random programs of `count` seeds. The files that reproduce a
+/// failure go below `directory`.
+LogicalResult testProperty(const Settings &settings, Tally &tally,
+                           uint64_t firstSeed, int64_t count,
+                           StringRef directory);
+
+/// Prints the random program of `seed`.
+void printProgram(uint64_t seed);
+
+LogicalResult testCases(const Settings &settings, Tally &tally,
+                        ArrayRef<CaseText> cases);
+
+/// Prints each result's elements as `value~bound`, `value` if exact, or `any`.
+LogicalResult printBounds(Settings settings, Tally &tally,
+                          ArrayRef<CaseText> cases);
+
+/// Checks `cases` with their batch repeated until the first argument has more
+/// than `elements` elements.
+LogicalResult testLarge(const Settings &settings, Tally &tally,
+                        ArrayRef<CaseText> cases, int64_t elements);
+
+} // namespace mlir::norm::test
+
+#endif // NORMDIALECT_TEST_TOOLS_COMMANDS_H

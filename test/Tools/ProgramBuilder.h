@@ -1,0 +1,112 @@
+//===- ProgramBuilder.h - Builds a random function and its arguments ------===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef NORMDIALECT_TEST_TOOLS_PROGRAMBUILDER_H
+#define NORMDIALECT_TEST_TOOLS_PROGRAMBUILDER_H
+
+#include "Random.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/BuiltinOps.h"
+
+namespace mlir::norm::test {
+
+/// An extent, and whether the IR leaves it open until the call.
+struct Axis {
+  int64_t extent;
+  bool dynamic = false;
+};
+using Axes = SmallVector<Axis>;
+
+Axes select(ArrayRef<Axis> axes, ArrayRef<int64_t> positions);
+Shape getExtents(ArrayRef<Axis> axes);
+RankedTensorType getTensorType(ArrayRef<Axis> axes, Type element);
+
+/// A tensor of the function, whose extents at the call are known.
+struct Tensor {
+  Type getElementType() const {
+    return cast<ShapedType>(value.getType()).getElementType();
+  }
+  int64_t getRank() const { return static_cast<int64_t>(axes.size()); }
+
+  Value value;
+  Axes axes;
+};
+
+struct Program {
+  OwningOpRef<ModuleOp> module;
+  SmallVector<HostTensor> arguments;
+};
+
+/// Supplies a function with arguments and with the upstream ops that fusion
+/// should absorb, each in a spelling chosen at random.
+class ProgramBuilder {
+public:
+  ProgramBuilder(MLIRContext &context, uint64_t seed);
+
+  Tensor addArgument(const Axes &axes, Type element,
+                     const Distribution &distribution = {});
+  Value addScalarArgument(Type type, const Distribution &distribution = {});
+
+  /// Returns an argument, or the result of a few ops on arguments. `hostile`
+  /// ones have offsets, constants, outliers or non-finite values.
+  Tensor produce(const Axes &axes, Type element, bool hostile);
+
+  /// Returns `input` after a few ops, which may change its shape and type.
+  Tensor consume(Tensor input);
+
+  /// Returns an elementwise function of `input`, of the same type.
+  Tensor applyElementwise(const Tensor &input);
+
+  /// Now and then returns `tensor` too, directly or through another user.
+  void maybeShare(const Tensor &tensor);
+
+  void addResult(const Tensor &tensor) { results.push_back(tensor); }
+  Program finish();
+
+  Type pickFloatType();
+
+  Random random;
+  ImplicitLocOpBuilder builder;
+
+private:
+  Tensor addHostileArgument(const Axes &axes, Type element);
+  void chooseLayout(unsigned index);
+
+  Value createEmpty(ArrayRef<OpFoldResult> sizes, const Axes &axes, Type type);
+  Value createEmptyLike(const Tensor &tensor, Type element);
+  Value createFilled(Value empty, double number);
+  Value broadcastLike(const Tensor &part, ArrayRef<int64_t> positions,
+                      const Tensor &whole);
+
+  Tensor applyNamed(const Tensor &input);
+  Tensor applyOnTensors(const Tensor &input);
+  Tensor applyGeneric(const Tensor &input);
+  Tensor addOperand(const Tensor &input, ArrayRef<int64_t> positions);
+
+  Tensor convert(const Tensor &input, Type element);
+  Tensor transpose(const Tensor &input, ArrayRef<int64_t> permutation);
+  Tensor merge(const Tensor &input, int64_t position);
+  Tensor split(const Tensor &input, int64_t position, Axis outer, Axis inner);
+  Tensor slice(const Tensor &input, int64_t position, int64_t offset,
+               int64_t extent, int64_t step);
+  Tensor enlarge(const Tensor &input);
+
+  Tensor produceLayout(const Axes &axes, Type element, int depth, bool hostile);
+  Tensor produceProduct(const Axes &axes, Type element);
+  Tensor produce(const Axes &axes, Type element, int depth, bool hostile);
+
+  Program program;
+  func::FuncOp function;
+  SmallVector<Tensor> results;
+};
+
+/// Returns a function around one or two named ops, which `seed` determines.
+Program generateProgram(MLIRContext &context, uint64_t seed);
+
+} // namespace mlir::norm::test
+
+#endif // NORMDIALECT_TEST_TOOLS_PROGRAMBUILDER_H

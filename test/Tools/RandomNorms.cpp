@@ -1,0 +1,322 @@
+//===- RandomNorms.cpp - Random instances of the named ops ----------------===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// A new named op needs one function here, and an entry in `generateProgram`.
+//
+//===----------------------------------------------------------------------===//
+
+#include "NormDialect/Dialect/NormOps.h"
+#include "ProgramBuilder.h"
+#include "Reference/Array.h"
+
+using namespace mlir;
+using namespace mlir::norm;
+using namespace mlir::norm::test;
+using reference::getComplement;
+
+/// Bounds the time that the reference and the simulator take for one program.
+constexpr int64_t kMaxElements = 1 << 17;
+
+/// Returns an extent of at most `limit`. Schedules change at powers of two and
+/// at three times those, so most are at or beside one: by an element, or by a
+/// vector.
+static int64_t pickExtent(Random &random, int64_t limit) {
+  int64_t extent = 0;
+  do {
+    if (random.chance(25)) {
+      extent = random.pick<int64_t>({1, 2, 3, 5, 7, 13, 17, 49, 67, 131, 251,
+                                     769, 1001, 4099, 12289, 58113});
+      continue;
+    }
+    extent = random.pick({2, 2, 3}) << random.below(llvm::Log2_64(limit) + 1);
+    extent += random.pick({0, 0, 0, 0, -1, 1, -8, 8});
+  } while (extent < 1 || extent > limit);
+  return extent;
+}
+
+/// Any axis may be the long one, but most often it is `preferred`.
+static Axes pickAxes(Random &random, int64_t rank, int64_t preferred) {
+  Shape order = random.permutation(rank);
+  if (random.chance(70))
+    std::swap(order.front(), *llvm::find(order, preferred));
+  int dynamicPercent = random.pick({0, 0, 30, 30, 100});
+  Axes axes(rank);
+  // Leave room for a few positions along the other axes.
+  int64_t room = kMaxElements / 2;
+  for (int64_t position : order) {
+    int64_t extent = pickExtent(random, room);
+    room = room / extent * (position == order.front() ? 2 : 1);
+    axes[position] = {random.chance(2) ? 0 : extent,
+                      random.chance(dynamicPercent)};
+  }
+  return axes;
+}
+
+/// Returns the `usual` axes most of the time, and otherwise any.
+static Shape pickReduced(Random &random, int64_t rank, const Shape &usual) {
+  Shape axes = random.chance(25) ? random.subset(rank, 50) : usual;
+  return axes.empty() ? Shape{rank - 1} : axes;
+}
+
+namespace {
+/// The operands and results of one named op.
+class Layer {
+public:
+  explicit Layer(ProgramBuilder &program)
+      : random(program.random), builder(program.builder), program(program),
+        mixed(random.chance(25)), type(program.pickFloatType()) {}
+
+  void setInput(const Tensor &tensor) {
+    x = tensor;
+    type = x.getElementType();
+    note(type);
+  }
+
+  void produceInput(const Axes &axes) {
+    setInput(program.produce(axes, type, /*hostile=*/true));
+    program.maybeShare(x);
+  }
+
+  /// Returns a scale or a bias along `positions`, or null.
+  Value addParameter(ArrayRef<int64_t> positions) {
+    if (random.chance(25))
+      return {};
+    Axes axes = select(x.axes, positions);
+    // Where the input is dynamic, a parameter may still be static.
+    for (Axis &axis : axes)
+      axis.dynamic = axis.dynamic && random.chance(80);
+    return program.produce(axes, note(pickType()), /*hostile=*/false).value;
+  }
+
+  Value addStatistic(ArrayRef<int64_t> positions, bool positive) {
+    Type element = note(pickType());
+    return program
+        .addArgument(select(x.axes, positions), element, {0, 1, 0, positive})
+        .value;
+  }
+
+  Value addMomentum() {
+    if (random.chance(50))
+      return addStatistic({}, /*positive=*/true);
+    return program.addScalarArgument(note(pickType()), {0, 1, 0, true});
+  }
+
+  Type pickType() { return mixed ? program.pickFloatType() : type; }
+
+  Type note(Type element) {
+    anyDouble |= element.isF64();
+    return element;
+  }
+
+  Type pickOutputType() { return getTensorType(x.axes, pickType()); }
+
+  /// Call this once all operands exist.
+  Type getStatisticType(const Axes &axes) {
+    return getTensorType(axes, anyDouble ? builder.getF64Type()
+                                         : builder.getF32Type());
+  }
+
+  FloatAttr pickEpsilon() {
+    return builder.getF64FloatAttr(random.pick({1e-5, 1e-5, 1e-6, 1e-12, 0.1}));
+  }
+
+  /// Returns some of the statistics, which have `axes`, and gives the output.
+  Tensor finish(Operation *op, const Axes &axes) {
+    for (Value statistic : op->getResults().drop_front()) {
+      if (!random.chance(50))
+        continue;
+      Tensor tensor = {statistic, axes};
+      program.addResult(random.chance(15) ? program.consume(tensor) : tensor);
+      hasResults = true;
+    }
+    return {op->getResult(0), x.axes};
+  }
+
+  Random &random;
+  ImplicitLocOpBuilder &builder;
+  Tensor x;
+  bool hasResults = false;
+
+private:
+  ProgramBuilder &program;
+  bool mixed;
+  Type type;
+  bool anyDouble = false;
+};
+} // namespace
+
+/// Returns the axes to reduce, after producing an input if there is none.
+static Shape prepareRows(Layer &layer) {
+  int64_t rank = layer.x.value ? layer.x.getRank()
+                               : layer.random.pick({1, 2, 2, 2, 3, 3, 4});
+  Shape usual = {rank - 1};
+  if (rank > 2 && layer.random.chance(25))
+    usual.insert(usual.begin(), rank - 2);
+  Shape reduced = pickReduced(layer.random, rank, usual);
+  if (!layer.x.value)
+    layer.produceInput(pickAxes(layer.random, rank, reduced.back()));
+  return reduced;
+}
+
+/// The same for the batch norms: channels first, last, or anywhere.
+static Shape prepareChannels(Layer &layer) {
+  int64_t rank = layer.random.between(2, 5);
+  int64_t channel = layer.random.chance(50) ? 1 : rank - 1;
+  Shape reduced =
+      pickReduced(layer.random, rank, getComplement({channel}, rank));
+  layer.produceInput(pickAxes(
+      layer.random, rank, layer.random.chance(50) ? channel : reduced.back()));
+  return reduced;
+}
+
+static Tensor addLayerNorm(Layer &layer) {
+  Shape reduced = prepareRows(layer);
+  Axes kept = select(layer.x.axes, getComplement(reduced, layer.x.getRank()));
+  Value scale = layer.addParameter(reduced);
+  Value bias = layer.addParameter(reduced);
+  Type output = layer.pickOutputType(),
+       statistic = layer.getStatisticType(kept);
+  Type variance = layer.random.chance(25) ? statistic : Type();
+  return layer.finish(
+      LayerNormOp::create(layer.builder, output, statistic, statistic, variance,
+                          layer.x.value, scale, bias,
+                          layer.builder.getDenseI64ArrayAttr(reduced),
+                          layer.pickEpsilon()),
+      kept);
+}
+
+static Tensor addRMSNorm(Layer &layer) {
+  Shape reduced = prepareRows(layer);
+  Axes kept = select(layer.x.axes, getComplement(reduced, layer.x.getRank()));
+  Value scale = layer.addParameter(reduced);
+  Type output = layer.pickOutputType();
+  return layer.finish(
+      RMSNormOp::create(layer.builder, output, layer.getStatisticType(kept),
+                        layer.x.value, scale,
+                        layer.builder.getDenseI64ArrayAttr(reduced),
+                        layer.pickEpsilon()),
+      kept);
+}
+
+static Tensor addGroupNorm(Layer &layer) {
+  Random &random = layer.random;
+  int64_t rank = random.between(2, 5);
+  int64_t channel = random.chance(20)   ? random.between(1, rank - 1)
+                    : random.chance(50) ? 1
+                                        : rank - 1;
+  Axes axes = pickAxes(random, rank, random.between(1, rank - 1));
+  int64_t &channels = axes[channel].extent;
+  int64_t groups = std::max<int64_t>(
+      1, std::min(channels, random.pick<int64_t>({1, 2, 3, 8, 32, channels})));
+  channels -= channels % groups;
+  layer.produceInput(axes);
+
+  Axes kept = {axes[0], {groups}};
+  Value scale = layer.addParameter({channel});
+  Value bias = layer.addParameter({channel});
+  Type output = layer.pickOutputType(),
+       statistic = layer.getStatisticType(kept);
+  return layer.finish(
+      GroupNormOp::create(
+          layer.builder, output, statistic, statistic, layer.x.value, scale,
+          bias, layer.builder.getI64IntegerAttr(groups),
+          layer.builder.getI64IntegerAttr(channel), layer.pickEpsilon()),
+      kept);
+}
+
+static Tensor addBatchNorm(Layer &layer) {
+  Shape reduced = prepareChannels(layer);
+  Shape positions = getComplement(reduced, layer.x.getRank());
+  Value scale = layer.addParameter(positions);
+  Value bias = layer.addParameter(positions);
+  Value mean, variance, dynamicMomentum;
+  FloatAttr momentum;
+  UnitAttr unbiased;
+  if (layer.random.chance(60)) {
+    mean = layer.addStatistic(positions, /*positive=*/false);
+    variance = layer.addStatistic(positions, /*positive=*/true);
+    if (layer.random.chance(30))
+      dynamicMomentum = layer.addMomentum();
+    else
+      momentum = layer.builder.getF64FloatAttr(
+          layer.random.pick({0.1, 0.1, 0.99, 0.0, 1.0}));
+    if (layer.random.chance(50))
+      unbiased = layer.builder.getUnitAttr();
+  }
+  Axes kept = select(layer.x.axes, positions);
+  Type output = layer.pickOutputType(),
+       statistic = layer.getStatisticType(kept);
+  return layer.finish(
+      BatchNormOp::create(layer.builder, output, statistic, statistic,
+                          mean ? mean.getType() : Type(),
+                          mean ? variance.getType() : Type(), layer.x.value,
+                          scale, bias, mean, variance, dynamicMomentum,
+                          layer.builder.getDenseI64ArrayAttr(reduced),
+                          layer.pickEpsilon(), momentum, unbiased),
+      kept);
+}
+
+static Tensor addBatchNormInference(Layer &layer) {
+  Shape reduced = prepareChannels(layer);
+  Shape positions = getComplement(reduced, layer.x.getRank());
+  Value mean = layer.addStatistic(positions, /*positive=*/false);
+  Value variance = layer.addStatistic(positions, /*positive=*/true);
+  Value scale = layer.addParameter(positions);
+  Value bias = layer.addParameter(positions);
+  Type output = layer.pickOutputType();
+  return layer.finish(
+      BatchNormInferenceOp::create(
+          layer.builder, output, layer.x.value, mean, variance, scale, bias,
+          layer.builder.getDenseI64ArrayAttr(reduced), layer.pickEpsilon()),
+      {});
+}
+
+static Tensor addLRN(Layer &layer) {
+  Random &random = layer.random;
+  ImplicitLocOpBuilder &builder = layer.builder;
+  int64_t rank = random.between(2, 5);
+  int64_t axis = random.pick<int64_t>({1, rank - 1, random.below(rank)});
+  layer.produceInput(pickAxes(random, rank, axis));
+  Shape window = {2, 2};
+  if (random.chance(60))
+    for (int64_t &side : window)
+      side = random.pick({0, 1, 2, 3, 9, 20});
+  double alpha = random.pick({2e-5, 0.1, 1.0});
+  double beta = random.pick({0.75, 0.75, 0.5, 1.0, 0.6});
+  double k = random.pick({1.0, 2.0, 1e-3});
+  Type output = layer.pickOutputType();
+  return layer.finish(
+      LRNOp::create(builder, output, layer.getStatisticType(layer.x.axes),
+                    layer.x.value, builder.getI64IntegerAttr(axis),
+                    builder.getDenseI64ArrayAttr(window),
+                    builder.getF64FloatAttr(alpha),
+                    builder.getF64FloatAttr(beta), builder.getF64FloatAttr(k)),
+      layer.x.axes);
+}
+
+Program test::generateProgram(MLIRContext &context, uint64_t seed) {
+  ProgramBuilder program(context, seed);
+  Random &random = program.random;
+  using Generator = Tensor (*)(Layer &);
+  Layer first(program);
+  Tensor y = random.pick<Generator>({addLayerNorm, addLayerNorm, addLayerNorm,
+                                     addRMSNorm, addRMSNorm, addGroupNorm,
+                                     addGroupNorm, addBatchNorm, addBatchNorm,
+                                     addBatchNormInference, addLRN})(first);
+  if (first.hasResults && random.chance(10))
+    return program.finish();
+
+  y = program.consume(y);
+  if (random.chance(10)) {
+    Layer second(program);
+    second.setInput(y);
+    y = program.consume(
+        random.pick<Generator>({addLayerNorm, addRMSNorm})(second));
+  }
+  program.addResult(y);
+  return program.finish();
+}
