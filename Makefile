@@ -39,7 +39,8 @@ all: configure
 
 demo: configure cuda
 	$(BUILD) --target norm-run
-	$(WITH_CUDA) build/bin/norm-run examples/fc_add_layer_norm.mlir --check
+	$(WITH_CUDA) build/bin/norm-run examples/fc_add_layer_norm.mlir \
+	    --remarks --check
 
 test: all venv cuda
 	$(WITH_CUDA) $(VENV)/lit -sv -j $(JOBS) -o build/test/results.json \
