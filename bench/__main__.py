@@ -54,7 +54,14 @@ def parse_arguments() -> argparse.Namespace:
         help="also time a schedule: 'ln_bert #norm.row<lanes = 8, vectors = {3,6}, "
         "threads = 32>', where {a,b} tries each",
     )
-    add("--variants", type=Path, metavar="FILE", help="one --variant per line")
+    add(
+        "--variants",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="one --variant per line",
+    )
     add("--top", type=int, default=5, help="variants shown per workload (default: 5)")
     add("--tsv", type=Path, metavar="FILE", help="write every result here")
     add("--target", help="as for norm-compile (default: the local GPU)")
@@ -67,8 +74,8 @@ def plan(options: argparse.Namespace) -> dict[Workload, list[str | None]]:
     """Returns the schedules to time for each workload."""
     known = workloads.load(options.workloads)
     lines = options.variant
-    if options.variants:
-        lines += options.variants.read_text().splitlines()
+    for path in options.variants:
+        lines += path.read_text().splitlines()
     schedules = variants.parse(lines, known)
     return {
         w: [None, *schedules.get(w.id, [])] if w.forward_only else []

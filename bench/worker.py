@@ -10,6 +10,8 @@ from typing import Literal
 from bench.workloads import Workload
 
 START_SECONDS = 180
+# A restart takes seconds, and faults that go on usually have one cause.
+MAX_FAULTS = 3
 
 
 @dataclass(frozen=True)
@@ -72,10 +74,13 @@ def _serve(connection: Connection, on_gpu: bool) -> None:
 class Worker:
     def __init__(self, on_gpu: bool) -> None:
         self._on_gpu = on_gpu
+        self._faults = 0
         self.description = ""
         self._start()
 
     def measure(self, request: Request, seconds: float) -> Outcome:
+        if self._faults == MAX_FAULTS:
+            return Outcome(error=f"not run after {MAX_FAULTS} faults")
         if not self._ready:
             self._wait_for_start()
         try:
@@ -90,7 +95,9 @@ class Worker:
             outcome, usable = Outcome(error=error), False
         if not usable:
             self.close()
-            self._start()
+            self._faults += 1
+            if self._faults < MAX_FAULTS:
+                self._start()
         return outcome
 
     def close(self) -> None:
