@@ -10,6 +10,9 @@
 // a statistic over the whole batch stays as it is. The size of the batch is
 // not a power of two, so an index that wraps around reads other data.
 //
+// A function's attribute `test.schedules` lists the schedules to force, where
+// the others would take too long at this size.
+//
 //===----------------------------------------------------------------------===//
 
 #include "Commands.h"
@@ -148,7 +151,11 @@ static LogicalResult checkLarge(Trial &trial, const CaseText &text,
   }
 
   SmallVector<CompileOptions> variants = {trial.getDefaultVariant()};
-  variants.append(getForcedVariants(trial.target.getChip()));
+  auto listed = trial.function->getAttrOfType<ArrayAttr>("test.schedules");
+  for (const CompileOptions &forced : getForcedVariants(trial.target.getChip()))
+    if (!listed || llvm::is_contained(listed.getAsValueRange<StringAttr>(),
+                                      forced.schedule))
+      variants.push_back(forced);
   for (const CompileOptions &variant : variants) {
     if (!trial.isNew(variant))
       continue;
