@@ -28,6 +28,8 @@ struct Buffer {
 
 using Dim3 = std::array<int64_t, 3>;
 
+inline int64_t product(const Dim3 &dims) { return dims[0] * dims[1] * dims[2]; }
+
 struct KernelLaunch {
   /// Takes the address of each parameter.
   void (*kernel)(void **parameters) = nullptr;

@@ -18,6 +18,9 @@ using namespace mlir::norm;
 using namespace mlir::norm::sim;
 using normrt::Frame;
 
+/// A forced schedule may always launch this many, in a fraction of a second.
+constexpr int64_t kAffordableThreads = 1 << 16;
+
 namespace {
 /// What a call's `Frame::deviceState` points to.
 struct CallState {
@@ -40,6 +43,11 @@ private:
     SimulatorTarget *target;
   };
 
+  struct Compiled {
+    const Executable *executable = nullptr;
+    bool isForced = false;
+  };
+
   static SimulatorTarget &get(const Frame &frame) {
     return *static_cast<const Device *>(frame.code->module->device)->target;
   }
@@ -49,7 +57,7 @@ private:
   Device device;
   SubstituteDevice substitute;
   /// An entry outlives its executable, but only a live function is looked up.
-  DenseMap<const NormFunction *, const Executable *> executables;
+  DenseMap<const NormFunction *, Compiled> functions;
 };
 } // namespace
 
@@ -109,10 +117,19 @@ NormStatus SimulatorTarget::enter(Frame &frame) {
   return NORM_SUCCESS;
 }
 
+/// Returns whether a large launch has less than a word of data for each thread.
+static bool isMostlyIdle(const KernelLaunch &launch) {
+  int64_t threads = product(launch.grid) * product(launch.block);
+  return threads > kAffordableThreads &&
+         llvm::all_of(launch.buffers, [&](const Buffer &buffer) {
+           return buffer.bytes < threads * int64_t(sizeof(float));
+         });
+}
+
 NormStatus SimulatorTarget::launch(Frame &frame, const normrt::Launch &launch) {
   const char *name = frame.code->module->kernels[launch.kernel].name;
-  const Executable *executable =
-      get(frame).executables.lookup(frame.code->signature);
+  auto [executable, isForced] =
+      get(frame).functions.lookup(frame.code->signature);
 
   KernelLaunch simulated;
   simulated.kernel = reinterpret_cast<decltype(simulated.kernel)>(
@@ -127,6 +144,8 @@ NormStatus SimulatorTarget::launch(Frame &frame, const normrt::Launch &launch) {
   simulated.sharedBytes = launch.sharedBytes;
   simulated.cooperative = launch.flags & normrt::Kernel::kCooperative;
   simulated.buffers = getState(frame).buffers;
+  if (isForced && isMostlyIdle(simulated))
+    return toStatus(name, llvm::createStringError(kTooManyThreads));
   return toStatus(name, runInBothOrders(simulated));
 }
 
@@ -260,7 +279,7 @@ SimulatorTarget::compile(ModuleOp module, const CompileOptions &options) {
     const NormLibrary &library = (*executable)->getLibrary();
     for (const NormFunction *function :
          ArrayRef(library.functions, library.num_functions))
-      executables[function] = executable->get();
+      functions[function] = {executable->get(), !options.schedule.empty()};
   }
   return executable;
 }

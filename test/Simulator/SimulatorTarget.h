@@ -12,6 +12,10 @@
 
 namespace mlir::norm::sim {
 
+/// The error of a call contains this if a forced schedule spreads many short
+/// rows over so many idle threads that simulating them would take minutes.
+constexpr llvm::StringLiteral kTooManyThreads = "too many threads to simulate";
+
 /// Returns a target that runs a GPU's kernels on the host, each in both orders.
 /// A fault of a kernel is the error of its call.
 std::unique_ptr<Target> createSimulatorTarget();

@@ -140,8 +140,6 @@ struct Machine {
 /// The machine that is running on this host thread.
 inline thread_local Machine *activeMachine = nullptr;
 
-inline int64_t product(const Dim3 &dims) { return dims[0] * dims[1] * dims[2]; }
-
 /// Returns the coordinates of the `number`th point, with x varying fastest.
 inline Dim3 delinearize(int64_t number, const Dim3 &dims) {
   return {number % dims[0], number / dims[0] % dims[1],

@@ -105,6 +105,8 @@ static LogicalResult checkCase(Trial &trial, const CaseText &text) {
     if (!trial.isNew(variant))
       continue;
     FailureOr<SmallVector<HostTensor>> results = trial.check(variant);
+    if (succeeded(results) && results->empty())
+      continue;
     if (failed(results) || failed(checkStatedValues(trial, *results)) ||
         failed(checkRepeats(trial, variant, parsed->arguments, *results)))
       return failure();

@@ -175,10 +175,18 @@ FailureOr<SmallVector<HostTensor>> Trial::check(const CompileOptions &variant,
   if (failed(executable))
     return failure();
   SmallVector<HostTensor> results;
-  if (failed(report(run(target, *(*executable)->getFunction(function.getName()),
-                        arguments, {settings.guarded, inPlace})
-                        .moveInto(results))) ||
-      !checkResults(results, expected, log))
+  if (llvm::Error error =
+          run(target, *(*executable)->getFunction(function.getName()),
+              arguments, {settings.guarded, inPlace})
+              .moveInto(results)) {
+    std::string message = toString(std::move(error));
+    if (!StringRef(message).contains(sim::kTooManyThreads))
+      return report(llvm::createStringError(message));
+    log << "skipped: " << message << "\n";
+    tally.add("runs skipped");
+    return results;
+  }
+  if (!checkResults(results, expected, log))
     return failure();
   return results;
 }

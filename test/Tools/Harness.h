@@ -63,7 +63,8 @@ public:
 
   FailureOr<std::unique_ptr<Executable>> compile(const CompileOptions &variant);
 
-  /// Compiles, runs, and compares with the reference.
+  /// Compiles, runs, and compares with the reference. There are no results if
+  /// the simulator declines a forced schedule.
   FailureOr<SmallVector<HostTensor>> check(const CompileOptions &variant,
                                            bool inPlace = true);
 
