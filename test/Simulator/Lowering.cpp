@@ -26,8 +26,11 @@
 #include "mlir/Conversion/UBToLLVM/UBToLLVM.h"
 #include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVMPass.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/Passes.h"
 #include "llvm/ADT/StringSwitch.h"
@@ -390,9 +393,18 @@ static FailureOr<LLVM::LLVMFuncOp> moveToHost(HookBuilder &b,
 }
 
 static LogicalResult lowerUpstreamOps(ModuleOp module) {
+  // The conversion to LLVM has formulas for these that are inaccurate near 0.
+  RewritePatternSet patterns(module.getContext());
+  populateMathToLibmConversionPatterns(patterns);
+  ConversionTarget target(*module.getContext());
+  target.markUnknownOpDynamicallyLegal(
+      [](Operation *op) { return !isa<math::ExpM1Op, math::Log1pOp>(op); });
+  if (failed(applyPartialConversion(module, target, std::move(patterns))))
+    return failure();
+
   PassManager pm(module.getContext());
   pm.enableVerifier(false);
-  pm.addPass(createConvertMathToLLVMPass({/*approximateLog1p=*/false}));
+  pm.addPass(createConvertMathToLLVMPass());
   pm.addPass(createConvertMathToLibmPass());
   pm.addPass(arith::createArithExpandOpsPass());
   pm.addPass(createConvertVectorToLLVMPass());
@@ -465,7 +477,9 @@ static void packParameters(HookBuilder &b, LLVM::LLVMFuncOp function) {
 }
 
 LogicalResult sim::lowerKernels(ModuleOp module) {
-  module.getContext()->loadDialect<LLVM::LLVMDialect>();
+  module.getContext()
+      ->loadDialect<func::FuncDialect, LLVM::LLVMDialect,
+                    vector::VectorDialect>();
   // The passes run apart from the host code, which is lowered already.
   OwningOpRef<ModuleOp> lowered = ModuleOp::create(module.getLoc());
   HookBuilder b(*lowered);

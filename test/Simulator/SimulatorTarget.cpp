@@ -18,7 +18,7 @@ using namespace mlir::norm;
 using namespace mlir::norm::sim;
 using normrt::Frame;
 
-/// A forced schedule may always launch this many, in a fraction of a second.
+/// This many are simulated in a fraction of a second.
 constexpr int64_t kAffordableThreads = 1 << 16;
 
 namespace {
@@ -43,11 +43,6 @@ private:
     SimulatorTarget *target;
   };
 
-  struct Compiled {
-    const Executable *executable = nullptr;
-    bool isForced = false;
-  };
-
   static SimulatorTarget &get(const Frame &frame) {
     return *static_cast<const Device *>(frame.code->module->device)->target;
   }
@@ -57,7 +52,7 @@ private:
   Device device;
   SubstituteDevice substitute;
   /// An entry outlives its executable, but only a live function is looked up.
-  DenseMap<const NormFunction *, Compiled> functions;
+  DenseMap<const NormFunction *, const Executable *> executables;
 };
 } // namespace
 

@@ -12,7 +12,7 @@
 
 namespace mlir::norm::sim {
 
-/// The error of a call contains this if a forced schedule spreads many short
+/// The error of a call contains this if a launch spreads many short
 /// rows over so many idle threads that simulating them would take minutes.
 constexpr llvm::StringLiteral kTooManyThreads = "too many threads to simulate";
 
