@@ -71,6 +71,8 @@ static LogicalResult runPasses(ModuleOp module,
                                function_ref<void(OpPassManager &)> build) {
   PassManager pm(module.getContext(), ModuleOp::getOperationName(),
                  PassManager::Nesting::Implicit);
+  // This fails, harmlessly, in a program that has no such options.
+  (void)applyPassManagerCLOptions(pm);
   build(pm);
   return pm.run(module);
 }

@@ -9,6 +9,7 @@
 #include "Compiler/Compiler.h"
 #include "NormDialect/Pipelines/Registration.h"
 #include "mlir/IR/Diagnostics.h"
+#include "mlir/Pass/PassManager.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/InitLLVM.h"
@@ -216,6 +217,7 @@ static FailureOr<CompiledFile> compile(const Flags &flags) {
 int norm::normCompileMain(int argc, char **argv) {
   llvm::InitLLVM init(argc, argv);
   Flags flags;
+  registerPassManagerCLOptions();
   cl::HideUnrelatedOptions(flags.category);
   cl::ParseCommandLineOptions(
       argc, argv, "Compiles functions on tensors to functions for C\n");

@@ -124,10 +124,11 @@ static LogicalResult lowerHostCode(ModuleOp module, StringRef target) {
       if (!routines.emplace_back(symbols.lookup<func::FuncOp>(name)))
         return entry.emitOpError("refers to the missing function ") << name;
   }
-  if (failed(expandOps(routines)))
+  if (failed(expandOps(llvm::filter_to_vector(withUsedSymbols(routines, module),
+                                              llvm::IsaPred<func::FuncOp>))))
     return failure();
 
-  // The constants of GPU code are known only before its routines are lowered.
+  // Once lowered, GPU code no longer refers to its constants by name.
   SmallVector<Operation *> ops(withUsedSymbols(routines, module)
                                    .getArrayRef()
                                    .drop_front(routines.size()));

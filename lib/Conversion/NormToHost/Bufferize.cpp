@@ -28,43 +28,33 @@ static MemRefType getBufferType(const Parameter &parameter) {
   return MemRefType::get(tensor.getShape(), tensor.getElementType(), layout);
 }
 
-/// Makes `argument` a memref. With `snapshot`, the function reads a copy that
-/// is taken before any result is written.
 static void bufferizeArgument(ImplicitLocOpBuilder &builder,
-                              BlockArgument argument, MemRefType type,
-                              bool snapshot) {
+                              BlockArgument argument, MemRefType type) {
   Type tensorType = argument.getType();
-  auto uses = llvm::to_vector(llvm::make_pointer_range(argument.getUses()));
   argument.setType(type);
-  Value buffer = argument;
-  if (snapshot) {
-    buffer = memref::AllocOp::create(
-        builder, memref::getMixedSizes(builder, builder.getLoc(), argument),
-        type.getElementType());
-    memref::CopyOp::create(builder, argument, buffer);
-  }
-  Value tensor = bufferization::ToTensorOp::create(
-      builder, tensorType, buffer, /*restrict=*/true, /*writable=*/snapshot);
-  for (OpOperand *use : uses)
-    use->set(tensor);
+  auto tensor = bufferization::ToTensorOp::create(
+      builder, tensorType, argument, /*restrict=*/true, /*writable=*/false);
+  argument.replaceAllUsesExcept(tensor, tensor);
 }
 
-static void bufferizeSignature(Entry entry, bool snapshotInplace) {
+static void bufferizeSignature(Entry entry) {
   Signature signature(entry.op);
   Block &body = entry.function.front();
   auto builder = ImplicitLocOpBuilder::atBlockBegin(entry.op.getLoc(), &body);
   for (auto [argument, parameter] :
        llvm::zip_equal(body.getArguments(), signature.arguments))
     if (parameter.isTensor())
-      bufferizeArgument(builder, argument, getBufferType(parameter),
-                        snapshotInplace && parameter.inplace);
+      bufferizeArgument(builder, argument, getBufferType(parameter));
 
   Operation *terminator = body.getTerminator();
   builder.setInsertionPoint(terminator);
-  for (auto [result, parameter] :
-       llvm::zip_equal(terminator->getOpOperands(), signature.results))
-    result.set(bufferization::ToBufferOp::create(
-        builder, getBufferType(parameter), result.get(), /*read_only=*/true));
+  // Asked for a dense layout, upstream may just cast a view that is not dense.
+  for (OpOperand &result : terminator->getOpOperands()) {
+    Type type = bufferization::getMemRefTypeWithFullyDynamicLayout(
+        cast<TensorType>(result.get().getType()));
+    result.set(bufferization::ToBufferOp::create(builder, type, result.get(),
+                                                 /*read_only=*/true));
+  }
 
   entry.function.setType(builder.getFunctionType(
       body.getArgumentTypes(), terminator->getOperandTypes()));
@@ -102,15 +92,13 @@ checkBufferizable(func::FuncOp function,
 
 namespace {
 struct BufferizePass : norm::impl::HostBufferizePassBase<BufferizePass> {
-  using Base::Base;
-
   void runOnOperation() override {
     bufferization::OneShotBufferizationOptions options;
     options.allowReturnAllocsFromLoops = true;
     bufferization::BufferizationState state;
     for (Entry entry : getEntries(getOperation())) {
       decomposeAggregates(entry.function);
-      bufferizeSignature(entry, /*snapshotInplace=*/!gpu);
+      bufferizeSignature(entry);
       if (failed(checkBufferizable(entry.function, options)) ||
           failed(runOneShotBufferize(entry.function, options, state)))
         return signalPassFailure();

@@ -53,6 +53,8 @@ private:
   Quantity getAxis(Value tensor, int64_t axis);
   Quantity getQuantity(OpFoldResult value, const Twine &otherwise);
 
+  void simplify(tensor::ReshapeOp op);
+
   void check(Operation *op);
   void checkSameShapes(Operation *op);
   void checkGeneric(GenericOp op);
@@ -128,7 +130,7 @@ Extents ShapeChecker::getExtents(Value tensor) {
   return it->second;
 }
 
-/// Returns what is known of `dim`, or else its own result.
+/// Gives the users of `dim` what is known of it, and returns that.
 Value ShapeChecker::resolve(tensor::DimOp dim) {
   std::optional<int64_t> axis = getConstantIntValue(dim.getIndex());
   auto it = extents.find(dim.getSource());
@@ -137,7 +139,10 @@ Value ShapeChecker::resolve(tensor::DimOp dim) {
     return dim;
   OpBuilder::InsertionGuard guard(builder);
   builder.setInsertionPoint(dim);
-  return get(it->second[*axis]);
+  Value known = get(it->second[*axis]);
+  if (known != dim)
+    dim.replaceAllUsesWith(known);
+  return known;
 }
 
 std::optional<Extents> ShapeChecker::infer(OpResult result) {
@@ -168,12 +173,9 @@ std::optional<Extents> ShapeChecker::infer(OpResult result) {
   Extents inferred = shapes[result.getResultNumber()];
   for (Operation *made = op->getPrevNode(); made != previous;
        made = made->getPrevNode()) {
-    if (auto dim = dyn_cast<tensor::DimOp>(made)) {
-      Value known = resolve(dim);
-      dim.replaceAllUsesWith(known);
+    if (auto dim = dyn_cast<tensor::DimOp>(made))
       llvm::replace(inferred, OpFoldResult(dim.getResult()),
-                    OpFoldResult(known));
-    }
+                    OpFoldResult(resolve(dim)));
   }
   return inferred;
 }
@@ -465,12 +467,38 @@ void ShapeChecker::check(Operation *op) {
 // The walk
 //===----------------------------------------------------------------------===//
 
-static void eraseDeadScalarOps(func::FuncOp function) {
+static void eraseDeadOps(func::FuncOp function) {
   function.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
-    if (llvm::none_of(op->getResults(), isRankedTensor) &&
-        isOpTriviallyDead(op))
+    if (isOpTriviallyDead(op))
       op->erase();
   });
+}
+
+/// Takes the shape out of its tensor, where no later pass could follow it.
+void ShapeChecker::simplify(tensor::ReshapeOp op) {
+  Value source = op.getSource();
+  if (!isRankedTensor(source) || !isRankedTensor(op) || getRank(source) == 0 ||
+      getRank(op) == 0)
+    return;
+  auto type = cast<RankedTensorType>(op.getType());
+  auto joinAll = [](Value tensor) {
+    return SmallVector<ReassociationIndices>{
+        llvm::to_vector<2>(llvm::seq(getRank(tensor)))};
+  };
+  builder.setLoc(op.getLoc());
+  builder.setInsertionPoint(op);
+  if (getRank(source) > 1)
+    source = tensor::CollapseShapeOp::create(builder, source, joinAll(source));
+  Value result = fold<tensor::CastOp>(type.clone(type.hasStaticShape()
+                                                     ? type.getNumElements()
+                                                     : ShapedType::kDynamic),
+                                      source);
+  if (type.getRank() > 1)
+    result = tensor::ExpandShapeOp::create(
+        builder, type, result, joinAll(op),
+        conformExtents(builder, op.getLoc(), getExtents(op), type));
+  op.replaceAllUsesWith(result);
+  op.erase();
 }
 
 void ShapeChecker::run() {
@@ -492,14 +520,17 @@ void ShapeChecker::run() {
   for (Operation *op : ops) {
     builder.setLoc(op->getLoc());
     if (auto dim = dyn_cast<tensor::DimOp>(op)) {
-      dim.replaceAllUsesWith(resolve(dim));
+      resolve(dim);
       continue;
     }
     builder.setInsertionPoint(op);
     inferResults(op);
     check(op);
   }
-  eraseDeadScalarOps(function);
+  for (Operation *op : ops)
+    if (auto reshape = dyn_cast<tensor::ReshapeOp>(op))
+      simplify(reshape);
+  eraseDeadOps(function);
 }
 
 namespace {

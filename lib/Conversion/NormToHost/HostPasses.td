@@ -65,10 +65,6 @@ def HostCheckLeftoversPass
 
 def HostBufferizePass : Pass<"norm-host-bufferize", "::mlir::ModuleOp"> {
   let summary = "Bufferize functions with the layouts of the C ABI (private)";
-  let options = [
-    Option<"gpu", "gpu", "bool", "false",
-           "Buffers are on the GPU, and kernels are already safe in place">
-  ];
   let dependentDialects = [
     "::mlir::bufferization::BufferizationDialect",
     "::mlir::memref::MemRefDialect"
@@ -82,6 +78,9 @@ def HostPlanMemoryPass : Pass<"norm-host-plan-memory", "::mlir::ModuleOp"> {
     checks them, and computes the results' shapes and the size of each slot of
     the workspace. `run` does the work. Temporaries that are not live at the
     same time share a slot.
+
+    On the CPU, an argument that a result may overwrite is read from a copy.
+    Kernels are already safe in place.
   }];
   let options = [Option<"gpu", "gpu", "bool", "false", "Buffers are on the GPU">];
   let dependentDialects = [

@@ -113,6 +113,34 @@ static void unpackArguments(func::FuncOp run) {
   (void)run.eraseArguments(unpacked.set(0, numArguments));
 }
 
+static memref::AllocOp createDenseCopy(ImplicitLocOpBuilder &builder,
+                                       Value buffer) {
+  auto copy = memref::AllocOp::create(
+      builder, memref::getMixedSizes(builder, builder.getLoc(), buffer),
+      getElementTypeOrSelf(buffer));
+  memref::CopyOp::create(builder, buffer, copy);
+  return copy;
+}
+
+/// Makes `run` read each in-place argument from a copy, and returns the copies.
+static SmallVector<Operation *> takeSnapshots(Entry entry) {
+  auto builder = ImplicitLocOpBuilder::atBlockBegin(entry.op.getLoc(),
+                                                    &entry.function.front());
+  Signature signature(entry.op);
+  SmallVector<Operation *> snapshots;
+  for (auto [argument, parameter] :
+       llvm::zip_equal(entry.function.getArguments(), signature.arguments)) {
+    if (!parameter.inplace)
+      continue;
+    auto uses = llvm::to_vector(llvm::make_pointer_range(argument.getUses()));
+    memref::AllocOp snapshot = createDenseCopy(builder, argument);
+    for (OpOperand *use : uses)
+      use->set(snapshot);
+    snapshots.push_back(snapshot);
+  }
+  return snapshots;
+}
+
 static bool isPlaceable(memref::AllocOp alloc) {
   MemRefType type = alloc.getType();
   return isa<func::FuncOp>(alloc->getParentOp()) &&
@@ -334,19 +362,18 @@ static memref::AllocOp findAllocation(Value buffer) {
   return buffer.getDefiningOp<memref::AllocOp>();
 }
 
-/// Has each result computed in the caller's buffer, or else copied there.
-static void placeResults(func::FuncOp run, int64_t firstPointer) {
+/// Has each result computed in the caller's buffer, or else copied there. Those
+/// buffers may be the arguments', so no snapshot can be in one.
+static void placeResults(func::FuncOp run, int64_t firstPointer,
+                         ArrayRef<Operation *> snapshots,
+                         DenseSet<Operation *> &temporaries) {
   Operation *terminator = run.front().getTerminator();
   ImplicitLocOpBuilder builder(terminator->getLoc(), terminator);
   for (OpOperand &result : terminator->getOpOperands()) {
     memref::AllocOp alloc = findAllocation(result.get());
-    if (!alloc || !isPlaceable(alloc)) {
-      alloc = memref::AllocOp::create(
-          builder,
-          memref::getMixedSizes(builder, builder.getLoc(), result.get()),
-          getElementTypeOrSelf(result.get()));
-      memref::CopyOp::create(builder, result.get(), alloc);
-    }
+    if (!alloc || !isPlaceable(alloc) || llvm::is_contained(snapshots, alloc))
+      alloc = createDenseCopy(builder, result.get());
+    temporaries.erase(alloc);
     place(alloc, firstPointer + result.getOperandNumber());
   }
   terminator->setOperands({});
@@ -368,11 +395,14 @@ static SmallVector<SmallVector<Value>> createResultShapes(func::FuncOp run) {
 // The pass
 //===----------------------------------------------------------------------===//
 
-static LogicalResult planMemory(Entry entry) {
+static LogicalResult planMemory(Entry entry, bool gpu) {
   func::FuncOp run = entry.function;
   int64_t numArguments = run.getNumArguments();
   int64_t numValues = numArguments + run.getNumResults();
   run.walk([](memref::DeallocOp dealloc) { dealloc.erase(); });
+  SmallVector<Operation *> snapshots;
+  if (!gpu)
+    snapshots = takeSnapshots(entry);
   unpackArguments(run);
 
   SmallVector<SmallVector<Value>> shapes = createResultShapes(run);
@@ -394,9 +424,7 @@ static LogicalResult planMemory(Entry entry) {
   for (auto alloc : run.getOps<memref::AllocOp>())
     if (plan.knows(alloc))
       sized.insert(alloc);
-  for (Value result : run.front().getTerminator()->getOperands())
-    sized.erase(findAllocation(result));
-  placeResults(run, numArguments);
+  placeResults(run, numArguments, snapshots, sized);
 
   SmallVector<Slot> slots = assignSlots(
       run.front(), llvm::filter_to_vector(run.getOps<memref::AllocOp>(),
@@ -417,13 +445,18 @@ static LogicalResult planMemory(Entry entry) {
   return success();
 }
 
+/// Gives `operand` its type before any casts, and says whether that is dense.
+static bool uncastToDense(OpOperand &operand) {
+  while (auto cast = operand.get().getDefiningOp<memref::CastOp>())
+    operand.set(cast.getSource());
+  auto type = dyn_cast<MemRefType>(operand.get().getType());
+  return type && type.getLayout().isIdentity();
+}
+
 /// Upstream lowers a strided copy to a call of its own runtime, so the CPU gets
 /// loops instead. On the GPU such a copy would have had to be a kernel.
 static LogicalResult expandStridedCopy(memref::CopyOp copy, bool gpu) {
-  if (llvm::all_of(copy->getOperandTypes(), [](Type type) {
-        auto ranked = dyn_cast<MemRefType>(type);
-        return !ranked || ranked.getLayout().isIdentity();
-      }))
+  if (llvm::all_of(copy->getOpOperands(), uncastToDense))
     return success();
   if (gpu)
     return emitError(copy.getLoc()) << "this view needs a strided copy, which "
@@ -442,7 +475,7 @@ struct PlanMemoryPass : norm::impl::HostPlanMemoryPassBase<PlanMemoryPass> {
   void runOnOperation() override {
     bool allocates = false;
     for (Entry entry : getEntries(getOperation())) {
-      if (failed(planMemory(entry)))
+      if (failed(planMemory(entry, gpu)))
         return signalPassFailure();
       WalkResult result = entry.function.walk([&](Operation *op) -> WalkResult {
         if (auto copy = dyn_cast<memref::CopyOp>(op))

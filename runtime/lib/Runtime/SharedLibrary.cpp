@@ -15,13 +15,6 @@
 
 using namespace normrt;
 
-static void *openAny(const char *const *names, int mode) {
-  for (; *names; ++names)
-    if (void *handle = dlopen(*names, mode))
-      return handle;
-  return nullptr;
-}
-
 bool SharedLibrary::openIn(const char *toolkit, size_t length,
                            const char *const *names) {
   static constexpr const char *kDirectories[] = {"lib64", "lib"};
@@ -55,16 +48,22 @@ bool SharedLibrary::openBesidePtxas(const char *const *names) {
   return false;
 }
 
+bool SharedLibrary::openByName(const char *const *names, int mode) {
+  for (; *names; ++names) {
+    handle = dlopen(*names, mode);
+    if (handle)
+      return true;
+  }
+  return false;
+}
+
 bool SharedLibrary::open(const char *const *names) {
-  handle = openAny(names, RTLD_NOW | RTLD_NOLOAD);
-  if (!handle)
-    handle = openAny(names, RTLD_NOW);
-  if (handle)
-    return true;
   const char *home = secure_getenv("CUDA_HOME");
   const char *usual = "/usr/local/cuda";
-  return (home && *home && openIn(home, strlen(home), names)) ||
-         openBesidePtxas(names) || openIn(usual, strlen(usual), names);
+  return openByName(names, RTLD_NOW | RTLD_NOLOAD) ||
+         (home && *home && openIn(home, strlen(home), names)) ||
+         openByName(names, RTLD_NOW) || openBesidePtxas(names) ||
+         openIn(usual, strlen(usual), names);
 }
 
 void *SharedLibrary::find(const char *symbol) {

@@ -59,7 +59,7 @@ private:
 class SharedLibrary {
 public:
   /// Opens one of the null-terminated `names`. It prefers a copy that the
-  /// process has loaded, and then looks in the loader's path, in CUDA_HOME, in
+  /// process has loaded, and then looks in CUDA_HOME, in the loader's path, in
   /// the toolkit of the ptxas on PATH, and in /usr/local/cuda.
   bool open(const char *const *names);
 
@@ -73,6 +73,7 @@ public:
   const char *getMissingSymbol() const { return missing; }
 
 private:
+  bool openByName(const char *const *names, int mode);
   bool openIn(const char *toolkit, size_t length, const char *const *names);
   bool openBesidePtxas(const char *const *names);
   void *find(const char *symbol);
