@@ -1,0 +1,62 @@
+//===- FakeCuda.h - Controls of the fake driver and the fake cuBLASLt -----===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// The fakes keep "device" memory on the host and run no kernels. They refuse
+// what the real libraries refuse, count what is alive, and fail on request.
+// With FAKE_CUDA_TRACE set, they print each load, launch and copy.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef NORMDIALECT_TEST_RUNTIME_INPUTS_FAKECUDA_H
+#define NORMDIALECT_TEST_RUNTIME_INPUTS_FAKECUDA_H
+
+#include "Runtime/Driver.h"
+
+#include <atomic>
+#include <string>
+
+namespace fake {
+
+struct State {
+  int driverVersion = 13000;
+  int capability = 90;
+  /// cuKernelGetFunction fails with this for images that start with "cubin".
+  int cubinError = 0;
+  bool noAlgorithm = false;
+  /// Whether a stream is being captured, in the global mode.
+  bool capturing = false;
+
+  /// The call that brings `countdown` to 0 fails: with `error` if it is the
+  /// driver's, and with `blasError` if it is cuBLASLt's.
+  std::atomic<long> countdown = 0;
+  int error = 0, blasError = 0;
+  const char *failed = nullptr;
+
+  /// Libraries, allocations, streams and descriptors.
+  std::atomic<int> alive = 0;
+  std::atomic<int> loads = 0, uploads = 0, launches = 0, heuristics = 0;
+};
+
+State &state();
+
+/// Returns true if the current call, of `function`, is the one to fail.
+bool shouldFail(const char *function);
+
+/// Contexts are known by slot. A new one reuses the address of the slot's last,
+/// and takes that one's memory with it.
+void *createContext(int slot);
+void *createStream(void *context);
+void setContext(void *context);
+
+/// What the calling thread has, or last did.
+void *getContext();
+int getCaptureMode();
+const std::string &getLastLaunch();
+
+} // namespace fake
+
+#endif // NORMDIALECT_TEST_RUNTIME_INPUTS_FAKECUDA_H

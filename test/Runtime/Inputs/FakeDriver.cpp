@@ -1,0 +1,420 @@
+//===- FakeDriver.cpp - A fake libcuda.so.1 -------------------------------===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "FakeCuda.h"
+
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <list>
+#include <map>
+#include <mutex>
+
+using namespace normrt::cuda;
+using fake::state;
+
+constexpr Result kErrorInvalidValue = static_cast<Result>(1);
+constexpr Result kErrorCaptureUnsupported = static_cast<Result>(900);
+constexpr int kStaticSharedBytes = 1024, kOptInSharedBytes = 232448;
+
+namespace {
+using Id = unsigned long long;
+
+struct Context {
+  Id id;
+};
+
+struct Stream {
+  Context *context;
+};
+
+struct Function {
+  std::string name;
+  Id context;
+  int maxSharedBytes = 48 * 1024 - kStaticSharedBytes;
+  bool largeClusters = false;
+};
+
+struct Library;
+
+struct Kernel {
+  Library *library;
+  std::string name;
+};
+
+struct Library {
+  std::string image;
+  std::list<Kernel> kernels;
+  std::list<Function> functions;
+};
+
+struct Allocation {
+  Id id, context;
+};
+
+struct Tables {
+  std::mutex mutex;
+  Id lastId = 1;
+  Context contexts[4] = {{1}};
+  std::map<void *, Allocation> allocations;
+  std::list<Stream> streams;
+};
+} // namespace
+
+// Never destroyed: compiled libraries unload their kernels at exit.
+static Tables &tables = *new Tables;
+
+static thread_local Context *stack[4];
+static thread_local int depth = 0;
+static thread_local int captureMode = kCaptureModeGlobal;
+static thread_local std::string lastLaunch;
+
+fake::State &fake::state() {
+  static State instance;
+  return instance;
+}
+
+bool fake::shouldFail(const char *function) {
+  if (state().countdown <= 0 || --state().countdown != 0)
+    return false;
+  state().failed = function;
+  return true;
+}
+
+void *fake::createContext(int slot) {
+  std::lock_guard<std::mutex> lock(tables.mutex);
+  Context &context = tables.contexts[slot];
+  for (auto it = tables.allocations.begin(); it != tables.allocations.end();) {
+    if (it->second.context != context.id) {
+      ++it;
+      continue;
+    }
+    free(it->first);
+    --state().alive;
+    it = tables.allocations.erase(it);
+  }
+  context.id = ++tables.lastId;
+  return &context;
+}
+
+void *fake::createStream(void *context) {
+  std::lock_guard<std::mutex> lock(tables.mutex);
+  return &tables.streams.emplace_back(Stream{static_cast<Context *>(context)});
+}
+
+void fake::setContext(void *context) {
+  stack[0] = static_cast<Context *>(context);
+  depth = context ? 1 : 0;
+}
+
+void *fake::getContext() { return depth ? stack[depth - 1] : nullptr; }
+int fake::getCaptureMode() { return captureMode; }
+const std::string &fake::getLastLaunch() { return lastLaunch; }
+
+static void trace(const std::string &line) {
+  if (getenv("FAKE_CUDA_TRACE"))
+    puts(line.c_str());
+}
+
+static bool breaksCapture() {
+  return state().capturing && captureMode != kCaptureModeRelaxed;
+}
+
+static bool isUsable(void *stream) {
+  return !stream ||
+         static_cast<Stream *>(stream)->context == fake::getContext();
+}
+
+static std::string print(const char *name, const unsigned *sizes) {
+  return std::string(" ") + name + " " + std::to_string(sizes[0]) + "x" +
+         std::to_string(sizes[1]) + "x" + std::to_string(sizes[2]);
+}
+
+#define MAY_FAIL()                                                             \
+  if (fake::shouldFail(__func__))                                              \
+  return static_cast<Result>(state().error)
+
+#define REQUIRE(condition, error)                                              \
+  if (!(condition))                                                            \
+  return error
+
+#define IN_CONTEXT()                                                           \
+  MAY_FAIL();                                                                  \
+  REQUIRE(depth != 0, kErrorInvalidContext)
+
+/// Sets an output, and succeeds.
+template <typename T, typename Value>
+static Result give(T *output, Value value) {
+  *output = value;
+  return kSuccess;
+}
+
+extern "C" {
+
+// The runtime's table must match the definitions below.
+#define DECLARE(member, symbol, ...) Result symbol(__VA_ARGS__);
+NORM_DRIVER_FUNCTIONS(DECLARE)
+
+#define DEFINE_AS_UNSUPPORTED(member, symbol, ...)                             \
+  Result symbol(__VA_ARGS__) { return static_cast<Result>(801); }
+NORM_DRIVER_TOOL_FUNCTIONS(DEFINE_AS_UNSUPPORTED)
+
+Result cuInit(unsigned) {
+  MAY_FAIL();
+  return kSuccess;
+}
+
+Result cuDriverGetVersion(int *version) {
+  return give(version, state().driverVersion);
+}
+
+Result cuGetErrorName(Result error, const char **name) {
+  REQUIRE(error % 2 == 0, kErrorInvalidValue);
+  return give(name, "CUDA_ERROR_FAKE");
+}
+
+Result cuGetErrorString(Result error, const char **text) {
+  REQUIRE(error % 2 == 0, kErrorInvalidValue);
+  return give(text, "a fake error");
+}
+
+Result cuDeviceGet(int *device, int ordinal) {
+  MAY_FAIL();
+  return give(device, ordinal);
+}
+
+Result cuDeviceGetName(char *name, int size, int) {
+  snprintf(name, size, "Fake GPU");
+  return kSuccess;
+}
+
+Result cuDeviceGetAttribute(int *value, int attribute, int) {
+  MAY_FAIL();
+  if (attribute == kDeviceMaxSharedBytesOptIn)
+    return give(value, kOptInSharedBytes);
+  int capability = state().capability;
+  return give(value, attribute == kDeviceCapabilityMajor ? capability / 10
+                                                         : capability % 10);
+}
+
+Result cuDevicePrimaryCtxRetain(void **context, int) {
+  MAY_FAIL();
+  return give(context, &tables.contexts[0]);
+}
+
+Result cuDevicePrimaryCtxRelease_v2(int) { return kSuccess; }
+
+Result cuCtxGetCurrent(void **context) {
+  MAY_FAIL();
+  return give(context, fake::getContext());
+}
+
+Result cuCtxGetDevice(int *device) {
+  IN_CONTEXT();
+  return give(device, 0);
+}
+
+Result cuCtxGetId(void *context, Id *id) {
+  MAY_FAIL();
+  return give(id, static_cast<Context *>(context)->id);
+}
+
+Result cuCtxPushCurrent_v2(void *context) {
+  MAY_FAIL();
+  return give(&stack[depth++], static_cast<Context *>(context));
+}
+
+Result cuCtxPopCurrent_v2(void **context) {
+  if (depth == 0)
+    abort();
+  return give(context, stack[--depth]);
+}
+
+Result cuLibraryLoadData(void **library, const void *image, int *, void **,
+                         unsigned, int *, void **, unsigned) {
+  MAY_FAIL();
+  std::string text = static_cast<const char *>(image);
+  if (text.compare(1, 3, "ELF") == 0)
+    text = "cubin";
+  if (size_t at = text.find(".target "); at != std::string::npos)
+    text = "ptx " + text.substr(at + 8, text.find('\n', at) - at - 8);
+  trace("load " + text);
+  ++state().alive;
+  ++state().loads;
+  return give(library, new Library{text, {}, {}});
+}
+
+Result cuLibraryUnload(void *library) {
+  delete static_cast<Library *>(library);
+  --state().alive;
+  return kSuccess;
+}
+
+Result cuLibraryGetKernel(void **kernel, void *handle, const char *name) {
+  MAY_FAIL();
+  auto *library = static_cast<Library *>(handle);
+  return give(kernel, &library->kernels.emplace_back(Kernel{library, name}));
+}
+
+Result cuKernelGetFunction(void **function, void *handle) {
+  IN_CONTEXT();
+  auto &[library, name] = *static_cast<Kernel *>(handle);
+  if (state().cubinError && library->image.compare(0, 5, "cubin") == 0)
+    return static_cast<Result>(state().cubinError);
+  return give(function,
+              &library->functions.emplace_back(Function{
+                  name + " of " + library->image, stack[depth - 1]->id}));
+}
+
+Result cuFuncGetAttribute(int *value, int attribute, void *) {
+  MAY_FAIL();
+  REQUIRE(attribute == kFunctionStaticSharedBytes, kErrorInvalidValue);
+  return give(value, kStaticSharedBytes);
+}
+
+Result cuFuncSetAttribute(void *handle, int attribute, int value) {
+  MAY_FAIL();
+  auto &function = *static_cast<Function *>(handle);
+  if (attribute == kFunctionNonPortableClusterSize)
+    return give(&function.largeClusters, value);
+  REQUIRE(value + kStaticSharedBytes <= kOptInSharedBytes, kErrorInvalidValue);
+  return give(&function.maxSharedBytes, value);
+}
+
+Result cuLaunchKernelEx(const LaunchConfig *config, void *handle,
+                        void **parameters, void **) {
+  IN_CONTEXT();
+  const auto &function = *static_cast<Function *>(handle);
+  REQUIRE(function.context == stack[depth - 1]->id && isUsable(config->stream),
+          kErrorInvalidHandle);
+  REQUIRE(config->grid[0] && config->grid[1] && config->grid[2] &&
+              static_cast<int>(config->sharedBytes) <= function.maxSharedBytes,
+          kErrorInvalidValue);
+
+  lastLaunch = function.name + print("grid", config->grid) +
+               print("block", config->block) + " shared " +
+               std::to_string(config->sharedBytes);
+  for (unsigned index = 0; index < config->numAttributes; ++index) {
+    const auto &[id, value] = config->attributes[index];
+    REQUIRE(id == kLaunchCooperative || state().capability >= 90,
+            kErrorInvalidValue);
+    if (id == kLaunchClusterDimension) {
+      REQUIRE(value[0] <= 8 || function.largeClusters,
+              kErrorInvalidClusterSize);
+      lastLaunch += print("cluster", value);
+    } else if (value[0] == 1) {
+      lastLaunch += id == kLaunchCooperative ? " cooperative" : " dependent";
+    }
+  }
+  trace("launch " + lastLaunch);
+
+  // This kernel stores its other parameters in its first.
+  if (function.name.compare(0, 5, "echo ") == 0) {
+    auto *target = *static_cast<float **>(parameters[0]);
+    target[0] = *static_cast<int64_t *>(parameters[1]);
+    target[1] = *static_cast<float *>(parameters[2]);
+    target[2] = *static_cast<uint8_t *>(parameters[3]);
+    target[3] = (*static_cast<float **>(parameters[4]))[1];
+  }
+  ++state().launches;
+  return kSuccess;
+}
+
+Result cuMemAlloc_v2(void **memory, size_t bytes) {
+  IN_CONTEXT();
+  REQUIRE(!breaksCapture(), kErrorCaptureUnsupported);
+  REQUIRE(posix_memalign(memory, 256, bytes) == 0, kErrorOutOfMemory);
+  std::lock_guard<std::mutex> lock(tables.mutex);
+  tables.allocations[*memory] = {++tables.lastId, stack[depth - 1]->id};
+  ++state().alive;
+  return kSuccess;
+}
+
+Result cuMemFree_v2(void *memory) {
+  std::lock_guard<std::mutex> lock(tables.mutex);
+  if (tables.allocations.erase(memory) == 0)
+    abort();
+  free(memory);
+  --state().alive;
+  return kSuccess;
+}
+
+Result cuPointerGetAttribute(void *id, int attribute, void *memory) {
+  MAY_FAIL();
+  std::lock_guard<std::mutex> lock(tables.mutex);
+  auto it = tables.allocations.find(memory);
+  REQUIRE(attribute == kPointerBufferId && it != tables.allocations.end(),
+          kErrorInvalidValue);
+  return give(static_cast<Id *>(id), it->second.id);
+}
+
+static Result move(const char *what, void *target, const void *source,
+                   size_t bytes, void *stream) {
+  REQUIRE(isUsable(stream), kErrorInvalidHandle);
+  trace(what + std::to_string(bytes));
+  memcpy(target, source, bytes);
+  return kSuccess;
+}
+
+Result cuMemcpyHtoDAsync_v2(void *target, const void *source, size_t bytes,
+                            void *stream) {
+  IN_CONTEXT();
+  ++state().uploads;
+  return move("upload ", target, source, bytes, stream);
+}
+
+Result cuMemcpyDtoHAsync_v2(void *target, const void *source, size_t bytes,
+                            void *stream) {
+  IN_CONTEXT();
+  return move("download ", target, source, bytes, stream);
+}
+
+Result cuMemcpyDtoDAsync_v2(void *target, const void *source, size_t bytes,
+                            void *stream) {
+  IN_CONTEXT();
+  return move("copy ", target, source, bytes, stream);
+}
+
+Result cuMemsetD8Async(void *target, unsigned char byte, size_t bytes,
+                       void *stream) {
+  IN_CONTEXT();
+  return move("fill ", target, std::string(bytes, byte).data(), bytes, stream);
+}
+
+Result cuStreamCreate(void **stream, unsigned flags) {
+  IN_CONTEXT();
+  REQUIRE(flags == kStreamNonBlocking, kErrorInvalidValue);
+  ++state().alive;
+  return give(stream, new Stream{stack[depth - 1]});
+}
+
+Result cuStreamDestroy_v2(void *stream) {
+  delete static_cast<Stream *>(stream);
+  --state().alive;
+  return kSuccess;
+}
+
+Result cuStreamSynchronize(void *) {
+  MAY_FAIL();
+  return breaksCapture() ? kErrorCaptureUnsupported : kSuccess;
+}
+
+Result cuStreamGetCtx(void *stream, void **context) {
+  MAY_FAIL();
+  return give(context, static_cast<Stream *>(stream)->context);
+}
+
+Result cuThreadExchangeStreamCaptureMode(int *mode) {
+  // Going back to the earlier mode cannot fail.
+  if (*mode == kCaptureModeRelaxed) {
+    MAY_FAIL();
+  }
+  std::swap(*mode, captureMode);
+  return kSuccess;
+}
+
+} // extern "C"

@@ -1,0 +1,366 @@
+//===- RuntimeTest.cpp - The runtime against the fake driver --------------===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// Each test runs in a process of its own, because the driver is opened once.
+//
+//===----------------------------------------------------------------------===//
+
+#include "FakeCuda.h"
+#include "Runtime/Blas.h"
+
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <functional>
+#include <sys/wait.h>
+#include <thread>
+#include <unistd.h>
+#include <vector>
+
+using namespace normrt;
+using namespace normrt::cuda;
+using fake::state;
+
+#define EXPECT(condition)                                                      \
+  do {                                                                         \
+    if (!(condition)) {                                                        \
+      fprintf(stderr, "line %d: %s\nlast error: %s\n", __LINE__, #condition,   \
+              norm_last_error());                                              \
+      _exit(1);                                                                \
+    }                                                                          \
+  } while (false)
+
+static bool says(const std::string &text) {
+  return strstr(norm_last_error(), text.c_str());
+}
+
+//===----------------------------------------------------------------------===//
+// A module as the compiler would make it
+//===----------------------------------------------------------------------===//
+
+static Image images[] = {{"cubin sm_90a", 90, Image::kExactChip},
+                         {"ptx sm_90", 90, Image::kPTX},
+                         {}};
+static const Kernel kernels[] = {
+    {"plain", 0}, {"large", Kernel::kClusters | Kernel::kDynamicSharedMemory}};
+static const float weights[] = {1, 2, 3, 4};
+static const Constant constants[] = {{nullptr, 0}, {weights, sizeof(weights)}};
+static Module module = {&normrt_cuda, images, 2, kernels, 2,
+                        constants,    nullptr};
+
+using Body = std::function<NormStatus(Frame *)>;
+
+/// Calls a function `f` that has no arguments and does what `body` does.
+static NormStatus call(const Body &body, void *stream = nullptr,
+                       int64_t version = kCodeVersion) {
+  static thread_local const Body *current;
+  current = &body;
+  NormFunction signature = {};
+  signature.name = "f";
+  Code code = {
+      version,
+      &signature,
+      &module,
+      [](Frame *, void *const *, const int64_t *) { return NORM_SUCCESS; },
+      [](Frame *frame, void *const *, const int64_t *) {
+        return (*current)(frame);
+      },
+      /*numSlots=*/0,
+      /*usesMatmul=*/true};
+  NormCall options = {sizeof(NormCall), stream, nullptr, 0};
+  return normrt_invoke(&code, &options, nullptr, nullptr);
+}
+
+static NormStatus launch(const Launch &launch, void *stream = nullptr) {
+  return call([&](Frame *frame) { return normrt_launch(frame, &launch); },
+              stream);
+}
+
+static NormStatus multiply(const Matmul &matmul) {
+  return call([&](Frame *frame) { return normrt_matmul(frame, &matmul); });
+}
+
+static const Launch kPlain = {0,         0, {3, 2, 1}, {128, 1, 1},
+                              {1, 1, 1}, 0, 0,         nullptr};
+static const Launch kLarge = {1,           kernels[1].flags, {32, 1, 1},
+                              {256, 1, 1}, {16, 1, 1},       200000,
+                              0,           nullptr};
+
+/// Takes every kind of step, and checks what the steps compute.
+static NormStatus doEverything(Frame *frame) {
+  alignas(16) float square[8], copy[4];
+  void *matrix = normrt_constant(frame, 1);
+  Matmul::Operand operand = {matrix, NORM_F32, {0, 2, 1}};
+  Matmul product = {
+      2, 2, 2, 2, operand, operand, {square, NORM_F32, {4, 2, 1}}, nullptr, 0};
+  if (NormStatus status = normrt_matmul(frame, &product))
+    return status;
+  if (NormStatus status = normrt_launch(frame, &kLarge))
+    return status;
+  if (NormStatus status = normrt_copy(frame, copy, square + 4, sizeof(copy)))
+    return status;
+  product.k = 0;
+  if (NormStatus status = normrt_matmul(frame, &product))
+    return status;
+  EXPECT(copy[0] == 7 && copy[1] == 10 && copy[2] == 15 && copy[3] == 22);
+  EXPECT(square[0] == 0 && square[7] == 0);
+  return NORM_SUCCESS;
+}
+
+/// Runs `test` in a child, which must then have released everything. Returns
+/// the child's exit status.
+static int isolate(const std::function<int()> &test) {
+  fflush(stdout);
+  pid_t child = fork();
+  if (child == 0) {
+    int result = test();
+    normrt_unload(&module);
+    EXPECT(state().alive == 0);
+    exit(result);
+  }
+  int status = 0;
+  EXPECT(waitpid(child, &status, 0) == child && WIFEXITED(status));
+  return WEXITSTATUS(status);
+}
+
+//===----------------------------------------------------------------------===//
+// Tests
+//===----------------------------------------------------------------------===//
+
+/// Fails the first call of the driver or cuBLASLt, then the second, and so on.
+static void everyCallMayFail() {
+  constexpr int kRanOutOfCalls = 100;
+  for (long failing = 1;; ++failing) {
+    int result = isolate([&] {
+      state().countdown = failing;
+      state().error = 998;
+      state().blasError = 14;
+      NormStatus status = call(doEverything);
+      if (!state().failed) {
+        EXPECT(status == NORM_SUCCESS);
+        state().countdown = 0;
+        return kRanOutOfCalls;
+      }
+      printf("failed %s: %d %s\n", state().failed, status, norm_last_error());
+      EXPECT(status != NORM_SUCCESS && says("f: "));
+      EXPECT(says("(CUDA_ERROR_FAKE, 998)") ||
+             says("(CUBLAS_STATUS_FAKE, 14)"));
+      EXPECT(!fake::getContext());
+      EXPECT(fake::getCaptureMode() == kCaptureModeGlobal);
+      EXPECT(call(doEverything) == NORM_SUCCESS);
+      return 0;
+    });
+    if (result == kRanOutOfCalls)
+      return;
+    EXPECT(result == 0);
+  }
+}
+
+static void everyErrorIsAStatus() {
+  auto failWith = [](int error) {
+    state().error = state().blasError = error;
+    state().countdown = 1;
+  };
+  auto launchWith = [&](int error) {
+    return call([&](Frame *frame) {
+      failWith(error);
+      return normrt_launch(frame, &kPlain);
+    });
+  };
+  for (int error = 1; error < 1000; ++error) {
+    EXPECT(launchWith(error) != NORM_SUCCESS);
+    EXPECT(says("f: cannot launch kernel plain: "));
+    EXPECT(says(", " + std::to_string(error) + ")"));
+  }
+  EXPECT(launchWith(kErrorOutOfMemory) == NORM_OUT_OF_MEMORY);
+  EXPECT(launchWith(kErrorDeinitialized) == NORM_UNAVAILABLE);
+  EXPECT(launchWith(kErrorInvalidClusterSize) == NORM_UNSUPPORTED);
+  EXPECT(launchWith(kErrorIllegalAddress) == NORM_DEVICE_ERROR);
+  EXPECT(says("an earlier kernel faulted"));
+
+  auto multiplyWith = [&](int error) {
+    return call([&](Frame *frame) {
+      failWith(error);
+      return doEverything(frame);
+    });
+  };
+  for (int error = 1; error <= 16; ++error)
+    EXPECT(multiplyWith(error) && says("M = 2, N = 2, K = 2: cuBLASLt cannot"));
+  EXPECT(multiplyWith(blas::kErrorAllocFailed) == NORM_OUT_OF_MEMORY);
+  state().noAlgorithm = true;
+  EXPECT(call(doEverything) == NORM_UNSUPPORTED && says("find an algorithm"));
+}
+
+static void unusableDriversAreExplained() {
+  state().driverVersion = 11080;
+  EXPECT(launch(kPlain) == NORM_UNAVAILABLE);
+  EXPECT(says("too old: it supports CUDA 11.8, but 12.0 or later"));
+  state().driverVersion = 13000;
+  for (auto [error, text] : {std::pair(kErrorStubLibrary, "toolkit's stub"),
+                             std::pair(kErrorNoDevice, "sees no GPU")}) {
+    state().error = error;
+    state().countdown = 1;
+    EXPECT(launch(kPlain) == NORM_UNAVAILABLE && says(text));
+  }
+  EXPECT(call(doEverything, nullptr, kCodeVersion + 1) ==
+         NORM_VERSION_MISMATCH);
+}
+
+static void theRightImageIsLoaded() {
+  auto loadOn = [](int capability) {
+    normrt_unload(&module);
+    state().capability = capability;
+    return launch(kPlain) ? "" : fake::getLastLaunch().substr(9, 9);
+  };
+  EXPECT(loadOn(90) == "cubin sm_");
+  EXPECT(loadOn(100) == "ptx sm_90");
+  EXPECT(loadOn(89).empty() && says("no binary for this GPU: the kernels were "
+                                    "compiled for sm_90a; compile them with "
+                                    "--target=sm_89"));
+  state().cubinError = kErrorInvalidImage;
+  EXPECT(loadOn(90) == "ptx sm_90");
+
+  images[0] = {"cubin sm_86", 86, 0};
+  images[1] = {};
+  EXPECT(loadOn(89).empty() && says("no binary that this GPU and driver"));
+  state().cubinError = kErrorUnsupportedPTXVersion;
+  EXPECT(loadOn(89).empty() && says("does not support this PTX"));
+  state().cubinError = 0;
+  EXPECT(loadOn(89) == "cubin sm_");
+  EXPECT(loadOn(80).empty() && loadOn(90).empty());
+}
+
+static void launchesAreConfigured() {
+  EXPECT(launch(kLarge) == NORM_SUCCESS);
+  EXPECT(fake::getLastLaunch() == "large of cubin sm_90a grid 32x1x1 block "
+                                  "256x1x1 shared 200000 cluster 16x1x1");
+  Launch special = kPlain;
+  special.flags = Kernel::kCooperative | Kernel::kDependent;
+  std::string plain = "plain of cubin sm_90a grid 3x2x1 block 128x1x1 shared 0";
+  EXPECT(launch(special) == NORM_SUCCESS);
+  EXPECT(fake::getLastLaunch() == plain + " cooperative dependent");
+
+  // Before sm_90 a dependent launch is an ordinary one.
+  normrt_unload(&module);
+  images[0].capability = state().capability = 80;
+  EXPECT(launch(special) == NORM_SUCCESS);
+  EXPECT(fake::getLastLaunch() == plain + " cooperative");
+
+  int launches = state().launches;
+  special.grid[1] = 65536;
+  EXPECT(launch(special) == NORM_UNSUPPORTED);
+  EXPECT(says("kernel plain needs a grid of 65536 along y"));
+  special.grid[0] = (int64_t(1) << 32) + 1;
+  EXPECT(launch(special) == NORM_UNSUPPORTED && says("4294967297 along x"));
+  special.grid[2] = 0;
+  EXPECT(launch(special) == NORM_SUCCESS && state().launches == launches);
+}
+
+static void eachContextHasItsOwnState() {
+  void *first = fake::createContext(1), *second = fake::createContext(2);
+  for (void *context : {first, second, first, second}) {
+    fake::setContext(context);
+    EXPECT(call(doEverything) == NORM_SUCCESS && fake::getContext() == context);
+  }
+  EXPECT(state().loads == 1 && state().uploads == 2 && state().heuristics == 2);
+
+  void *stream = fake::createStream(first);
+  EXPECT(launch(kPlain, stream) && says("must belong to the current context"));
+  fake::setContext(nullptr);
+  EXPECT(launch(kPlain, stream) == NORM_SUCCESS && !fake::getContext());
+
+  EXPECT(fake::createContext(1) == first);
+  fake::setContext(first);
+  EXPECT(call(doEverything) == NORM_SUCCESS && state().uploads == 3);
+}
+
+static void aFirstCallMayBeCaptured() {
+  state().capturing = true;
+  EXPECT(call(doEverything) == NORM_SUCCESS);
+  EXPECT(fake::getCaptureMode() == kCaptureModeGlobal);
+}
+
+static void threadsShareAModule() {
+  void *contexts[] = {nullptr, fake::createContext(1), fake::createContext(2)};
+  std::vector<std::thread> threads;
+  for (int index = 0; index < 9; ++index) {
+    threads.emplace_back([&, index] {
+      fake::setContext(contexts[index % 3]);
+      Launch tooLarge = kPlain;
+      tooLarge.grid[1] = 70000 + index;
+      for (int round = 0; round < 100; ++round) {
+        EXPECT(launch(tooLarge) && call(doEverything) == NORM_SUCCESS);
+        EXPECT(says(std::to_string(70000 + index)));
+      }
+    });
+  }
+  for (std::thread &thread : threads)
+    thread.join();
+  EXPECT(state().loads == 1 && state().uploads == 3);
+}
+
+/// Checks one product, whose operands start at `offset`.
+static void checkProduct(int64_t m, int64_t n, int64_t k, bool flipLhs,
+                         bool flipRhs, int64_t padding, int64_t offset) {
+  alignas(256) float data[256], out[32];
+  for (int index = 0; index < 256; ++index)
+    data[index] = index * 7 % 11;
+  auto store = [&](int64_t rows, int64_t columns, bool flip, int64_t batch) {
+    // The stride of a lone row or column may be anything.
+    int64_t down = rows == 1 && padding ? 1 : columns + padding;
+    int64_t across = columns == 1 && padding ? 1 : rows + padding;
+    return Matmul::Operand{
+        data + offset, NORM_F32, {batch, flip ? 1 : down, flip ? across : 1}};
+  };
+  Matmul product = {2,
+                    m,
+                    n,
+                    k,
+                    store(m, k, flipLhs, 50),
+                    store(k, n, flipRhs, 0),
+                    {out, NORM_F32, {m * n, n, 1}},
+                    nullptr,
+                    0};
+  EXPECT(multiply(product) == NORM_SUCCESS);
+
+  auto at = [](const Matmul::Operand &operand, int64_t b, int64_t i,
+               int64_t j) {
+    const int64_t *strides = operand.strides;
+    return static_cast<float *>(
+        operand.data)[b * strides[0] + i * strides[1] + j * strides[2]];
+  };
+  for (int64_t index = 0; index < 2 * m * n; ++index) {
+    int64_t b = index / (m * n), i = index / n % m, j = index % n;
+    float expected = 0;
+    for (int64_t l = 0; l < k; ++l)
+      expected += at(product.lhs, b, i, l) * at(product.rhs, b, l, j);
+    EXPECT(out[index] == expected);
+  }
+}
+
+static void productsTakeEveryLayout() {
+  for (int m : {0, 1, 3})
+    for (int n : {0, 1, 4})
+      for (int k : {0, 1, 5})
+        for (int bits = 0; bits < 16; ++bits)
+          checkProduct(m, n, k, bits & 1, bits & 2, bits & 4, bits / 8);
+}
+
+int main() {
+#define RUN(test)                                                              \
+  EXPECT(isolate([] { return test(), 0; }) == 0);                              \
+  puts("passed " #test)
+  RUN(everyCallMayFail);
+  RUN(everyErrorIsAStatus);
+  RUN(unusableDriversAreExplained);
+  RUN(theRightImageIsLoaded);
+  RUN(launchesAreConfigured);
+  RUN(eachContextHasItsOwnState);
+  RUN(aFirstCallMayBeCaptured);
+  RUN(threadsShareAModule);
+  RUN(productsTakeEveryLayout);
+}
