@@ -112,19 +112,19 @@ NormStatus SimulatorTarget::enter(Frame &frame) {
   return NORM_SUCCESS;
 }
 
-/// Returns whether a large launch has less than a word of data for each thread.
+/// Returns whether a large launch has more threads than a tensor has elements.
 static bool isMostlyIdle(const KernelLaunch &launch) {
   int64_t threads = product(launch.grid) * product(launch.block);
   return threads > kAffordableThreads &&
          llvm::all_of(launch.buffers, [&](const Buffer &buffer) {
-           return buffer.bytes < threads * int64_t(sizeof(float));
+           return buffer.bytes < threads * int64_t(kF16.getBytes());
          });
 }
 
 NormStatus SimulatorTarget::launch(Frame &frame, const normrt::Launch &launch) {
   const char *name = frame.code->module->kernels[launch.kernel].name;
-  auto [executable, isForced] =
-      get(frame).functions.lookup(frame.code->signature);
+  const Executable *executable =
+      get(frame).executables.lookup(frame.code->signature);
 
   KernelLaunch simulated;
   simulated.kernel = reinterpret_cast<decltype(simulated.kernel)>(
@@ -139,7 +139,7 @@ NormStatus SimulatorTarget::launch(Frame &frame, const normrt::Launch &launch) {
   simulated.sharedBytes = launch.sharedBytes;
   simulated.cooperative = launch.flags & normrt::Kernel::kCooperative;
   simulated.buffers = getState(frame).buffers;
-  if (isForced && isMostlyIdle(simulated))
+  if (isMostlyIdle(simulated))
     return toStatus(name, llvm::createStringError(kTooManyThreads));
   return toStatus(name, runInBothOrders(simulated));
 }
@@ -274,7 +274,7 @@ SimulatorTarget::compile(ModuleOp module, const CompileOptions &options) {
     const NormLibrary &library = (*executable)->getLibrary();
     for (const NormFunction *function :
          ArrayRef(library.functions, library.num_functions))
-      functions[function] = {executable->get(), !options.schedule.empty()};
+      executables[function] = executable->get();
   }
   return executable;
 }

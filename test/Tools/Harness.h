@@ -64,7 +64,7 @@ public:
   FailureOr<std::unique_ptr<Executable>> compile(const CompileOptions &variant);
 
   /// Compiles, runs, and compares with the reference. There are no results if
-  /// the simulator declines a forced schedule.
+  /// the simulator declines a launch as too large.
   FailureOr<SmallVector<HostTensor>> check(const CompileOptions &variant,
                                            bool inPlace = true);
 

@@ -98,6 +98,8 @@ static LogicalResult checkSeed(Trial &trial, uint64_t seed,
   for (const CompileOptions &variant : pickVariants(trial, random)) {
     FailureOr<SmallVector<HostTensor>> results =
         trial.check(variant, /*inPlace=*/random.chance(80));
+    if (succeeded(results) && results->empty())
+      continue;
     if (failed(results) || (variant.fuse && variant.schedule.empty() &&
                             failed(trial.checkFusedReference(*results))))
       return fail(variant);
