@@ -22,7 +22,6 @@
 using namespace mlir;
 using namespace mlir::norm;
 using llvm::createStringError;
-using llvm::Error;
 using llvm::Expected;
 using llvm::formatv;
 

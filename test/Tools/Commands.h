@@ -13,14 +13,21 @@
 
 namespace mlir::norm::test {
 
-/// Checks the random programs of `count` seeds. The files that reproduce a
-/// failure go below `directory`.
-LogicalResult testProperty(const Settings &settings, Tally &tally,
-                           uint64_t firstSeed, int64_t count,
-                           StringRef directory);
+struct PropertyOptions {
+  uint64_t firstSeed;
+  int64_t count;
+  /// As for `generateProgram`.
+  int64_t elements;
+  /// Where the files that reproduce a failure go.
+  std::string directory;
+};
 
-/// Prints the random program of `seed`.
-void printProgram(uint64_t seed);
+/// Checks the random program of each seed.
+LogicalResult testProperty(const Settings &settings, Tally &tally,
+                           const PropertyOptions &options);
+
+/// Prints the random program of the first seed.
+void printProgram(const PropertyOptions &options);
 
 LogicalResult testCases(const Settings &settings, Tally &tally,
                         ArrayRef<CaseText> cases);

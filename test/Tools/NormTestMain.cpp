@@ -45,8 +45,9 @@ struct Options {
       cl::desc("Where failing programs are saved")};
   cl::opt<std::string> filter{"case", cl::cat(category),
                               cl::desc("Only cases whose name contains this")};
-  cl::opt<int64_t> elements{"elements", cl::cat(category),
-                            cl::desc("The size that large cases must exceed")};
+  cl::opt<int64_t> elements{
+      "elements", cl::init(1 << 17), cl::cat(category),
+      cl::desc("The size of random programs, or that large cases must exceed")};
   cl::opt<bool> allSchedules{"all-schedules", cl::cat(category),
                              cl::desc("Fail unless every schedule ran")};
   cl::opt<bool> noGuards{"no-guards", cl::cat(category),
@@ -59,11 +60,16 @@ struct Options {
 static LogicalResult runCommand(const Options &options,
                                 const Settings &settings, Tally &tally) {
   StringRef command = options.command;
+  if (options.elements < 2) {
+    llvm::errs() << "error: --elements must be at least 2\n";
+    return failure();
+  }
+  PropertyOptions property = {options.seed, options.count, options.elements,
+                              options.reproducers};
   if (command == "property")
-    return testProperty(settings, tally, options.seed, options.count,
-                        options.reproducers);
+    return testProperty(settings, tally, property);
   if (command == "print") {
-    printProgram(options.seed);
+    printProgram(property);
     return success();
   }
   if (!llvm::is_contained({"cases", "large", "bounds"}, command)) {

@@ -104,8 +104,9 @@ private:
   SmallVector<Tensor> results;
 };
 
-/// Returns a function around one or two named ops, which `seed` determines.
-Program generateProgram(MLIRContext &context, uint64_t seed);
+/// Returns a function around one or two named ops, which `seed` determines. Its
+/// input has up to `elements` elements, or else a few longer rows.
+Program generateProgram(MLIRContext &context, uint64_t seed, int64_t elements);
 
 } // namespace mlir::norm::test
 

@@ -78,11 +78,11 @@ static void writeReproducer(Trial &trial, const Program &program,
 }
 
 static LogicalResult checkSeed(Trial &trial, uint64_t seed,
-                               StringRef directory) {
-  Program program = generateProgram(trial.context, seed);
+                               const PropertyOptions &options) {
+  Program program = generateProgram(trial.context, seed, options.elements);
   auto fail = [&](const CompileOptions &variant) {
     writeReproducer(trial, program, variant,
-                    directory + "/seed-" + Twine(seed));
+                    options.directory + "/seed-" + Twine(seed));
     return failure();
   };
   if (failed(verify(*program.module)) ||
@@ -108,27 +108,29 @@ static LogicalResult checkSeed(Trial &trial, uint64_t seed,
 }
 
 LogicalResult test::testProperty(const Settings &settings, Tally &tally,
-                                 uint64_t firstSeed, int64_t count,
-                                 StringRef directory) {
+                                 const PropertyOptions &options) {
   auto describe = [&](int64_t index) {
     return "norm-test property --target=" + settings.target +
-           " --seed=" + std::to_string(firstSeed + index) + " --count=1";
+           " --seed=" + std::to_string(options.firstSeed + index) +
+           " --count=1 --elements=" + std::to_string(options.elements);
   };
-  if (failed(runTrials(settings, tally, count, describe,
+  if (failed(runTrials(settings, tally, options.count, describe,
                        [&](int64_t index, Trial &trial) {
-                         return checkSeed(trial, firstSeed + index, directory);
+                         return checkSeed(trial, options.firstSeed + index,
+                                          options);
                        })))
     return failure();
   double share = static_cast<double>(tally.get("elements without a bound")) /
                  static_cast<double>(tally.get("elements"));
-  if (count < kProgramsForShare || share <= kMaxUnconstrainedShare)
+  if (options.count < kProgramsForShare || share <= kMaxUnconstrainedShare)
     return success();
   llvm::outs() << "error: too many elements have no bound\n";
   return failure();
 }
 
-void test::printProgram(uint64_t seed) {
+void test::printProgram(const PropertyOptions &options) {
   MLIRContext context;
-  Program program = generateProgram(context, seed);
+  Program program =
+      generateProgram(context, options.firstSeed, options.elements);
   llvm::outs() << *program.module << "\n";
 }

@@ -18,8 +18,9 @@ using namespace mlir::norm;
 using namespace mlir::norm::test;
 using reference::getComplement;
 
-/// Bounds the time that the reference and the simulator take for one program.
-constexpr int64_t kMaxElements = 1 << 17;
+/// An axis that the op works along may be this long whatever the budget: a few
+/// long rows cost little, and pass every threshold between schedules.
+constexpr int64_t kMaxWidth = 1 << 16;
 
 /// Returns an extent of at most `limit`. Schedules change at powers of two and
 /// at three times those, so most are at or beside one: by an element, or by a
@@ -38,24 +39,6 @@ static int64_t pickExtent(Random &random, int64_t limit) {
   return extent;
 }
 
-/// Any axis may be the long one, but most often it is `preferred`.
-static Axes pickAxes(Random &random, int64_t rank, int64_t preferred) {
-  Shape order = random.permutation(rank);
-  if (random.chance(70))
-    std::swap(order.front(), *llvm::find(order, preferred));
-  int dynamicPercent = random.pick({0, 0, 30, 30, 100});
-  Axes axes(rank);
-  // Leave room for a few positions along the other axes.
-  int64_t room = kMaxElements / 2;
-  for (int64_t position : order) {
-    int64_t extent = pickExtent(random, room);
-    room = room / extent * (position == order.front() ? 2 : 1);
-    axes[position] = {random.chance(2) ? 0 : extent,
-                      random.chance(dynamicPercent)};
-  }
-  return axes;
-}
-
 /// Returns the `usual` axes most of the time, and otherwise any.
 static Shape pickReduced(Random &random, int64_t rank, const Shape &usual) {
   Shape axes = random.chance(25) ? random.subset(rank, 50) : usual;
@@ -66,14 +49,36 @@ namespace {
 /// The operands and results of one named op.
 class Layer {
 public:
-  explicit Layer(ProgramBuilder &program)
+  Layer(ProgramBuilder &program, int64_t budget)
       : random(program.random), builder(program.builder), program(program),
-        mixed(random.chance(25)), type(program.pickFloatType()) {}
+        budget(budget), mixed(random.chance(25)),
+        type(program.pickFloatType()) {}
 
   void setInput(const Tensor &tensor) {
     x = tensor;
     type = x.getElementType();
     note(type);
+  }
+
+  /// Any axis may be the long one, but most often it is `preferred`.
+  Axes pickAxes(int64_t rank, int64_t preferred, bool isReduced) {
+    Shape order = random.permutation(rank);
+    if (random.chance(70))
+      std::swap(order.front(), *llvm::find(order, preferred));
+    int dynamicPercent = random.pick({0, 0, 30, 30, 100});
+    Axes axes(rank);
+    int64_t room = budget;
+    for (int64_t position : order) {
+      int64_t limit = room;
+      if (position == order.front())
+        limit = isReduced && position == preferred ? kMaxWidth : budget / 2;
+      int64_t extent = pickExtent(random, limit);
+      room =
+          std::max<int64_t>(room / extent, position == order.front() ? 3 : 1);
+      axes[position] = {random.chance(2) ? 0 : extent,
+                        random.chance(dynamicPercent)};
+    }
+    return axes;
   }
 
   void produceInput(const Axes &axes) {
@@ -143,6 +148,7 @@ public:
 
 private:
   ProgramBuilder &program;
+  int64_t budget;
   bool mixed;
   Type type;
   bool anyDouble = false;
@@ -158,7 +164,7 @@ static Shape prepareRows(Layer &layer) {
     usual.insert(usual.begin(), rank - 2);
   Shape reduced = pickReduced(layer.random, rank, usual);
   if (!layer.x.value)
-    layer.produceInput(pickAxes(layer.random, rank, reduced.back()));
+    layer.produceInput(layer.pickAxes(rank, reduced.back(), true));
   return reduced;
 }
 
@@ -168,8 +174,9 @@ static Shape prepareChannels(Layer &layer) {
   int64_t channel = layer.random.chance(50) ? 1 : rank - 1;
   Shape reduced =
       pickReduced(layer.random, rank, getComplement({channel}, rank));
-  layer.produceInput(pickAxes(
-      layer.random, rank, layer.random.chance(50) ? channel : reduced.back()));
+  bool longChannels = layer.random.chance(50);
+  layer.produceInput(layer.pickAxes(
+      rank, longChannels ? channel : reduced.back(), !longChannels));
   return reduced;
 }
 
@@ -208,7 +215,8 @@ static Tensor addGroupNorm(Layer &layer) {
   int64_t channel = random.chance(20)   ? random.between(1, rank - 1)
                     : random.chance(50) ? 1
                                         : rank - 1;
-  Axes axes = pickAxes(random, rank, random.between(1, rank - 1));
+  int64_t preferred = random.between(1, rank - 1);
+  Axes axes = layer.pickAxes(rank, preferred, preferred != channel);
   int64_t &channels = axes[channel].extent;
   int64_t groups = std::max<int64_t>(
       1, std::min(channels, random.pick<int64_t>({1, 2, 3, 8, 32, channels})));
@@ -280,7 +288,7 @@ static Tensor addLRN(Layer &layer) {
   ImplicitLocOpBuilder &builder = layer.builder;
   int64_t rank = random.between(2, 5);
   int64_t axis = random.pick<int64_t>({1, rank - 1, random.below(rank)});
-  layer.produceInput(pickAxes(random, rank, axis));
+  layer.produceInput(layer.pickAxes(rank, axis, /*isReduced=*/false));
   Shape window = {2, 2};
   if (random.chance(60))
     for (int64_t &side : window)
@@ -298,11 +306,12 @@ static Tensor addLRN(Layer &layer) {
       layer.x.axes);
 }
 
-Program test::generateProgram(MLIRContext &context, uint64_t seed) {
+Program test::generateProgram(MLIRContext &context, uint64_t seed,
+                              int64_t elements) {
   ProgramBuilder program(context, seed);
   Random &random = program.random;
   using Generator = Tensor (*)(Layer &);
-  Layer first(program);
+  Layer first(program, elements);
   Tensor y = random.pick<Generator>({addLayerNorm, addLayerNorm, addLayerNorm,
                                      addRMSNorm, addRMSNorm, addGroupNorm,
                                      addGroupNorm, addBatchNorm, addBatchNorm,
@@ -312,7 +321,7 @@ Program test::generateProgram(MLIRContext &context, uint64_t seed) {
 
   y = program.consume(y);
   if (random.chance(10)) {
-    Layer second(program);
+    Layer second(program, elements);
     second.setInput(y);
     y = program.consume(
         random.pick<Generator>({addLayerNorm, addRMSNorm})(second));
