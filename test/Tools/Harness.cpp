@@ -151,16 +151,22 @@ bool Trial::isNew(const CompileOptions &variant) {
 
 void Trial::announce(const CompileOptions &variant) {
   log << "compiled for " << variant.target << getFlags(variant) << "\n";
-  tally.add("runs");
+  schedules.clear();
   if (variant.targetsCPU())
     return;
   if (OwningOpRef<ModuleOp> planned = plan(variant))
     planned->walk([&](Operation *op) {
       if (Attribute schedule = op->getAttr(NormDialect::kScheduleAttrName)) {
-        tally.add(("schedule " + getScheduleName(schedule)).str());
+        schedules.push_back(getScheduleName(schedule));
         log << "  " << schedule << "\n";
       }
     });
+}
+
+void Trial::countRun() {
+  tally.add("runs");
+  for (StringRef name : schedules)
+    tally.add(("schedule " + name).str());
 }
 
 FailureOr<std::unique_ptr<Executable>>
@@ -186,6 +192,7 @@ FailureOr<SmallVector<HostTensor>> Trial::check(const CompileOptions &variant,
     tally.add("runs skipped");
     return results;
   }
+  countRun();
   if (!checkResults(results, expected, log))
     return failure();
   return results;

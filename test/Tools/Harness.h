@@ -71,6 +71,9 @@ public:
   /// Compares `results` with the reference for the program after fusion.
   LogicalResult checkFusedReference(ArrayRef<HostTensor> results);
 
+  /// Adds the schedules of the variant compiled last to the tally.
+  void countRun();
+
   /// Adds `error`, if any, to the log.
   LogicalResult report(llvm::Error error);
 
@@ -88,12 +91,13 @@ private:
   /// Returns the module with its schedules selected, or null.
   OwningOpRef<ModuleOp> plan(const CompileOptions &variant);
 
-  /// Counts the schedules that `variant` uses, and writes them to the log.
+  /// Notes and logs the schedules that `variant` uses.
   void announce(const CompileOptions &variant);
 
   ArrayRef<HostTensor> arguments;
   SmallVector<reference::Array> expected;
   llvm::StringSet<> plans;
+  SmallVector<StringRef> schedules;
 };
 
 /// Runs `count` trials in parallel, and prints the logs of those that fail and

@@ -164,6 +164,7 @@ static LogicalResult checkLarge(Trial &trial, const CaseText &text,
         failed(
             large.check(*(*executable)->getFunction(trial.function.getName()))))
       return failure();
+    trial.countRun();
   }
   return success();
 }
