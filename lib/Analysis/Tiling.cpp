@@ -67,8 +67,9 @@ int64_t norm::getColumnSharedBytes(const Structure &structure,
   // block of the cluster and merged.
   int64_t words = (columns * values + 1) * (tiling.rows | 1) +
                   channels / groupWidth * (tiling.blocks + 1) * (values + 1);
+  constexpr int64_t kInboxAndPaddingBytes = 4 * kVectorBytes;
   return words * structure.getStatisticType().getIntOrFloatBitWidth() / 8 +
-         sizeof(int64_t);
+         kInboxAndPaddingBytes;
 }
 
 static std::string findColumnMisfit(const Structure &structure,

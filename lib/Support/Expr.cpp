@@ -253,8 +253,12 @@ Expr norm::concat(ArrayRef<Expr> lanes) {
 Expr norm::sum(ArrayRef<Expr> terms) {
   if (terms.size() == 1)
     return terms.front();
-  Expr low = sum(terms.take_front(terms.size() / 2));
-  Expr high = sum(terms.drop_front(terms.size() / 2));
+  // A few terms are added one by one, so that each product among them can fuse.
+  constexpr size_t kMaxSerialTerms = 8;
+  size_t cut =
+      terms.size() <= kMaxSerialTerms ? terms.size() - 1 : terms.size() / 2;
+  Expr low = sum(terms.take_front(cut));
+  Expr high = sum(terms.drop_front(cut));
   return isFloat(low) ? fusableAdd(low, high) : low + high;
 }
 

@@ -24,11 +24,11 @@ class Norm_Schedule<string name, string scheduleMnemonic, dag ownParameters>
   let genVerifyDecl = 1;
 }
 
-def Norm_Blocks : DefaultValuedParameter<"int64_t", "1">;
+def Norm_Count : DefaultValuedParameter<"int64_t", "1">;
 def Norm_Flag : DefaultValuedParameter<"bool", "false">;
 
 def Norm_RowScheduleAttr
-    : Norm_Schedule<"Row", "row", (ins Norm_Blocks:$blocks, Norm_Flag:$preload,
+    : Norm_Schedule<"Row", "row", (ins Norm_Count:$blocks, Norm_Flag:$preload,
                                        Norm_Flag:$reverse)> {
   let summary = "A team of threads holds a row in registers";
   let description = [{
@@ -47,7 +47,7 @@ def Norm_RowScheduleAttr
 }
 
 def Norm_SlabScheduleAttr
-    : Norm_Schedule<"Slab", "slab", (ins Norm_Blocks:$blocks,
+    : Norm_Schedule<"Slab", "slab", (ins Norm_Count:$blocks,
                                          Norm_Flag:$preload)> {
   let summary = "A block or a cluster holds a slab of columns in registers";
   let description = [{
@@ -59,24 +59,32 @@ def Norm_SlabScheduleAttr
 }
 
 def Norm_StreamScheduleAttr
-    : Norm_Schedule<"Stream", "stream", (ins Norm_Blocks:$blocks,
-                                             Norm_Flag:$columns)> {
+    : Norm_Schedule<"Stream", "stream", (ins Norm_Count:$blocks,
+                                             Norm_Flag:$columns,
+                                             Norm_Flag:$evict)> {
   let summary = "A team of threads reads its groups twice";
   let description = [{
     For any size, dynamic included. The threads are laid out as in `#norm.row`,
     or as in `#norm.slab` if `columns` is set. They walk their groups in steps:
     forwards for the statistics, then backwards for the results.
+
+    With `evict`, the cache gives up first what the second walk has read or
+    written, and so keeps more of what that walk has yet to read.
   }];
 }
 
 def Norm_SplitScheduleAttr
-    : Norm_Schedule<"Split", "split", (ins "int64_t":$parts,
-                                           Norm_Flag:$columns)> {
+    : Norm_Schedule<"Split", "split", (ins "int64_t":$parts, Norm_Count:$waves,
+                                           Norm_Flag:$columns,
+                                           Norm_Flag:$evict)> {
   let summary = "Three kernels: partial statistics, merge and apply";
   let description = [{
     For groups that are too few to fill the GPU. The threads are laid out as in
     `#norm.stream`, and `parts` blocks share each group. Their partial results
     go through the workspace, and are merged in a fixed order.
+
+    The kernels run `waves` times, each time on a share of the groups that the
+    cache can hold between the two reads. `evict` is as in `#norm.stream`.
   }];
 }
 

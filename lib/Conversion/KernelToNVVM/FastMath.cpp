@@ -57,13 +57,26 @@ static Value lowerLane(math::ExpOp, ImplicitLocOpBuilder &builder,
   return callIntrinsic(builder, "llvm.nvvm.ex2.approx.ftz.f32", scaled);
 }
 
+/// Matches 1 + exp(x), which is at least 1.
+static bool isSigmoidDivisor(Value value) {
+  return matchPattern(value,
+                      m_Op<arith::AddFOp>(m_Op<math::ExpOp>(), m_OneFloat()));
+}
+
 static Value lowerLane(arith::DivFOp op, ImplicitLocOpBuilder &builder,
                        ValueRange operands) {
-  if (!bitEnumContainsAll(op.getFastmath(), FastMathFlags::arcp))
-    return callIntrinsic(builder, "llvm.nvvm.div.full", operands);
+  Value dividend = operands[0], divisor = operands[1];
+  if (!bitEnumContainsAll(op.getFastmath(), FastMathFlags::arcp)) {
+    if (!isSigmoidDivisor(op.getRhs()))
+      return callIntrinsic(builder, "llvm.nvvm.div.full", operands);
+    // A quarter of any finite f32 from 1 up has a normal reciprocal.
+    Value quarter = createConstant(builder, builder.getF32Type(), 0.25);
+    dividend = LLVM::FMulOp::create(builder, dividend, quarter);
+    divisor = LLVM::FMulOp::create(builder, divisor, quarter);
+  }
   Value reciprocal =
-      callIntrinsic(builder, "llvm.nvvm.rcp.approx.ftz.f", operands[1]);
-  return LLVM::FMulOp::create(builder, operands[0], reciprocal);
+      callIntrinsic(builder, "llvm.nvvm.rcp.approx.ftz.f", divisor);
+  return LLVM::FMulOp::create(builder, dividend, reciprocal);
 }
 
 template <typename OpTy>
@@ -123,12 +136,45 @@ struct LaneLowering : ConvertOpToLLVMPattern<OpTy> {
     return success();
   }
 };
+
+/// Widens each pair of bf16 with a shift and a mask. The conversion instruction
+/// first unpacks the pair, which makes three instructions of two.
+struct WidenBFloatPairs : ConvertOpToLLVMPattern<arith::ExtFOp> {
+  using ConvertOpToLLVMPattern::ConvertOpToLLVMPattern;
+
+  LogicalResult
+  matchAndRewrite(arith::ExtFOp op, OpAdaptor adaptor,
+                  ConversionPatternRewriter &rewriter) const override {
+    auto type = dyn_cast<VectorType>(op.getType());
+    if (!type || type.getRank() != 1 || type.getNumElements() % 2 != 0 ||
+        !type.getElementType().isF32() ||
+        !getElementTypeOrSelf(op.getIn()).isBF16())
+      return failure();
+
+    ImplicitLocOpBuilder builder(op.getLoc(), rewriter);
+    int32_t pairs = type.getNumElements() / 2;
+    auto wordsType = VectorType::get(pairs, builder.getI32Type());
+    auto splat = [&](uint32_t bits) -> Value {
+      return LLVM::ConstantOp::create(builder, wordsType,
+                                      DenseElementsAttr::get(wordsType, bits));
+    };
+    Value words = LLVM::BitcastOp::create(builder, wordsType, adaptor.getIn());
+    Value even = LLVM::ShlOp::create(builder, words, splat(16));
+    Value odd = LLVM::AndOp::create(builder, words, splat(0xffff0000));
+    SmallVector<int32_t> order;
+    for (int32_t pair : llvm::seq(pairs))
+      order.append({pair, pairs + pair});
+    rewriter.replaceOpWithNewOp<LLVM::BitcastOp>(
+        op, type, LLVM::ShuffleVectorOp::create(builder, even, odd, order));
+    return success();
+  }
+};
 } // namespace
 
 void norm::populateFastMathPatterns(const LLVMTypeConverter &converter,
                                     RewritePatternSet &patterns) {
   constexpr unsigned kAboveLibdevice = 20;
   patterns.add<LaneLowering<math::RsqrtOp>, LaneLowering<math::SqrtOp>,
-               LaneLowering<math::ExpOp>, LaneLowering<arith::DivFOp>>(
-      converter, kAboveLibdevice);
+               LaneLowering<math::ExpOp>, LaneLowering<arith::DivFOp>,
+               WidenBFloatPairs>(converter, kAboveLibdevice);
 }

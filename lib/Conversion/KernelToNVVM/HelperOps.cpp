@@ -12,8 +12,10 @@
 
 #include "Conversion/KernelToNVVM/Patterns.h"
 #include "Dialect/Kernel/KernelOps.h"
+#include "Support/GPULimits.h"
 #include "mlir/Conversion/LLVMCommon/Pattern.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
 using namespace mlir::norm;
@@ -120,7 +122,7 @@ void Lowering<kernel::InboxWaitOp>::lower(kernel::InboxWaitOp op,
   Block *poll = builder.createBlock(after);
   Value isDone = NVVM::MBarrierTryWaitOp::create(
       builder, builder.getI1Type(), inbox, phase, /*ticks=*/Value(),
-      NVVM::MemScopeKind::CLUSTER, /*relaxed=*/false);
+      NVVM::MemScopeKind::CTA, /*relaxed=*/false);
   LLVM::CondBrOp::create(builder, isDone, after, poll);
   builder.setInsertionPointToEnd(before);
   LLVM::BrOp::create(builder, poll);
@@ -162,6 +164,84 @@ struct OpaqueLowering : ConvertOpToLLVMPattern<kernel::OpaqueOp> {
     return success();
   }
 };
+
+/// Returns the address of a nontemporal access of 16 bytes, or null for
+/// another.
+template <typename OpTy>
+Value getStreamingAddress(const LLVMTypeConverter &converter, OpTy op,
+                          typename OpTy::Adaptor adaptor, OpBuilder &builder) {
+  if (!op.getNontemporal() || op.getAlignment() != kVectorBytes)
+    return {};
+  Value address = LLVM::getStridedElementPtr(
+      builder, op.getLoc(), converter, op.getMemRefType(), adaptor.getBase(),
+      adaptor.getIndices());
+  return LLVM::AddrSpaceCastOp::create(
+      builder, op.getLoc(),
+      LLVM::LLVMPointerType::get(
+          builder.getContext(),
+          static_cast<unsigned>(NVVM::NVVMMemorySpace::Global)),
+      address);
+}
+
+constexpr int64_t kVectorWords = kVectorBytes / 4;
+
+/// NVPTX ignores `nontemporal`, so these two spell out the cache operator.
+struct StreamingLoadLowering : ConvertOpToLLVMPattern<vector::LoadOp> {
+  using ConvertOpToLLVMPattern::ConvertOpToLLVMPattern;
+
+  LogicalResult
+  matchAndRewrite(vector::LoadOp op, OpAdaptor adaptor,
+                  ConversionPatternRewriter &rewriter) const override {
+    Value address =
+        getStreamingAddress(*getTypeConverter(), op, adaptor, rewriter);
+    if (!address)
+      return failure();
+    ImplicitLocOpBuilder builder(op.getLoc(), rewriter);
+    Type i32 = builder.getI32Type();
+    Value loaded =
+        createAssembly(builder,
+                       LLVM::LLVMStructType::getLiteral(
+                           getContext(), SmallVector<Type>(kVectorWords, i32)),
+                       address, "ld.global.cs.v4.b32 {$0, $1, $2, $3}, [$4];",
+                       "=r,=r,=r,=r,l");
+    Value words =
+        LLVM::PoisonOp::create(builder, VectorType::get(kVectorWords, i32));
+    for (int64_t index : llvm::seq(kVectorWords)) {
+      Value word = LLVM::ExtractValueOp::create(builder, loaded, index);
+      words = LLVM::InsertElementOp::create(builder, words, word,
+                                            createI32(builder, index));
+    }
+    rewriter.replaceOpWithNewOp<LLVM::BitcastOp>(
+        op, getTypeConverter()->convertType(op.getType()), words);
+    return success();
+  }
+};
+
+struct StreamingStoreLowering : ConvertOpToLLVMPattern<vector::StoreOp> {
+  using ConvertOpToLLVMPattern::ConvertOpToLLVMPattern;
+
+  LogicalResult
+  matchAndRewrite(vector::StoreOp op, OpAdaptor adaptor,
+                  ConversionPatternRewriter &rewriter) const override {
+    Value address =
+        getStreamingAddress(*getTypeConverter(), op, adaptor, rewriter);
+    if (!address)
+      return failure();
+    ImplicitLocOpBuilder builder(op.getLoc(), rewriter);
+    Value words = LLVM::BitcastOp::create(
+        builder, VectorType::get(kVectorWords, builder.getI32Type()),
+        adaptor.getValueToStore());
+    SmallVector<Value> operands = {address};
+    for (int64_t index : llvm::seq(kVectorWords))
+      operands.push_back(LLVM::ExtractElementOp::create(
+          builder, words, createI32(builder, index)));
+    createAssembly(builder, Type(), operands,
+                   "st.global.cs.v4.b32 [$0], {$1, $2, $3, $4};",
+                   "l,r,r,r,r,~{memory}");
+    rewriter.eraseOp(op);
+    return success();
+  }
+};
 } // namespace
 
 void norm::populateHelperOpPatterns(const LLVMTypeConverter &converter,
@@ -171,4 +251,7 @@ void norm::populateHelperOpPatterns(const LLVMTypeConverter &converter,
            Lowering<kernel::InboxOpenOp>, Lowering<kernel::SendOp>,
            Lowering<kernel::InboxWaitOp>, Lowering<kernel::AwaitPredecessorOp>,
            Lowering<kernel::ReleaseSuccessorOp>, OpaqueLowering>(converter);
+  constexpr unsigned kAbovePlain = 2;
+  patterns.add<StreamingLoadLowering, StreamingStoreLowering>(converter,
+                                                              kAbovePlain);
 }

@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Conversion/KernelToNVVM/Patterns.h"
+#include "Dialect/Kernel/KernelOps.h"
 #include "NormDialect/Conversion/Passes.h"
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
 #include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
@@ -50,8 +51,18 @@ static LogicalResult expand(Operation *module) {
   return applyPartialConversion(module, target, std::move(flatten));
 }
 
+/// By default ptxas delays loads to fit more blocks on a multiprocessor. It
+/// stops once it is told that one block is enough.
+static void translateHints(gpu::GPUFuncOp function) {
+  if (function->removeAttr(kernel::KernelDialect::kEagerLoadsAttrName))
+    function->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(),
+                      Builder(function).getI32IntegerAttr(1));
+}
+
 static LogicalResult convertToLLVM(Operation *module) {
   MLIRContext *context = module->getContext();
+  module->walk(translateHints);
+
   LowerToLLVMOptions options(context);
   options.useBarePtrCallConv = true;
   LLVMTypeConverter converter(context, options);

@@ -14,7 +14,7 @@ class RewritePatternSet;
 
 namespace norm {
 
-/// Lowers the ops of the norm_kernel dialect.
+/// Lowers the ops of the norm_kernel dialect, and nontemporal accesses.
 void populateHelperOpPatterns(const LLVMTypeConverter &converter,
                               RewritePatternSet &patterns);
 

@@ -32,6 +32,7 @@ public:
   Site getOuterSite() override;
   std::vector<MergedGroup> merge(ArrayRef<Partial> own) override;
   Exprs share(ArrayRef<Exprs> results) override;
+  Expr countGroupsBefore(Expr unit) override;
 
 private:
   /// A group of the slab that the thread's team merges.
@@ -54,8 +55,6 @@ private:
   ColumnAxes axes;
   /// The kept ones among the channels' dimensions.
   Dims channelGroupDims;
-  /// A value of the host.
-  Expr slabsPerSample;
   Coordinate sample, channel;
   Expr slab, rank;
   /// False for the threads that only round the block up to whole warps.
@@ -71,22 +70,29 @@ ColumnMapping::ColumnMapping(Kernel &kernel, const Structure &structure,
   channelGroupDims = llvm::filter_to_vector(
       axes.channels, [&](int64_t dim) { return !structure.reduced[dim]; });
   steppedDims = axes.pixels;
-  groupDims =
-      llvm::to_vector(llvm::concat<int64_t>(axes.batch, channelGroupDims));
+
   fold = std::gcd(axes.groupWidth, tiling.lanes);
 
   Host &host = kernel.getHost();
   auto getExtent = [&](const Dims &dims) {
     return host.evaluate(structure.getExtent(dims));
   };
-  slabsPerSample = ceilDiv(getExtent(axes.channels), getSlabChannels());
-  units = slabsPerSample * getExtent(axes.batch);
+  unitsAbreast = ceilDiv(getExtent(axes.channels), getSlabChannels());
+  units = unitsAbreast * getExtent(axes.batch);
   tilesPerUnit = ceilDiv(getExtent(axes.pixels), tiling.rows * tiling.vectors);
+}
+
+Expr ColumnMapping::countGroupsBefore(Expr unit) {
+  Expr groups =
+      kernel.getHost().evaluate(structure.getExtent(channelGroupDims));
+  Expr slabs = max(unitsAbreast, 1);
+  Expr inEarlierSamples = unit / slabs * groups;
+  return inEarlierSamples + unit % slabs * getSlabGroups();
 }
 
 void ColumnMapping::place(Expr unit, Expr blockRank) {
   rank = blockRank;
-  Expr slabs = kernel.capture(slabsPerSample);
+  Expr slabs = kernel.capture(unitsAbreast);
   Expr index = unit / slabs;
   sample = {axes.batch, index, index};
   slab = unit % slabs;

@@ -21,7 +21,7 @@ static constexpr int64_t kMaxWidenedElements = 32;
 static LogicalResult emitPointwise(KernelTarget &target, const BoundOp &op,
                                    const Tiling &tiling) {
   Phases phases(target, "pointwise", op, tiling);
-  Tile tile = phases.getTile(phases.placeInRounds(phases.kernel.getBlockId()));
+  Tile tile = phases.getTile(phases.placeByTile());
   phases.preload(tile);
   phases.prepareResults();
   phases.writeResults(tile);
@@ -48,13 +48,14 @@ static LogicalResult emitResident(KernelTarget &target, StringRef name,
 
 /// The blocks of a cluster walk their unit twice. The second walk starts with
 /// what the first read last, which is still in the cache.
-static LogicalResult emitStream(KernelTarget &target, const BoundOp &op,
-                                const Tiling &tiling) {
+static LogicalResult emitStream(KernelTarget &target, BoundOp &op,
+                                const Tiling &tiling, bool evict) {
   Phases phases(target, "stream", op, tiling);
   Kernel &kernel = phases.kernel;
   Expr rank = phases.placeByCluster(/*reverse=*/false);
   phases.reduce(phases.accumulate(rank, tiling.blocks));
   phases.prepareResults();
+  op.setLastUse(evict);
   Expr tiles = kernel.capture(phases.mapping->tilesPerUnit);
   forEach(rank, tiles, kernel.constant(tiling.blocks), {},
           [&](Expr index, const Exprs &) {
@@ -65,7 +66,7 @@ static LogicalResult emitStream(KernelTarget &target, const BoundOp &op,
   return kernel.launch(phases.mapping->units * tiling.blocks);
 }
 
-LogicalResult norm::emitKernels(KernelTarget &target, const BoundOp &op,
+LogicalResult norm::emitKernels(KernelTarget &target, BoundOp &op,
                                 Attribute schedule) {
   Tiling tiling = Tiling::of(schedule);
   return TypeSwitch<Attribute, LogicalResult>(schedule)
@@ -80,8 +81,10 @@ LogicalResult norm::emitKernels(KernelTarget &target, const BoundOp &op,
         return emitResident(target, "slab", op, tiling, slab.getPreload(),
                             /*reverse=*/false);
       })
-      .Case([&](StreamScheduleAttr) { return emitStream(target, op, tiling); })
+      .Case([&](StreamScheduleAttr stream) {
+        return emitStream(target, op, tiling, stream.getEvict());
+      })
       .Case([&](SplitScheduleAttr split) {
-        return emitSplit(target, op, tiling, split.getParts());
+        return emitSplit(target, op, split);
       });
 }

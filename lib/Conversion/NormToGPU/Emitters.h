@@ -10,16 +10,17 @@
 
 #include "Analysis/Tiling.h"
 #include "Conversion/NormToGPU/Evaluator.h"
+#include "NormDialect/Dialect/NormSchedules.h"
 
 namespace mlir::norm {
 
 /// Emits and launches the kernels of `op`. `schedule` must fit it.
-LogicalResult emitKernels(KernelTarget &target, const BoundOp &op,
+LogicalResult emitKernels(KernelTarget &target, BoundOp &op,
                           Attribute schedule);
 
 /// Emits the three kernels of a `#norm.split`.
-LogicalResult emitSplit(KernelTarget &target, const BoundOp &op,
-                        const Tiling &tiling, int64_t parts);
+LogicalResult emitSplit(KernelTarget &target, BoundOp &op,
+                        SplitScheduleAttr schedule);
 
 /// Calls the library for an op that is only `dot`, and returns its result.
 Value emitMatmul(Host &host, DotOp dot, const Chip &chip);

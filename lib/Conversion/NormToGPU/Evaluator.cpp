@@ -31,6 +31,11 @@ BoundOp::BoundOp(Host &host, const Structure &structure)
   });
 }
 
+void BoundOp::setLastUse(bool isLastUse) {
+  for (Operand &operand : llvm::concat<Operand>(inputs, results))
+    operand.isLastUse = isLastUse && structure.isFullSize(operand.access);
+}
+
 Expr Evaluator::lookup(Value value) const {
   Expr known = values.lookup(value);
   return known || !outer ? known : outer->lookup(value);
@@ -146,6 +151,20 @@ void Evaluator::loadInputs(ValueRange roots, const DimSet &dims) {
   });
 }
 
+/// Returns `expr` behind an `opaque`, if it is floats that fill registers.
+static Expr hide(Expr expr) {
+  if (!expr.isVector() || !isa<FloatType>(expr.getElementType()))
+    return expr;
+  return expr.wrap(
+      kernel::OpaqueOp::create(expr.getBuilder(), expr.getType(), expr));
+}
+
+void Evaluator::pinInputs() {
+  for (auto &[value, expr] : values)
+    if (isa<BlockArgument>(value))
+      expr = hide(expr);
+}
+
 void Evaluator::keepNarrow() {
   SetVector<Value> sources;
   values.remove_if([&](const std::pair<Value, Expr> &entry) {
@@ -157,6 +176,5 @@ void Evaluator::keepNarrow() {
   });
   for (Value source : sources)
     if (Expr narrow = lookup(source))
-      bind(source, narrow.wrap(kernel::OpaqueOp::create(
-                       kernel.builder, narrow.getType(), narrow)));
+      bind(source, hide(narrow));
 }

@@ -20,6 +20,9 @@ namespace mlir::norm {
 struct BoundOp {
   BoundOp(Host &host, const Structure &structure);
 
+  /// Says whether the accesses to full-size operands from here on are the last.
+  void setLastUse(bool isLastUse);
+
   const Structure &structure;
   std::vector<Operand> inputs, results;
   /// Whether the full-size results are so narrow that `exp` and division may be
@@ -47,6 +50,9 @@ public:
   /// Loads the inputs that `roots` need, other than through statistics, and
   /// that vary along none of `dims`.
   void loadInputs(ValueRange roots, const DimSet &dims);
+
+  /// Keeps the loads so far from being moved down to their uses.
+  void pinInputs();
 
   /// Forgets each widened value, so that the narrow one is held in its place.
   void keepNarrow();

@@ -90,9 +90,21 @@ Value Kernel::allocateShared(Type element, ArrayRef<int64_t> shape) {
   auto type = MemRefType::get(
       shape, element, AffineMap(),
       builder.getAttr<gpu::AddressSpaceAttr>(gpu::AddressSpace::Workgroup));
-  sharedBytes += type.getNumElements() * type.getElementTypeBitWidth() / 8;
-  return cast<gpu::GPUFuncOp>(function).addWorkgroupAttribution(
-      type, builder.getLoc());
+  sharedBytes += llvm::alignTo(
+      type.getNumElements() * type.getElementTypeBitWidth() / 8, kVectorBytes);
+  auto kernel = cast<gpu::GPUFuncOp>(function);
+  Value array = kernel.addWorkgroupAttribution(type, builder.getLoc());
+  // LLVM assumes this alignment when it widens accesses, but declares it in the
+  // PTX only if it is explicit.
+  kernel.setWorkgroupAttributionAttr(kernel.getNumWorkgroupAttributions() - 1,
+                                     builder.getStringAttr("llvm.align"),
+                                     builder.getI64IntegerAttr(kVectorBytes));
+  return array;
+}
+
+void Kernel::issueLoadsEagerly() {
+  function->setAttr(kernel::KernelDialect::kEagerLoadsAttrName,
+                    builder.getUnitAttr());
 }
 
 void Kernel::barrier() { gpu::BarrierOp::create(builder); }

@@ -61,6 +61,9 @@ public:
   /// the wait for all the cluster's inboxes, which is here, costs no time.
   Value openInbox(int64_t bytes);
 
+  /// Asks that loads be issued where they stand, even if that costs registers.
+  void issueLoadsEagerly();
+
   /// Ends the kernel, and launches `blocks` blocks, a value of the host.
   LogicalResult launch(Expr blocks);
 

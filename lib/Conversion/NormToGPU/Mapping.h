@@ -46,12 +46,17 @@ public:
   /// of the outer site. Every thread must run it.
   virtual Exprs share(ArrayRef<Exprs> results) = 0;
 
+  /// Returns how many groups the units before `unit` have. Both are values of
+  /// the host.
+  virtual Expr countGroupsBefore(Expr unit) = 0;
+
   /// Values of the host.
   Expr units, tilesPerUnit;
+  /// How many successive units lie side by side in memory, so that their tiles
+  /// of one number are adjacent. A value of the host.
+  Expr unitsAbreast;
   /// The dimensions along which a thread's sites differ.
   Dims steppedDims;
-  /// The kept dimensions, in the order in which groups are numbered.
-  Dims groupDims;
   /// How many adjacent lanes share their statistics.
   int64_t fold = 1;
 

@@ -51,11 +51,14 @@ Expr Phases::placeByCluster(bool reverse) {
   return rank;
 }
 
-Expr Phases::placeInRounds(Expr block) {
-  Expr units = kernel.capture(mapping->units);
-  Expr unit = block % units;
+Expr Phases::placeByTile() {
+  Expr abreast = kernel.capture(mapping->unitsAbreast);
+  Expr tiles = kernel.capture(mapping->tilesPerUnit);
+  Expr line = kernel.getBlockId() / abreast;
+  Expr firstUnit = line / tiles * abreast;
+  Expr unit = firstUnit + kernel.getBlockId() % abreast;
   place(unit, kernel.constant(0));
-  return block / units;
+  return line % tiles;
 }
 
 Tile Phases::getTile(Expr index) {
@@ -83,6 +86,10 @@ void Phases::preload(Tile &tile) {
   loadInputs(tile, terms);
   outer->loadInputs(elements, stepped);
   loadInputs(tile, elements);
+  for (Evaluator *vector : tile.vectors)
+    vector->pinInputs();
+  outer->pinInputs();
+  kernel.issueLoadsEagerly();
 }
 
 void Phases::add(Accumulators &accumulators, Tile &tile, Expr isFirst) {

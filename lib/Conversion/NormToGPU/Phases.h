@@ -33,10 +33,8 @@ public:
   /// Numbers the blocks by cluster, with a unit for each. Returns the rank.
   Expr placeByCluster(bool reverse);
 
-  /// Numbers the blocks so that those of one number take all the units before
-  /// the next number starts, and returns the block's number. Memory is then
-  /// walked from one end to the other, however many units there are.
-  Expr placeInRounds(Expr block);
+  /// Gives each block one tile, in the order of memory. Returns the tile.
+  Expr placeByTile();
 
   Tile getTile(Expr tile);
 

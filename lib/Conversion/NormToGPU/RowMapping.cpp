@@ -27,6 +27,7 @@ public:
   Site getOuterSite() override;
   std::vector<MergedGroup> merge(ArrayRef<Partial> own) override;
   Exprs share(ArrayRef<Exprs> results) override { return results.front(); }
+  Expr countGroupsBefore(Expr unit) override;
 
 private:
   Site getRaggedSite(Expr position, bool mayStartOutside,
@@ -49,15 +50,20 @@ RowMapping::RowMapping(Kernel &kernel, const Structure &structure,
       width(structure.getExtent(axes.row)),
       maxShift(getMaxRowShift(structure, tiling.lanes)) {
   steppedDims = axes.row;
-  groupDims = axes.groups;
   fold = tiling.lanes;
 
   Host &host = kernel.getHost();
   units = ceilDiv(host.evaluate(structure.getExtent(axes.groups)), tiling.rows);
+  unitsAbreast = host.constant(1);
   Expr elements = host.evaluate(width);
   Expr tiles = ceilDiv(elements + maxShift,
                        tiling.lanes * tiling.vectors * tiling.threads);
   tilesPerUnit = zeroUnless(elements > 0, tiles);
+}
+
+Expr RowMapping::countGroupsBefore(Expr unit) {
+  Expr groups = kernel.getHost().evaluate(structure.getExtent(axes.groups));
+  return min(unit * tiling.rows, groups);
 }
 
 void RowMapping::place(Expr unit, Expr blockRank) {

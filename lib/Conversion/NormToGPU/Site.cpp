@@ -168,8 +168,19 @@ static Expr loadChunk(Kernel &kernel, const Operand &operand, Expr offset,
   auto load = vector::LoadOp::create(
       kernel.builder, VectorType::get(chunk, operand.access.element),
       kernel.getBuffer(operand), Value(offset));
+  load.setNontemporal(operand.isLastUse);
   load.setAlignment(chunk * operand.access.getElementBytes());
   return offset.wrap(load);
+}
+
+/// Loads the chunk at `offset` lane by lane, repeating the element at `last`.
+static Expr loadLastChunk(Kernel &kernel, const Operand &operand, Expr offset,
+                          Expr last, int64_t chunk) {
+  Exprs lanes;
+  for (int64_t lane : llvm::seq(chunk))
+    lanes.push_back(
+        loadScalar(kernel.getBuffer(operand), min(offset + lane, last)));
+  return concat(lanes);
 }
 
 /// Loads an aligned chunk that may lie outside the buffer, in whole or in part.
@@ -177,20 +188,28 @@ static Expr loadChunkNearEnds(Kernel &kernel, const Operand &operand,
                               Expr offset, int64_t chunk) {
   Expr span = kernel.capture(operand.span);
   Expr last = span - 1;
-  offset = max(min(offset, last & -chunk), 0);
-  Expr isWhole = eq(span % chunk, 0);
-  if (!isWhole.isTrue())
-    isWhole = offset + chunk <= span;
+  Expr wholeEnd = span & -chunk;
+  auto loadWhole = [&] {
+    return loadChunk(kernel, operand, max(min(offset, wholeEnd - chunk), 0),
+                     chunk);
+  };
+  auto loadRest = [&] {
+    return loadLastChunk(kernel, operand, wholeEnd, last, chunk);
+  };
+
+  if (span.isConstant()) {
+    if (eq(wholeEnd, span).isTrue())
+      return loadWhole();
+    // All of a thread's vectors share these few loads, and need no branch.
+    Expr rest = loadRest();
+    if (eq(wholeEnd, 0).isTrue())
+      return rest;
+    Expr whole = loadWhole();
+    return select(offset < wholeEnd, whole, rest);
+  }
   return choose(
-             isWhole,
-             [&] { return Exprs{loadChunk(kernel, operand, offset, chunk)}; },
-             [&] {
-               Exprs lanes;
-               for (int64_t lane : llvm::seq(chunk))
-                 lanes.push_back(loadScalar(kernel.getBuffer(operand),
-                                            min(offset + lane, last)));
-               return Exprs{concat(lanes)};
-             })
+             max(offset, 0) < wholeEnd, [&] { return Exprs{loadWhole()}; },
+             [&] { return Exprs{loadRest()}; })
       .front();
 }
 
@@ -268,9 +287,10 @@ void norm::store(Kernel &kernel, const Operand &operand, const Site &site,
     Expr vector = value.broadcast(site.lanes);
     for (int64_t lane = 0; lane < site.lanes; lane += chunk) {
       Value offset = addresses.getFirst() + lane;
-      vector::StoreOp::create(kernel.builder, vector.slice(lane, chunk), buffer,
-                              offset)
-          .setAlignment(chunk * operand.access.getElementBytes());
+      auto store = vector::StoreOp::create(
+          kernel.builder, vector.slice(lane, chunk), buffer, offset);
+      store.setNontemporal(operand.isLastUse);
+      store.setAlignment(chunk * operand.access.getElementBytes());
     }
   };
 

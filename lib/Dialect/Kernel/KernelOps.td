@@ -22,6 +22,11 @@ def Kernel_Dialect : Dialect {
     An *inbox* is a word of shared memory that counts the bytes which blocks of
     the cluster have sent to this block. It serves one exchange.
   }];
+  let extraClassDeclaration = [{
+    /// On a kernel: latency matters more than registers, so no load may wait.
+    static constexpr ::llvm::StringLiteral kEagerLoadsAttrName =
+        "norm_kernel.eager_loads";
+  }];
 }
 
 class Kernel_Op<string mnemonic, list<Trait> traits = []>
@@ -96,7 +101,7 @@ def Kernel_OpaqueOp
   let description = [{
     What is computed from the result is not merged with what was computed from
     the operand. That keeps a row in registers in its narrow type, rather than
-    widened.
+    widened. Nor is the operand computed any later than here.
   }];
   let arguments = (ins AnyVectorOfNonZeroRank:$value);
   let results = (outs AnyVectorOfNonZeroRank:$result);

@@ -91,15 +91,17 @@ LogicalResult SlabScheduleAttr::verify(ErrorEmitter error, int64_t lanes,
 LogicalResult StreamScheduleAttr::verify(ErrorEmitter error, int64_t lanes,
                                          int64_t vectors, int64_t threads,
                                          int64_t rows, int64_t blocks,
-                                         bool columns) {
+                                         bool columns, bool evict) {
   return verifyTile(error, lanes, vectors, threads, rows, blocks, columns);
 }
 
 LogicalResult SplitScheduleAttr::verify(ErrorEmitter error, int64_t lanes,
                                         int64_t vectors, int64_t threads,
                                         int64_t rows, int64_t parts,
-                                        bool columns) {
-  if (failed(verifyRange(error, "parts", parts, kMaxSplitParts)))
+                                        int64_t waves, bool columns,
+                                        bool evict) {
+  if (failed(verifyRange(error, "parts", parts, kMaxSplitParts)) ||
+      failed(verifyRange(error, "waves", waves, INT32_MAX)))
     return failure();
   return verifyTile(error, lanes, vectors, threads, rows, /*blocks=*/1,
                     columns);

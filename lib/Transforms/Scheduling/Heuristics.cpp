@@ -88,10 +88,10 @@ Attribute norm::chooseSchedule(const Structure &s, const Chip &chip,
     a = row(s, chip, 32, 256, 2);
   if (name == "stream")
     a = StreamScheduleAttr::get(c, t.lanes, t.vectors, t.threads, t.rows, 1,
-                                t.columns);
+                                t.columns, false);
   if (name == "split")
-    a = SplitScheduleAttr::get(c, t.lanes, t.vectors, t.threads, t.rows, 8,
-                               t.columns);
+    a = SplitScheduleAttr::get(c, t.lanes, t.vectors, t.threads, t.rows, 8, 1,
+                               t.columns, false);
   if (name == "slab" && ct) {
     int64_t p = est(s, s.getColumnAxes()->pixels), b = 1;
     while (b < std::min<int64_t>(8, chip.getMaxClusterBlocks()) &&
