@@ -13,7 +13,8 @@ BENCH_ARGS ?=
 # For the bundle: 0 takes seconds, and is half as large again.
 XZ_LEVEL ?= 6
 
-PACKAGES := cmake ninja-build python3 python3-venv
+# norm-compile links libraries with the system's `cc`.
+PACKAGES := cmake gcc ninja-build python3 python3-venv
 ifeq ($(MLIR_DIR),)
 PACKAGES += ccache clang-22 libclang-rt-22-dev libmlir-22-dev libzstd-dev \
             lld-22 llvm-22-dev llvm-22-tools mlir-22-tools zlib1g-dev
