@@ -11,9 +11,11 @@
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/Analysis/LoopInfo.h"
 #include "llvm/Config/Targets.h"
 #include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/DiagnosticPrinter.h"
+#include "llvm/IR/Dominators.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/MC/MCSubtargetInfo.h"
@@ -23,6 +25,8 @@
 #include "llvm/Target/TargetMachine.h"
 #include "llvm/TargetParser/Host.h"
 #include "llvm/TargetParser/SubtargetFeature.h"
+#include "llvm/Transforms/Scalar/EarlyCSE.h"
+#include "llvm/Transforms/Utils/CodeExtractor.h"
 
 using namespace mlir;
 using namespace mlir::norm;
@@ -141,6 +145,25 @@ LogicalResult CodeGenerator::translate(Operation *op) {
   return success(module != nullptr);
 }
 
+/// LLVM's time grows with the square of the loops in a function. Above this
+/// many loop nests, each becomes a function of its own.
+constexpr size_t kMaxLoopNests = 32;
+
+static void outlineLoopNests(llvm::Function &function,
+                             llvm::FunctionAnalysisManager &analyses) {
+  llvm::LoopInfo loops{llvm::DominatorTree(function)};
+  if (loops.getTopLevelLoops().size() <= kMaxLoopNests)
+    return;
+  // Constant sizes and strides must first come out of their descriptors.
+  llvm::EarlyCSEPass().run(function, analyses);
+  llvm::CodeExtractorAnalysisCache cache(function);
+  for (llvm::Loop *nest : loops)
+    if (llvm::Function *outlined =
+            llvm::CodeExtractor(nest->getBlocks()).extractCodeRegion(cache))
+      outlined->addFnAttr(llvm::Attribute::NoInline);
+  analyses.clear();
+}
+
 void CodeGenerator::optimize() {
   llvm::LoopAnalysisManager loops;
   llvm::FunctionAnalysisManager functions;
@@ -154,6 +177,12 @@ void CodeGenerator::optimize() {
   passes.registerFunctionAnalyses(functions);
   passes.registerLoopAnalyses(loops);
   passes.crossRegisterProxies(loops, functions, components, modules);
+
+  if (!machine->getTargetTriple().isNVPTX())
+    for (llvm::Function *function :
+         llvm::to_vector(llvm::make_pointer_range(*module)))
+      if (!function->isDeclaration())
+        outlineLoopNests(*function, functions);
 
   llvm::OptimizationLevel level = llvm::OptimizationLevel::O1;
   if (machine->getOptLevel() == llvm::CodeGenOptLevel::Default)

@@ -41,7 +41,7 @@ void norm::buildCPUPipeline(OpPassManager &pm, bool fuse, bool remarks) {
   pm.addPass(createConvertElementwiseToLinalgPass());
   pm.addPass(createCanonicalizerPass());
 
-  pm.addPass(createHostBufferizePass());
+  pm.addPass(createHostBufferizePass({/*gpu=*/false}));
   pm.addPass(createCanonicalizerPass());
   // The workspace can serve only what is allocated outside control flow.
   pm.addNestedPass<func::FuncOp>(bufferization::createBufferHoistingPass());
@@ -58,7 +58,7 @@ void norm::buildGPUHostPipeline(OpPassManager &pm,
   addEntryPasses(pm, options.wholeFunctions);
   buildNormToGPUPipeline(pm, options);
   pm.addPass(createHostCheckLeftoversPass({options.wholeFunctions}));
-  pm.addPass(createHostBufferizePass());
+  pm.addPass(createHostBufferizePass({/*gpu=*/true}));
   pm.addPass(createHostPlanMemoryPass({/*gpu=*/true}));
 }
 

@@ -63,6 +63,9 @@ static LogicalResult expandOps(ArrayRef<Operation *> routines) {
   populateMathToLibmConversionPatterns(patterns);
   ConversionTarget target(*context);
   target.markUnknownOpDynamicallyLegal([](Operation *op) {
+    // A terminator goes with its parent.
+    if (op->hasTrait<OpTrait::IsTerminator>())
+      return true;
     OperationName name = op->getName();
     return name.getDialectNamespace() != "affine" &&
            name.getDialectNamespace() != "scf" &&

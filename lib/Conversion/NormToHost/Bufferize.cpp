@@ -92,9 +92,13 @@ checkBufferizable(func::FuncOp function,
 
 namespace {
 struct BufferizePass : norm::impl::HostBufferizePassBase<BufferizePass> {
+  using Base::Base;
+
   void runOnOperation() override {
     bufferization::OneShotBufferizationOptions options;
     options.allowReturnAllocsFromLoops = true;
+    // This skips the analysis, which takes quadratic time.
+    options.copyBeforeWrite = gpu;
     bufferization::BufferizationState state;
     for (Entry entry : getEntries(getOperation())) {
       decomposeAggregates(entry.function);

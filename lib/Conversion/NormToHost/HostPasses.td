@@ -65,6 +65,9 @@ def HostCheckLeftoversPass
 
 def HostBufferizePass : Pass<"norm-host-bufferize", "::mlir::ModuleOp"> {
   let summary = "Bufferize functions with the layouts of the C ABI (private)";
+  let options = [
+    Option<"gpu", "gpu", "bool", "false", "No op that writes a tensor is left">
+  ];
   let dependentDialects = [
     "::mlir::bufferization::BufferizationDialect",
     "::mlir::memref::MemRefDialect"
