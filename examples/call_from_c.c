@@ -8,9 +8,9 @@
 // Runs fc_add_layer_norm.mlir on the GPU, and checks it against plain loops.
 //
 //   norm-compile examples/fc_add_layer_norm.mlir --target=sm_90a -o libfc.so
-//   cc examples/call_from_c.c -I. ./libfc.so -I$CUDA_HOME/include \
-//       -L$CUDA_HOME/lib64 -Wl,-rpath,$CUDA_HOME/lib64 -lcudart -lm
-//   ./a.out
+//   cuda="-I$CUDA_HOME/include -L$CUDA_HOME/lib64 -lcudart"
+//   cc examples/call_from_c.c -I. ./libfc.so $cuda -lm
+//   LD_LIBRARY_PATH=$CUDA_HOME/lib64 ./a.out
 //
 //===----------------------------------------------------------------------===//
 
