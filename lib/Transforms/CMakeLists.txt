@@ -1,4 +1,6 @@
 norm_add_library(NormTransforms
+  Constants.cpp
+  FoldBatchNorm.cpp
   Fuse.cpp
   Fusion/Absorb.cpp
   Fusion/Dependences.cpp
@@ -12,4 +14,4 @@ norm_add_library(NormTransforms
   SplitProducts.cpp
 
   LINK NormAnalysis NormDialect NormSupport
-  MLIR MLIRLinalgDialect MLIRMathDialect MLIRPass MLIRTransformUtils)
+  MLIR MLIRDialectUtils MLIRLinalgDialect MLIRMathDialect MLIRPass MLIRTransformUtils)

@@ -10,6 +10,31 @@
 
 include "mlir/Pass/PassBase.td"
 
+def NormFoldBatchNormPass : Pass<"norm-fold-batch-norm"> {
+  let summary = "Fold inference BatchNorm into constant weights";
+  let description = [{
+    Removes a `norm.batch_norm_inference` with constant parameters that follows
+    a linalg matrix product or convolution with constant weights:
+
+    ```
+    factor  = scale / sqrt(variance + epsilon)
+    weights = weights * factor
+    init    = (init + added - mean) * factor + bias
+    ```
+
+    Reshapes, transposes and additions of a constant per channel may lie between
+    the two. Other users of the weights keep the old ones. A remark says why a
+    BatchNorm after a product stays.
+
+    The new constants are computed in `f64` and rounded to their type, which
+    changes the results. No pipeline runs this pass.
+  }];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect", "::mlir::tensor::TensorDialect"
+  ];
+  let statistics = [Statistic<"numFolded", "folded", "BatchNorms folded">];
+}
+
 def NormGeneralizePass : Pass<"norm-generalize"> {
   let summary = "Rewrite named ops as norm.generic";
   let dependentDialects = [

@@ -38,11 +38,10 @@ static TypedAttr getSplatValue(Operation *op) {
   SplatElementsAttr splat;
   if (!matchPattern(op, m_Constant(&splat)))
     return {};
-  return cast<TypedAttr>(splat.getSplatValue<Attribute>());
+  return dyn_cast<TypedAttr>(splat.getSplatValue<Attribute>());
 }
 
-/// Returns true if a product may ignore `init`: it is zero or undefined.
-static bool isZeroOrEmpty(Value init) {
+bool norm::isZeroOrEmpty(Value init) {
   Operation *op = init.getDefiningOp();
   if (isa_and_nonnull<tensor::ExpandShapeOp, tensor::CollapseShapeOp,
                       tensor::CastOp, linalg::FillOp>(op))
@@ -51,10 +50,9 @@ static bool isZeroOrEmpty(Value init) {
          matchPattern(init, m_AnyZeroFloat());
 }
 
-/// Returns true if `body` is `out + lhs * rhs`, with operands of one float type
-/// that may be widened first.
-static bool isMultiplyAdd(Block &body) {
-  if (body.getNumArguments() != 3 || body.back().getNumOperands() != 1)
+bool norm::isMultiplyAdd(Block &body) {
+  if (body.getNumArguments() != 3 || body.back().getNumOperands() != 1 ||
+      !llvm::all_of(llvm::make_pointer_range(body), isMemoryEffectFree))
     return false;
   Value lhs = body.getArgument(0), rhs = body.getArgument(1);
   Value out = body.getArgument(2);
@@ -88,6 +86,20 @@ static StringRef findObstacleInBody(Block &body) {
   return obstacle;
 }
 
+/// Returns the indexing of `operand`, unless its map does more than transpose
+/// and broadcast. A constant 0 on a longer axis would take a slice.
+static std::optional<Dims> getOperandIndexing(linalg::LinalgOp op,
+                                              OpOperand &operand) {
+  std::optional<Dims> indexing =
+      getIndexing(op.getMatchingIndexingMap(&operand));
+  if (!indexing)
+    return std::nullopt;
+  for (auto [dim, size] : llvm::zip(*indexing, op.getShape(&operand)))
+    if (dim == kUnitAxis && size != 1)
+      return std::nullopt;
+  return indexing;
+}
+
 LogicalResult Neighbour::describeElementwise() {
   numDims = cast<ShapedType>(op->getResult(0).getType()).getRank();
   Dims identity = getOtherDims({}, numDims);
@@ -105,12 +117,14 @@ LogicalResult Neighbour::describeLinalg(StringRef &obstacle) {
   for (auto [dim, kind] : llvm::enumerate(linalgOp.getIteratorTypesArray()))
     if (kind == utils::IteratorType::reduction)
       contracted.push_back(dim);
-  if (isProduct() && !isMultiplyAdd(body))
+  if (isProduct() && !isMultiplyAdd(body)) {
+    if (linalg::isaContractionOpInterface(linalgOp))
+      obstacle = "it multiplies an unsupported combination of types";
     return failure();
+  }
 
   for (OpOperand &operand : op->getOpOperands()) {
-    std::optional<Dims> indexing =
-        getIndexing(linalgOp.getMatchingIndexingMap(&operand));
+    std::optional<Dims> indexing = getOperandIndexing(linalgOp, operand);
     if (!indexing) {
       if (!isProduct()) // A convolution is no candidate.
         obstacle = "one of its maps is not a transpose or a broadcast";
@@ -123,11 +137,14 @@ LogicalResult Neighbour::describeLinalg(StringRef &obstacle) {
       return failure();
     if (isInit)
       results.push_back(*indexing);
-    if (!linalgOp.payloadUsesValueFromOperand(&operand) ||
+    // The interface would claim that no linalg.map reads its destination.
+    unsigned position = operand.getOperandNumber();
+    if (position >= body.getNumArguments() ||
+        body.getArgument(position).use_empty() ||
         (isInit && isProduct() && isZeroOrEmpty(operand.get())))
       continue;
     inputs.push_back({operand.get(), *indexing});
-    aliases.push_back(linalgOp.getMatchingBlockArgument(&operand));
+    aliases.push_back(body.getArgument(position));
   }
   if (isProduct())
     return success();

@@ -19,6 +19,13 @@ using Substitution = SmallVector<Dims>;
 /// Returns what `dims` become, in order.
 Dims substitute(ArrayRef<int64_t> dims, const Substitution &substitution);
 
+/// Returns true if the linalg body `body` is `out + lhs * rhs`, with operands
+/// of one float type that may be widened first.
+bool isMultiplyAdd(Block &body);
+
+/// Returns true if a product may ignore `init`: it is zero or undefined.
+bool isZeroOrEmpty(Value init);
+
 /// An elementwise op, a splat constant or a matrix product, seen as scalar code
 /// over dimensions of its own.
 class Neighbour {
