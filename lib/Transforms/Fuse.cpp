@@ -42,6 +42,7 @@ public:
 
   void fuseNorms();
   void fuseLeftovers();
+  void dropDeadCode();
   void reportFusions();
   void reportObstacles();
 
@@ -106,6 +107,8 @@ bool Fuser::tryAbsorb(Anchor &anchor, Operation *candidate, Absorber absorber) {
       obstacles[candidate] = outcome.obstacle;
     return false;
   }
+  // A producer that is computed twice outlives its absorption.
+  obstacles.erase(candidate);
   anchor.op = outcome.fused;
   anchor.sources.insert(absorber == absorbProducer ? anchor.sources.begin()
                                                    : anchor.sources.end(),
@@ -210,9 +213,25 @@ void Fuser::fuseLeftovers() {
   }
 }
 
+/// An absorbed op no longer needs its destination, which may have been the last
+/// use of another anchor's result.
+void Fuser::dropDeadCode() {
+  DenseMap<Operation *, Anchor *> anchorOf;
+  for (Anchor &anchor : anchors)
+    anchorOf[anchor.op] = &anchor;
+  SmallVector<Anchor *> ordered;
+  root->walk([&](GenericOp op) { ordered.push_back(anchorOf.at(op)); });
+
+  for (Anchor *anchor : llvm::reverse(ordered)) {
+    dropUnusedResults(*anchor);
+    if (anchor->op->use_empty())
+      eraseWithDeadOperands(rewriter, std::exchange(anchor->op, nullptr));
+  }
+}
+
 void Fuser::reportFusions() {
   for (Anchor &anchor : anchors)
-    if (anchor.sources.size() > 1)
+    if (anchor.op && anchor.sources.size() > 1)
       emitRemark(anchor.op.getLoc())
           << "fused " << llvm::join(anchor.sources, " + ");
 }
@@ -237,6 +256,7 @@ struct FusePass : norm::impl::NormFusePassBase<FusePass> {
     fuser.reportObstacles();
     if (wholeFunctions)
       fuser.fuseLeftovers();
+    fuser.dropDeadCode();
     if (remarks)
       fuser.reportFusions();
     numAbsorbed += fuser.numAbsorbed;

@@ -90,8 +90,7 @@ public:
 
   /// Replaces the named op. `restore` gives a result its original rank.
   GenericOp finish(function_ref<Value(Value, Type)> restore = nullptr) {
-    GenericOp replacement =
-        results.empty() ? GenericOp() : generic.create(rewriter, op);
+    GenericOp replacement = generic.create(rewriter, op);
     for (auto [index, result] : llvm::enumerate(results)) {
       Value value = replacement.getResult(index);
       if (value.getType() != result.getType())
@@ -286,6 +285,10 @@ static GenericOp generalizeOp(RewriterBase &rewriter, LRNOp op) {
 }
 
 GenericOp norm::generalize(RewriterBase &rewriter, NamedOpInterface op) {
+  if (op->use_empty()) {
+    rewriter.eraseOp(op);
+    return {};
+  }
   OpBuilder::InsertionGuard guard(rewriter);
   rewriter.setInsertionPoint(op);
   return TypeSwitch<Operation *, GenericOp>(op)

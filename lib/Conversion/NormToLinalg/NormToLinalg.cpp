@@ -133,6 +133,9 @@ public:
   SmallVector<Stored> finish(ArrayRef<Expr> yielded);
 
 private:
+  /// Reads or computes `value`, once its operands are there.
+  void define(Value value);
+
   /// A dimension without a loop has extent 1.
   int64_t getLoop(int64_t dim) const {
     const int64_t *loop = llvm::find(dims, dim);
@@ -148,21 +151,33 @@ private:
 };
 } // namespace
 
-Expr LoopNest::evaluate(Value value) {
-  if (values.contains(value))
-    return {body, values.lookup(value)};
-
+void LoopNest::define(Value value) {
   Operation *op = value.getDefiningOp();
-  if (auto it = lowering.stored.find(value); it != lowering.stored.end()) {
+  if (auto it = lowering.stored.find(value); it != lowering.stored.end())
     values.map(value, Value(read(it->second)));
-  } else if (auto index = dyn_cast<IndexOp>(op)) {
+  else if (auto index = dyn_cast<IndexOp>(op))
     values.map(value, Value(getPosition(index.getDims())));
-  } else if (auto count = dyn_cast<CountOp>(op)) {
+  else if (auto count = dyn_cast<CountOp>(op))
     values.map(value, Value(getCount(count.getDims()).to(count.getType())));
-  } else {
-    for (Value operand : getBodyOperands(op))
-      evaluate(operand);
+  else
     body.clone(*op, values);
+}
+
+/// Uses a stack of its own, since a body may be arbitrarily deep.
+Expr LoopNest::evaluate(Value value) {
+  SmallVector<Value> pending = {value};
+  while (!pending.empty()) {
+    Value next = pending.back();
+    if (values.contains(next)) {
+      pending.pop_back();
+      continue;
+    }
+    if (!lowering.stored.contains(next))
+      for (Value operand : getBodyOperands(next.getDefiningOp()))
+        if (!values.contains(operand))
+          pending.push_back(operand);
+    if (pending.back() == next)
+      define(next);
   }
   return {body, values.lookup(value)};
 }

@@ -62,7 +62,8 @@ public:
     require(!axes.empty(), "'axes' must not be empty");
     for (int64_t each : axes)
       axis("axes", each);
-    for (auto [left, right] : llvm::zip(axes, llvm::drop_begin(axes, ok))) {
+    for (size_t index = 1; index < axes.size(); ++index) {
+      int64_t left = axes[index - 1], right = axes[index];
       require(left != right, "'axes' repeats axis ", left);
       require(left < right, "'axes' must increase, but has ", right, " after ",
               left);

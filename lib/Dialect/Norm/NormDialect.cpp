@@ -57,8 +57,10 @@ static LogicalResult verifyInplace(FunctionOpInterface function,
       function.getArgAttr(argIndex, NormDialect::kAlignmentAttrName))
     return error() << "needs the layout of a result: dense and "
                    << NormDialect::kDefaultAlignment << "-byte aligned";
-  for (unsigned other = 0; other < argIndex; ++other)
-    if (function.getArgAttr(other, NormDialect::kInplaceAttrName) == value)
+  for (unsigned other : llvm::seq(argIndex))
+    if (auto taken = function.getArgAttrOfType<IntegerAttr>(
+            other, NormDialect::kInplaceAttrName);
+        taken && APInt::isSameValue(taken.getValue(), index.getValue()))
       return error() << "names the same result as argument " << other;
   return success();
 }

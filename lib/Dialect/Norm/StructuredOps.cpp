@@ -38,9 +38,11 @@ OperandRange GenericOp::getYieldedValues() {
   return getBody()->getTerminator()->getOperands();
 }
 
-/// Verifies the maps of the inputs or of the results, as `kind` says.
+/// Verifies the maps of the inputs or of the results, as `kind` says. A dynamic
+/// entry of `extents` takes the first static size that is tied to it.
 static LogicalResult verifyMaps(GenericOp op, StringRef kind, TypeRange types,
-                                ArrayAttr maps) {
+                                ArrayAttr maps,
+                                MutableArrayRef<int64_t> extents) {
   if (maps.size() != types.size()) // (1)
     return op.emitOpError() << "has " << types.size() << " " << kind
                             << "s, but " << maps.size() << " maps for them";
@@ -64,9 +66,10 @@ static LogicalResult verifyMaps(GenericOp op, StringRef kind, TypeRange types,
              << maps[index];
 
     for (auto [axis, dim, size] : llvm::enumerate(*indexing, shape)) { // (3)
-      int64_t extent = dim == kUnitAxis ? 1 : op.getStaticExtents()[dim];
-      if (ShapedType::isStatic(size) && ShapedType::isStatic(extent) &&
-          size != extent)
+      if (dim != kUnitAxis && ShapedType::isDynamic(extents[dim]))
+        extents[dim] = size;
+      int64_t extent = dim == kUnitAxis ? 1 : extents[dim];
+      if (ShapedType::isStatic(size) && size != extent)
         return error() << " has extent " << size << " on axis " << axis
                        << ", but its map gives that axis extent " << extent;
     }
@@ -82,10 +85,12 @@ LogicalResult GenericOp::verify() {
   for (int64_t extent : getStaticExtents())
     if (ShapedType::isStatic(extent) && extent < 0)
       return emitOpError() << "has the negative extent " << extent;
-  return failure(
-      failed(
-          verifyMaps(*this, "input", getInputs().getTypes(), getInputMaps())) ||
-      failed(verifyMaps(*this, "result", getResultTypes(), getResultMaps())));
+  SmallVector<int64_t> extents(getStaticExtents());
+  if (failed(verifyMaps(*this, "input", getInputs().getTypes(), getInputMaps(),
+                        extents)))
+    return failure();
+  return verifyMaps(*this, "result", getResultTypes(), getResultMaps(),
+                    extents);
 }
 
 /// Verifies that `scalars` are the elements of `values`.
@@ -100,6 +105,20 @@ static LogicalResult verifyElements(GenericOp op, StringRef kind,
              << kind << " " << index << " has element type "
              << getElementTypeOrSelf(value) << ", but the body has " << scalar;
   return success();
+}
+
+/// Returns true if `op`, or an op in its regions, works on more than scalars.
+static bool hasShapedValues(Operation *op) {
+  return op
+      ->walk([](Operation *nested) {
+        bool isShaped =
+            isa<GenericOp>(nested) ||
+            llvm::any_of(nested->getOperandTypes(),
+                         llvm::IsaPred<ShapedType>) ||
+            llvm::any_of(nested->getResultTypes(), llvm::IsaPred<ShapedType>);
+        return isShaped ? WalkResult::interrupt() : WalkResult::advance();
+      })
+      .wasInterrupted();
 }
 
 LogicalResult GenericOp::verifyRegions() {
@@ -118,8 +137,8 @@ LogicalResult GenericOp::verifyRegions() {
     if (!isMemoryEffectFree(&op)) // (6)
       return op.emitOpError() << "has side effects, so it cannot be in the "
                                  "body of a norm.generic";
-    if (llvm::any_of(op.getResultTypes(), llvm::IsaPred<ShapedType>))
-      return op.emitOpError() << "must give scalars in the body of a "
+    if (hasShapedValues(&op))
+      return op.emitOpError() << "must work on scalars in the body of a "
                                  "norm.generic";
   }
 

@@ -248,9 +248,9 @@ Absorption norm::absorbProducer(RewriterBase &rewriter, GenericOp op,
   for (auto [link, substitution] : llvm::zip_equal(links, substitutions))
     if (llvm::any_of(op.getBody()->getArgument(link.input).getUsers(),
                      llvm::IsaPred<DotOp>) &&
-        !(producer.onlyMovesData() &&
+        !(producer.onlyMovesData() && !isUniform &&
           readsAllOf(producer, contracted, substitution)))
-      return {};
+      return {{}, "a matrix product reads its result from memory"};
 
   Dims points = refinement.resolve(toDims(getElementDims(op)));
   auto spansDomain = [&](const Substitution &substitution) {

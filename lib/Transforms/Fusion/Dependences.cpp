@@ -61,8 +61,11 @@ void norm::detachShapeQueries(RewriterBase &rewriter, Operation *op) {
       rewriter.setInsertionPoint(query);
       ImplicitLocOpBuilder builder(query.getLoc(), rewriter);
       OpFoldResult extent = getExtentFromOperands(builder, result, *axis);
+      auto index = query.getIndex().getDefiningOp<arith::ConstantOp>();
       rewriter.replaceOp(query, getValueOrCreateConstantIndexOp(
                                     builder, query.getLoc(), extent));
+      if (index && index->use_empty())
+        rewriter.eraseOp(index);
     }
   }
 }
@@ -96,6 +99,11 @@ void Dependents::moveAfter(RewriterBase &rewriter, Operation *op) {
     rewriter.moveOpAfter(dependent, op);
 }
 
+static bool containsGeneric(Operation *op) {
+  return op->walk([](GenericOp) { return WalkResult::interrupt(); })
+      .wasInterrupted();
+}
+
 void norm::eraseWithDeadOperands(RewriterBase &rewriter, Operation *op) {
   SetVector<Operation *> dead;
   dead.insert(op);
@@ -110,7 +118,7 @@ void norm::eraseWithDeadOperands(RewriterBase &rewriter, Operation *op) {
     });
     rewriter.eraseOp(next);
     for (Operation *source : sources)
-      if (!isa<GenericOp>(source) && isOpTriviallyDead(source))
+      if (isOpTriviallyDead(source) && !containsGeneric(source))
         dead.insert(source);
   }
 }

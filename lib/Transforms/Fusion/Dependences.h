@@ -36,7 +36,7 @@ private:
 };
 
 /// Erases `op`, and then the pure ops that this leaves unused, other than
-/// `norm.generic`s: a caller may still hold one of those.
+/// `norm.generic`s and the ops around them: a caller may still hold one.
 void eraseWithDeadOperands(RewriterBase &rewriter, Operation *op);
 
 } // namespace mlir::norm

@@ -102,6 +102,9 @@ FailureOr<Refinement::Axes> Refinement::follow(ArrayRef<int64_t> indexing,
     size_t rank = cast<ShapedType>(to.getType()).getRank();
     if (rank == axes.size())
       continue;
+    // Only a cast can have shown that these pieces have extent 1.
+    if (rank == 0 && !llvm::all_of(axes, std::mem_fn(&Dims::empty)))
+      return failure();
 
     auto expand = dyn_cast<tensor::ExpandShapeOp>(reshape);
     SmallVector<ReassociationIndices, 4> groups =
