@@ -1,4 +1,4 @@
 norm_add_library(NormOptMain NormOptMain.cpp
   LINK NormPipelines
-  MLIR MLIROptLib MLIRTransforms)
+  MLIR MLIRMemRefTransforms MLIROptLib MLIRTransforms)
 norm_add_executable(norm-opt norm-opt.cpp LINK NormOptMain)

@@ -7,6 +7,7 @@
 
 #include "NormOptMain.h"
 #include "NormDialect/Pipelines/Registration.h"
+#include "mlir/Dialect/MemRef/Transforms/Passes.h"
 #include "mlir/IR/DialectRegistry.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "mlir/Transforms/Passes.h"
@@ -16,6 +17,7 @@ int mlir::norm::normOptMain(int argc, char **argv) {
   registerDialects(registry);
   registerPasses();
   registerTransformsPasses();
+  memref::registerResolveRankedShapeTypeResultDimsPass();
   return asMainReturnCode(
       MlirOptMain(argc, argv, "NormDialect optimizer\n", registry));
 }
