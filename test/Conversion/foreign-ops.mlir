@@ -16,7 +16,7 @@ gpu.module @theirs {
 }
 
 // CHECK-LABEL: func.func @no_norm(%arg0: tensor<8x8xf32>)
-// CHECK-NEXT: tensor.empty
+// GPU-NEXT: tensor.empty
 // CHECK-NEXT: linalg.matmul
 // CHECK-NEXT: math.exp %{{.*}} : tensor<8x8xf32>
 // CHECK-NEXT: return
