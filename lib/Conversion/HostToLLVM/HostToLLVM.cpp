@@ -26,8 +26,10 @@
 #include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVM.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/Math/Transforms/Passes.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/MemRef/Transforms/Transforms.h"
 #include "mlir/Transforms/DialectConversion.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
@@ -46,6 +48,41 @@ constexpr StringLiteral kLibmOps[] = {"math.acosh", "math.asinh", "math.atanh",
                                       "math.cbrt",  "math.erf",   "math.erfc",
                                       "math.expm1", "math.log1p"};
 
+/// Upstream's pattern derives the new extents from the old ones, and crashes if
+/// an axis is split into two dynamic parts. This reads them off the op.
+static void expandSplit(memref::ExpandShapeOp op) {
+  if (op.getOutputShape().size() < 2)
+    return;
+  IRRewriter rewriter(op);
+  Location loc = op.getLoc();
+  auto source =
+      memref::ExtractStridedMetadataOp::create(rewriter, loc, op.getSrc());
+  auto [staticStrides, staticOffset] = op.getType().getStridesAndOffset();
+  auto conform = [&](int64_t known, Value value) -> OpFoldResult {
+    if (ShapedType::isStatic(known))
+      return rewriter.getIndexAttr(known);
+    return value;
+  };
+  SmallVector<OpFoldResult> sizes, strides(staticStrides.size());
+  for (auto [known, size] :
+       llvm::zip_equal(op.getType().getShape(), op.getMixedOutputShape()))
+    sizes.push_back(
+        conform(known, getValueOrCreateConstantIndexOp(rewriter, loc, size)));
+  for (auto [group, outer] :
+       llvm::zip_equal(op.getReassociationIndices(), source.getStrides())) {
+    Value stride = outer;
+    for (int64_t axis : llvm::reverse(group)) {
+      strides[axis] = conform(staticStrides[axis], stride);
+      stride = arith::MulIOp::create(
+          rewriter, loc, stride,
+          getValueOrCreateConstantIndexOp(rewriter, loc, sizes[axis]));
+    }
+  }
+  rewriter.replaceOpWithNewOp<memref::ReinterpretCastOp>(
+      op, op.getType(), source.getBaseBuffer(),
+      conform(staticOffset, source.getOffset()), sizes, strides);
+}
+
 /// Leaves only ops that have a pattern to the LLVM dialect or to the runtime.
 static LogicalResult expandOps(ArrayRef<Operation *> routines) {
   MLIRContext *context = routines.front()->getContext();
@@ -54,8 +91,10 @@ static LogicalResult expandOps(ArrayRef<Operation *> routines) {
   arith::populateCeilFloorDivExpandOpsPatterns(expansions);
   math::populateExpansionPatterns(expansions, {"clampf"});
   FrozenRewritePatternSet frozen(std::move(expansions));
-  for (Operation *routine : routines)
+  for (Operation *routine : routines) {
+    routine->walk(expandSplit);
     (void)applyPatternsGreedily(routine, frozen);
+  }
 
   RewritePatternSet patterns(context);
   populateAffineToStdConversionPatterns(patterns);
