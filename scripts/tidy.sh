@@ -12,7 +12,9 @@ sources() {
   if (($#)); then
     printf '%s\n' "$@"
   else
-    find bundle examples lib runtime test tools -name '*.cpp' -o -name '*.c'
+    # Those left out need the CUDA toolkit, or a header from norm-compile.
+    find bundle examples lib runtime test tools -name '*.cpp' -o -name '*.c' |
+      xargs grep -LE '^#include <(cuda|cublas)'
   fi
 }
 
@@ -24,4 +26,4 @@ json.dump(list({c["file"]: c for c in reversed(json.load(sys.stdin))}.values()),
 
 # Sources that only the tests compile have no entry, so get the ABI's headers.
 sources "$@" | xargs -P "$jobs" -n 1 "$tidy" -p build/tidy --quiet \
-  --extra-arg="-I$PWD/runtime/include"
+  --extra-arg="-I$PWD/runtime/include" --extra-arg="-I$PWD/runtime/lib"

@@ -143,7 +143,7 @@ LogicalResult RoutineLowering::lowerLaunch(gpu::LaunchFuncOp op) {
       uses->kernels.front().first.getRootReference() !=
           op.getKernelModuleName())
     return emitError(op.getLoc()) << "all kernels must be in one gpu.module";
-  auto kernel = uses->kernels.try_emplace(op.getKernel()).first;
+  auto *kernel = uses->kernels.try_emplace(op.getKernel()).first;
   kernel->second |= getFlags(op);
 
   auto parameters =
@@ -203,7 +203,7 @@ void RoutineLowering::lowerConstant(memref::GetGlobalOp op) {
   MemRefType type = op.getType();
   int64_t bytes =
       type.getNumElements() * getElementBytes(type.getElementType());
-  auto constant =
+  auto *constant =
       uses->constants.try_emplace(op.getNameAttr().getAttr(), bytes).first;
   Value pointer =
       emit.call("normrt_constant", emit.pointerType,

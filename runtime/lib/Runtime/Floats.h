@@ -14,13 +14,11 @@
 #define NORMDIALECT_RUNTIME_LIB_RUNTIME_FLOATS_H
 
 extern "C" {
-// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming)
 float __truncsfbf2(float value);
 float __truncdfbf2(double value);
 float __truncsfhf2(float value);
 float __truncdfhf2(double value);
 float __extendhfsf2(float half);
-// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
 }
 
 #endif // NORMDIALECT_RUNTIME_LIB_RUNTIME_FLOATS_H
