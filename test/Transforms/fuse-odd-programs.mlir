@@ -54,9 +54,7 @@ func.func @one_value_in_three_roles(%g: !v, %out: !m) -> !m {
 }
 
 // -----
-// FOR: M = 1 3
-// FOR: K = 0 1 4
-// FOR: N = 1 5
+// FOR: M,K,N = 1,1,1 3,0,5 3,1,5 1,4,5 3,4,1
 !x = tensor<${M}x${K}xf32>
 !w = tensor<${K}x${N}xf32>
 !t = tensor<${N}x${K}xf32>

@@ -80,8 +80,6 @@ static StringRef findObstacleInBody(Block &body) {
     else if (!llvm::all_of(op->getOperandTypes(), isSupportedElement) ||
              !llvm::all_of(op->getResultTypes(), isSupportedElement))
       obstacle = "its body uses a value that is not a supported scalar";
-    else if (isa<linalg::IndexOp>(op) && op->getBlock() != &body)
-      obstacle = "its body reads an index in a nested region";
   });
   return obstacle;
 }
