@@ -36,10 +36,15 @@ LogicalResult testCases(const Settings &settings, Tally &tally,
 LogicalResult printBounds(Settings settings, Tally &tally,
                           ArrayRef<CaseText> cases);
 
-/// Checks `cases` with their batch repeated until the first argument has more
-/// than `elements` elements.
+/// A number of elements for the first argument to just exceed, or just not.
+struct SizeLimit {
+  int64_t elements;
+  bool exceed;
+};
+
+/// Checks `cases` with their batch repeated up to or past `limit`.
 LogicalResult testLarge(const Settings &settings, Tally &tally,
-                        ArrayRef<CaseText> cases, int64_t elements);
+                        ArrayRef<CaseText> cases, SizeLimit limit);
 
 } // namespace mlir::norm::test
 

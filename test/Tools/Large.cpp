@@ -58,9 +58,10 @@ static Shape pickCopies(int64_t copies, int64_t tileElements) {
 namespace {
 class LargeCase {
 public:
-  LargeCase(Trial &trial, ArrayRef<HostTensor> tiles, int64_t elements)
+  LargeCase(Trial &trial, ArrayRef<HostTensor> tiles, SizeLimit limit)
       : trial(trial), tiles(tiles),
-        copies(elements / tiles.front().size() + 2) {}
+        copies(std::max<int64_t>(limit.elements / tiles.front().size(), 1) +
+               (limit.exceed ? 2 : 0)) {}
 
   /// Gives the batch its final extent in the types of `text`.
   CaseText makeStatic(const CaseText &text) const {
@@ -136,12 +137,12 @@ private:
 
 /// Checks the case under each schedule, with a dynamic or a static batch.
 static LogicalResult checkLarge(Trial &trial, const CaseText &text,
-                                int64_t elements, bool isStatic) {
+                                SizeLimit limit, bool isStatic) {
   FailureOr<Case> parsed = parseCase(text, trial.context);
   if (failed(parsed) ||
       failed(trial.setProgram(*parsed->module, parsed->arguments)))
     return failure();
-  LargeCase large(trial, parsed->arguments, elements);
+  LargeCase large(trial, parsed->arguments, limit);
   OwningOpRef<ModuleOp> fixed;
   if (isStatic) {
     fixed = parseSource(large.makeStatic(text), trial.context);
@@ -170,13 +171,13 @@ static LogicalResult checkLarge(Trial &trial, const CaseText &text,
 }
 
 LogicalResult test::testLarge(const Settings &settings, Tally &tally,
-                              ArrayRef<CaseText> cases, int64_t elements) {
+                              ArrayRef<CaseText> cases, SizeLimit limit) {
   return runTrials(
       settings, tally, 2 * static_cast<int64_t>(cases.size()),
       [&](int64_t index) {
         return cases[index / 2].name + (index % 2 ? ", static" : ", dynamic");
       },
       [&](int64_t index, Trial &trial) {
-        return checkLarge(trial, cases[index / 2], elements, index % 2 != 0);
+        return checkLarge(trial, cases[index / 2], limit, index % 2 != 0);
       });
 }

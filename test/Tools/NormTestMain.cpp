@@ -48,6 +48,8 @@ struct Options {
   cl::opt<int64_t> elements{
       "elements", cl::init(1 << 17), cl::cat(category),
       cl::desc("The size of random programs, or that large cases must exceed")};
+  cl::opt<bool> below{"below", cl::cat(category),
+                      cl::desc("Stop large cases just short of --elements")};
   cl::opt<bool> allSchedules{"all-schedules", cl::cat(category),
                              cl::desc("Fail unless every schedule ran")};
   cl::opt<bool> noGuards{"no-guards", cl::cat(category),
@@ -84,9 +86,9 @@ static LogicalResult runCommand(const Options &options,
   }
   if (command == "bounds")
     return printBounds(settings, tally, *cases);
-  return command == "cases"
-             ? testCases(settings, tally, *cases)
-             : testLarge(settings, tally, *cases, options.elements);
+  return command == "cases" ? testCases(settings, tally, *cases)
+                            : testLarge(settings, tally, *cases,
+                                        {options.elements, !options.below});
 }
 
 int norm::normTestMain(int argc, char **argv) {
