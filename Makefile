@@ -10,7 +10,7 @@ CLANG_TIDY ?= clang-tidy-22
 LIT_ARGS ?=
 # Passed on to the benchmark, as in BENCH_ARGS='row --peers=none'.
 BENCH_ARGS ?=
-# For the bundle: 0 takes seconds, and is half as large again.
+# For the bundle: 0 takes seconds, and gives a larger file.
 XZ_LEVEL ?= 6
 
 # norm-compile links libraries with the system's `cc`.
