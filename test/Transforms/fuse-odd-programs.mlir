@@ -99,8 +99,8 @@ func.func @casts_reveal_extents(%x: !d {test.data = {shape = array<i64: 1, 6>}})
 }
 
 // -----
-// FOR: A,B,C = 2,3,8 0,3,8 2,3,0 1,1,2
-!d = tensor<?x${B}x?xf32>
+// FOR: A,B,C = 2,3,8 0,3,8 2,0,8 1,1,2
+!d = tensor<?x?x?xf32>
 !f = tensor<?x?xf32>
 func.func @dynamic_reshapes(%x: !d {test.data = {shape = array<i64: ${A}, ${B}, ${C}>}})
     -> (!d, !d, !f) {
@@ -110,8 +110,9 @@ func.func @dynamic_reshapes(%x: !d {test.data = {shape = array<i64: ${A}, ${B}, 
   %flat = tensor.collapse_shape %exp [[0, 1], [2]] : !d into !f
   %y:3 = norm.group_norm %flat groups = 2 channel_axis = 1 epsilon = 0.5 : (!f) -> (!f, !f, !f)
   %a = tensor.dim %exp, %c0 : !d
+  %b = tensor.dim %exp, %c1 : !d
   %c = tensor.dim %y#0, %c1 : !f
-  %back = tensor.expand_shape %y#0 [[0, 1], [2]] output_shape [%a, ${B}, %c] : !f into !d
+  %back = tensor.expand_shape %y#0 [[0, 1], [2]] output_shape [%a, %b, %c] : !f into !d
   %sum = arith.addf %back, %exp : !d
   return %sum, %exp, %y#1 : !d, !d, !f
 }
