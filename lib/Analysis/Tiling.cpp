@@ -131,6 +131,11 @@ std::string norm::findMisfit(const Structure &structure, Attribute schedule,
   if (tiling.blocks > chip.getMaxClusterBlocks())
     return formatv("sm_{0} has no clusters of {1} blocks", chip.version,
                    tiling.blocks);
+  if (auto split = dyn_cast<SplitScheduleAttr>(schedule);
+      split && split.getRemerge() &&
+      structure.getExtent(toDims(structure.reduced)).getStatic().value_or(0) ==
+          0)
+    return "'remerge' needs groups of a static, positive size";
   bool isResident = isa<RowScheduleAttr, SlabScheduleAttr>(schedule);
   return tiling.columns ? findColumnMisfit(structure, tiling, isResident)
                         : findRowMisfit(structure, tiling, isResident);

@@ -74,17 +74,18 @@ def Norm_StreamScheduleAttr
 }
 
 def Norm_SplitScheduleAttr
-    : Norm_Schedule<"Split", "split", (ins "int64_t":$parts, Norm_Count:$waves,
-                                           Norm_Flag:$columns,
-                                           Norm_Flag:$evict)> {
-  let summary = "Three kernels: partial statistics, merge and apply";
+    : Norm_Schedule<"Split", "split", (ins "int64_t":$parts, Norm_Flag:$columns,
+                                           Norm_Flag:$evict,
+                                           Norm_Flag:$remerge)> {
+  let summary = "Separate kernels for partial statistics, merge and apply";
   let description = [{
     For groups that are too few to fill the GPU. The threads are laid out as in
     `#norm.stream`, and `parts` blocks share each group. Their partial results
     go through the workspace, and are merged in a fixed order.
 
-    The kernels run `waves` times, each time on a share of the groups that the
-    cache can hold between the two reads. `evict` is as in `#norm.stream`.
+    With `remerge` there are two kernels: each block of the last merges the
+    parts of its own groups. That needs groups of a static, positive size.
+    `evict` is as in `#norm.stream`.
   }];
 }
 

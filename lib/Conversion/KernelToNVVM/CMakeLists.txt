@@ -6,5 +6,5 @@ norm_add_library(NormKernelToNVVM
   LINK NormKernelDialect
   MLIR MLIRArithToLLVM MLIRArithTransforms MLIRControlFlowToLLVM
        MLIRGPUToNVVMTransforms MLIRGPUTransforms MLIRIndexToLLVM MLIRMathToLLVM
-       MLIRMemRefToLLVM MLIRNVVMDialect MLIRReconcileUnrealizedCasts
+       MLIRMathTransforms MLIRMemRefToLLVM MLIRNVVMDialect MLIRReconcileUnrealizedCasts
        MLIRSCFToControlFlow MLIRUBToLLVM MLIRVectorToLLVM)

@@ -91,7 +91,9 @@ template <>
 void Lowering<kernel::SendOp>::lower(kernel::SendOp op, Adaptor adaptor,
                                      ImplicitLocOpBuilder &builder) const {
   Type i32 = builder.getI32Type();
-  Value block = LLVM::TruncOp::create(builder, i32, adaptor.getBlock());
+  Value block = adaptor.getBlock();
+  if (block.getType() != i32)
+    block = LLVM::TruncOp::create(builder, i32, block);
   auto inBlock = [&](Value address) -> Value {
     auto remote = LLVM::LLVMPointerType::get(
         builder.getContext(),

@@ -19,11 +19,13 @@
 #include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
 #include "mlir/Conversion/UBToLLVM/UBToLLVM.h"
 #include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVM.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/GPU/Transforms/Passes.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/Math/Transforms/Passes.h"
 #include "mlir/Transforms/DialectConversion.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 
@@ -40,6 +42,7 @@ static LogicalResult expand(Operation *module) {
   RewritePatternSet patterns(module->getContext());
   populateGpuShufflePatterns(patterns);
   arith::populateCeilFloorDivExpandOpsPatterns(patterns);
+  math::populateExpansionPatterns(patterns, {"clampf"});
   if (failed(applyPatternsGreedily(module, std::move(patterns))))
     return failure();
 
@@ -51,20 +54,34 @@ static LogicalResult expand(Operation *module) {
   return applyPartialConversion(module, target, std::move(flatten));
 }
 
-/// By default ptxas delays loads to fit more blocks on a multiprocessor. It
-/// stops once it is told that one block is enough.
-static void translateHints(gpu::GPUFuncOp function) {
-  if (function->removeAttr(kernel::KernelDialect::kEagerLoadsAttrName))
-    function->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(),
-                      Builder(function).getI32IntegerAttr(1));
+/// Says that index arithmetic does not overflow. LLVM needs that to fold the
+/// constant terms of a 32-bit offset into the addresses.
+static void markIndicesExact(gpu::GPUFuncOp function) {
+  auto exact = arith::IntegerOverflowFlagsAttr::get(
+      function.getContext(), arith::IntegerOverflowFlags::nsw);
+  function.walk([&](Operation *op) {
+    if (isa<arith::AddIOp, arith::SubIOp, arith::MulIOp>(op) &&
+        op->getResult(0).getType().isIndex())
+      op->setAttr(cast<arith::ArithIntegerOverflowFlagsInterface>(op)
+                      .getIntegerOverflowAttrName(),
+                  exact);
+  });
 }
 
-static LogicalResult convertToLLVM(Operation *module) {
-  MLIRContext *context = module->getContext();
-  module->walk(translateHints);
+static LogicalResult convertToLLVM(gpu::GPUFuncOp function) {
+  MLIRContext *context = function.getContext();
+  // By default ptxas delays loads to fit more blocks on a multiprocessor. It
+  // stops once it is told that one block is enough.
+  if (function->removeAttr(kernel::KernelDialect::kEagerLoadsAttrName))
+    function->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(),
+                      Builder(context).getI32IntegerAttr(1));
 
   LowerToLLVMOptions options(context);
   options.useBarePtrCallConv = true;
+  if (function->removeAttr(kernel::KernelDialect::kNarrowIndicesAttrName)) {
+    options.overrideIndexBitwidth(32);
+    markIndicesExact(function);
+  }
   LLVMTypeConverter converter(context, options);
   configureGpuToNVVMTypeConverter(converter);
 
@@ -85,8 +102,15 @@ static LogicalResult convertToLLVM(Operation *module) {
   configureGpuToNVVMConversionLegality(target);
   // NVPTX has an instruction for this one.
   target.addLegalOp<LLVM::SqrtOp>();
-  if (failed(applyFullConversion(module, target, std::move(patterns))))
+  return applyFullConversion(function, target, std::move(patterns));
+}
+
+static LogicalResult lower(gpu::GPUModuleOp module) {
+  if (failed(expand(module)))
     return failure();
+  for (auto function : llvm::to_vector(module.getOps<gpu::GPUFuncOp>()))
+    if (failed(convertToLLVM(function)))
+      return failure();
 
   SmallVector<UnrealizedConversionCastOp> casts;
   module->walk([&](UnrealizedConversionCastOp op) { casts.push_back(op); });
@@ -99,8 +123,7 @@ struct KernelsToNVVMPass
     : norm::impl::NormKernelsToNVVMPassBase<KernelsToNVVMPass> {
   void runOnOperation() override {
     for (auto module : getOperation().getOps<gpu::GPUModuleOp>())
-      if (module.getName().starts_with("norm_kernels") &&
-          (failed(expand(module)) || failed(convertToLLVM(module))))
+      if (module.getName().starts_with("norm_kernels") && failed(lower(module)))
         return signalPassFailure();
   }
 };

@@ -32,7 +32,7 @@ public:
   Site getOuterSite() override;
   std::vector<MergedGroup> merge(ArrayRef<Partial> own) override;
   Exprs share(ArrayRef<Exprs> results) override;
-  Expr countGroupsBefore(Expr unit) override;
+  std::vector<MergedGroup> collect(GroupMerger mergeGroup) override;
 
 private:
   /// A group of the slab that the thread's team merges.
@@ -82,14 +82,6 @@ ColumnMapping::ColumnMapping(Kernel &kernel, const Structure &structure,
   tilesPerUnit = ceilDiv(getExtent(axes.pixels), tiling.rows * tiling.vectors);
 }
 
-Expr ColumnMapping::countGroupsBefore(Expr unit) {
-  Expr groups =
-      kernel.getHost().evaluate(structure.getExtent(channelGroupDims));
-  Expr slabs = max(unitsAbreast, 1);
-  Expr inEarlierSamples = unit / slabs * groups;
-  return inEarlierSamples + unit % slabs * getSlabGroups();
-}
-
 void ColumnMapping::place(Expr unit, Expr blockRank) {
   rank = blockRank;
   Expr slabs = kernel.capture(unitsAbreast);
@@ -109,6 +101,8 @@ void ColumnMapping::place(Expr unit, Expr blockRank) {
     hasRow = row < tiling.rows;
     row = min(row, tiling.rows - 1);
   }
+  if (!structure.statistics.empty())
+    assignGroups();
 }
 
 Site ColumnMapping::getOuterSite() {
@@ -205,20 +199,24 @@ SmallVector<Partial> ColumnMapping::mergeBlocks(ArrayRef<Partial> groups) {
 }
 
 std::vector<MergedGroup> ColumnMapping::merge(ArrayRef<Partial> own) {
-  assignGroups();
   SmallVector<Partial> partials = mergeThreads(own);
   if (tiling.blocks > 1)
     partials = mergeBlocks(partials);
 
+  const Partial *next = partials.begin();
+  return collect([&](const Site &, int64_t) { return *next++; });
+}
+
+std::vector<MergedGroup> ColumnMapping::collect(GroupMerger mergeGroup) {
   std::vector<MergedGroup> groups;
-  for (auto [assignment, partial] : llvm::zip_equal(assignments, partials)) {
+  for (const Assignment &assignment : assignments) {
     Coordinate group =
         locate(channelGroupDims, slab * getSlabGroups() + assignment.group, {});
     Expr active = isLeader(assignment);
     active = active & eq(rank, 0);
     active = active & group.isInside();
-    groups.push_back(
-        {{{sample, group}, /*lanes=*/1, kernel.truth(), active}, partial});
+    Site site = {{sample, group}, /*lanes=*/1, kernel.truth(), active};
+    groups.push_back({site, mergeGroup(site, team)});
   }
   return groups;
 }

@@ -19,8 +19,8 @@ Kernel::Kernel(KernelTarget &target, StringRef name, int64_t blockThreads,
     : builder(target.host.builder.getLoc(), target.host.builder.getContext()),
       target(target), blockThreads(blockThreads), clusterBlocks(clusterBlocks),
       isDependent((target.hasPredecessor || getenv("NORM_PDL_ALL")) &&
-                  !getenv("NORM_PDL_NONE") &&
-                  target.chip.hasDependentLaunch()) {
+                  !getenv("NORM_PDL_NONE") && target.chip.hasDependentLaunch()),
+      hasNarrowIndices(target.hasNarrowDomain) {
   auto kernel = gpu::GPUFuncOp::create(builder, target.prefix + name.str(),
                                        builder.getFunctionType({}, {}));
   kernel->setAttr(gpu::GPUDialect::getKernelFuncAttrName(),
@@ -34,7 +34,8 @@ Kernel::Kernel(KernelTarget &target, StringRef name, int64_t blockThreads,
   threadId = {builder, gpu::ThreadIdOp::create(builder, gpu::Dimension::x)};
   preamble = gpu::BlockIdOp::create(builder, gpu::Dimension::x);
   blockId = {builder, preamble->getResult(0)};
-  if (target.chip.hasDependentLaunch() && !getenv("NORM_PDL_NONE"))
+  if (target.chip.hasDependentLaunch() &&
+      (name == "partials" || name == "merge" || getenv("NORM_RELEASE_START")))
     kernel::ReleaseSuccessorOp::create(builder);
   if (isDependent)
     kernel::AwaitPredecessorOp::create(builder);
@@ -42,6 +43,7 @@ Kernel::Kernel(KernelTarget &target, StringRef name, int64_t blockThreads,
 
 Value Kernel::addParameter(Value argument) {
   auto kernel = cast<gpu::GPUFuncOp>(function);
+  hasNarrowIndices &= !argument.getType().isIndex();
   unsigned index = kernel.getNumArguments();
   (void)kernel.insertArgument(index, argument.getType(), {}, builder.getLoc());
   return parameters[argument] = kernel.getArgument(index);
@@ -64,6 +66,7 @@ Value Kernel::getBuffer(const Operand &operand) {
   if (buffer)
     return buffer;
 
+  hasNarrowIndices &= operand.span.getConstant() <= kMaxNarrowIndex;
   Value base = parameters.lookup(operand.base);
   if (!base) {
     base = addParameter(operand.base);
@@ -130,6 +133,9 @@ Value Kernel::openInbox(int64_t bytes) {
 
 LogicalResult Kernel::launch(Expr blocks) {
   gpu::ReturnOp::create(builder);
+  if (hasNarrowIndices && !getenv("NORM_WIDE"))
+    function->setAttr(kernel::KernelDialect::kNarrowIndicesAttrName,
+                      builder.getUnitAttr());
   if (sharedBytes > kMaxStaticSharedBytes)
     return emitError(builder.getLoc())
            << "the schedule needs " << sharedBytes

@@ -14,6 +14,9 @@
 
 namespace mlir::norm {
 
+/// Leaves room in 32 bits for the idle threads beyond the end.
+constexpr int64_t kMaxNarrowIndex = int64_t{1} << 30;
+
 /// Where the kernels of one op go, and how they are launched.
 struct KernelTarget {
   Host &host;
@@ -24,6 +27,9 @@ struct KernelTarget {
   std::string prefix;
   /// Whether the next kernel follows other work of the same function.
   bool hasPredecessor;
+  /// Whether positions in the domain, and whatever the body computes from them,
+  /// are at most `kMaxNarrowIndex`.
+  bool hasNarrowDomain;
 };
 
 /// Builds a kernel with one-dimensional blocks and grid. Whatever its code
@@ -75,6 +81,7 @@ private:
   KernelTarget &target;
   int64_t blockThreads, clusterBlocks;
   bool isDependent;
+  bool hasNarrowIndices;
   Operation *function;
   /// The last of the ops that every kernel starts with.
   Operation *preamble;

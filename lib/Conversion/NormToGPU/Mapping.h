@@ -42,13 +42,14 @@ public:
   /// Every thread must run it, once.
   virtual std::vector<MergedGroup> merge(ArrayRef<Partial> own) = 0;
 
-  /// Given the results for each group of `merge`, returns those for the lanes
+  /// Like `merge`, for partial results that lie in memory. `mergeGroup` merges
+  /// those of the group at a site, in a run of at most `team` threads.
+  using GroupMerger = function_ref<Partial(const Site &group, int64_t team)>;
+  virtual std::vector<MergedGroup> collect(GroupMerger mergeGroup) = 0;
+
+  /// Given the results for each merged group, returns those for the lanes
   /// of the outer site. Every thread must run it.
   virtual Exprs share(ArrayRef<Exprs> results) = 0;
-
-  /// Returns how many groups the units before `unit` have. Both are values of
-  /// the host.
-  virtual Expr countGroupsBefore(Expr unit) = 0;
 
   /// Values of the host.
   Expr units, tilesPerUnit;

@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Conversion/NormToGPU/Phases.h"
+#include "Dialect/Kernel/KernelOps.h"
 
 using namespace mlir;
 using namespace mlir::norm;
@@ -123,14 +124,21 @@ SmallVector<Partial> Phases::accumulate(Expr first, int64_t step) {
 }
 
 void Phases::reduce(ArrayRef<Partial> own) {
-  std::vector<MergedGroup> groups = mapping->merge(own);
+  publish(mapping->merge(own), kernel.truth());
+}
+
+void Phases::publish(ArrayRef<MergedGroup> groups, Expr ownsGroups) {
   auto results = llvm::map_to_vector(groups, [&](const MergedGroup &group) {
     return finish(op.structure, group.partial);
   });
   if (!elements.empty())
     bindStatistics(*outer, op.structure, mapping->share(results));
-  for (auto [group, statistics] : llvm::zip_equal(groups, results))
-    writeGroupResults(kernel, op, group.site, statistics);
+  when(ownsGroups, [&] {
+    for (auto [group, statistics] : llvm::zip_equal(groups, results))
+      writeGroupResults(kernel, op, group.site, statistics);
+  });
+  if (getenv("NORM_RELEASE_LATE"))
+    kernel::ReleaseSuccessorOp::create(kernel.builder);
 }
 
 void Phases::prepareResults() { outer->hoist(elements, stepped); }

@@ -51,6 +51,10 @@ public:
   /// thread, and writes the results that have one element per group.
   void reduce(ArrayRef<Partial> own);
 
+  /// The second half of `reduce`, for groups that are merged already. Their own
+  /// results are written only if `ownsGroups` holds.
+  void publish(ArrayRef<MergedGroup> groups, Expr ownsGroups);
+
   /// Computes the part of the full-size results that all tiles share.
   void prepareResults();
 

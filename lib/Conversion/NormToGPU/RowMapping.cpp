@@ -27,7 +27,7 @@ public:
   Site getOuterSite() override;
   std::vector<MergedGroup> merge(ArrayRef<Partial> own) override;
   Exprs share(ArrayRef<Exprs> results) override { return results.front(); }
-  Expr countGroupsBefore(Expr unit) override;
+  std::vector<MergedGroup> collect(GroupMerger mergeGroup) override;
 
 private:
   Site getRaggedSite(Expr position, bool mayStartOutside,
@@ -59,11 +59,6 @@ RowMapping::RowMapping(Kernel &kernel, const Structure &structure,
   Expr tiles = ceilDiv(elements + maxShift,
                        tiling.lanes * tiling.vectors * tiling.threads);
   tilesPerUnit = zeroUnless(elements > 0, tiles);
-}
-
-Expr RowMapping::countGroupsBefore(Expr unit) {
-  Expr groups = kernel.getHost().evaluate(structure.getExtent(axes.groups));
-  return min(unit * tiling.rows, groups);
 }
 
 void RowMapping::place(Expr unit, Expr blockRank) {
@@ -152,9 +147,13 @@ std::vector<MergedGroup> RowMapping::merge(ArrayRef<Partial> own) {
       norm::merge(kernel, structure, own, std::min(tiling.threads, kWarpSize));
   if (tiling.threads > kWarpSize || tiling.blocks > 1)
     partial = mergeWarps(partial);
+  return collect([&](const Site &, int64_t) { return partial; });
+}
+
+std::vector<MergedGroup> RowMapping::collect(GroupMerger mergeGroup) {
   Site site = getOuterSite();
   site.active = site.active & eq(column + rank, 0);
-  return {{site, partial}};
+  return {{site, mergeGroup(site, std::min(tiling.threads, kWarpSize))}};
 }
 
 std::unique_ptr<Mapping> norm::createRowMapping(Kernel &kernel,

@@ -16,24 +16,19 @@ using namespace mlir::norm;
 static constexpr int64_t kMergeBlockThreads = 64;
 
 namespace {
-/// Emits the three kernels in order, for one wave.
+/// Emits the kernels of a split, in the order of its methods.
 class SplitEmitter {
 public:
   SplitEmitter(KernelTarget &target, BoundOp &op, SplitScheduleAttr schedule);
 
-  LogicalResult emitWave(Expr wave) {
-    return failure(failed(emitPartials(wave)) || failed(emitMerge()) ||
-                   failed(emitApply()));
-  }
-
-private:
-  LogicalResult emitPartials(Expr wave);
+  LogicalResult emitPartials();
   LogicalResult emitMerge();
   LogicalResult emitApply();
 
-  void selectShare(Mapping &mapping, Expr wave);
-  Expr placeInRounds(Phases &phases, Expr block) const;
+private:
   PartialTable getTable(Kernel &kernel);
+  Expr getFirstEntry(Kernel &kernel, const Site &group);
+  Partial mergeParts(Kernel &kernel, const Site &group, int64_t team);
 
   bool hasCounts() const {
     return llvm::any_of(structure.statistics, llvm::IsaPred<MomentsOp>);
@@ -45,15 +40,14 @@ private:
   SplitScheduleAttr schedule;
   Tiling tiling;
   int64_t parts;
+  bool hasApply;
 
-  /// The kept dimensions, in the order in which both mappings number groups.
-  Dims groupDims;
+  /// Numbers the groups.
+  Access groups;
   /// A `PartialTable` in which the parts of a group are adjacent.
   Operand partials;
-  /// For each result of the statistics' ops, its value in each group.
+  /// After a merge kernel: each result of the statistics' ops, by group.
   std::vector<Operand> statistics;
-  /// The wave's share, as values of the host.
-  Expr firstUnit, numUnits, firstGroup, numGroups;
 };
 } // namespace
 
@@ -61,109 +55,113 @@ SplitEmitter::SplitEmitter(KernelTarget &target, BoundOp &op,
                            SplitScheduleAttr schedule)
     : target(target), op(op), structure(op.structure), schedule(schedule),
       tiling(Tiling::of(schedule)), parts(schedule.getParts()),
-      groupDims(structure.getRowAxes().groups) {
-  Type type = structure.getStatisticType();
-  int64_t numValues = structure.getNumPartialValues();
-  Product words =
-      structure.getExtent(groupDims) * parts * (numValues + hasCounts());
-  partials = target.host.allocate(Access::dense(type, 0, words));
-  while (static_cast<int64_t>(statistics.size()) < numValues)
-    statistics.push_back(target.host.allocate(
-        Access::dense(type, groupDims, structure.extents)));
-}
-
-void SplitEmitter::selectShare(Mapping &mapping, Expr wave) {
-  // Where the waves are equal, the kernels divide by a constant.
-  numUnits = ceilDiv(mapping.units, schedule.getWaves());
-  firstUnit = min(wave * numUnits, mapping.units);
-  if (!eq(mapping.units % schedule.getWaves(), 0).isTrue())
-    numUnits = min(numUnits, mapping.units - firstUnit);
-  firstGroup = mapping.countGroupsBefore(firstUnit);
-  numGroups = mapping.countGroupsBefore(firstUnit + numUnits) - firstGroup;
-}
-
-/// Blocks take the wave's units in turn, round after round. Returns the round.
-Expr SplitEmitter::placeInRounds(Phases &phases, Expr block) const {
-  Kernel &kernel = phases.kernel;
-  Expr units = kernel.capture(numUnits);
-  Expr unit = kernel.capture(firstUnit);
-  unit = unit + block % units;
-  phases.place(unit, kernel.constant(0));
-  return block / units;
+      hasApply(llvm::any_of(
+          structure.results,
+          [&](const Access &result) { return structure.isFullSize(result); })),
+      groups(Access::dense(structure.getStatisticType(),
+                           structure.getRowAxes().groups, structure.extents)) {
+  Product words = structure.getExtent(groups.indexing) * parts *
+                  (structure.getNumPartialValues() + hasCounts());
+  partials = target.host.allocate(Access::dense(groups.element, 0, words));
 }
 
 PartialTable SplitEmitter::getTable(Kernel &kernel) {
   Value buffer = kernel.getBuffer(partials);
   return {kernel, buffer,
-          kernel.evaluate(structure.getExtent(groupDims) * parts),
+          kernel.evaluate(structure.getExtent(groups.indexing) * parts),
           structure.getNumPartialValues(), hasCounts()};
+}
+
+Expr SplitEmitter::getFirstEntry(Kernel &kernel, const Site &group) {
+  return getOffsets(kernel, groups, group) * parts;
+}
+
+Partial SplitEmitter::mergeParts(Kernel &kernel, const Site &group,
+                                 int64_t team) {
+  Expr first = getFirstEntry(kernel, group);
+  return getTable(kernel).merge(
+      structure, parts, std::min<int64_t>(llvm::PowerOf2Ceil(parts), team),
+      [&](Expr part) { return first + part; });
+}
+
+/// Blocks take the units in turn, round after round. Returns the round.
+static Expr placeInRounds(Phases &phases, Expr block) {
+  Expr units = phases.kernel.capture(phases.mapping->units);
+  Expr unit = block % units;
+  phases.place(unit, phases.kernel.constant(0));
+  return block / units;
 }
 
 /// Part p takes the tiles p, p + parts, and so on. The grid thus sweeps each
 /// unit once from front to back, and leaves its end in the cache.
-LogicalResult SplitEmitter::emitPartials(Expr wave) {
+LogicalResult SplitEmitter::emitPartials() {
   Phases phases(target, "partials", op, tiling);
   Kernel &kernel = phases.kernel;
-  selectShare(*phases.mapping, wave);
   Expr part = placeInRounds(phases, kernel.getBlockId());
   PartialTable table = getTable(kernel);
   for (const MergedGroup &group :
        phases.mapping->merge(phases.accumulate(part, parts)))
     when(group.site.active, [&] {
-      Expr number = getOffsets(kernel, statistics.front().access, group.site);
-      table.store(number * parts + part, group.partial);
+      table.store(getFirstEntry(kernel, group.site) + part, group.partial);
     });
   partials.isInput = true;
-  return kernel.launch(numUnits * parts);
+  return kernel.launch(phases.mapping->units * parts);
 }
 
 /// A warp, or a part of one, merges each group.
 LogicalResult SplitEmitter::emitMerge() {
+  if (hasApply && schedule.getRemerge())
+    return success();
+
   Kernel kernel(target, "merge", kMergeBlockThreads);
   int64_t team = std::min<int64_t>(llvm::PowerOf2Ceil(parts), kWarpSize);
   int64_t groupsPerBlock = kMergeBlockThreads / team;
+  Expr count = target.host.evaluate(structure.getExtent(groups.indexing));
 
-  Expr position = kernel.capture(firstGroup);
-  position = position + kernel.getBlockId() * groupsPerBlock;
+  Expr position = kernel.getBlockId() * groupsPerBlock;
   position = position + kernel.getThreadId() / team;
-  Coordinate group = {
-      groupDims, position,
-      min(position, kernel.capture(firstGroup + numGroups - 1))};
+  Coordinate group = {groups.indexing, position,
+                      min(position, kernel.capture(count) - 1)};
   Expr isLeader = eq(kernel.getThreadId() % team, 0);
   Site site = {
       {group}, /*lanes=*/1, kernel.truth(), isLeader & group.isInside()};
 
-  Expr first = group.index * parts;
-  Exprs results =
-      finish(structure,
-             getTable(kernel).merge(structure, parts, team,
-                                    [&](Expr part) { return first + part; }));
-  for (auto [buffer, result] : llvm::zip_equal(statistics, results)) {
+  Exprs results = finish(structure, mergeParts(kernel, site, team));
+  for (size_t index = 0; hasApply && index < results.size(); ++index)
+    statistics.push_back(target.host.allocate(groups));
+  for (auto [buffer, result] : llvm::zip(statistics, results)) {
     store(kernel, buffer, site, result);
     buffer.isInput = true;
   }
   writeGroupResults(kernel, op, site, results);
-  return kernel.launch(ceilDiv(numGroups, groupsPerBlock));
+  return kernel.launch(ceilDiv(count, groupsPerBlock));
 }
 
 /// One block per tile, from the last tile to the first.
 LogicalResult SplitEmitter::emitApply() {
-  if (llvm::none_of(structure.results, [&](const Access &result) {
-        return structure.isFullSize(result);
-      }))
+  if (!hasApply)
     return success();
 
   op.setLastUse(schedule.getEvict());
   Phases phases(target, "apply", op, tiling);
   Kernel &kernel = phases.kernel;
-  Expr blocks = numUnits * phases.mapping->tilesPerUnit;
-  Tile tile = phases.getTile(
-      placeInRounds(phases, kernel.capture(blocks) - 1 - kernel.getBlockId()));
-  bindStatistics(*phases.outer, structure,
-                 llvm::map_to_vector(statistics, [&](const Operand &buffer) {
-                   return load(kernel, buffer, phases.outer->getSite());
-                 }));
+  Expr blocks = phases.mapping->units * phases.mapping->tilesPerUnit;
+  Expr index =
+      placeInRounds(phases, kernel.capture(blocks) - 1 - kernel.getBlockId());
+  Tile tile = phases.getTile(index);
   phases.preload(tile);
+  if (schedule.getRemerge()) {
+    std::vector<MergedGroup> merged =
+        phases.mapping->collect([&](const Site &group, int64_t team) {
+          return mergeParts(kernel, group, team);
+        });
+    phases.publish(merged, /*ownsGroups=*/eq(index, 0));
+  } else {
+    bindStatistics(*phases.outer, structure,
+                   llvm::map_to_vector(statistics, [&](const Operand &buffer) {
+                     return load(kernel, buffer, phases.outer->getSite());
+                   }));
+  }
   phases.prepareResults();
   phases.writeResults(tile);
   return kernel.launch(blocks);
@@ -172,17 +170,6 @@ LogicalResult SplitEmitter::emitApply() {
 LogicalResult norm::emitSplit(KernelTarget &target, BoundOp &op,
                               SplitScheduleAttr schedule) {
   SplitEmitter emitter(target, op, schedule);
-  Host &host = target.host;
-  Expr zero = host.constant(0);
-  if (schedule.getWaves() == 1)
-    return emitter.emitWave(zero);
-
-  target.hasPredecessor = true;
-  LogicalResult result = success();
-  Expr end = host.constant(schedule.getWaves());
-  forEach(zero, end, host.constant(1), {}, [&](Expr wave, const Exprs &) {
-    result = emitter.emitWave(wave);
-    return Exprs();
-  });
-  return result;
+  return failure(failed(emitter.emitPartials()) ||
+                 failed(emitter.emitMerge()) || failed(emitter.emitApply()));
 }

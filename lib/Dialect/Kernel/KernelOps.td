@@ -26,6 +26,9 @@ def Kernel_Dialect : Dialect {
     /// On a kernel: latency matters more than registers, so no load may wait.
     static constexpr ::llvm::StringLiteral kEagerLoadsAttrName =
         "norm_kernel.eager_loads";
+    /// On a kernel: every value of type index fits in 32 bits, with its sign.
+    static constexpr ::llvm::StringLiteral kNarrowIndicesAttrName =
+        "norm_kernel.narrow_indices";
   }];
 }
 

@@ -98,10 +98,9 @@ LogicalResult StreamScheduleAttr::verify(ErrorEmitter error, int64_t lanes,
 LogicalResult SplitScheduleAttr::verify(ErrorEmitter error, int64_t lanes,
                                         int64_t vectors, int64_t threads,
                                         int64_t rows, int64_t parts,
-                                        int64_t waves, bool columns,
-                                        bool evict) {
-  if (failed(verifyRange(error, "parts", parts, kMaxSplitParts)) ||
-      failed(verifyRange(error, "waves", waves, INT32_MAX)))
+                                        bool columns, bool evict,
+                                        bool remerge) {
+  if (failed(verifyRange(error, "parts", parts, kMaxSplitParts)))
     return failure();
   return verifyTile(error, lanes, vectors, threads, rows, /*blocks=*/1,
                     columns);

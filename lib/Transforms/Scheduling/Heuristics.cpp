@@ -4,121 +4,488 @@
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
 //===----------------------------------------------------------------------===//
+//
+// The aims, in order: read the input once, with 16-byte accesses; give every
+// multiprocessor work; and keep blocks small enough that several share one, so
+// that one block's reduction overlaps another's loads. The constants were
+// measured on an H100.
+//
+//===----------------------------------------------------------------------===//
 
 #include "Transforms/Scheduling/Heuristics.h"
 #include "NormDialect/Dialect/NormSchedules.h"
+
 #include <numeric>
 
 using namespace mlir;
 using namespace mlir::norm;
-using llvm::divideCeilSigned;
 
-static int64_t getWidestLanes(const Structure &s) {
-  int64_t bytes = 8;
-  for (const Access *a : s.getFullSizeOperands())
-    bytes = std::min(bytes, std::max<int64_t>(a->getElementBytes(), 2));
-  return kVectorBytes / bytes;
+/// Fewer vectors per thread leave too few loads in flight, and too little work
+/// to spread the reduction over. More cost occupancy.
+static constexpr int64_t kVectors = 4;
+/// Where the input cannot fill the GPU, latency counts, and threads are free.
+static constexpr int64_t kLatencyVectors = 2;
+/// What a thread holds before the work is spread over more blocks, and the most
+/// that it can hold without spilling, in loads of 16 bytes.
+static constexpr int64_t kComfortableLoads = 8;
+static constexpr int64_t kMaxLoads = 16;
+
+static constexpr int64_t kSmallBlock = 128;
+static constexpr int64_t kMediumBlock = 256;
+/// Such a block has 128 registers per thread, and so holds fewer loads.
+static constexpr int64_t kLargeBlock = 512;
+static constexpr int64_t kMaxLoadsInLargeBlock = 13;
+
+/// Narrower stretches of memory waste bandwidth, and wider ones gain little.
+static constexpr int64_t kMinStretchBytes = 64;
+static constexpr int64_t kGoodStretchBytes = 128;
+/// A slab must hold whole groups; past this many threads, rows are better.
+static constexpr int64_t kMaxThreadsPerGroupRun = 64;
+/// Below this many vectors, masking the ends of a row costs more than wide
+/// accesses gain.
+static constexpr int64_t kMinRaggedVectors = 8;
+
+/// Medium blocks per multiprocessor that saturate the memory in a loop.
+static constexpr int64_t kBlocksPerMultiprocessor = 4;
+/// A block that would loop no more often than this saves the launches of a
+/// split.
+static constexpr int64_t kMaxUnsplitSteps = 4;
+/// Up to this size a second walk finds its input in the cache, if the results
+/// do not displace it.
+static constexpr int64_t kCacheBytes = int64_t{48} << 20;
+
+/// What one dynamic extent is taken to be, and what several are together.
+static constexpr int64_t kDynamicExtent = 1024;
+static constexpr int64_t kDynamicExtents = 4096;
+
+static int64_t divideUp(int64_t lhs, int64_t rhs) {
+  return 1 + (lhs - 1) / rhs;
 }
-static int64_t getRowLanes(const Structure &s) {
-  int64_t lanes = getWidestLanes(s);
-  SmallVector<Run> runs = s.getLead().getRuns(s.getRowAxes().row);
+static int64_t roundUpToPowerOf2(int64_t value) {
+  return llvm::PowerOf2Ceil(value);
+}
+
+namespace {
+class Chooser {
+public:
+  Chooser(const Structure &structure, const Chip &chip);
+
+  Attribute choose() const;
+  Attribute choose(StringRef name) const;
+
+private:
+  int64_t estimate(ArrayRef<int64_t> dims) const;
+  Attribute ifFits(Attribute schedule) const;
+  int64_t getMaxVectors(int64_t lanes, int64_t loads) const;
+  int64_t getMaxVectorsInBlock(int64_t lanes, int64_t threads) const;
+  int64_t getMaxClusterBlocks() const;
+
+  int64_t getRowLanes() const;
+  int64_t getRowVectors() const;
+  Tiling getRowTiling(int64_t threads) const;
+  Attribute holdRows(int64_t threads, int64_t blocks) const;
+  int64_t getRowThreads(int64_t blocks) const;
+  int64_t getRowBlocks() const;
+  Attribute holdRowsInTeam(int64_t least, int64_t most, int64_t blocks) const;
+
+  bool prefersColumns() const;
+  int64_t getColumnLanes() const;
+  int64_t getThreadsPerGroupRun() const;
+  Tiling getColumnTiling(int64_t stretchBytes, int64_t blockThreads) const;
+  int64_t getUnits(const Tiling &tiling) const;
+  int64_t getTiles(const Tiling &tiling) const;
+  Attribute holdSlab(int64_t stretchBytes, int64_t blockThreads, int64_t blocks,
+                     int64_t maxLoads) const;
+  Attribute chooseSlab() const;
+
+  Tiling getLoopTiling() const;
+  int64_t getParts(const Tiling &tiling) const;
+  Attribute stream(const Tiling &tiling) const;
+  Attribute split(const Tiling &tiling) const;
+  Attribute pointwise() const;
+
+  const Structure &structure;
+  const Chip &chip;
+  MLIRContext *context;
+  RowAxes rows;
+  std::optional<ColumnAxes> columns;
+  /// The lanes that make the narrowest full-size operand's accesses 16 bytes.
+  int64_t widestLanes;
+  /// What is read of the full-size inputs at each point, and in all.
+  int64_t pointBytes = 0;
+  double inputBytes;
+};
+} // namespace
+
+Chooser::Chooser(const Structure &structure, const Chip &chip)
+    : structure(structure), chip(chip), context(structure.op->getContext()),
+      rows(structure.getRowAxes()), columns(structure.getColumnAxes()) {
+  // Bytes are taken 8 at a time, since 16 lanes of floats are too many.
+  int64_t narrowest = structure.getLead().getElementBytes();
+  for (const Access *access : structure.getFullSizeOperands())
+    narrowest = std::min(narrowest, access->getElementBytes());
+  widestLanes = kVectorBytes / std::max<int64_t>(narrowest, 2);
+
+  for (const Access &input : structure.inputs)
+    if (structure.isFullSize(input))
+      pointBytes += input.getElementBytes();
+  pointBytes = std::max(pointBytes, narrowest);
+  inputBytes = static_cast<double>(pointBytes) *
+               static_cast<double>(estimate(rows.groups)) *
+               static_cast<double>(estimate(rows.row));
+}
+
+/// Returns the likely number of points along `dims`, which is at least 1.
+int64_t Chooser::estimate(ArrayRef<int64_t> dims) const {
+  constexpr int64_t kLargest = int64_t{1} << 40;
+  Product extent = structure.getExtent(dims);
+  int64_t known = std::clamp<int64_t>(extent.getFactor(), 1, kLargest);
+  if (extent.isStatic())
+    return known;
+  return known *
+         (extent.getSymbols().size() == 1 ? kDynamicExtent : kDynamicExtents);
+}
+
+Attribute Chooser::ifFits(Attribute schedule) const {
+  return findMisfit(structure, schedule, chip).empty() ? schedule : Attribute();
+}
+
+/// Returns how many vectors take the registers of `loads` loads of 16 bytes.
+int64_t Chooser::getMaxVectors(int64_t lanes, int64_t loads) const {
+  // Each vector also needs a mask and an address, however narrow it is.
+  int64_t vectorBytes = std::max(lanes * pointBytes, kVectorBytes / 2);
+  return std::clamp<int64_t>(loads * kVectorBytes / vectorBytes, 1,
+                             kMaxVectorsPerThread);
+}
+
+int64_t Chooser::getMaxVectorsInBlock(int64_t lanes, int64_t threads) const {
+  return getMaxVectors(lanes, threads > kMediumBlock ? kMaxLoadsInLargeBlock
+                                                     : kMaxLoads);
+}
+
+/// Larger clusters leave multiprocessors idle, and a partition of a GPU may not
+/// have room for one.
+int64_t Chooser::getMaxClusterBlocks() const {
+  return std::min(chip.getMaxClusterBlocks(), kPortableClusterBlocks);
+}
+
+//===----------------------------------------------------------------------===//
+// Rows
+//===----------------------------------------------------------------------===//
+
+int64_t Chooser::getRowLanes() const {
+  SmallVector<Run> runs = structure.getLead().getRuns(rows.row);
   if (runs.empty() || runs.back().stride != 1)
     return 1;
-  Product e = runs.back().extent;
-  if (runs.size() == 1 && e.getStatic().value_or(1 << 20) >= 8 * lanes)
-    return lanes;
-  return e.getAlignment(lanes);
+  bool mayBeRagged =
+      runs.size() == 1 && estimate(rows.row) >= kMinRaggedVectors * widestLanes;
+  return mayBeRagged ? widestLanes
+                     : runs.back().extent.getAlignment(widestLanes);
 }
-static int64_t est(const Structure &s, const Dims &d) {
-  Product p = s.getExtent(d);
-  return p.isStatic() ? p.getFactor() : p.getFactor() * 1024;
+
+int64_t Chooser::getRowVectors() const {
+  int64_t lanes = getRowLanes();
+  bool isExact = structure.getExtent(rows.row).isStatic();
+  return divideUp(estimate(rows.row) +
+                      (isExact ? getMaxRowShift(structure, lanes) : 0),
+                  lanes);
 }
-static Attribute row(const Structure &s, const Chip &chip, int64_t lo,
-                     int64_t hi, int64_t blocks) {
-  int64_t lanes = getRowLanes(s);
-  int64_t w = s.getExtent(s.getRowAxes().row).getStatic().value_or(0);
-  if (!w)
-    return {};
-  int64_t n = divideCeilSigned(w + getMaxRowShift(s, lanes), lanes);
-  while (blocks > 1 && blocks < 8 && n > blocks * 2048)
-    blocks *= 2;
-  int64_t t = std::clamp<int64_t>(
-      llvm::PowerOf2Ceil(divideCeilSigned(n, 4 * blocks)), lo, hi);
-  int64_t v = divideCeilSigned(n, t * blocks);
-  if (v > 32)
-    return {};
-  return RowScheduleAttr::get(s.op->getContext(), lanes, v, t,
-                              blocks > 1 ? 1 : std::max<int64_t>(128 / t, 1),
-                              blocks, false, false);
+
+/// Returns a small block of teams of `threads`, or a warp where small blocks
+/// would be too few.
+Tiling Chooser::getRowTiling(int64_t threads) const {
+  Tiling tiling;
+  tiling.lanes = getRowLanes();
+  tiling.vectors = std::min(divideUp(getRowVectors(), threads), kVectors);
+  tiling.threads = threads;
+  bool isPlenty = estimate(rows.groups) >=
+                  chip.getMultiprocessors() * kSmallBlock / threads;
+  tiling.rows = divideUp(isPlenty ? kSmallBlock : kWarpSize, threads);
+  return tiling;
 }
-static std::optional<Tiling> cols(const Structure &s) {
-  auto axes = s.getColumnAxes();
-  if (!axes)
-    return {};
-  Tiling t;
-  t.columns = true;
-  t.lanes = s.getExtent(axes->channels).getAlignment(getWidestLanes(s));
-  if (hasWideWindow(s))
-    t.lanes = 1;
-  int64_t unit = std::lcm(axes->groupWidth, t.lanes) / t.lanes;
-  if (unit > 256)
-    return {};
-  t.threads =
-      std::max(unit, std::min<int64_t>(llvm::alignTo(8, unit),
-                                       est(s, axes->channels) / t.lanes));
-  t.rows = 256 / t.threads;
-  t.vectors = 4;
-  return t;
+
+/// Returns the threads that a row wants in each of `blocks` blocks.
+int64_t Chooser::getRowThreads(int64_t blocks) const {
+  int64_t vectors = divideUp(getRowVectors(), blocks);
+  bool isScarce =
+      inputBytes < static_cast<double>(chip.getMultiprocessors() *
+                                       kMediumBlock * kVectors * kVectorBytes);
+  int64_t threads =
+      std::max(divideUp(vectors, isScarce ? kLatencyVectors : kVectors),
+               std::min(vectors, kMinStretchBytes / kVectorBytes));
+  bool needsLargeBlock = divideUp(vectors, kMediumBlock) >
+                         getMaxVectorsInBlock(getRowLanes(), kMediumBlock);
+  return std::min(roundUpToPowerOf2(threads),
+                  needsLargeBlock ? kLargeBlock : kMediumBlock);
 }
-Attribute norm::chooseSchedule(const Structure &s, const Chip &chip,
-                               StringRef name) {
-  MLIRContext *c = s.op->getContext();
-  Attribute a;
-  auto ct = cols(s);
-  bool useCols = ct && !s.getColumnAxes()->pixels.empty() &&
-                 s.getColumnAxes()->groupWidth < 64;
-  Tiling t = useCols ? *ct : Tiling{getRowLanes(s), 4, 256, 1};
-  if (name == "subwarp")
-    a = row(s, chip, 1, 16, 1);
-  if (name == "warp")
-    a = row(s, chip, 32, 32, 1);
-  if (name == "block")
-    a = row(s, chip, 64, 512, 1);
-  if (name == "cluster")
-    a = row(s, chip, 32, 256, 2);
-  if (name == "stream")
-    a = StreamScheduleAttr::get(c, t.lanes, t.vectors, t.threads, t.rows, 1,
-                                t.columns, false);
-  if (name == "split")
-    a = SplitScheduleAttr::get(c, t.lanes, t.vectors, t.threads, t.rows, 8, 1,
-                               t.columns, false);
-  if (name == "slab" && ct) {
-    int64_t p = est(s, s.getColumnAxes()->pixels), b = 1;
-    while (b < std::min<int64_t>(8, chip.getMaxClusterBlocks()) &&
-           p > b * ct->rows * 4)
-      b *= 2;
-    int64_t v = divideCeilSigned(p, b * ct->rows);
-    if (v >= 1 && v <= 16)
-      a = SlabScheduleAttr::get(c, ct->lanes, v, ct->threads, ct->rows, b,
-                                false);
+
+/// Returns the blocks that a row wants: enough to hold it in comfort, and more
+/// while multiprocessors would be idle.
+int64_t Chooser::getRowBlocks() const {
+  int64_t blocks = 1;
+  for (; blocks < getMaxClusterBlocks(); blocks *= 2) {
+    int64_t vectors = divideUp(getRowVectors(), blocks * kMediumBlock);
+    bool hasRoom =
+        estimate(rows.groups) * blocks * 2 <= chip.getMultiprocessors();
+    if (vectors <= (hasRoom ? kLatencyVectors
+                            : getMaxVectors(getRowLanes(), kComfortableLoads)))
+      break;
   }
-  return a && findMisfit(s, a, chip).empty() ? a : Attribute();
+  return blocks;
 }
-Attribute norm::chooseSchedule(const Structure &s, const Chip &chip) {
-  MLIRContext *c = s.op->getContext();
-  if (s.statistics.empty()) {
-    if (!s.windowDims.empty()) {
-      Tiling t = *cols(s);
-      return PointwiseScheduleAttr::get(c, t.lanes, t.vectors, t.threads,
-                                        t.rows, true);
+
+/// Returns true if a kernel of the same function has just written an input.
+static bool readsFreshInput(const Structure &structure) {
+  return llvm::any_of(structure.inputs, [&](const Access &input) {
+    return structure.isFullSize(input) && input.root &&
+           input.root.getDefiningOp<GenericOp>();
+  });
+}
+
+Attribute Chooser::holdRows(int64_t threads, int64_t blocks) const {
+  Tiling tiling = getRowTiling(threads);
+  int64_t vectors = divideUp(getRowVectors(), threads * blocks);
+  if (vectors > getMaxVectorsInBlock(tiling.lanes, threads))
+    return {};
+  // Narrow rows share their parameters within a warp, and have them cached.
+  bool preload = vectors * structure.inputs.size() <= kMaxLoads &&
+                 vectors <= kVectors && threads >= kWarpSize &&
+                 getMaxRowShift(structure, tiling.lanes) == 0;
+  return ifFits(RowScheduleAttr::get(context, tiling.lanes, vectors, threads,
+                                     blocks > 1 ? 1 : tiling.rows, blocks,
+                                     preload, readsFreshInput(structure)));
+}
+
+Attribute Chooser::holdRowsInTeam(int64_t least, int64_t most,
+                                  int64_t blocks) const {
+  return holdRows(std::clamp(getRowThreads(blocks), least, most), blocks);
+}
+
+//===----------------------------------------------------------------------===//
+// Columns
+//===----------------------------------------------------------------------===//
+
+int64_t Chooser::getColumnLanes() const {
+  if (hasWideWindow(structure) && columns->channels == structure.windowDims)
+    return 1;
+  return structure.getExtent(columns->channels).getAlignment(widestLanes);
+}
+
+/// Returns the fewest threads that cover whole groups.
+int64_t Chooser::getThreadsPerGroupRun() const {
+  return columns->groupWidth / std::gcd(columns->groupWidth, getColumnLanes());
+}
+
+bool Chooser::prefersColumns() const {
+  return columns && !columns->pixels.empty() &&
+         getThreadsPerGroupRun() <= kMaxThreadsPerGroupRun &&
+         getColumnLanes() >= getRowLanes();
+}
+
+/// Returns a block whose slab is at least `stretchBytes` wide, and wider if the
+/// pixels are too few to fill the block.
+Tiling Chooser::getColumnTiling(int64_t stretchBytes,
+                                int64_t blockThreads) const {
+  Tiling tiling;
+  tiling.columns = true;
+  tiling.lanes = getColumnLanes();
+  int64_t pixels = estimate(columns->pixels);
+  int64_t all = divideUp(estimate(columns->channels), tiling.lanes);
+  int64_t run = getThreadsPerGroupRun();
+  int64_t wanted =
+      std::max(stretchBytes / kVectorBytes * widestLanes / tiling.lanes,
+               kSmallBlock / divideUp(pixels, kVectors));
+  // Prefer a width that leaves no ragged slab at the end.
+  int64_t threads = llvm::alignTo(std::min({wanted, all, blockThreads}), run);
+  for (int64_t even = threads; even <= std::min(2 * threads - 1, blockThreads);
+       even += run) {
+    if (all % even == 0) {
+      threads = even;
+      break;
     }
-    return PointwiseScheduleAttr::get(c, getRowLanes(s), 2, 128, 1, false);
   }
-  int64_t n = est(s, s.getRowAxes().row) / getRowLanes(s);
-  Attribute a;
-  if (n <= 2048)
-    a = row(s, chip, 1, 512, 1);
-  else
-    a = chooseSchedule(s, chip, "cluster");
-  return a ? a : chooseSchedule(s, chip, "stream");
+  tiling.threads = threads;
+  tiling.vectors = std::min(pixels, getMaxVectors(tiling.lanes, kVectors));
+  tiling.vectors = std::max(tiling.vectors, std::min(pixels, kVectors));
+  tiling.rows = std::clamp<int64_t>(blockThreads / threads, 1,
+                                    divideUp(pixels, tiling.vectors));
+  return tiling;
+}
+
+int64_t Chooser::getUnits(const Tiling &tiling) const {
+  if (!tiling.columns)
+    return divideUp(estimate(rows.groups), tiling.rows);
+  return llvm::SaturatingMultiply<uint32_t>(
+      std::min<int64_t>(estimate(columns->batch), INT32_MAX),
+      std::min<int64_t>(
+          divideUp(estimate(columns->channels), tiling.threads * tiling.lanes),
+          INT32_MAX));
+}
+
+int64_t Chooser::getTiles(const Tiling &tiling) const {
+  return tiling.columns
+             ? divideUp(estimate(columns->pixels), tiling.vectors * tiling.rows)
+             : divideUp(getRowVectors(), tiling.vectors * tiling.threads);
+}
+
+Attribute Chooser::holdSlab(int64_t stretchBytes, int64_t blockThreads,
+                            int64_t blocks, int64_t maxLoads) const {
+  Tiling tiling = getColumnTiling(stretchBytes, blockThreads);
+  int64_t pixels = divideUp(estimate(columns->pixels), blocks);
+  int64_t vectors = std::max(
+      divideUp(pixels, std::max<int64_t>(blockThreads / tiling.threads, 1)),
+      std::min(pixels, kLatencyVectors));
+  if (vectors > std::min(getMaxVectors(tiling.lanes, maxLoads),
+                         getMaxVectorsInBlock(tiling.lanes, blockThreads)))
+    return {};
+  return ifFits(SlabScheduleAttr::get(context, tiling.lanes, vectors,
+                                      tiling.threads, divideUp(pixels, vectors),
+                                      blocks, /*preload=*/vectors <= kVectors));
+}
+
+Attribute Chooser::chooseSlab() const {
+  if (!columns || getThreadsPerGroupRun() > kMediumBlock)
+    return {};
+
+  // If one block per multiprocessor holds everything, all loads go out at once.
+  int64_t slabs = getUnits(getColumnTiling(kMinStretchBytes, kMediumBlock));
+  if (slabs <= chip.getMultiprocessors()) {
+    int64_t blocks = std::min<int64_t>(
+        {static_cast<int64_t>(
+             llvm::bit_floor<uint64_t>(chip.getMultiprocessors() / slabs)),
+         roundUpToPowerOf2(
+             getTiles(getColumnTiling(kMinStretchBytes, kSmallBlock))),
+         getMaxClusterBlocks()});
+    for (int64_t threads : {kMediumBlock, kLargeBlock})
+      if (Attribute slab =
+              holdSlab(kMinStretchBytes, threads, blocks, kMaxLoads))
+        return slab;
+  }
+
+  // Otherwise blocks take turns, and the lighter they are, the more overlap.
+  for (auto [stretch, threads, loads] :
+       {std::tuple(kGoodStretchBytes, kMediumBlock, kComfortableLoads),
+        {kGoodStretchBytes, kMediumBlock, kMaxLoads},
+        {kMinStretchBytes, kMediumBlock, kMaxLoads},
+        {kMinStretchBytes, kLargeBlock, kMaxLoads}})
+    for (int64_t blocks = 1; blocks <= getMaxClusterBlocks(); blocks *= 2)
+      if (Attribute slab = holdSlab(stretch, threads, blocks, loads))
+        return slab;
+  return {};
+}
+
+//===----------------------------------------------------------------------===//
+// Two walks, or none
+//===----------------------------------------------------------------------===//
+
+Tiling Chooser::getLoopTiling() const {
+  if (prefersColumns()) {
+    Tiling tiling = getColumnTiling(2 * kGoodStretchBytes, kMediumBlock);
+    if (getColumnSharedBytes(structure, tiling) <= kMaxStaticSharedBytes)
+      return tiling;
+  }
+  return getRowTiling(std::min(getRowThreads(/*blocks=*/1), kMediumBlock));
+}
+
+int64_t Chooser::getParts(const Tiling &tiling) const {
+  int64_t blocks = chip.getMultiprocessors() * kBlocksPerMultiprocessor;
+  int64_t most =
+      std::clamp<int64_t>(blocks / getUnits(tiling), 1, getTiles(tiling));
+  // No part takes more steps with fewer parts than this.
+  return divideUp(getTiles(tiling), divideUp(getTiles(tiling), most));
+}
+
+Attribute Chooser::stream(const Tiling &tiling) const {
+  // A cluster finishes a long row before the cache forgets its start.
+  int64_t blocks = 1;
+  if (!tiling.columns && tiling.rows == 1 && tiling.threads >= kWarpSize)
+    blocks = std::min(
+        roundUpToPowerOf2(divideUp(getTiles(tiling), kMaxUnsplitSteps)),
+        getMaxClusterBlocks());
+  return StreamScheduleAttr::get(
+      context, tiling.lanes, tiling.vectors, tiling.threads, tiling.rows,
+      blocks, tiling.columns, /*evict=*/inputBytes > kCacheBytes);
+}
+
+Attribute Chooser::split(const Tiling &tiling) const {
+  bool evict = inputBytes > kCacheBytes / 2 && inputBytes <= kCacheBytes;
+  return SplitScheduleAttr::get(context, tiling.lanes, tiling.vectors,
+                                tiling.threads, tiling.rows, getParts(tiling),
+                                tiling.columns, evict, /*remerge=*/false);
+}
+
+Attribute Chooser::pointwise() const {
+  bool hasChannelParameters =
+      llvm::any_of(structure.inputs, [&](const Access &input) {
+        return !structure.isFullSize(input) &&
+               input.getStride(columns->channels) != Product(0);
+      });
+  Tiling tiling;
+  if (!structure.windowDims.empty() &&
+      columns->pixels == structure.windowDims) {
+    // Each vector of a thread's run spreads the cost of the halo further.
+    tiling = getColumnTiling(kMediumBlock * kVectorBytes, kMediumBlock);
+    tiling.vectors = std::min(estimate(columns->pixels), kComfortableLoads);
+  } else if (!structure.windowDims.empty() ||
+             (hasChannelParameters && prefersColumns())) {
+    tiling = getColumnTiling(kWarpSize * kVectorBytes, kSmallBlock);
+    if (tiling.lanes == widestLanes)
+      tiling.vectors = std::min(tiling.vectors, kLatencyVectors);
+  } else {
+    tiling = getRowTiling(std::min(getRowThreads(/*blocks=*/1), kSmallBlock));
+  }
+  return PointwiseScheduleAttr::get(context, tiling.lanes, tiling.vectors,
+                                    tiling.threads, tiling.rows,
+                                    tiling.columns);
+}
+
+//===----------------------------------------------------------------------===//
+// The choice
+//===----------------------------------------------------------------------===//
+
+Attribute Chooser::choose() const {
+  if (structure.statistics.empty())
+    return pointwise();
+
+  Tiling loop = getLoopTiling();
+  bool isWorthSplitting =
+      getParts(loop) > 1 && getTiles(loop) > kMaxUnsplitSteps;
+  int64_t blocks = getRowBlocks();
+  Attribute resident =
+      loop.columns ? chooseSlab() : holdRows(getRowThreads(blocks), blocks);
+  if (resident) {
+    // A few large clusters cannot draw the bandwidth of the whole GPU.
+    Tiling tiling = Tiling::of(resident);
+    bool isStarved =
+        tiling.vectors > kComfortableLoads &&
+        getUnits(tiling) * tiling.blocks * 2 < chip.getMultiprocessors();
+    if (!(isStarved && isWorthSplitting))
+      return resident;
+  }
+  return isWorthSplitting ? split(loop) : stream(loop);
+}
+
+Attribute Chooser::choose(StringRef name) const {
+  if (name == "subwarp")
+    return holdRowsInTeam(1, kWarpSize / 2, /*blocks=*/1);
+  if (name == "warp")
+    return holdRows(kWarpSize, /*blocks=*/1);
+  if (name == "block")
+    return holdRowsInTeam(2 * kWarpSize, kLargeBlock, /*blocks=*/1);
+  if (name == "cluster")
+    return holdRowsInTeam(kWarpSize, kLargeBlock,
+                          std::max<int64_t>(getRowBlocks(), 2));
+  if (name == "slab")
+    return chooseSlab();
+  return ifFits(name == "split" ? split(getLoopTiling())
+                                : stream(getLoopTiling()));
+}
+
+Attribute norm::chooseSchedule(const Structure &structure, const Chip &chip) {
+  return Chooser(structure, chip).choose();
+}
+
+Attribute norm::chooseSchedule(const Structure &structure, const Chip &chip,
+                               StringRef name) {
+  return Chooser(structure, chip).choose(name);
 }
