@@ -9,7 +9,6 @@
 #include "NormDialect/Conversion/Passes.h"
 #include "NormDialect/Transforms/Passes.h"
 #include "mlir/Pass/PassManager.h"
-#include "mlir/Transforms/Passes.h"
 
 using namespace mlir;
 using namespace mlir::norm;
@@ -28,9 +27,6 @@ void norm::buildNormToGPUPipeline(OpPassManager &pm,
                                   const GPUPipelineOptions &options) {
   buildSchedulingPipeline(pm, options);
   pm.addPass(createNormEmitKernelsPass({options.chip}));
-  OpPassManager &kernels = pm.nest("gpu.module");
-  kernels.addPass(createCSEPass());
-  kernels.addPass(createCanonicalizerPass());
 }
 
 void norm::buildKernelsToNVVMPipeline(OpPassManager &pm,

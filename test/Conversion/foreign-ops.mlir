@@ -7,9 +7,11 @@
 // CHECK: module attributes {gpu.container_module
 // CHECK-LABEL: gpu.module @theirs
 // CHECK-NEXT: gpu.func @kernel() kernel
-// CHECK-NEXT: gpu.barrier
+// GPU-NEXT: arith.constant 0
+// CHECK: gpu.barrier
 gpu.module @theirs {
   gpu.func @kernel() kernel {
+    %dead = arith.constant 0 : index
     gpu.barrier
     gpu.return
   }

@@ -70,11 +70,9 @@ static void markIndicesExact(gpu::GPUFuncOp function) {
 
 static LogicalResult convertToLLVM(gpu::GPUFuncOp function) {
   MLIRContext *context = function.getContext();
-  // By default ptxas delays loads to fit more blocks on a multiprocessor. It
-  // stops once it is told that one block is enough.
-  if (function->removeAttr(kernel::KernelDialect::kEagerLoadsAttrName))
-    function->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(),
-                      Builder(context).getI32IntegerAttr(1));
+  if (Attribute blocks =
+          function->removeAttr(kernel::KernelDialect::kResidentBlocksAttrName))
+    function->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(), blocks);
 
   LowerToLLVMOptions options(context);
   options.useBarePtrCallConv = true;

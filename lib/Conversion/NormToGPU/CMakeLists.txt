@@ -16,4 +16,4 @@ norm_add_library(NormToGPU
   Windows.cpp
 
   LINK NormAnalysis NormHostDialect NormKernelDialect NormTransforms
-  MLIR MLIRBufferizationDialect MLIRGPUDialect MLIRMemRefDialect)
+  MLIR MLIRBufferizationDialect MLIRGPUDialect MLIRMemRefDialect MLIRTransforms)

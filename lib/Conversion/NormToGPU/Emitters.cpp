@@ -17,6 +17,23 @@ using namespace mlir::norm;
 /// widens it twice. Below, the registers are cheaper than the instructions.
 static constexpr int64_t kMaxWidenedElements = 32;
 
+/// What a thread needs beside the data that it holds.
+static constexpr int64_t kWorkingRegisters = 48;
+static constexpr int64_t kRegistersPerMultiprocessor = 65536;
+
+/// Returns how many blocks that each hold a tile fit on a multiprocessor. Left
+/// to itself, the assembler may spend one block's place on a few registers.
+static int64_t getResidentBlocks(const Structure &structure,
+                                 const Tiling &tiling) {
+  int64_t bytes = 0;
+  for (const Access &input : structure.inputs)
+    if (structure.isFullSize(input))
+      bytes += input.getElementBytes() * tiling.lanes * tiling.vectors;
+  int64_t registers = llvm::alignTo(bytes / 4 + kWorkingRegisters, 8);
+  return std::max<int64_t>(
+      kRegistersPerMultiprocessor / (registers * tiling.getBlockThreads()), 1);
+}
+
 /// One block per tile, and no exchange.
 static LogicalResult emitPointwise(KernelTarget &target, const BoundOp &op,
                                    const Tiling &tiling) {
@@ -38,9 +55,12 @@ static LogicalResult emitResident(KernelTarget &target, StringRef name,
   if (preload)
     phases.preload(tile);
   phases.reduce(phases.accumulate(tile));
-  if (tiling.lanes * tiling.vectors > kMaxWidenedElements)
+  if (tiling.lanes * tiling.vectors > kMaxWidenedElements) {
     for (Evaluator *vector : tile.vectors)
       vector->keepNarrow();
+    if (tiling.columns && !preload)
+      phases.kernel.setResidentBlocks(getResidentBlocks(op.structure, tiling));
+  }
   phases.prepareResults();
   phases.writeResults(tile);
   return phases.kernel.launch(phases.mapping->units * tiling.blocks);

@@ -18,8 +18,7 @@ Kernel::Kernel(KernelTarget &target, StringRef name, int64_t blockThreads,
                int64_t clusterBlocks)
     : builder(target.host.builder.getLoc(), target.host.builder.getContext()),
       target(target), blockThreads(blockThreads), clusterBlocks(clusterBlocks),
-      isDependent((target.hasPredecessor || getenv("NORM_PDL_ALL")) &&
-                  !getenv("NORM_PDL_NONE") && target.chip.hasDependentLaunch()),
+      isDependent(target.chip.hasDependentLaunch()),
       hasNarrowIndices(target.hasNarrowDomain) {
   auto kernel = gpu::GPUFuncOp::create(builder, target.prefix + name.str(),
                                        builder.getFunctionType({}, {}));
@@ -34,9 +33,6 @@ Kernel::Kernel(KernelTarget &target, StringRef name, int64_t blockThreads,
   threadId = {builder, gpu::ThreadIdOp::create(builder, gpu::Dimension::x)};
   preamble = gpu::BlockIdOp::create(builder, gpu::Dimension::x);
   blockId = {builder, preamble->getResult(0)};
-  if (target.chip.hasDependentLaunch() &&
-      (name == "partials" || name == "merge" || getenv("NORM_RELEASE_START")))
-    kernel::ReleaseSuccessorOp::create(builder);
   if (isDependent)
     kernel::AwaitPredecessorOp::create(builder);
 }
@@ -105,9 +101,17 @@ Value Kernel::allocateShared(Type element, ArrayRef<int64_t> shape) {
   return array;
 }
 
-void Kernel::issueLoadsEagerly() {
-  function->setAttr(kernel::KernelDialect::kEagerLoadsAttrName,
-                    builder.getUnitAttr());
+void Kernel::setResidentBlocks(int64_t blocks) {
+  function->setAttr(kernel::KernelDialect::kResidentBlocksAttrName,
+                    builder.getI32IntegerAttr(blocks));
+}
+
+void Kernel::releaseSuccessor() {
+  if (!isDependent)
+    return;
+  OpBuilder::InsertionGuard guard(builder);
+  builder.setInsertionPointAfter(preamble);
+  kernel::ReleaseSuccessorOp::create(builder);
 }
 
 void Kernel::barrier() { gpu::BarrierOp::create(builder); }
@@ -133,7 +137,7 @@ Value Kernel::openInbox(int64_t bytes) {
 
 LogicalResult Kernel::launch(Expr blocks) {
   gpu::ReturnOp::create(builder);
-  if (hasNarrowIndices && !getenv("NORM_WIDE"))
+  if (hasNarrowIndices)
     function->setAttr(kernel::KernelDialect::kNarrowIndicesAttrName,
                       builder.getUnitAttr());
   if (sharedBytes > kMaxStaticSharedBytes)
@@ -156,6 +160,5 @@ LogicalResult Kernel::launch(Expr blocks) {
       /*asyncTokenType=*/Type(), /*asyncDependencies=*/ValueRange(), cluster);
   if (isDependent)
     launch->setAttr("norm_host.dependent", builder.getUnitAttr());
-  target.hasPredecessor = true;
   return success();
 }

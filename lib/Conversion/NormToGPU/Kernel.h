@@ -25,8 +25,6 @@ struct KernelTarget {
   Chip chip;
   /// What the names of the kernels start with.
   std::string prefix;
-  /// Whether the next kernel follows other work of the same function.
-  bool hasPredecessor;
   /// Whether positions in the domain, and whatever the body computes from them,
   /// are at most `kMaxNarrowIndex`.
   bool hasNarrowDomain;
@@ -67,8 +65,12 @@ public:
   /// the wait for all the cluster's inboxes, which is here, costs no time.
   Value openInbox(int64_t bytes);
 
-  /// Asks that loads be issued where they stand, even if that costs registers.
-  void issueLoadsEagerly();
+  /// Gives each thread the registers that leave room for `blocks` blocks on a
+  /// multiprocessor. Loads are then issued as early as those allow.
+  void setResidentBlocks(int64_t blocks);
+
+  /// Lets the blocks of the next kernel take their places while this one runs.
+  void releaseSuccessor();
 
   /// Ends the kernel, and launches `blocks` blocks, a value of the host.
   LogicalResult launch(Expr blocks);

@@ -16,6 +16,8 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Transforms/Passes.h"
 
 using namespace mlir;
 using namespace mlir::norm;
@@ -33,6 +35,9 @@ public:
 
   LogicalResult convert(GenericOp op);
 
+  /// Returns the `gpu.module` of the kernels, or null if there are none.
+  Operation *getKernelModule() { return kernels ? kernels->getOp() : nullptr; }
+
 private:
   FailureOr<SmallVector<Value>> emitProduct(Host &host, DotOp dot);
   FailureOr<SmallVector<Value>> emitScheduled(Host &host, GenericOp op);
@@ -42,8 +47,6 @@ private:
   Chip chip;
   IRRewriter rewriter;
   std::optional<SymbolTable> kernels;
-  /// The blocks in which work has been launched.
-  DenseSet<Block *> started;
 };
 } // namespace
 
@@ -110,11 +113,8 @@ FailureOr<SmallVector<Value>> Converter::emitScheduled(Host &host,
     });
   });
   if (hasElements) {
-    KernelTarget target = {host,
-                           getKernels(),
-                           chip,
-                           getKernelPrefix(op),
-                           started.contains(op->getBlock()),
+    KernelTarget target = {host, getKernels(), chip, getKernelPrefix(op),
+
                            hasNarrowDomain(*structure)};
     if (failed(emitKernels(target, bound, schedule)))
       return failure();
@@ -134,7 +134,6 @@ LogicalResult Converter::convert(GenericOp op) {
       dot ? emitProduct(host, dot) : emitScheduled(host, op);
   if (failed(results))
     return failure();
-  started.insert(op->getBlock());
   rewriter.replaceAllOpUsesWith(op, *results);
 
   // Folding leaves unused arithmetic behind.
@@ -156,6 +155,10 @@ struct EmitKernelsPass : norm::impl::NormEmitKernelsPassBase<EmitKernelsPass> {
     if (failed(target))
       return signalPassFailure();
 
+    OpPassManager cleanUp(gpu::GPUModuleOp::getOperationName());
+    cleanUp.addPass(createCSEPass());
+    cleanUp.addPass(createCanonicalizerPass());
+
     // A kernel is named relative to the nearest module.
     llvm::MapVector<Operation *, SmallVector<GenericOp>> opsByModule;
     getOperation().walk([&](GenericOp op) {
@@ -166,6 +169,9 @@ struct EmitKernelsPass : norm::impl::NormEmitKernelsPassBase<EmitKernelsPass> {
       for (GenericOp op : ops)
         if (failed(converter.convert(op)))
           return signalPassFailure();
+      if (Operation *kernels = converter.getKernelModule();
+          kernels && failed(runPipeline(cleanUp, kernels)))
+        return signalPassFailure();
     }
   }
 };

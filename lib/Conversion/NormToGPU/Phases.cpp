@@ -6,7 +6,6 @@
 //===----------------------------------------------------------------------===//
 
 #include "Conversion/NormToGPU/Phases.h"
-#include "Dialect/Kernel/KernelOps.h"
 
 using namespace mlir;
 using namespace mlir::norm;
@@ -90,7 +89,7 @@ void Phases::preload(Tile &tile) {
   for (Evaluator *vector : tile.vectors)
     vector->pinInputs();
   outer->pinInputs();
-  kernel.issueLoadsEagerly();
+  kernel.setResidentBlocks(1);
 }
 
 void Phases::add(Accumulators &accumulators, Tile &tile, Expr isFirst) {
@@ -137,8 +136,6 @@ void Phases::publish(ArrayRef<MergedGroup> groups, Expr ownsGroups) {
     for (auto [group, statistics] : llvm::zip_equal(groups, results))
       writeGroupResults(kernel, op, group.site, statistics);
   });
-  if (getenv("NORM_RELEASE_LATE"))
-    kernel::ReleaseSuccessorOp::create(kernel.builder);
 }
 
 void Phases::prepareResults() { outer->hoist(elements, stepped); }

@@ -97,6 +97,7 @@ static Expr placeInRounds(Phases &phases, Expr block) {
 LogicalResult SplitEmitter::emitPartials() {
   Phases phases(target, "partials", op, tiling);
   Kernel &kernel = phases.kernel;
+  kernel.releaseSuccessor();
   Expr part = placeInRounds(phases, kernel.getBlockId());
   PartialTable table = getTable(kernel);
   for (const MergedGroup &group :
@@ -114,6 +115,7 @@ LogicalResult SplitEmitter::emitMerge() {
     return success();
 
   Kernel kernel(target, "merge", kMergeBlockThreads);
+  kernel.releaseSuccessor();
   int64_t team = std::min<int64_t>(llvm::PowerOf2Ceil(parts), kWarpSize);
   int64_t groupsPerBlock = kMergeBlockThreads / team;
   Expr count = target.host.evaluate(structure.getExtent(groups.indexing));

@@ -23,9 +23,9 @@ def Kernel_Dialect : Dialect {
     the cluster have sent to this block. It serves one exchange.
   }];
   let extraClassDeclaration = [{
-    /// On a kernel: latency matters more than registers, so no load may wait.
-    static constexpr ::llvm::StringLiteral kEagerLoadsAttrName =
-        "norm_kernel.eager_loads";
+    /// On a kernel: how many blocks should fit on a multiprocessor.
+    static constexpr ::llvm::StringLiteral kResidentBlocksAttrName =
+        "norm_kernel.resident_blocks";
     /// On a kernel: every value of type index fits in 32 bits, with its sign.
     static constexpr ::llvm::StringLiteral kNarrowIndicesAttrName =
         "norm_kernel.narrow_indices";

@@ -50,6 +50,8 @@ static constexpr int64_t kBlocksPerMultiprocessor = 4;
 /// A block that would loop no more often than this saves the launches of a
 /// split.
 static constexpr int64_t kMaxUnsplitSteps = 4;
+/// A block merges this many partial results faster than a kernel is launched.
+static constexpr int64_t kMaxRemergedEntries = 1024;
 /// Up to this size a second walk finds its input in the cache, if the results
 /// do not displace it.
 static constexpr int64_t kCacheBytes = int64_t{48} << 20;
@@ -200,7 +202,9 @@ Tiling Chooser::getRowTiling(int64_t threads) const {
   tiling.threads = threads;
   bool isPlenty = estimate(rows.groups) >=
                   chip.getMultiprocessors() * kSmallBlock / threads;
-  tiling.rows = divideUp(isPlenty ? kSmallBlock : kWarpSize, threads);
+  // Independent warps finish unevenly, and a block leaves only with its last.
+  int64_t blockThreads = threads == kWarpSize ? 2 * kWarpSize : kSmallBlock;
+  tiling.rows = divideUp(isPlenty ? blockThreads : kWarpSize, threads);
   return tiling;
 }
 
@@ -363,13 +367,11 @@ Attribute Chooser::chooseSlab() const {
   }
 
   // Otherwise blocks take turns, and the lighter they are, the more overlap.
-  for (auto [stretch, threads, loads] :
-       {std::tuple(kGoodStretchBytes, kMediumBlock, kComfortableLoads),
-        {kGoodStretchBytes, kMediumBlock, kMaxLoads},
-        {kMinStretchBytes, kMediumBlock, kMaxLoads},
-        {kMinStretchBytes, kLargeBlock, kMaxLoads}})
+  for (auto [stretch, loads] : {std::pair(kGoodStretchBytes, kComfortableLoads),
+                                {kGoodStretchBytes, kMaxLoads},
+                                {kMinStretchBytes, kComfortableLoads}})
     for (int64_t blocks = 1; blocks <= getMaxClusterBlocks(); blocks *= 2)
-      if (Attribute slab = holdSlab(stretch, threads, blocks, loads))
+      if (Attribute slab = holdSlab(stretch, kMediumBlock, blocks, loads))
         return slab;
   return {};
 }
@@ -381,6 +383,10 @@ Attribute Chooser::chooseSlab() const {
 Tiling Chooser::getLoopTiling() const {
   if (prefersColumns()) {
     Tiling tiling = getColumnTiling(2 * kGoodStretchBytes, kMediumBlock);
+    // Pixels often come in powers of two, and whole tiles need no masks.
+    int64_t rounded = roundUpToPowerOf2(tiling.rows);
+    if (rounded * tiling.threads <= kMediumBlock + kSmallBlock)
+      tiling.rows = rounded;
     if (getColumnSharedBytes(structure, tiling) <= kMaxStaticSharedBytes)
       return tiling;
   }
@@ -409,9 +415,17 @@ Attribute Chooser::stream(const Tiling &tiling) const {
 
 Attribute Chooser::split(const Tiling &tiling) const {
   bool evict = inputBytes > kCacheBytes / 2 && inputBytes <= kCacheBytes;
-  return SplitScheduleAttr::get(context, tiling.lanes, tiling.vectors,
-                                tiling.threads, tiling.rows, getParts(tiling),
-                                tiling.columns, evict, /*remerge=*/false);
+  auto get = [&](bool remerge) {
+    return SplitScheduleAttr::get(context, tiling.lanes, tiling.vectors,
+                                  tiling.threads, tiling.rows, getParts(tiling),
+                                  tiling.columns, evict, remerge);
+  };
+  int64_t groups = tiling.columns
+                       ? tiling.threads * tiling.lanes / columns->groupWidth
+                       : tiling.rows;
+  bool remerge = inputBytes <= kCacheBytes &&
+                 groups * getParts(tiling) <= kMaxRemergedEntries;
+  return get(remerge && ifFits(get(true)));
 }
 
 Attribute Chooser::pointwise() const {
@@ -454,11 +468,13 @@ Attribute Chooser::choose() const {
   Attribute resident =
       loop.columns ? chooseSlab() : holdRows(getRowThreads(blocks), blocks);
   if (resident) {
-    // A few large clusters cannot draw the bandwidth of the whole GPU.
+    // A few large clusters do not spread evenly, and cannot draw the bandwidth
+    // of the whole GPU.
     Tiling tiling = Tiling::of(resident);
     bool isStarved =
         tiling.vectors > kComfortableLoads &&
-        getUnits(tiling) * tiling.blocks * 2 < chip.getMultiprocessors();
+        tiling.blocks == getMaxClusterBlocks() &&
+        getUnits(tiling) * tiling.blocks <= chip.getMultiprocessors();
     if (!(isStarved && isWorthSplitting))
       return resident;
   }

@@ -49,3 +49,27 @@ func.func @windows(%x: !x) -> !x {
       : (!x) -> (!x, tensor<3x13x24xf32>)
   return %r#0 : !x
 }
+
+// -----
+// The two-kernel form of the split schedule, which has no name to force it by.
+// FOR: PARTS = 1 5
+!x = tensor<3x4099xf32>
+!s = tensor<3xf32>
+func.func @remerged_rows(%x: !x {test.data = {mean = 1.0e4}}) -> (!x, !s, !s) {
+  %r:3 = norm.layer_norm %x axes = [1] epsilon = 1.0e-5
+      {norm.schedule = #norm.split<lanes = 4, vectors = 2, threads = 64, parts = ${PARTS}, remerge = true>}
+      : (!x) -> (!x, !s, !s)
+  return %r#0, %r#1, %r#2 : !x, !s, !s
+}
+
+// -----
+// Every block merges the statistics, but only one may update the running ones.
+!x = tensor<517x24xf32>
+!p = tensor<24xf32>
+func.func @remerged_columns(%x: !x, %m: !p {norm.inplace = 1},
+                            %v: !p {norm.inplace = 2, test.data = {positive}}) -> (!x, !p, !p) {
+  %r:5 = norm.batch_norm %x running(%m, %v) axes = [0] epsilon = 1.0e-5 momentum = 0.1
+      {norm.schedule = #norm.split<lanes = 4, vectors = 2, threads = 4, rows = 16, parts = 5, columns = true, remerge = true>}
+      : (!x, !p, !p) -> (!x, !p, !p, !p, !p)
+  return %r#0, %r#3, %r#4 : !x, !p, !p
+}
