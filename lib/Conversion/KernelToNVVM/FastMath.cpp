@@ -5,8 +5,9 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// Each instruction here is within 2 units in the last place, and takes any f32.
-// None needs libdevice, so a plain norm compiles without a CUDA toolkit.
+// Each instruction here is within 2 units in the last place. An exponential or
+// a reciprocal below the normal range becomes 0. None needs libdevice, so a
+// plain norm compiles without a CUDA toolkit.
 //
 //===----------------------------------------------------------------------===//
 
@@ -48,7 +49,6 @@ static Value lowerLane(math::SqrtOp, ImplicitLocOpBuilder &builder,
   return callIntrinsic(builder, "llvm.nvvm.sqrt.approx.f", operands);
 }
 
-/// A result below the normal range becomes 0.
 static Value lowerLane(math::ExpOp, ImplicitLocOpBuilder &builder,
                        ValueRange operands) {
   Value log2e =
@@ -57,7 +57,7 @@ static Value lowerLane(math::ExpOp, ImplicitLocOpBuilder &builder,
   return callIntrinsic(builder, "llvm.nvvm.ex2.approx.ftz.f32", scaled);
 }
 
-/// Matches 1 + exp(x), which is at least 1.
+/// Matches 1 + exp(x), whose reciprocal cannot overflow.
 static bool isSigmoidDivisor(Value value) {
   return matchPattern(value,
                       m_Op<arith::AddFOp>(m_Op<math::ExpOp>(), m_OneFloat()));
@@ -65,18 +65,12 @@ static bool isSigmoidDivisor(Value value) {
 
 static Value lowerLane(arith::DivFOp op, ImplicitLocOpBuilder &builder,
                        ValueRange operands) {
-  Value dividend = operands[0], divisor = operands[1];
-  if (!bitEnumContainsAll(op.getFastmath(), FastMathFlags::arcp)) {
-    if (!isSigmoidDivisor(op.getRhs()))
-      return callIntrinsic(builder, "llvm.nvvm.div.full", operands);
-    // A quarter of any finite f32 from 1 up has a normal reciprocal.
-    Value quarter = createConstant(builder, builder.getF32Type(), 0.25);
-    dividend = LLVM::FMulOp::create(builder, dividend, quarter);
-    divisor = LLVM::FMulOp::create(builder, divisor, quarter);
-  }
+  if (!bitEnumContainsAll(op.getFastmath(), FastMathFlags::arcp) &&
+      !isSigmoidDivisor(op.getRhs()))
+    return callIntrinsic(builder, "llvm.nvvm.div.full", operands);
   Value reciprocal =
-      callIntrinsic(builder, "llvm.nvvm.rcp.approx.ftz.f", divisor);
-  return LLVM::FMulOp::create(builder, dividend, reciprocal);
+      callIntrinsic(builder, "llvm.nvvm.rcp.approx.ftz.f", operands[1]);
+  return LLVM::FMulOp::create(builder, operands[0], reciprocal);
 }
 
 template <typename OpTy>

@@ -34,7 +34,7 @@ Kernel::Kernel(KernelTarget &target, StringRef name, int64_t blockThreads,
   preamble = gpu::BlockIdOp::create(builder, gpu::Dimension::x);
   blockId = {builder, preamble->getResult(0)};
   if (isDependent)
-    kernel::AwaitPredecessorOp::create(builder);
+    wait = kernel::AwaitPredecessorOp::create(builder);
 }
 
 Value Kernel::addParameter(Value argument) {
@@ -107,11 +107,13 @@ void Kernel::setResidentBlocks(int64_t blocks) {
 }
 
 void Kernel::releaseSuccessor() {
-  if (!isDependent)
-    return;
-  OpBuilder::InsertionGuard guard(builder);
-  builder.setInsertionPointAfter(preamble);
-  kernel::ReleaseSuccessorOp::create(builder);
+  if (isDependent)
+    kernel::ReleaseSuccessorOp::create(builder);
+}
+
+void Kernel::awaitPredecessorHere() {
+  if (isDependent)
+    wait->moveBefore(builder.getBlock(), builder.getInsertionPoint());
 }
 
 void Kernel::barrier() { gpu::BarrierOp::create(builder); }

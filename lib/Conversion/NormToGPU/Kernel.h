@@ -69,8 +69,12 @@ public:
   /// multiprocessor. Loads are then issued as early as those allow.
   void setResidentBlocks(int64_t blocks);
 
-  /// Lets the blocks of the next kernel take their places while this one runs.
+  /// Lets the next kernel start from here on, while this one runs.
   void releaseSuccessor();
+
+  /// Moves the wait for the kernel before this one from the start to here. The
+  /// code so far must only read what that kernel does not write.
+  void awaitPredecessorHere();
 
   /// Ends the kernel, and launches `blocks` blocks, a value of the host.
   LogicalResult launch(Expr blocks);
@@ -87,6 +91,8 @@ private:
   Operation *function;
   /// The last of the ops that every kernel starts with.
   Operation *preamble;
+  /// Null unless the kernel is dependent.
+  Operation *wait = nullptr;
   Expr threadId, blockId;
   int64_t sharedBytes = 0;
   /// For each value of the host, its parameter.

@@ -97,6 +97,7 @@ static Expr placeInRounds(Phases &phases, Expr block) {
 LogicalResult SplitEmitter::emitPartials() {
   Phases phases(target, "partials", op, tiling);
   Kernel &kernel = phases.kernel;
+  // This comes after the wait, so the later kernels find the op's inputs ready.
   kernel.releaseSuccessor();
   Expr part = placeInRounds(phases, kernel.getBlockId());
   PartialTable table = getTable(kernel);
@@ -116,6 +117,7 @@ LogicalResult SplitEmitter::emitMerge() {
 
   Kernel kernel(target, "merge", kMergeBlockThreads);
   kernel.releaseSuccessor();
+  kernel.awaitPredecessorHere();
   int64_t team = std::min<int64_t>(llvm::PowerOf2Ceil(parts), kWarpSize);
   int64_t groupsPerBlock = kMergeBlockThreads / team;
   Expr count = target.host.evaluate(structure.getExtent(groups.indexing));
@@ -152,6 +154,7 @@ LogicalResult SplitEmitter::emitApply() {
       placeInRounds(phases, kernel.capture(blocks) - 1 - kernel.getBlockId());
   Tile tile = phases.getTile(index);
   phases.preload(tile);
+  kernel.awaitPredecessorHere();
   if (schedule.getRemerge()) {
     std::vector<MergedGroup> merged =
         phases.mapping->collect([&](const Site &group, int64_t team) {

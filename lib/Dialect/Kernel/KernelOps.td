@@ -88,7 +88,8 @@ def Kernel_AwaitPredecessorOp : Kernel_Op<"await_predecessor"> {
   let summary = "Waits until the kernel before this one has finished";
   let description = [{
     A kernel that is launched as `norm_host.dependent` may start early, and must
-    run this before it touches global memory.
+    run this before it writes global memory, or reads any that a kernel which
+    may still be running writes.
   }];
   let assemblyFormat = "attr-dict";
 }

@@ -1,0 +1,71 @@
+// What the simulator cannot see, because it lies in the lowering to NVVM.
+// RUN: norm-compile %s --target=sm_90a --emit=ptx -o %t.ptx
+// RUN: FileCheck %s --input-file=%t.ptx
+
+// LLVM widens the loads of neighbouring groups' statistics, which faults unless
+// the array is declared as aligned. A dependent kernel waits before its first
+// load, and has no load that the assembler may move in front of that.
+// CHECK-LABEL: .entry norm_slab_slab
+// CHECK-NOT: .shared .align {{4|8}}
+// CHECK: .shared .align 16
+// CHECK-NOT: {{.shared .align (4|8)|ld.global}}
+// CHECK: griddepcontrol.wait
+// CHECK-NOT: ld.global.nc
+// CHECK: st.async
+// CHECK: mbarrier.try_wait
+// CHECK: ld.shared.v4
+func.func @slab(%x: tensor<64x32xf32>) -> tensor<64x32xf32> {
+  %y:3 = norm.batch_norm %x axes = [0] epsilon = 1.0e-5
+      {norm.schedule = #norm.slab<lanes = 4, vectors = 2, threads = 4, rows = 16, blocks = 2>}
+      : (tensor<64x32xf32>) -> (tensor<64x32xf32>, tensor<32xf32>, tensor<32xf32>)
+  return %y#0 : tensor<64x32xf32>
+}
+
+// Only the second walk evicts.
+// CHECK-LABEL: .entry norm_evict_stream
+// CHECK: ld.global.v4
+// CHECK: ld.global.cs.v4
+// CHECK: st.global.cs.v4
+func.func @evict(%x: tensor<8x65536xf32>) -> tensor<8x65536xf32> {
+  %y:2 = norm.rms_norm %x axes = [1] epsilon = 1.0e-5
+      {norm.schedule = #norm.stream<lanes = 4, vectors = 2, threads = 64, evict = true>}
+      : (tensor<8x65536xf32>) -> (tensor<8x65536xf32>, tensor<8xf32>)
+  return %y#0 : tensor<8x65536xf32>
+}
+
+// A result in f32 keeps the division that the IR asks for.
+// CHECK-LABEL: .entry norm_single_pointwise
+// CHECK: div.rn.f32
+func.func @single(%x: tensor<64xf32>, %y: tensor<64xf32>) -> tensor<64xf32> {
+  %quotient = arith.divf %x, %y : tensor<64xf32>
+  return %quotient : tensor<64xf32>
+}
+
+// CHECK-LABEL: .entry norm_half_pointwise
+// CHECK-NOT: div.rn
+// CHECK: div.full.f32
+func.func @half(%x: tensor<64xf16>, %y: tensor<64xf16>) -> tensor<64xf16> {
+  %quotient = arith.divf %x, %y : tensor<64xf16>
+  return %quotient : tensor<64xf16>
+}
+
+// The last kernel of a split reads its input early. That is safe because the
+// first lets it start only after waiting for whatever wrote that input.
+// CHECK-LABEL: .entry norm_split_partials
+// CHECK-NOT: {{ld.global|launch_dependents}}
+// CHECK: griddepcontrol.wait
+// CHECK: griddepcontrol.launch_dependents
+// CHECK-LABEL: .entry norm_split_merge
+// CHECK-NOT: ld.global
+// CHECK: griddepcontrol.wait
+// CHECK-LABEL: .entry norm_split_apply
+// CHECK-COUNT-2: ld.global.v4
+// CHECK-NOT: {{ld.global|st.global}}
+// CHECK: griddepcontrol.wait
+// CHECK: ld.global.b32
+func.func @split(%x: tensor<2x65536xf32>) -> tensor<2x65536xf32> {
+  %y:2 = norm.rms_norm %x axes = [1] epsilon = 1.0e-5
+      {norm.schedule = #norm.split<lanes = 4, vectors = 2, threads = 64, parts = 16>}
+      : (tensor<2x65536xf32>) -> (tensor<2x65536xf32>, tensor<2xf32>)
+  return %y#0 : tensor<2x65536xf32>
+}
