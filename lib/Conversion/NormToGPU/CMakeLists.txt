@@ -1,4 +1,5 @@
 norm_add_library(NormToGPU
+  BoundOp.cpp
   ColumnMapping.cpp
   Emitters.cpp
   Evaluator.cpp

@@ -14,28 +14,6 @@
 using namespace mlir;
 using namespace mlir::norm;
 
-BoundOp::BoundOp(Host &host, const Structure &structure)
-    : structure(structure) {
-  GenericOp op = structure.op;
-  for (auto [input, access] : llvm::zip_equal(op.getInputs(), structure.inputs))
-    inputs.push_back(host.bindInput(input, access));
-  bool mayOverwrite = llvm::any_of(inputs, std::mem_fn(&Operand::mayAlias));
-  for (auto [type, access] :
-       llvm::zip_equal(op.getResultTypes(), structure.results)) {
-    results.push_back(host.allocate(access, cast<RankedTensorType>(type)));
-    results.back().mayAlias = mayOverwrite;
-  }
-  isLowPrecision = llvm::all_of(structure.results, [&](const Access &result) {
-    return !structure.isFullSize(result) ||
-           isa<Float16Type, BFloat16Type>(result.element);
-  });
-}
-
-void BoundOp::setLastUse(bool isLastUse) {
-  for (Operand &operand : llvm::concat<Operand>(inputs, results))
-    operand.isLastUse = isLastUse && structure.isFullSize(operand.access);
-}
-
 Expr Evaluator::lookup(Value value) const {
   Expr known = values.lookup(value);
   return known || !outer ? known : outer->lookup(value);

@@ -8,27 +8,13 @@
 #ifndef NORMDIALECT_LIB_CONVERSION_NORMTOGPU_EVALUATOR_H
 #define NORMDIALECT_LIB_CONVERSION_NORMTOGPU_EVALUATOR_H
 
-#include "Analysis/Structure.h"
+#include "Conversion/NormToGPU/BoundOp.h"
 #include "Conversion/NormToGPU/Site.h"
 #include "Support/ControlFlow.h"
 
 #include <map>
 
 namespace mlir::norm {
-
-/// A `norm.generic` with the buffers of its operands.
-struct BoundOp {
-  BoundOp(Host &host, const Structure &structure);
-
-  /// Says whether the accesses to full-size operands from here on are the last.
-  void setLastUse(bool isLastUse);
-
-  const Structure &structure;
-  std::vector<Operand> inputs, results;
-  /// Whether the full-size results are so narrow that `exp` and division may be
-  /// a few units in the last place of an f32 off.
-  bool isLowPrecision;
-};
 
 /// Computes the values of the body at one site, each when it is first asked
 /// for. A value that is the same in all lanes stays a scalar.

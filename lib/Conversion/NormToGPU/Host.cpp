@@ -59,6 +59,19 @@ Operand Host::bindInput(Value input, const Access &access) {
               getArgumentAttr(access.root, NormDialect::kInplaceAttrName))};
 }
 
+std::optional<Operand> Host::takeOver(Value input, const Access &access) {
+  auto temporary = input.getDefiningOp<bufferization::ToTensorOp>();
+  if (!temporary || !temporary.getRestrict() || !temporary.getWritable() ||
+      !input.hasOneUse() || temporary->getBlock() != builder.getBlock() ||
+      !temporary.getBuffer().getDefiningOp<memref::AllocOp>() ||
+      !cast<MemRefType>(temporary.getBuffer().getType())
+           .getLayout()
+           .isIdentity())
+    return std::nullopt;
+  return Operand{access, getBase(temporary.getBuffer()), getSpan(access),
+                 /*isInput=*/true};
+}
+
 Operand Host::allocate(const Access &access, RankedTensorType type) {
   SmallVector<Value> sizes;
   for (auto [dim, size] : llvm::zip_equal(access.indexing, type.getShape()))

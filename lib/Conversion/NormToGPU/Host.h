@@ -42,6 +42,10 @@ public:
 
   Operand bindInput(Value input, const Access &access);
 
+  /// Returns the buffer of `input` for the op to overwrite, if it is a
+  /// temporary that nothing else reads.
+  std::optional<Operand> takeOver(Value input, const Access &access);
+
   /// Allocates the buffer of a result of `type`.
   Operand allocate(const Access &access, RankedTensorType type);
 

@@ -414,7 +414,7 @@ Attribute Chooser::stream(const Tiling &tiling) const {
 }
 
 Attribute Chooser::split(const Tiling &tiling) const {
-  bool evict = inputBytes > kCacheBytes / 2 && inputBytes <= kCacheBytes;
+  bool evict = 2 * inputBytes > kCacheBytes && inputBytes <= kCacheBytes;
   auto get = [&](bool remerge) {
     return SplitScheduleAttr::get(context, tiling.lanes, tiling.vectors,
                                   tiling.threads, tiling.rows, getParts(tiling),

@@ -1,0 +1,65 @@
+//===- BoundOp.cpp - The buffers of an op ---------------------------------===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Conversion/NormToGPU/BoundOp.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
+
+using namespace mlir;
+using namespace mlir::norm;
+
+/// Returns true if a result may take the place of an input that is not needed
+/// afterwards. A result that overwrites an argument must not be written early.
+static bool mayReuseBuffers(const Structure &structure) {
+  auto function = structure.op->getParentOfType<FunctionOpInterface>();
+  return structure.windows.empty() && function &&
+         llvm::none_of(function.getArguments(), [](Value argument) {
+           return getArgumentAttr(argument, NormDialect::kInplaceAttrName);
+         });
+}
+
+BoundOp::BoundOp(Host &host, const Structure &structure)
+    : structure(structure), results(structure.results.size()) {
+  GenericOp op = structure.op;
+  // A temporary that is overwritten while it is in the cache never reaches the
+  // memory. That saves a matrix product the write of its own result.
+  auto reuse = [&](Value input,
+                   const Access &access) -> std::optional<Operand> {
+    if (!structure.isFullSize(access) || !mayReuseBuffers(structure))
+      return std::nullopt;
+    for (auto [index, result] : llvm::enumerate(results)) {
+      if (result.base || op.getType(index) != input.getType() ||
+          structure.results[index].indexing != access.indexing)
+        continue;
+      std::optional<Operand> buffer = host.takeOver(input, access);
+      result = buffer.value_or(Operand());
+      return buffer;
+    }
+    return std::nullopt;
+  };
+  for (auto [input, access] :
+       llvm::zip_equal(op.getInputs(), structure.inputs)) {
+    std::optional<Operand> reused = reuse(input, access);
+    inputs.push_back(reused ? *reused : host.bindInput(input, access));
+  }
+
+  bool mayOverwrite = llvm::any_of(inputs, std::mem_fn(&Operand::mayAlias));
+  for (auto [result, type, access] :
+       llvm::zip_equal(results, op.getResultTypes(), structure.results)) {
+    if (!result.base)
+      result = host.allocate(access, cast<RankedTensorType>(type));
+    result.mayAlias = mayOverwrite;
+  }
+  isLowPrecision = llvm::all_of(structure.results, [&](const Access &result) {
+    return !structure.isFullSize(result) ||
+           isa<Float16Type, BFloat16Type>(result.element);
+  });
+}
+
+void BoundOp::setLastUse(bool isLastUse) {
+  for (Operand &operand : llvm::concat<Operand>(inputs, results))
+    operand.isLastUse = isLastUse && structure.isFullSize(operand.access);
+}

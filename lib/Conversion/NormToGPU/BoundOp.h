@@ -1,0 +1,32 @@
+//===- BoundOp.h - The buffers of an op -----------------------------------===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef NORMDIALECT_LIB_CONVERSION_NORMTOGPU_BOUNDOP_H
+#define NORMDIALECT_LIB_CONVERSION_NORMTOGPU_BOUNDOP_H
+
+#include "Analysis/Structure.h"
+#include "Conversion/NormToGPU/Host.h"
+
+namespace mlir::norm {
+
+/// A `norm.generic` with the buffers of its operands.
+struct BoundOp {
+  BoundOp(Host &host, const Structure &structure);
+
+  /// Says whether the accesses to full-size operands from here on are the last.
+  void setLastUse(bool isLastUse);
+
+  const Structure &structure;
+  std::vector<Operand> inputs, results;
+  /// Whether the full-size results are so narrow that `exp` and division may be
+  /// a few units in the last place of an f32 off.
+  bool isLowPrecision;
+};
+
+} // namespace mlir::norm
+
+#endif // NORMDIALECT_LIB_CONVERSION_NORMTOGPU_BOUNDOP_H
