@@ -4,6 +4,7 @@ import ctypes
 import math
 from collections.abc import Callable
 from pathlib import Path
+from time import sleep
 
 import torch
 
@@ -18,6 +19,9 @@ ROTATED_BYTES = 400_000_000
 MAX_SETS = 4096
 # The cost of launching a graph is spread over at least this many calls.
 MIN_CALLS = 12
+# Products reach the power limit, and slow whatever is timed right after them
+# by up to a tenth. A rest gives every contender the same start.
+REST_SECONDS = 1
 # That of a fresh allocation.
 ALIGNMENT = 512
 
@@ -176,6 +180,8 @@ class Bench:
         # Loading, compiling and tuning cannot happen under capture.
         call(0)
         replay = self.timer.record(calls)
+        if self.workload.has_matmul and self.timer.device == "cuda":
+            sleep(REST_SECONDS)
         return median_time(self.timer, replay) / len(order), replay
 
     def _reset(self) -> None:
