@@ -23,8 +23,8 @@ using namespace mlir;
 using namespace mlir::norm;
 using normrt::Image;
 
-std::optional<Chip> Chip::parse(StringRef name) {
-  Chip chip;
+std::optional<PTXTarget> PTXTarget::parse(StringRef name) {
+  PTXTarget chip;
   chip.name = name;
   if (!name.consume_front("sm_") || name.consumeInteger(10, chip.capability) ||
       chip.capability < 80 || !llvm::is_contained({"", "a", "f"}, name))
@@ -35,7 +35,7 @@ std::optional<Chip> Chip::parse(StringRef name) {
 
 /// Returns the oldest PTX that has the chip and `st.async`, since a driver
 /// refuses any that is newer than itself.
-static int getPTXVersion(const Chip &chip) {
+static int getPTXVersion(const PTXTarget &chip) {
   if (chip.capability == 88 || chip.capability == 110)
     return 90;
   if (chip.suffix == "f" || chip.capability == 103 || chip.capability > 120)
@@ -107,7 +107,7 @@ static LogicalResult linkLibdevice(llvm::Module &module, Location loc) {
 }
 
 FailureOr<std::string> norm::compileToPTX(Operation *kernels,
-                                          const Chip &chip) {
+                                          const PTXTarget &chip) {
   Location loc = kernels->getLoc();
   FailureOr<CodeGenerator> generator =
       CodeGenerator::forGPU(loc, chip.name, getPTXVersion(chip));
@@ -128,7 +128,7 @@ FailureOr<std::string> norm::compileToPTX(Operation *kernels,
 /// Returns `ptx` for the chip without its suffix, which later GPUs can run too,
 /// or nothing if it has an instruction that needs the suffix.
 static std::optional<std::string> makePortable(StringRef ptx,
-                                               const Chip &chip) {
+                                               const PTXTarget &chip) {
   if (chip.suffix.empty())
     return ptx.str();
   for (StringRef mnemonic : {"wgmma.", "setmaxnreg.", "tcgen05.", "tensormap."})
@@ -140,7 +140,7 @@ static std::optional<std::string> makePortable(StringRef ptx,
 
 /// Returns a `normrt::Image`. Its data ends with a null, as PTX must.
 static llvm::Constant *createImage(llvm::Module &host, StringRef data,
-                                   const Chip &chip, int64_t flags) {
+                                   const PTXTarget &chip, int64_t flags) {
   llvm::Constant *bytes =
       llvm::ConstantDataArray::getString(host.getContext(), data);
   auto *global = new llvm::GlobalVariable(
@@ -154,8 +154,8 @@ static llvm::Constant *createImage(llvm::Module &host, StringRef data,
 }
 
 LogicalResult norm::embedKernels(llvm::Module &host, Location loc,
-                                 StringRef ptx, const Chip &chip) {
-  int64_t exact = chip.suffix == "a" ? Image::kExactChip : 0;
+                                 StringRef ptx, const PTXTarget &chip) {
+  int64_t exact = chip.suffix == "a" ? int64_t{Image::kExactChip} : 0;
   SmallVector<llvm::Constant *> images;
   if (std::optional<std::string> ptxas = findPtxas()) {
     FailureOr<std::string> cubin = assemblePTX(loc, *ptxas, ptx, chip.name);

@@ -17,9 +17,9 @@ class Module;
 namespace mlir::norm {
 
 /// A GPU target such as sm_90a.
-struct Chip {
+struct PTXTarget {
   /// Returns nothing unless `name` is sm_80 or later.
-  static std::optional<Chip> parse(StringRef name);
+  static std::optional<PTXTarget> parse(StringRef name);
 
   std::string name;
   /// 10 * major + minor.
@@ -29,12 +29,12 @@ struct Chip {
 };
 
 /// `kernels` is a module of the LLVM and NVVM dialects.
-FailureOr<std::string> compileToPTX(Operation *kernels, const Chip &chip);
+FailureOr<std::string> compileToPTX(Operation *kernels, const PTXTarget &chip);
 
 /// Defines the images that `host` declares: a cubin if there is a ptxas, and
 /// PTX for the driver to compile for other GPUs.
 LogicalResult embedKernels(llvm::Module &host, Location loc, StringRef ptx,
-                           const Chip &chip);
+                           const PTXTarget &chip);
 
 } // namespace mlir::norm
 
