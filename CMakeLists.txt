@@ -3,6 +3,7 @@ project(NormDialect VERSION 0.1.0 LANGUAGES C CXX)
 
 option(NORM_BUILD_TESTS "Build the test tools and add the check-norm target"
        ${PROJECT_IS_TOP_LEVEL})
+option(NORM_PRECOMPILE_HEADERS "Compile MLIR's large headers once" OFF)
 
 set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)

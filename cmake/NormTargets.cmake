@@ -55,12 +55,26 @@ function(_norm_configure_target target libraries mlir llvm)
   target_link_libraries(${target} PUBLIC ${libraries} ${upstream})
 endfunction()
 
+# Parsing MLIR's headers is most of the time that a source takes to compile.
+if(NORM_PRECOMPILE_HEADERS)
+  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/Precompiled.cpp CONTENT "")
+  add_library(NormPrecompiled OBJECT ${PROJECT_BINARY_DIR}/Precompiled.cpp)
+  _norm_configure_target(NormPrecompiled "" "" "")
+  target_precompile_headers(NormPrecompiled PRIVATE
+    ${CMAKE_CURRENT_LIST_DIR}/Precompiled.h)
+  target_compile_options(NormPrecompiled PRIVATE
+    "$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp>")
+endif()
+
 # norm_add_library(<name> <source>... [LINK <target>...] [MLIR <library>...]
 #                  [LLVM <component>...])
 function(norm_add_library name)
   cmake_parse_arguments(ARG "" "" "LINK;MLIR;LLVM" ${ARGN})
   add_library(${name} STATIC ${ARG_UNPARSED_ARGUMENTS})
   _norm_configure_target(${name} "${ARG_LINK}" "${ARG_MLIR}" "${ARG_LLVM}")
+  if(NORM_PRECOMPILE_HEADERS)
+    target_precompile_headers(${name} REUSE_FROM NormPrecompiled)
+  endif()
 endfunction()
 
 # norm_add_executable: as norm_add_library.

@@ -19,10 +19,13 @@ sources() {
 }
 
 # A source that is built several times, as under sanitizers, is checked once.
+# The precompiled header would slow the checks down, and hide missing includes.
 mkdir -p build/tidy
 python3 -c 'import json, sys
 json.dump(list({c["file"]: c for c in reversed(json.load(sys.stdin))}.values()),
-          sys.stdout)' <build/compile_commands.json >build/tidy/compile_commands.json
+          sys.stdout)' <build/compile_commands.json |
+  sed -E 's/ -Xclang -include(-pch)? -Xclang [^ ]+//g' \
+    >build/tidy/compile_commands.json
 
 # Sources that only the tests compile have no entry, so get the ABI's headers.
 sources "$@" | xargs -P "$jobs" -n 1 "$tidy" -p build/tidy --quiet \
