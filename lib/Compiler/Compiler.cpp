@@ -85,7 +85,7 @@ static Location getNoLocation(ModuleOp module) {
 static LogicalResult checkOptions(ModuleOp module,
                                   const CompileOptions &options) {
   Location loc = getNoLocation(module);
-  if (!options.targetsCPU() && !PTXTarget::parse(options.target))
+  if (!options.targetsCPU() && !Chip::parse(options.target))
     return emitError(loc) << "unknown target '" << options.target
                           << "'; use cpu, or a GPU from sm_80 on, such as "
                              "sm_80, sm_86, sm_89, sm_90 or sm_90a";
@@ -194,7 +194,7 @@ FailureOr<std::string> norm::compileToObject(ModuleOp source,
     return failure();
 
   if (*kernels && host->getModule().getGlobalVariable(kImagesSymbol)) {
-    PTXTarget chip = *PTXTarget::parse(options.target);
+    Chip chip = *Chip::parse(options.target);
     FailureOr<std::string> ptx = compileToPTX(kernels->get(), chip);
     if (failed(ptx) || failed(embedKernels(host->getModule(), loc, *ptx, chip)))
       return failure();
@@ -217,7 +217,7 @@ static FailureOr<std::string> compileKernels(ModuleOp source,
     return failure();
   if (!*kernels)
     *kernels = ModuleOp::create(source.getLoc()).getOperation();
-  return compileToPTX(kernels->get(), *PTXTarget::parse(options.target));
+  return compileToPTX(kernels->get(), *Chip::parse(options.target));
 }
 
 FailureOr<CompiledFile> norm::compileToFile(ModuleOp module,

@@ -23,26 +23,16 @@ using namespace mlir;
 using namespace mlir::norm;
 using normrt::Image;
 
-std::optional<PTXTarget> PTXTarget::parse(StringRef name) {
-  PTXTarget chip;
-  chip.name = name;
-  if (!name.consume_front("sm_") || name.consumeInteger(10, chip.capability) ||
-      chip.capability < 80 || !llvm::is_contained({"", "a", "f"}, name))
-    return std::nullopt;
-  chip.suffix = name;
-  return chip;
-}
-
 /// Returns the oldest PTX that has the chip and `st.async`, since a driver
 /// refuses any that is newer than itself.
-static int getPTXVersion(const PTXTarget &chip) {
-  if (chip.capability == 88 || chip.capability == 110)
+static int getPTXVersion(const Chip &chip) {
+  if (chip.version == 88 || chip.version == 110)
     return 90;
-  if (chip.suffix == "f" || chip.capability == 103 || chip.capability > 120)
+  if (chip.suffix == "f" || chip.version == 103 || chip.version > 120)
     return 88;
-  if (chip.capability == 120)
+  if (chip.version == 120)
     return 87;
-  return chip.capability >= 100 ? 86 : 81;
+  return chip.version >= 100 ? 86 : 81;
 }
 
 //===----------------------------------------------------------------------===//
@@ -107,10 +97,10 @@ static LogicalResult linkLibdevice(llvm::Module &module, Location loc) {
 }
 
 FailureOr<std::string> norm::compileToPTX(Operation *kernels,
-                                          const PTXTarget &chip) {
+                                          const Chip &chip) {
   Location loc = kernels->getLoc();
   FailureOr<CodeGenerator> generator =
-      CodeGenerator::forGPU(loc, chip.name, getPTXVersion(chip));
+      CodeGenerator::forGPU(loc, chip.getName(), getPTXVersion(chip));
   if (failed(generator) || failed(generator->translate(kernels)) ||
       failed(linkLibdevice(generator->getModule(), loc)))
     return failure();
@@ -128,19 +118,19 @@ FailureOr<std::string> norm::compileToPTX(Operation *kernels,
 /// Returns `ptx` for the chip without its suffix, which later GPUs can run too,
 /// or nothing if it has an instruction that needs the suffix.
 static std::optional<std::string> makePortable(StringRef ptx,
-                                               const PTXTarget &chip) {
+                                               const Chip &chip) {
   if (chip.suffix.empty())
     return ptx.str();
   for (StringRef mnemonic : {"wgmma.", "setmaxnreg.", "tcgen05.", "tensormap."})
     if (ptx.contains(mnemonic))
       return std::nullopt;
-  auto [before, after] = ptx.split(".target " + chip.name);
-  return (before + ".target sm_" + Twine(chip.capability) + after).str();
+  auto [before, after] = ptx.split(".target " + chip.getName());
+  return (before + ".target sm_" + Twine(chip.version) + after).str();
 }
 
 /// Returns a `normrt::Image`. Its data ends with a null, as PTX must.
 static llvm::Constant *createImage(llvm::Module &host, StringRef data,
-                                   const PTXTarget &chip, int64_t flags) {
+                                   const Chip &chip, int64_t flags) {
   llvm::Constant *bytes =
       llvm::ConstantDataArray::getString(host.getContext(), data);
   auto *global = new llvm::GlobalVariable(
@@ -149,16 +139,17 @@ static llvm::Constant *createImage(llvm::Module &host, StringRef data,
   global->setAlignment(llvm::Align(16));
   auto *i64 = llvm::Type::getInt64Ty(host.getContext());
   return llvm::ConstantStruct::getAnon(
-      {global, llvm::ConstantInt::get(i64, chip.capability),
+      {global, llvm::ConstantInt::get(i64, chip.version),
        llvm::ConstantInt::get(i64, flags)});
 }
 
 LogicalResult norm::embedKernels(llvm::Module &host, Location loc,
-                                 StringRef ptx, const PTXTarget &chip) {
+                                 StringRef ptx, const Chip &chip) {
   int64_t exact = chip.suffix == "a" ? int64_t{Image::kExactChip} : 0;
   SmallVector<llvm::Constant *> images;
   if (std::optional<std::string> ptxas = findPtxas()) {
-    FailureOr<std::string> cubin = assemblePTX(loc, *ptxas, ptx, chip.name);
+    FailureOr<std::string> cubin =
+        assemblePTX(loc, *ptxas, ptx, chip.getName());
     if (failed(cubin))
       return failure();
     images.push_back(createImage(host, *cubin, chip, exact));

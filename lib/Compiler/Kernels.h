@@ -8,7 +8,7 @@
 #ifndef NORMDIALECT_LIB_COMPILER_KERNELS_H
 #define NORMDIALECT_LIB_COMPILER_KERNELS_H
 
-#include "mlir/IR/Location.h"
+#include "Support/Chip.h"
 
 namespace llvm {
 class Module;
@@ -16,25 +16,13 @@ class Module;
 
 namespace mlir::norm {
 
-/// A GPU target such as sm_90a.
-struct PTXTarget {
-  /// Returns nothing unless `name` is sm_80 or later.
-  static std::optional<PTXTarget> parse(StringRef name);
-
-  std::string name;
-  /// 10 * major + minor.
-  int capability = 0;
-  /// "a" for this chip alone, "f" for its family, or empty.
-  std::string suffix;
-};
-
 /// `kernels` is a module of the LLVM and NVVM dialects.
-FailureOr<std::string> compileToPTX(Operation *kernels, const PTXTarget &chip);
+FailureOr<std::string> compileToPTX(Operation *kernels, const Chip &chip);
 
 /// Defines the images that `host` declares: a cubin if there is a ptxas, and
 /// PTX for the driver to compile for other GPUs.
 LogicalResult embedKernels(llvm::Module &host, Location loc, StringRef ptx,
-                           const PTXTarget &chip);
+                           const Chip &chip);
 
 } // namespace mlir::norm
 

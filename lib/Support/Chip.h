@@ -17,14 +17,27 @@ namespace mlir::norm {
 /// choice of a schedule, and no kernel's correctness depends on them.
 struct Chip {
   /// Parses a name such as `sm_80` or `sm_90a`, from sm_80 on.
-  static FailureOr<Chip> parse(StringRef name, Location loc) {
-    StringRef rest = name;
+  static std::optional<Chip> parse(StringRef name) {
     unsigned version = 0;
-    if (!rest.consume_front("sm_") || rest.consumeInteger(10, version) ||
-        version < 80 || !(rest.empty() || rest == "a" || rest == "f"))
-      return emitError(loc) << "unsupported chip '" << name
-                            << "'; expected sm_80 or later, such as sm_90a";
-    return Chip{version};
+    if (!name.consume_front("sm_") || name.consumeInteger(10, version) ||
+        version < 80)
+      return std::nullopt;
+    for (StringRef suffix : {"", "a", "f"})
+      if (name == suffix)
+        return Chip{version, suffix};
+    return std::nullopt;
+  }
+
+  /// Likewise, and reports any other name at `loc`.
+  static FailureOr<Chip> parse(StringRef name, Location loc) {
+    if (std::optional<Chip> chip = parse(name))
+      return *chip;
+    return emitError(loc) << "unsupported chip '" << name
+                          << "'; expected sm_80 or later, such as sm_90a";
+  }
+
+  std::string getName() const {
+    return ("sm_" + Twine(version) + suffix).str();
   }
 
   /// Only the data-centre chips go beyond the portable 8.
@@ -41,6 +54,8 @@ struct Chip {
 
   /// 90 for sm_90a.
   unsigned version;
+  /// "a" for code that runs on this chip alone, "f" for its family, or empty.
+  StringRef suffix;
 };
 
 } // namespace mlir::norm
