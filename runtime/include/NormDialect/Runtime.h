@@ -8,12 +8,14 @@
 // For a function `f`, a compiled library exports
 //
 //   NormStatus f(const NormCall *call, arguments..., results..., extents...);
-//   NormStatus f_workspace_bytes(const NormCall *call, extents..., size_t *);
+//   NormStatus f_workspace_bytes(const NormCall *call, comms..., extents...,
+//                                size_t *bytes);
 //   NormStatus f_result_shapes(extents..., int64_t *shapes);
 //   NormStatus f_prepare(void);
 //   const NormFunction *f_signature(void);
 //
-// where `extents` is one int64_t for each `?` of each argument, in order.
+// where `extents` is one int64_t for each `?` of each argument, in order, and
+// `comms` are the arguments that are communicators (see Comm.h).
 //
 //===----------------------------------------------------------------------===//
 
@@ -38,7 +40,7 @@ typedef enum NormStatus {
   /// Extents that are negative, too large, or not what the ops require.
   NORM_INVALID_SHAPE = 2,
   NORM_WORKSPACE_TOO_SMALL = 3,
-  /// No usable driver, GPU or cuBLASLt.
+  /// No usable driver, GPU, cuBLASLt or NCCL.
   NORM_UNAVAILABLE = 4,
   /// The GPU or its driver cannot run this code, or not at this size.
   NORM_UNSUPPORTED = 5,
@@ -46,7 +48,11 @@ typedef enum NormStatus {
   /// Any other error of the driver or of cuBLASLt.
   NORM_DEVICE_ERROR = 7,
   /// The code was compiled for another version of the runtime.
-  NORM_VERSION_MISMATCH = 8
+  NORM_VERSION_MISMATCH = 8,
+  /// A collective failed, or its communicator was aborted.
+  NORM_COMM_ERROR = 9,
+  /// The other ranks did not answer before a deadline.
+  NORM_TIMEOUT = 10
 } NormStatus;
 
 /// What a call needs besides its arguments. Start from NORM_CALL_INIT.
@@ -87,7 +93,13 @@ typedef enum NormType {
   NORM_F8E5M2 = 10
 } NormType;
 
-typedef enum NormKind { NORM_TENSOR = 0, NORM_SCALAR = 1 } NormKind;
+typedef enum NormKind {
+  NORM_TENSOR = 0,
+  NORM_SCALAR = 1,
+  /// A NormComm. Its shape is one dynamic extent, the number of ranks, so that
+  /// number has a place among the extents of the packed entries.
+  NORM_COMM = 2
+} NormKind;
 
 /// In NormValue::shape: an extent that is known only at the call.
 #define NORM_DYNAMIC (-1)
@@ -121,7 +133,7 @@ typedef struct NormFunction {
   const NormValue *results;
 
   /// The packed entry. `values` has the arguments and then the results: the
-  /// buffer of a tensor, or the host address of a scalar.
+  /// buffer of a tensor, or the host address of a scalar or a NormComm.
   NormStatus (*invoke)(const NormCall *call, void *const *values,
                        const int64_t *extents);
   NormStatus (*workspace_bytes)(const NormCall *call, const int64_t *extents,
