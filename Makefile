@@ -28,7 +28,7 @@ BUILD := cmake --build build -j $(JOBS)
 INSTALL := scripts/install-packages.sh
 VENV := build/venv/bin
 WITH_CUDA := scripts/with-cuda.sh build/cuda
-SOURCES = $(shell find bench bundle cmake examples include lib runtime test tools \
+SOURCES = $(shell find bench bundle examples include lib runtime test tools \
                        -name '*.cpp' -o -name '*.c' -o -name '*.cu' -o -name '*.h')
 
 .PHONY: all demo test bench dist docs format lint lint-format lint-tidy \

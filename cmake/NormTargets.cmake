@@ -55,15 +55,8 @@ function(_norm_configure_target target libraries mlir llvm)
   target_link_libraries(${target} PUBLIC ${libraries} ${upstream})
 endfunction()
 
-# Parsing MLIR's headers is most of the time that a source takes to compile.
 if(NORM_PRECOMPILE_HEADERS)
-  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/Precompiled.cpp CONTENT "")
-  add_library(NormPrecompiled OBJECT ${PROJECT_BINARY_DIR}/Precompiled.cpp)
-  _norm_configure_target(NormPrecompiled "" "" "")
-  target_precompile_headers(NormPrecompiled PRIVATE
-    ${CMAKE_CURRENT_LIST_DIR}/Precompiled.h)
-  target_compile_options(NormPrecompiled PRIVATE
-    "$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp>")
+  include(NormPrecompile)
 endif()
 
 # norm_add_library(<name> <source>... [LINK <target>...] [MLIR <library>...]
