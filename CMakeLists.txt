@@ -16,6 +16,7 @@ set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 include(NormFindMLIR)
 include(NormTargets)
+include(NormStatic)
 
 add_subdirectory(include/NormDialect)
 add_subdirectory(runtime)
