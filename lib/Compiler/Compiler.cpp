@@ -195,8 +195,10 @@ FailureOr<std::string> norm::compileToObject(ModuleOp source,
 
   if (*kernels && host->getModule().getGlobalVariable(kImagesSymbol)) {
     Chip chip = *Chip::parse(options.target);
-    FailureOr<std::string> ptx = compileToPTX(kernels->get(), chip);
-    if (failed(ptx) || failed(embedKernels(host->getModule(), loc, *ptx, chip)))
+    FailureOr<std::string> ptx =
+        compileToPTX(kernels->get(), chip, options.libdevice);
+    if (failed(ptx) ||
+        failed(embedKernels(host->getModule(), loc, *ptx, chip, options.ptxas)))
       return failure();
   }
   adaptToLoader(host->getModule(), loader);
@@ -217,7 +219,8 @@ static FailureOr<std::string> compileKernels(ModuleOp source,
     return failure();
   if (!*kernels)
     *kernels = ModuleOp::create(source.getLoc()).getOperation();
-  return compileToPTX(kernels->get(), *Chip::parse(options.target));
+  return compileToPTX(kernels->get(), *Chip::parse(options.target),
+                      options.libdevice);
 }
 
 FailureOr<CompiledFile> norm::compileToFile(ModuleOp module,

@@ -17,6 +17,7 @@
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/OwningOpRef.h"
 #include "llvm/ADT/StringMap.h"
+#include "llvm/Support/Error.h"
 
 namespace llvm {
 class SourceMgr;
@@ -54,6 +55,9 @@ struct CompileOptions {
   /// The processor for host code: an LLVM name, or "native". By default an
   /// `Executable` is native and a file runs on any processor of this kind.
   std::string hostCPU;
+  /// The paths of these two parts of the CUDA toolkit. By default they are
+  /// looked for in CUDA_HOME and on PATH.
+  std::string ptxas, libdevice;
   /// For an `Executable` whose target is a chip.
   const SubstituteDevice *substitute = nullptr;
 
@@ -71,6 +75,11 @@ class Executable {
 public:
   static FailureOr<std::unique_ptr<Executable>>
   compile(ModuleOp module, const CompileOptions &options);
+
+  /// Loads what `compileToObject` gave for `Loader::JIT`, in any process that
+  /// runs this build of the compiler.
+  static llvm::Expected<std::unique_ptr<Executable>>
+  load(StringRef object, const SubstituteDevice *substitute = nullptr);
 
   /// The GPU must have finished this executable's work.
   ~Executable();

@@ -54,12 +54,12 @@ static orc::SymbolMap getRuntimeSymbols(orc::LLJIT &jit,
   return symbols;
 }
 
-static llvm::Expected<std::unique_ptr<orc::LLJIT>>
-load(StringRef object, const SubstituteDevice *substitute) {
+llvm::Expected<std::unique_ptr<Executable>>
+Executable::load(StringRef object, const SubstituteDevice *substitute) {
   auto jit =
       orc::LLJITBuilder().setPlatformSetUp(orc::setUpInactivePlatform).create();
   if (!jit)
-    return jit;
+    return jit.takeError();
   if (llvm::Error error = (*jit)->getMainJITDylib().define(
           orc::absoluteSymbols(getRuntimeSymbols(**jit, substitute))))
     return error;
@@ -69,7 +69,7 @@ load(StringRef object, const SubstituteDevice *substitute) {
   // The first look-up links the object.
   if (llvm::Error error = (*jit)->lookup(kLibrarySymbol).takeError())
     return error;
-  return jit;
+  return std::unique_ptr<Executable>(new Executable(std::move(*jit)));
 }
 
 FailureOr<std::unique_ptr<Executable>>
@@ -77,11 +77,11 @@ Executable::compile(ModuleOp module, const CompileOptions &options) {
   FailureOr<std::string> object = compileToObject(module, options, Loader::JIT);
   if (failed(object))
     return failure();
-  auto jit = load(*object, options.substitute);
-  if (!jit)
+  auto executable = load(*object, options.substitute);
+  if (!executable)
     return emitError(module.getLoc()) << "cannot load the compiled code: "
-                                      << llvm::toString(jit.takeError());
-  return std::unique_ptr<Executable>(new Executable(std::move(*jit)));
+                                      << llvm::toString(executable.takeError());
+  return std::move(*executable);
 }
 
 Executable::Executable(std::unique_ptr<orc::LLJIT> jit) : jit(std::move(jit)) {

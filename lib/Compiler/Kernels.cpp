@@ -65,11 +65,13 @@ static void requestPreciseMath(llvm::Module &module) {
   }
 }
 
-static LogicalResult linkLibdevice(llvm::Module &module, Location loc) {
+static LogicalResult linkLibdevice(llvm::Module &module, Location loc,
+                                   StringRef libdevice) {
   const llvm::Function *wanted = findUnresolvedCall(module);
   if (!wanted)
     return success();
-  std::optional<std::string> path = findLibdevice();
+  std::optional<std::string> path =
+      libdevice.empty() ? findLibdevice() : libdevice.str();
   if (!path)
     return emitError(loc)
            << "a kernel calls " << wanted->getName()
@@ -96,13 +98,13 @@ static LogicalResult linkLibdevice(llvm::Module &module, Location loc) {
   return success();
 }
 
-FailureOr<std::string> norm::compileToPTX(Operation *kernels,
-                                          const Chip &chip) {
+FailureOr<std::string> norm::compileToPTX(Operation *kernels, const Chip &chip,
+                                          StringRef libdevice) {
   Location loc = kernels->getLoc();
   FailureOr<CodeGenerator> generator =
       CodeGenerator::forGPU(loc, chip.getName(), getPTXVersion(chip));
   if (failed(generator) || failed(generator->translate(kernels)) ||
-      failed(linkLibdevice(generator->getModule(), loc)))
+      failed(linkLibdevice(generator->getModule(), loc, libdevice)))
     return failure();
   generator->optimize();
   if (const auto *missing = findUnresolvedCall(generator->getModule()))
@@ -144,12 +146,13 @@ static llvm::Constant *createImage(llvm::Module &host, StringRef data,
 }
 
 LogicalResult norm::embedKernels(llvm::Module &host, Location loc,
-                                 StringRef ptx, const Chip &chip) {
+                                 StringRef ptx, const Chip &chip,
+                                 StringRef ptxas) {
   int64_t exact = chip.suffix == "a" ? int64_t{Image::kExactChip} : 0;
   SmallVector<llvm::Constant *> images;
-  if (std::optional<std::string> ptxas = findPtxas()) {
-    FailureOr<std::string> cubin =
-        assemblePTX(loc, *ptxas, ptx, chip.getName());
+  if (std::optional<std::string> path =
+          ptxas.empty() ? findPtxas() : ptxas.str()) {
+    FailureOr<std::string> cubin = assemblePTX(loc, *path, ptx, chip.getName());
     if (failed(cubin))
       return failure();
     images.push_back(createImage(host, *cubin, chip, exact));

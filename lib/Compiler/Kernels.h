@@ -16,13 +16,16 @@ class Module;
 
 namespace mlir::norm {
 
-/// `kernels` is a module of the LLVM and NVVM dialects.
-FailureOr<std::string> compileToPTX(Operation *kernels, const Chip &chip);
+/// `kernels` is a module of the LLVM and NVVM dialects. An empty `libdevice`
+/// is searched for.
+FailureOr<std::string> compileToPTX(Operation *kernels, const Chip &chip,
+                                    StringRef libdevice);
 
 /// Defines the images that `host` declares: a cubin if there is a ptxas, and
-/// PTX for the driver to compile for other GPUs.
+/// PTX for the driver to compile for other GPUs. An empty `ptxas` is searched
+/// for.
 LogicalResult embedKernels(llvm::Module &host, Location loc, StringRef ptx,
-                           const Chip &chip);
+                           const Chip &chip, StringRef ptxas);
 
 } // namespace mlir::norm
 
