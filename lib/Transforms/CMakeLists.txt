@@ -1,12 +1,14 @@
 norm_add_library(NormTransforms
   Constants.cpp
   FoldBatchNorm.cpp
+  Formula.cpp
   Fuse.cpp
   Fusion/Absorb.cpp
   Fusion/Dependences.cpp
   Fusion/Neighbour.cpp
   Fusion/Refinement.cpp
   Generalize.cpp
+  GeneralizeGrads.cpp
   InsertCopies.cpp
   Reshapes.cpp
   Scheduling/Heuristics.cpp

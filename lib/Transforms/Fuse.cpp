@@ -159,23 +159,13 @@ bool Fuser::absorbOneConsumer(Anchor &anchor) {
 }
 
 void Fuser::fuseNorms() {
-  SmallVector<Operation *> norms;
-  root->walk([&](Operation *op) {
-    if (isa<NamedOpInterface, GenericOp>(op))
-      norms.push_back(op);
-  });
-  for (Operation *op : llvm::reverse(norms)) {
-    auto named = dyn_cast<NamedOpInterface>(op);
-    GenericOp generic =
-        named ? generalize(rewriter, named) : cast<GenericOp>(op);
-    if (!generic)
-      continue;
-    auto origin = dyn_cast<NameLoc>(generic.getLoc());
-    anchors.push_back({generic,
+  generalizeAll(rewriter, root);
+  root->walk([&](GenericOp op) {
+    auto origin = dyn_cast<NameLoc>(op.getLoc());
+    anchors.push_back({op,
                        {origin ? origin.getName().getValue()
                                : GenericOp::getOperationName()}});
-  }
-  std::reverse(anchors.begin(), anchors.end());
+  });
   if (!absorb)
     return;
 

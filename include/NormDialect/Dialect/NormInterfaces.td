@@ -13,8 +13,8 @@ include "mlir/IR/OpBase.td"
 def Norm_NamedOpInterface : OpInterface<"NamedOpInterface"> {
   let cppNamespace = "::mlir::norm";
   let description = [{
-    A normalization layer by name. Its first operand is the input, and its first
-    result has the input's shape.
+    A normalization layer, or its gradient, by name. Its first operand and its
+    first result have the shape of the layer's input.
   }];
   let extraSharedClassDeclaration = [{
     /// Returns f64 if any operand is f64, and f32 otherwise.

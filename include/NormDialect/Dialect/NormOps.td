@@ -8,6 +8,7 @@
 #ifndef NORMDIALECT_DIALECT_NORMOPS_TD
 #define NORMDIALECT_DIALECT_NORMOPS_TD
 
+include "NormDialect/Dialect/NormGradOps.td"
 include "NormDialect/Dialect/NormNamedOps.td"
 include "NormDialect/Dialect/NormStructuredOps.td"
 

@@ -1,6 +1,7 @@
 norm_add_library(NormDialect
   Domain.cpp
   GenericBuilder.cpp
+  GradOps.cpp
   NamedOps.cpp
   NormDialect.cpp
   Schedules.cpp

@@ -1,0 +1,167 @@
+//===- Formula.h - What the formulas of the named ops share ---------------===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef NORMDIALECT_LIB_TRANSFORMS_FORMULA_H
+#define NORMDIALECT_LIB_TRANSFORMS_FORMULA_H
+
+#include "Dialect/Norm/GenericBuilder.h"
+#include "Support/Expr.h"
+#include "Transforms/Reshapes.h"
+#include "mlir/IR/PatternMatch.h"
+
+namespace mlir::norm {
+
+/// The `norm.generic` of one named op, under construction. Values are read into
+/// the op's compute type, and rounded as they are written.
+class Formula {
+public:
+  /// Starts a formula whose domain is the shape of the op's first operand.
+  Formula(RewriterBase &rewriter, Operation *op);
+
+  /// Likewise, with `channelAxis` split in two, as (group, channel in group).
+  /// A tensor with one axis for both is reshaped as it is read or written. Any
+  /// of `fullSize` and `parameters` may know the number of channels statically.
+  Formula(RewriterBase &rewriter, Operation *op, int64_t groups,
+          int64_t channelAxis, ArrayRef<Value> fullSize,
+          ArrayRef<Value> parameters);
+
+  Dims dimsExcept(ArrayRef<int64_t> dims) const {
+    return getOtherDims(dims, generic.getExtents().size());
+  }
+  Dims allDims() const { return dimsExcept({}); }
+
+  /// Reads `operand`, or returns null if it is absent.
+  Expr read(Value operand, ArrayRef<int64_t> dims);
+
+  /// Defines `result`, unless it is absent or unused.
+  void write(Value result, Expr value, ArrayRef<int64_t> dims);
+
+  Expr constant(double number) {
+    return Expr::constant(generic.body(), type, number);
+  }
+
+  template <typename OpTy, typename... Args>
+  Expr create(Args... args) {
+    return {generic.body(), OpTy::create(generic.body(), args...)};
+  }
+
+  Expr count(ArrayRef<int64_t> dims) { return create<CountOp>(type, dims); }
+
+  /// Sums along `dims`, of which there may be none.
+  Expr sum(Expr x, ArrayRef<int64_t> dims) {
+    return dims.empty() ? x : create<SumOp>(type, Value(x), dims);
+  }
+
+  Expr windowSum(Expr x, int64_t dim, int64_t before, int64_t after) {
+    return create<WindowSumOp>(type, Value(x), Dims{dim}, before, after);
+  }
+
+  std::pair<Expr, Expr> moments(Expr x, ArrayRef<int64_t> dims);
+
+  /// Replaces the named op.
+  GenericOp finish();
+
+  /// Creates an op in front of the named one instead, with a result along
+  /// `dims` for each of `values`.
+  GenericOp finishInFront(ArrayRef<Expr> values, ArrayRef<int64_t> dims);
+
+private:
+  Formula(RewriterBase &rewriter, Operation *op, ArrayRef<OpFoldResult> extents,
+          int64_t groupDim);
+
+  /// Returns how the axes of `tensor` are cut into `dims`.
+  AxisSplits getSplits(Value tensor, ArrayRef<int64_t> dims) const;
+
+  RewriterBase &rewriter;
+  Operation *op;
+  GenericBuilder generic;
+  Type type;
+  /// The outer half of the split axis, if there is one.
+  int64_t groupDim;
+  SmallVector<std::pair<Value, AxisSplits>> results;
+};
+
+template <typename OpTy>
+Expr getRstd(OpTy op, Expr variance) {
+  return rsqrt(variance + op.getEpsilonAttr().getValueAsDouble());
+}
+
+/// Normalizes with a scale that varies within a group. The mean is always
+/// subtracted first, so that a constant group gives exactly the bias. `scale`
+/// and `bias` may be null.
+Expr normalizeElements(Expr centred, Expr rstd, Expr scale, Expr bias);
+
+/// Normalizes with a scale per channel. Its product with `rstd` is then shared
+/// by all the elements of the channel.
+Expr normalizeChannels(Expr centred, Expr rstd, Expr scale, Expr bias);
+
+/// Defines the new running statistics of an op like `norm.batch_norm`, from
+/// those of a batch of `count` elements.
+template <typename OpTy>
+void updateRunningStatistics(Formula &f, OpTy op, Expr mean, Expr variance,
+                             Expr count) {
+  Dims kept = f.dimsExcept(op.getAxes());
+  Expr momentum, retained;
+  if (op.getDynamicMomentum()) {
+    momentum = f.read(op.getDynamicMomentum(), {});
+    retained = 1 - momentum;
+  } else {
+    double factor = op.getMomentumAttr().getValueAsDouble();
+    momentum = f.constant(factor);
+    retained = f.constant(1 - factor);
+  }
+  auto update = [&](Value result, Value running, Expr batch) {
+    Expr old = f.read(running, kept);
+    Expr updated = mulAdd(momentum, batch, retained * old);
+    f.write(result, select(count > 0, updated, old), kept);
+  };
+  if (op.getUnbiased())
+    variance = variance * (count / max(count - 1, 1));
+  update(op.getNewMean(), op.getRunningMean(), mean);
+  update(op.getNewVariance(), op.getRunningVariance(), variance);
+}
+
+/// The two sums over a group of `count` elements that its gradient needs.
+struct GradientSums {
+  /// The sum of w. It is null for a norm that does not centre.
+  Expr plain;
+  /// The sum of w * h.
+  Expr projected;
+  Expr count;
+};
+
+/// Returns factor * (w - average(w) - h * average(w * h)), the gradient of an
+/// element whose normalized value is `h`. With a scale that varies within the
+/// group, w = dy * scale and `factor` = rstd. Otherwise w = dy and `factor` =
+/// rstd * scale, and the two sums are dbias and dscale.
+Expr getInputGradient(Expr w, Expr h, Expr factor, const GradientSums &sums);
+
+/// Returns the base of an op with the attributes of `norm.lrn`.
+template <typename OpTy>
+Expr getBase(Formula &f, OpTy op, Expr x) {
+  Expr squares =
+      f.windowSum(x * x, op.getAxis(), op.getWindow()[0], op.getWindow()[1]);
+  Expr alpha = f.constant(op.getAlpha().convertToDouble());
+  return mulAdd(alpha, squares, f.constant(op.getK().convertToDouble()));
+}
+
+struct InversePower {
+  /// base^-beta.
+  Expr power;
+  /// 1 / base, from what the power computes anyway where that serves.
+  Expr reciprocal;
+};
+
+/// The usual exponents need no general power.
+InversePower inversePower(Formula &f, Expr base, double beta);
+
+/// Generalizes `norm.apply` or a gradient op.
+GenericOp generalizeBackward(RewriterBase &rewriter, NamedOpInterface op);
+
+} // namespace mlir::norm
+
+#endif // NORMDIALECT_LIB_TRANSFORMS_FORMULA_H

@@ -1,0 +1,183 @@
+//===- GeneralizeGrads.cpp - Backward ops as norm.generic -----------------===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// With h = (x - mean) * rstd, each gradient is one op that sums along the
+// group for dx, and across the groups for the parameters. No sum depends on
+// another, so one pass over x and dy gives them all.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Transforms/Formula.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace mlir::norm;
+
+/// Returns x - mean, or x if `mean` is absent.
+static Expr readCentred(Formula &f, Value input, Value mean,
+                        ArrayRef<int64_t> kept) {
+  Expr x = f.read(input, f.allDims());
+  return mean ? x - f.read(mean, kept) : x;
+}
+
+//===----------------------------------------------------------------------===//
+// norm.apply
+//===----------------------------------------------------------------------===//
+
+/// `normalize` must be that of the forward op. An activation's derivative then
+/// sees the very value that the activation saw.
+static GenericOp applyStatistics(Formula &f, ApplyOp op, ArrayRef<int64_t> kept,
+                                 ArrayRef<int64_t> parameterDims,
+                                 Expr (*normalize)(Expr, Expr, Expr, Expr)) {
+  Expr centred = readCentred(f, op.getInput(), op.getMean(), kept);
+  Expr rstd = f.read(op.getRstd(), kept);
+  Expr scale = f.read(op.getScale(), parameterDims);
+  Expr bias = f.read(op.getBias(), parameterDims);
+  f.write(op.getOutput(), normalize(centred, rstd, scale, bias), f.allDims());
+  return f.finish();
+}
+
+static GenericOp generalizeOp(RewriterBase &rewriter, ApplyOp op) {
+  if (IntegerAttr groups = op.getGroupsAttr()) {
+    int64_t groupDim = op.getChannelAxisAttr().getInt();
+    Formula f(rewriter, op, groups.getInt(), groupDim, {op.getOutput()},
+              {op.getScale(), op.getBias()});
+    return applyStatistics(f, op, {0, groupDim}, {groupDim, groupDim + 1},
+                           normalizeChannels);
+  }
+  Formula f(rewriter, op);
+  Dims kept = f.dimsExcept(op.getAxesAttr());
+  ArrayRef<int64_t> parameterDims = op.getParameterAxes().value_or(kept);
+  return applyStatistics(f, op, kept, parameterDims,
+                         parameterDims == ArrayRef(kept) ? normalizeChannels
+                                                         : normalizeElements);
+}
+
+//===----------------------------------------------------------------------===//
+// Norms whose scale varies within a group
+//===----------------------------------------------------------------------===//
+
+/// `mean` and `gradBias` are absent for a norm that does not centre.
+template <typename OpTy>
+static GenericOp differentiate(Formula &f, OpTy op, Value mean, Value gradBias,
+                               ArrayRef<int64_t> kept,
+                               ArrayRef<int64_t> parameterDims) {
+  Dims within = f.dimsExcept(kept), across = f.dimsExcept(parameterDims);
+  Expr dy = f.read(op.getGradOutput(), f.allDims());
+  Expr centred = readCentred(f, op.getInput(), mean, kept);
+  Expr rstd = f.read(op.getRstd(), kept);
+  Expr h = centred * rstd;
+  Expr w = op.getScale() ? dy * f.read(op.getScale(), parameterDims) : dy;
+  GradientSums sums = {mean ? f.sum(w, within) : Expr(),
+                       f.sum(fusableMul(w, h), within), f.count(within)};
+  f.write(op.getGradInput(), getInputGradient(w, h, rstd, sums), f.allDims());
+  f.write(op.getGradScale(), f.sum(fusableMul(dy, h), across), parameterDims);
+  f.write(gradBias, f.sum(dy, across), parameterDims);
+  return f.finish();
+}
+
+static GenericOp generalizeOp(RewriterBase &rewriter, LayerNormGradOp op) {
+  Formula f(rewriter, op);
+  return differentiate(f, op, op.getMean(), op.getGradBias(),
+                       f.dimsExcept(op.getAxes()), op.getAxes());
+}
+
+static GenericOp generalizeOp(RewriterBase &rewriter, RMSNormGradOp op) {
+  Formula f(rewriter, op);
+  return differentiate(f, op, /*mean=*/{}, /*gradBias=*/{},
+                       f.dimsExcept(op.getAxes()), op.getAxes());
+}
+
+static GenericOp generalizeOp(RewriterBase &rewriter, GroupNormGradOp op) {
+  int64_t groupDim = op.getChannelAxis();
+  Formula f(rewriter, op, op.getGroups(), groupDim,
+            {op.getInput(), op.getGradInput()},
+            {op.getScale(), op.getGradScale(), op.getGradBias()});
+  return differentiate(f, op, op.getMean(), op.getGradBias(), {0, groupDim},
+                       {groupDim, groupDim + 1});
+}
+
+//===----------------------------------------------------------------------===//
+// Batch normalization
+//===----------------------------------------------------------------------===//
+
+/// Returns `mean` and `rstd`, from an op of their own unless they were saved.
+static std::pair<Value, Value> getStatistics(RewriterBase &rewriter,
+                                             BatchNormGradOp op) {
+  // The gradient of the bias alone needs none.
+  if (op.getMean() ||
+      (op.getGradInput().use_empty() && op.getGradScale().use_empty()))
+    return {op.getMean(), op.getRstd()};
+  Formula f(rewriter, op);
+  auto [mean, variance] =
+      f.moments(f.read(op.getInput(), f.allDims()), op.getAxes());
+  GenericOp statistics = f.finishInFront({mean, getRstd(op, variance)},
+                                         f.dimsExcept(op.getAxes()));
+  return {statistics.getResult(0), statistics.getResult(1)};
+}
+
+static GenericOp generalizeOp(RewriterBase &rewriter, BatchNormGradOp op) {
+  auto [savedMean, savedRstd] = getStatistics(rewriter, op);
+  Formula f(rewriter, op);
+  Dims kept = f.dimsExcept(op.getAxes());
+  Expr dy = f.read(op.getGradOutput(), f.allDims());
+  Expr gradBias = f.sum(dy, op.getAxes());
+  if (Expr rstd = f.read(savedRstd, kept)) {
+    Expr h = readCentred(f, op.getInput(), savedMean, kept) * rstd;
+    GradientSums sums = {gradBias, f.sum(fusableMul(dy, h), op.getAxes()),
+                         f.count(op.getAxes())};
+    Expr factor = op.getScale() ? rstd * f.read(op.getScale(), kept) : rstd;
+    f.write(op.getGradInput(), getInputGradient(dy, h, factor, sums),
+            f.allDims());
+    f.write(op.getGradScale(), sums.projected, kept);
+  }
+  f.write(op.getGradBias(), gradBias, kept);
+  return f.finish();
+}
+
+static GenericOp generalizeOp(RewriterBase &rewriter,
+                              BatchNormInferenceGradOp op) {
+  Formula f(rewriter, op);
+  Dims kept = f.dimsExcept(op.getAxes());
+  Expr dy = f.read(op.getGradOutput(), f.allDims());
+  Expr centred = readCentred(f, op.getInput(), op.getMean(), kept);
+  Expr rstd = getRstd(op, f.read(op.getVariance(), kept));
+  Expr factor = op.getScale() ? rstd * f.read(op.getScale(), kept) : rstd;
+  f.write(op.getGradInput(), dy * factor, f.allDims());
+  f.write(op.getGradScale(),
+          f.sum(fusableMul(dy, centred * rstd), op.getAxes()), kept);
+  f.write(op.getGradBias(), f.sum(dy, op.getAxes()), kept);
+  return f.finish();
+}
+
+//===----------------------------------------------------------------------===//
+// Local response normalization
+//===----------------------------------------------------------------------===//
+
+static GenericOp generalizeOp(RewriterBase &rewriter, LRNGradOp op) {
+  Formula f(rewriter, op);
+  double alpha = op.getAlpha().convertToDouble();
+  double beta = op.getBeta().convertToDouble();
+  Expr dy = f.read(op.getGradOutput(), f.allDims());
+  Expr x = f.read(op.getInput(), f.allDims());
+  auto [power, reciprocal] = inversePower(f, getBase(f, op, x), beta);
+  Expr direct = dy * power;
+  // An element lies in the windows of those that lie in its mirrored window.
+  Expr indirect = f.windowSum(direct * (x * reciprocal), op.getAxis(),
+                              op.getWindow()[1], op.getWindow()[0]);
+  f.write(op.getGradInput(), mulAdd(x * (-2 * alpha * beta), indirect, direct),
+          f.allDims());
+  return f.finish();
+}
+
+GenericOp norm::generalizeBackward(RewriterBase &rewriter,
+                                   NamedOpInterface op) {
+  return TypeSwitch<Operation *, GenericOp>(op)
+      .Case<ApplyOp, LayerNormGradOp, RMSNormGradOp, GroupNormGradOp,
+            BatchNormGradOp, BatchNormInferenceGradOp, LRNGradOp>(
+          [&](auto named) { return generalizeOp(rewriter, named); });
+}
