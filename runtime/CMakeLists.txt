@@ -8,7 +8,8 @@ add_library(NormRuntime STATIC
   lib/Runtime/Error.cpp
   lib/Runtime/Floats.cpp
   lib/Runtime/SharedLibrary.cpp
-  lib/Runtime/Steps.cpp)
+  lib/Runtime/Steps.cpp
+  lib/Runtime/TensorMap.cpp)
 target_include_directories(NormRuntime PUBLIC include lib)
 target_compile_options(NormRuntime PRIVATE
   -O2 -fno-exceptions -fno-rtti -fvisibility=hidden -ffunction-sections

@@ -35,6 +35,7 @@ static orc::SymbolMap getRuntimeSymbols(orc::LLJIT &jit,
   NORM_ADD(normrt_prepare);
   NORM_ADD(normrt_refuse);
   NORM_ADD(normrt_result_shapes);
+  NORM_ADD(normrt_tensor_map);
   NORM_ADD(normrt_unload);
   NORM_ADD(normrt_workspace_bytes);
   NORM_ADD(__extendhfsf2);

@@ -38,6 +38,7 @@ private:
                   Value second);
   LogicalResult lowerLaunch(gpu::LaunchFuncOp op);
   void lowerMatmul(host::MatmulOp op);
+  void lowerTensorMap(host::TensorMapOp op);
   void lowerCopy(memref::CopyOp op);
   void lowerConstant(memref::GetGlobalOp op);
 
@@ -81,6 +82,8 @@ private:
   LLVMTypeConverter &types;
   DeviceUses *uses;
   LLVM::LLVMFuncOp function;
+  /// The addresses of the maps that have been encoded.
+  DenseSet<Value> tensorMaps;
 };
 } // namespace
 
@@ -131,6 +134,8 @@ static int64_t getFlags(gpu::LaunchFuncOp op) {
     flags |= Kernel::kCooperative;
   if (op->hasAttr(HostDialect::kDependentAttrName))
     flags |= Kernel::kDependent;
+  if (op->hasAttr(HostDialect::kPersistentAttrName))
+    flags |= Kernel::kPersistent;
   return flags;
 }
 
@@ -148,6 +153,8 @@ LogicalResult RoutineLowering::lowerLaunch(gpu::LaunchFuncOp op) {
 
   auto parameters =
       llvm::map_to_vector(op.getKernelOperands(), [&](Value operand) {
+        if (tensorMaps.contains(operand))
+          return operand;
         Value value = isa<MemRefType>(operand.getType())
                           ? MemRefDescriptor(toLLVM(operand))
                                 .alignedPtr(builder, builder.getLoc())
@@ -190,6 +197,20 @@ void RoutineLowering::lowerMatmul(host::MatmulOp op) {
   tryCall("normrt_matmul", emit.onStack(matmul));
 }
 
+void RoutineLowering::lowerTensorMap(host::TensorMapOp op) {
+  Value memref = op.getMatrix();
+  Value matrix = emit.record(
+      {getData(memref), getSize(memref, 0), getSize(memref, 1),
+       getStride(memref, 0), emit.i64(static_cast<int64_t>(op.getBoxRows())),
+       emit.i64(static_cast<int64_t>(op.getBoxColumns()))});
+  Value map = emit.onStack(LLVM::PoisonOp::create(
+      builder, LLVM::LLVMArrayType::get(builder.getI8Type(),
+                                        normrt::TiledMatrix::kMapBytes)));
+  tryCall("normrt_tensor_map", {emit.onStack(matrix), map});
+  tensorMaps.insert(map);
+  op.replaceAllUsesWith(map);
+}
+
 void RoutineLowering::lowerCopy(memref::CopyOp op) {
   auto type = cast<MemRefType>(op.getSource().getType());
   Value bytes = emit.i64(getElementBytes(type.getElementType()));
@@ -219,6 +240,7 @@ LogicalResult RoutineLowering::lowerDeviceOp(Operation *op) {
     return lowerLaunch(launch);
   TypeSwitch<Operation *>(op)
       .Case([&](host::MatmulOp matmul) { lowerMatmul(matmul); })
+      .Case([&](host::TensorMapOp map) { lowerTensorMap(map); })
       .Case([&](memref::CopyOp copy) { lowerCopy(copy); })
       .Case([&](memref::GetGlobalOp global) { lowerConstant(global); });
   return success();
@@ -234,7 +256,7 @@ LogicalResult RoutineLowering::lowerOp(Operation *op) {
     lowerCheck(assertion.getArg(), assertion.getMsg(), nullptr, nullptr);
   else if (isa<func::ReturnOp>(op))
     LLVM::ReturnOp::create(builder, emit.i32(NORM_SUCCESS));
-  else if (!isa<gpu::LaunchFuncOp, host::MatmulOp>(op) &&
+  else if (!isa<gpu::LaunchFuncOp, host::TensorMapOp, host::MatmulOp>(op) &&
            !(uses && isa<memref::CopyOp, memref::GetGlobalOp>(op)))
     return success();
   else if (failed(lowerDeviceOp(op)))

@@ -299,6 +299,7 @@ static bool canDriveGPU(Operation *op) {
       "memref.subview",
       "memref.view",
       "norm_host.matmul",
+      "norm_host.tensor_map",
       "tensor.cast",
       "tensor.collapse_shape",
       "tensor.dim",

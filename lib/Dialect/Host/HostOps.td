@@ -25,6 +25,10 @@ def Host_Dialect : Dialect {
     /// On a `gpu.launch_func`: it may start before the previous kernel ends.
     static constexpr ::llvm::StringLiteral kDependentAttrName =
         "norm_host.dependent";
+    /// On a `gpu.launch_func`: its blocks stride over the work, so that the
+    /// grid may be cut to those that are resident at once.
+    static constexpr ::llvm::StringLiteral kPersistentAttrName =
+        "norm_host.persistent";
     /// On an argument of a routine: its index in the runtime's array of
     /// pointers. A memref starts there, and a scalar is loaded from there.
     static constexpr ::llvm::StringLiteral kPointerAttrName =
@@ -66,6 +70,23 @@ def Host_RequireOp : Host_Op<"require", [MemoryEffects<[MemWrite]>]> {
                        Index:$second);
   let assemblyFormat = [{
     $condition `,` $message `(` $first `,` $second `)` attr-dict
+  }];
+}
+
+def Host_TensorMapOp : Host_Op<"tensor_map"> {
+  let summary = "Describes a matrix to the copy engine of sm_90";
+  let description = [{
+    The rows of `matrix` are contiguous, and aligned to 16 bytes. The engine
+    moves boxes of `box_rows` by `box_columns` elements, whose rows have 64 or
+    128 bytes and are swizzled by as many. The result points at the map, which a
+    launch passes by value. That launch must take the matrix's buffer too.
+  }];
+  let arguments = (ins MemRefRankOf<[F16, BF16], [2]>:$matrix,
+                       I64Attr:$box_rows, I64Attr:$box_columns);
+  let results = (outs AnyType:$map);
+  let assemblyFormat = [{
+    $matrix `box` $box_rows `by` $box_columns attr-dict
+    `:` type($matrix) `->` type($map)
   }];
 }
 

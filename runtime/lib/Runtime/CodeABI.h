@@ -49,7 +49,10 @@ struct Kernel {
     kClusters = 2,
     kCooperative = 4,
     /// May start before the previous kernel of the stream has ended.
-    kDependent = 8
+    kDependent = 8,
+    /// Strides over its work, so its grid is cut to what is resident at once.
+    /// All its launches have the same block, cluster and shared memory.
+    kPersistent = 16
   };
   const char *name;
   /// What any of its launches uses.
@@ -137,6 +140,16 @@ struct Matmul {
   int64_t scratchBytes;
 };
 
+/// The operand of `norm_host.tensor_map`: row-major, of 16-bit elements.
+struct TiledMatrix {
+  /// Coordinates have 32 bits, and tiles reach beyond the last row.
+  static constexpr int64_t kMaxRows = int64_t(1) << 30;
+  static constexpr int64_t kMapBytes = 128;
+  void *data;
+  int64_t rows, columns, rowStride;
+  int64_t boxRows, boxColumns;
+};
+
 /// Where kernels run. No operation that reaches it is empty or out of range.
 struct Device {
   /// Readies the frame's module. If it succeeds, `leave` follows.
@@ -179,6 +192,9 @@ NormStatus normrt_refuse(Frame *frame, const char *message, int64_t first,
                          int64_t second);
 NormStatus normrt_launch(Frame *frame, const Launch *launch);
 NormStatus normrt_matmul(Frame *frame, const Matmul *matmul);
+/// Writes `TiledMatrix::kMapBytes` bytes to `map`.
+NormStatus normrt_tensor_map(Frame *frame, const TiledMatrix *matrix,
+                             void *map);
 NormStatus normrt_copy(Frame *frame, void *target, const void *source,
                        int64_t bytes);
 void *normrt_constant(Frame *frame, int64_t index);

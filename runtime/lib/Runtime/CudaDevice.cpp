@@ -33,6 +33,8 @@ struct Instance {
   void *library;
   bool ownsLibrary;
   void **functions;
+  /// For each persistent kernel; 0 until its first launch.
+  int *residentClusters;
   /// The address of each constant, all within `constantMemory`.
   void **constants;
   void *constantMemory;
@@ -208,14 +210,16 @@ static void destroy(Instance *instance) {
     driver().free(instance->constantMemory);
   releaseLibrary(*instance);
   free(static_cast<void *>(instance->functions));
+  free(instance->residentClusters);
   free(static_cast<void *>(instance->constants));
   free(instance);
 }
 
 static NormStatus initialize(Module &module, Instance &instance) {
   instance.functions = allocateZeroed<void *>(module.numKernels);
+  instance.residentClusters = allocateZeroed<int>(module.numKernels);
   instance.constants = allocateZeroed<void *>(module.numConstants);
-  if (!instance.functions || !instance.constants)
+  if (!instance.functions || !instance.residentClusters || !instance.constants)
     return failOutOfHostMemory();
   NORM_TRY(check(driver().getContextDevice(&instance.device), "query the GPU"));
   NORM_TRY(getCapability(instance.device, instance.capability));
@@ -331,6 +335,29 @@ static void unload(Module &module) {
   }
 }
 
+/// Cuts the grid of `config` to the clusters that are resident at once. Their
+/// number differs even between GPUs of one model.
+static NormStatus limitGrid(const Instance &instance, const Launch &launch,
+                            LaunchConfig &config) {
+  auto blocks = static_cast<unsigned>(launch.cluster[0]);
+  int *known = &instance.residentClusters[launch.kernel];
+  int clusters = __atomic_load_n(known, __ATOMIC_RELAXED);
+  if (clusters == 0 && driver().getResidentClusters) {
+    LaunchAttribute cluster = {kLaunchClusterDimension, {blocks, 1, 1}};
+    LaunchConfig query = config;
+    query.stream = nullptr;
+    query.attributes = &cluster;
+    query.numAttributes = 1;
+    NORM_TRY(check(driver().getResidentClusters(
+                       &clusters, instance.functions[launch.kernel], &query),
+                   "size a kernel's grid"));
+    __atomic_store_n(known, clusters, __ATOMIC_RELAXED);
+  }
+  if (clusters > 0 && config.grid[0] > clusters * blocks)
+    config.grid[0] = clusters * blocks;
+  return NORM_SUCCESS;
+}
+
 static NormStatus launch(Frame &frame, const Launch &launch) {
   const auto &instance = *static_cast<Instance *>(frame.deviceState);
   LaunchAttribute attributes[3] = {};
@@ -344,6 +371,8 @@ static NormStatus launch(Frame &frame, const Launch &launch) {
   config.sharedBytes = launch.sharedBytes;
   config.stream = frame.stream;
   config.attributes = attributes;
+  if (launch.flags & Kernel::kPersistent)
+    NORM_TRY(limitGrid(instance, launch, config));
 
   unsigned &count = config.numAttributes;
   if (launch.flags & Kernel::kClusters)

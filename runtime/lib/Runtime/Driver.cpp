@@ -100,6 +100,8 @@ static NormStatus openDriver() {
 #define NORM_BIND(member, symbol, ...) library.bind(functions.member, #symbol);
   NORM_DRIVER_FUNCTIONS(NORM_BIND)
   NORM_DRIVER_TOOL_FUNCTIONS(NORM_BIND)
+  const char *missing = library.getMissingSymbol();
+  NORM_DRIVER_HOPPER_FUNCTIONS(NORM_BIND)
 #undef NORM_BIND
 
   // An old driver lacks symbols, but its version makes the better message.
@@ -111,9 +113,9 @@ static NormStatus openDriver() {
                 "%d.0 or later is needed",
                 version / 1000, version % 1000 / 10,
                 kLeastDriverVersion / 1000);
-  if (const char *symbol = library.getMissingSymbol())
+  if (missing)
     return fail(NORM_UNAVAILABLE,
-                "libcuda.so.1 is not a usable driver: it lacks %s", symbol);
+                "libcuda.so.1 is not a usable driver: it lacks %s", missing);
   if (check(functions.init(0), "initialize CUDA") != NORM_SUCCESS)
     return NORM_UNAVAILABLE;
   return NORM_SUCCESS;

@@ -57,6 +57,12 @@ constexpr int kPointerBufferId = 7;
 constexpr int kLaunchCooperative = 2;
 constexpr int kLaunchClusterDimension = 4;
 constexpr int kLaunchProgrammaticSerialization = 6;
+constexpr int kTensorUInt16 = 1;
+constexpr int kTensorNotInterleaved = 0;
+constexpr int kTensorSwizzle64 = 2;
+constexpr int kTensorSwizzle128 = 3;
+constexpr int kTensorPromote256 = 3;
+constexpr int kTensorFillWithZeros = 0;
 constexpr int kCaptureModeGlobal = 0;
 constexpr int kCaptureModeRelaxed = 2;
 constexpr unsigned kStreamNonBlocking = 1;
@@ -115,6 +121,14 @@ struct LaunchConfig {
   X(getStreamContext, cuStreamGetCtx, void *, void **)                         \
   X(exchangeCaptureMode, cuThreadExchangeStreamCaptureMode, int *)
 
+/// What only kernels for sm_90a use. These are null if the driver lacks them.
+#define NORM_DRIVER_HOPPER_FUNCTIONS(X)                                        \
+  X(encodeTensorMap, cuTensorMapEncodeTiled, void *, int, uint32_t, void *,    \
+    const uint64_t *, const uint64_t *, const uint32_t *, const uint32_t *,    \
+    int, int, int, int)                                                        \
+  X(getResidentClusters, cuOccupancyMaxActiveClusters, int *, void *,          \
+    const LaunchConfig *)
+
 /// What only the tools use, in the same form.
 #define NORM_DRIVER_TOOL_FUNCTIONS(X)                                          \
   X(beginCapture, cuStreamBeginCapture_v2, void *, int)                        \
@@ -133,6 +147,7 @@ struct LaunchConfig {
 struct Driver {
 #define NORM_DECLARE(member, symbol, ...) Result (*member)(__VA_ARGS__);
   NORM_DRIVER_FUNCTIONS(NORM_DECLARE)
+  NORM_DRIVER_HOPPER_FUNCTIONS(NORM_DECLARE)
   NORM_DRIVER_TOOL_FUNCTIONS(NORM_DECLARE)
 #undef NORM_DECLARE
   /// 1000 * major + 10 * minor.

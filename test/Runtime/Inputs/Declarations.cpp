@@ -40,6 +40,7 @@ struct Parameters {
 #define CHECK_FUNCTION(member, symbol, ...)                                    \
   static_assert(Parameters<__VA_ARGS__>::match(&::symbol));
 NORM_DRIVER_FUNCTIONS(CHECK_FUNCTION)
+NORM_DRIVER_HOPPER_FUNCTIONS(CHECK_FUNCTION)
 NORM_DRIVER_TOOL_FUNCTIONS(CHECK_FUNCTION)
 namespace normrt::blas {
 NORM_BLAS_FUNCTIONS(CHECK_FUNCTION)
@@ -84,6 +85,13 @@ SAME(kLaunchCooperative, CU_LAUNCH_ATTRIBUTE_COOPERATIVE);
 SAME(kLaunchClusterDimension, CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION);
 SAME(kLaunchProgrammaticSerialization,
      CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION);
+SAME(kTensorUInt16, CU_TENSOR_MAP_DATA_TYPE_UINT16);
+SAME(kTensorNotInterleaved, CU_TENSOR_MAP_INTERLEAVE_NONE);
+SAME(kTensorSwizzle64, CU_TENSOR_MAP_SWIZZLE_64B);
+SAME(kTensorSwizzle128, CU_TENSOR_MAP_SWIZZLE_128B);
+SAME(kTensorPromote256, CU_TENSOR_MAP_L2_PROMOTION_L2_256B);
+SAME(kTensorFillWithZeros, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+SAME(normrt::TiledMatrix::kMapBytes, sizeof(CUtensorMap));
 SAME(kCaptureModeGlobal, CU_STREAM_CAPTURE_MODE_GLOBAL);
 SAME(kCaptureModeRelaxed, CU_STREAM_CAPTURE_MODE_RELAXED);
 SAME(kStreamNonBlocking, CU_STREAM_NON_BLOCKING);
