@@ -33,6 +33,8 @@ namespace {
 struct Anchor {
   GenericOp op;
   SmallVector<StringRef> sources;
+  /// Whether it began as a norm, rather than as a leftover.
+  bool isNorm = true;
 };
 
 class Fuser final : RewriterBase::Listener {
@@ -55,10 +57,13 @@ private:
   bool absorbOneProducer(Anchor &anchor);
   bool absorbOneConsumer(Anchor &anchor);
   void dropUnusedResults(Anchor &anchor);
+  Anchor *findAnchor(Operation *op);
 
   void notifyOperationErased(Operation *op) override {
     obstacles.erase(op);
     leftovers.erase(op);
+    if (Anchor *anchor = findAnchor(op))
+      anchor->op = nullptr;
   }
 
   Operation *root;
@@ -90,11 +95,34 @@ void Fuser::dropUnusedResults(Anchor &anchor) {
     anchor.op = pruneUnused(rewriter, anchor.op);
 }
 
+Anchor *Fuser::findAnchor(Operation *op) {
+  if (!isa<GenericOp>(op))
+    return nullptr;
+  Anchor *found =
+      llvm::find_if(anchors, [&](Anchor &anchor) { return anchor.op == op; });
+  return found == anchors.end() ? nullptr : found;
+}
+
+static std::optional<Neighbour>
+describeUpstream(Operation *op, StringRef *obstacle = nullptr) {
+  std::optional<Neighbour> sum = Neighbour::describeSum(op);
+  return sum ? sum : Neighbour::describe(op, obstacle);
+}
+
 bool Fuser::tryAbsorb(Anchor &anchor, Operation *candidate, Absorber absorber) {
   Absorption outcome;
-  StringRef name = candidate->getName().getStringRef();
-  if (std::optional<Neighbour> neighbour =
-          Neighbour::describe(candidate, &outcome.obstacle)) {
+  SmallVector<StringRef> names = {candidate->getName().getStringRef()};
+  std::optional<Neighbour> neighbour;
+  // A norm that only applies given statistics is elementwise, and so can move
+  // into a later one. That is how a gradient recomputes its norm's output.
+  if (Anchor *earlier = findAnchor(candidate)) {
+    if (absorber == absorbProducer && anchor.isNorm)
+      neighbour = Neighbour::describePointwise(earlier->op);
+    names = earlier->sources;
+  } else {
+    neighbour = describeUpstream(candidate, &outcome.obstacle);
+  }
+  if (neighbour) {
     if (anchor.op->getNumOperands() + anchor.op->getNumResults() >=
             kMaxOperands ||
         anchor.op.getBody()->getOperations().size() >= kMaxBodyOps)
@@ -112,7 +140,7 @@ bool Fuser::tryAbsorb(Anchor &anchor, Operation *candidate, Absorber absorber) {
   anchor.op = outcome.fused;
   anchor.sources.insert(absorber == absorbProducer ? anchor.sources.begin()
                                                    : anchor.sources.end(),
-                        name);
+                        names.begin(), names.end());
   dropUnusedResults(anchor);
   ++numAbsorbed;
   return true;
@@ -172,17 +200,18 @@ void Fuser::fuseNorms() {
   // An op between two norms goes to the later one. It can then bring its other
   // operands' producers along, as a residual add brings a matrix product.
   for (Anchor &anchor : anchors)
-    while (absorbOneProducer(anchor))
+    while (anchor.op && absorbOneProducer(anchor))
       ;
   for (Anchor &anchor : anchors)
-    while (absorbOneConsumer(anchor) || absorbOneProducer(anchor))
+    while (anchor.op &&
+           (absorbOneConsumer(anchor) || absorbOneProducer(anchor)))
       ;
 }
 
 void Fuser::fuseLeftovers() {
   SmallVector<Operation *> ops;
   root->walk([&](Operation *op) {
-    if (Neighbour::describe(op))
+    if (describeUpstream(op))
       ops.push_back(op);
   });
   leftovers.insert_range(ops);
@@ -195,8 +224,8 @@ void Fuser::fuseLeftovers() {
       eraseWithDeadOperands(rewriter, op);
       continue;
     }
-    Anchor anchor = {{}, {op->getName().getStringRef()}};
-    anchor.op = convertToGeneric(rewriter, *Neighbour::describe(op));
+    Anchor anchor = {{}, {op->getName().getStringRef()}, /*isNorm=*/false};
+    anchor.op = convertToGeneric(rewriter, *describeUpstream(op));
     while (absorb && absorbOneProducer(anchor))
       ;
     anchors.push_back(anchor);

@@ -77,10 +77,43 @@ SmallVector<Value> GenericBuilder::inlineBody(GenericOp op,
   });
 }
 
+namespace {
+/// Identifies the ops that compute the same values.
+struct SameComputation : DenseMapInfo<Operation *> {
+  static unsigned getHashValue(const Operation *op) {
+    return OperationEquivalence::computeHash(
+        const_cast<Operation *>(op), OperationEquivalence::directHashValue,
+        OperationEquivalence::ignoreHashValue,
+        OperationEquivalence::IgnoreLocations);
+  }
+  static bool isEqual(const Operation *lhs, const Operation *rhs) {
+    auto isOp = [](const Operation *op) {
+      return op != getEmptyKey() && op != getTombstoneKey();
+    };
+    return lhs == rhs ||
+           (isOp(lhs) && isOp(rhs) &&
+            OperationEquivalence::isEquivalentTo(
+                const_cast<Operation *>(lhs), const_cast<Operation *>(rhs),
+                OperationEquivalence::IgnoreLocations));
+  }
+};
+} // namespace
+
+/// Redirects the users of each op that repeats an earlier one. Upstream's CSE
+/// works on a whole op, which does not exist yet.
+static void shareRepeatedValues(Block &block) {
+  DenseSet<Operation *, SameComputation> known;
+  for (Operation &op : block.without_terminator())
+    if (op.getNumRegions() == 0 && isMemoryEffectFree(&op))
+      if (auto [first, isNew] = known.insert(&op); !isNew)
+        op.replaceAllUsesWith(*first);
+}
+
 void GenericBuilder::closeBody() {
   if (!block->mightHaveTerminator())
     YieldOp::create(bodyBuilder,
                     llvm::map_to_vector(results, std::mem_fn(&Access::value)));
+  shareRepeatedValues(*block);
   for (Operation &op : llvm::make_early_inc_range(llvm::reverse(*block)))
     if (op.use_empty() && !isa<YieldOp>(op))
       op.erase();

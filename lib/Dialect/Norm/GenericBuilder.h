@@ -19,7 +19,8 @@ namespace mlir::norm {
 
 /// Collects the domain, inputs, body and results of a `norm.generic`. Every
 /// rewrite of a structured op goes through it, and so gets an op with no dead
-/// code, no unused or repeated input, and every extent static that can be.
+/// or repeated code, no unused or repeated input, and every extent static that
+/// can be.
 class GenericBuilder {
 public:
   GenericBuilder(Location loc, ArrayRef<OpFoldResult> extents);

@@ -25,12 +25,26 @@ public:
   Merger(RewriterBase &rewriter, Location loc, ArrayRef<OpFoldResult> extents)
       : rewriter(rewriter), builder(loc, rewriter), generic(loc, extents) {}
 
+  /// The factor of a product keeps its own map, which has all that is summed.
   Value read(Value input, ArrayRef<int64_t> indexing,
-             const Substitution &substitution) {
+             const Substitution &substitution, bool isFactor) {
     if (!isa<TensorType>(input.getType()) && matchPattern(input, m_Constant()))
       return generic.body().clone(*input.getDefiningOp())->getResult(0);
     auto [dims, splits] = translate(indexing, substitution);
-    return generic.read(splitAxes(builder, input, splits), dims);
+    if (isFactor)
+      return generic.read(splitAxes(builder, input, splits), dims);
+
+    // Two reshapes of one tensor along the same dimensions are one input.
+    Value tensor = getReshapeChain(input).front();
+    Dims order = llvm::filter_to_vector(dims, [&](int64_t dim) {
+      return dim != kUnitAxis && !isOneInteger(generic.getExtents()[dim]);
+    });
+    for (const Read &known : reads)
+      if (known.tensor == tensor && known.order == order)
+        return known.element;
+    Value element = generic.read(splitAxes(builder, input, splits), dims);
+    reads.push_back({tensor, order, element});
+    return element;
   }
 
   /// Makes `element` the new definition of `result`, if that is used.
@@ -53,7 +67,9 @@ public:
     for (auto [index, argument] : llvm::enumerate(op.getBody()->getArguments()))
       if (!mapping.contains(argument))
         mapping.map(argument, read(op.getInputs()[index],
-                                   getInputIndexing(op, index), substitution));
+                                   getInputIndexing(op, index), substitution,
+                                   llvm::any_of(argument.getUsers(),
+                                                llvm::IsaPred<DotOp>)));
     SmallVector<Value> elements = generic.inlineBody(op, mapping);
     for (auto original : op.getBody()->getOps<DomainOpInterface>())
       cast<DomainOpInterface>(mapping.lookup(original.getOperation()))
@@ -74,7 +90,8 @@ public:
     elements.resize(neighbour.getInputs().size());
     for (auto [input, element] : llvm::zip(neighbour.getInputs(), elements))
       if (!element)
-        element = read(input.value, input.indexing, substitution);
+        element = read(input.value, input.indexing, substitution,
+                       neighbour.isProduct());
     return neighbour.emit(generic, elements, substitution);
   }
 
@@ -101,6 +118,13 @@ public:
   }
 
 private:
+  struct Read {
+    Value tensor;
+    /// The dimensions that its elements lie along, in row-major order.
+    Dims order;
+    Value element;
+  };
+
   std::pair<Dims, AxisSplits> translate(ArrayRef<int64_t> indexing,
                                         const Substitution &substitution) {
     Dims dims;
@@ -122,6 +146,7 @@ private:
   RewriterBase &rewriter;
   ImplicitLocOpBuilder builder;
   GenericBuilder generic;
+  SmallVector<Read> reads;
   SmallVector<std::pair<Value, AxisSplits>> replaced;
 };
 
@@ -223,6 +248,8 @@ static bool readsAllOf(const Neighbour &producer, ArrayRef<int64_t> dims,
 Absorption norm::absorbProducer(RewriterBase &rewriter, GenericOp op,
                                 const Neighbour &producer) {
   Operation *source = producer.getOp();
+  if (producer.isSum())
+    return {};
   bool isUniform = producer.isUniform();
   if (source->getBlock() != op->getBlock() && !isUniform)
     return {{}, "it is in another block"};
@@ -304,8 +331,10 @@ Absorption norm::absorbProducer(RewriterBase &rewriter, GenericOp op,
                     *written);
   GenericOp fused = merger.finish(op, takesOver ? &*dependents : nullptr);
 
+  // Any other producer goes as a dead operand.
+  bool isGeneric = isa<GenericOp>(source);
   eraseWithDeadOperands(rewriter, op);
-  if (takesOver)
+  if (takesOver || (isGeneric && source->use_empty()))
     eraseWithDeadOperands(rewriter, source);
   return {fused, {}};
 }
@@ -348,6 +377,81 @@ static StringRef placeConsumer(const Neighbour &consumer, ArrayRef<Link> links,
   return llvm::adjacent_find(all) == all.end() ? StringRef() : kMisaligned;
 }
 
+/// Returns true if result `index` of `op` has an element for each point.
+static bool isFullSize(GenericOp op, unsigned index) {
+  return !getElementDims(op).test(
+      toDimSet(getResultIndexing(op, index), op.getNumDims()));
+}
+
+/// Returns why `op` cannot also sum its result along `dims`, if it cannot.
+static StringRef findSumObstacle(GenericOp op, const Link &link, Dims dims,
+                                 const Refinement &refinement) {
+  DimSet points = getElementDims(op);
+  if (!op.getOps<DotOp>().empty() || !op.getOps<WindowSumOp>().empty() ||
+      !isMemoryEffectFree(op))
+    return "a sum does not join a product, a window or a collective";
+  if (!isFullSize(op, link.getResult()))
+    return "it sums a result that is already reduced";
+
+  // A kernel that sums along two sets of dimensions passes through the sums
+  // along their intersection, so threads are laid out for those too.
+  SmallVector<DimSet> sets;
+  for (auto statistic : op.getOps<DomainOpInterface>())
+    if (isStatistic(statistic))
+      sets.push_back(toDimSet(statistic.getDims(), op.getNumDims()) & points);
+  llvm::sort(dims);
+  for (const DimSet &first : sets)
+    for (const DimSet &second : sets)
+      if (refinement.resolve(toDims(first & second)) == dims)
+        return {};
+  return sets.empty() ? StringRef() : "it sums along other axes than the norm";
+}
+
+/// Returns the statistics that `values` are computed from.
+static SetVector<Operation *> findStatisticsBehind(ValueRange values) {
+  SetVector<Value> found(llvm::from_range, values);
+  SetVector<Operation *> statistics;
+  for (size_t next = 0; next < found.size(); ++next) {
+    Operation *scalar = found[next].getDefiningOp();
+    if (!scalar)
+      continue;
+    found.insert_range(getBodyOperands(scalar));
+    if (isStatistic(scalar))
+      statistics.insert(scalar);
+  }
+  return statistics;
+}
+
+/// Returns true if a consumer along `dims` would spread a sum that is only
+/// known once the op's last element is, such as the gradient of a parameter.
+static bool spreadsFinalSum(GenericOp op, const Link &link,
+                            ArrayRef<int64_t> dims,
+                            const Refinement &refinement) {
+  auto all = llvm::filter_to_vector(llvm::make_pointer_range(*op.getBody()),
+                                    isStatistic);
+  auto getDims = [](Operation *statistic) {
+    return cast<DomainOpInterface>(statistic).getDims();
+  };
+  // The elements wait for the statistics that they need, or else for the first.
+  SmallVector<Value> elements;
+  for (auto [index, value] : llvm::enumerate(op.getYieldedValues()))
+    if (isFullSize(op, index))
+      elements.push_back(value);
+  SetVector<Operation *> awaited = findStatisticsBehind(elements);
+  return llvm::any_of(
+      findStatisticsBehind(op.getYieldedValues()[link.getResult()]),
+      [&](Operation *statistic) {
+        Operation *model = awaited.empty() ? all.front() : awaited.front();
+        bool isEarly = awaited.contains(statistic) ||
+                       (getDims(statistic) == getDims(model) &&
+                        findStatisticsBehind(statistic->getOperands()).empty());
+        return !isEarly && llvm::any_of(refinement.resolve(getDims(statistic)),
+                                        [&](int64_t dim) {
+                                          return llvm::is_contained(dims, dim);
+                                        });
+      });
+}
+
 Absorption norm::absorbConsumer(RewriterBase &rewriter, GenericOp op,
                                 const Neighbour &consumer) {
   Operation *sink = consumer.getOp();
@@ -355,7 +459,8 @@ Absorption norm::absorbConsumer(RewriterBase &rewriter, GenericOp op,
       consumer.getInputs(),
       [](const Neighbour::Input &input) { return input.value; });
   SmallVector<Link> links = findLinks(op, inputs);
-  if (consumer.isProduct() || links.empty())
+  if (consumer.isProduct() || links.empty() ||
+      (consumer.isSum() && links.back().input != 0))
     return {};
   if (sink->getBlock() != op->getBlock())
     return {{}, "it is in another block"};
@@ -370,8 +475,17 @@ Absorption norm::absorbConsumer(RewriterBase &rewriter, GenericOp op,
   }
   Substitution substitution;
   StringRef obstacle = placeConsumer(consumer, links, refinement, substitution);
+  if (obstacle.empty() && consumer.isSum())
+    obstacle = findSumObstacle(
+        op, links.front(), substitute(consumer.getSummedDims(), substitution),
+        refinement);
   if (!obstacle.empty())
     return {{}, obstacle};
+  Dims dims = substitute(getOtherDims({}, consumer.getNumDims()), substitution);
+  if (llvm::any_of(links, [&](const Link &link) {
+        return spreadsFinalSum(op, link, dims, refinement);
+      }))
+    return {{}, "it spreads a sum that is only complete at the end"};
 
   detachShapeQueries(rewriter, op);
   Dependents dependents(op, sink);
@@ -400,7 +514,8 @@ GenericOp norm::convertToGeneric(RewriterBase &rewriter,
   rewriter.setInsertionPoint(op);
   Extents extents;
   Substitution substitution(neighbour.getNumDims());
-  for (int64_t dim : neighbour.getResultIndexing(0)) {
+  for (int64_t dim : neighbour.isSum() ? neighbour.getInputs().front().indexing
+                                       : neighbour.getResultIndexing(0)) {
     if (dim == kUnitAxis)
       continue;
     substitution[dim] = {static_cast<int64_t>(extents.size())};

@@ -129,9 +129,9 @@ LogicalResult Neighbour::describeLinalg(StringRef &obstacle) {
       return failure();
     }
     DimSet dims = toDimSet(*indexing, numDims);
-    DimSet summed = toDimSet(contracted, numDims);
+    DimSet reduced = toDimSet(contracted, numDims);
     bool isInit = linalgOp.isDpsInit(&operand);
-    if (isInit ? dims != ~summed : summed.test(dims))
+    if (isInit ? dims != ~reduced : reduced.test(dims))
       return failure();
     if (isInit)
       results.push_back(*indexing);
@@ -180,6 +180,65 @@ std::optional<Neighbour> Neighbour::describe(Operation *op,
   if (obstacle)
     *obstacle = reason;
   return described ? std::optional(neighbour) : std::nullopt;
+}
+
+/// Returns true if the linalg body `body` is `out + in`, where `in` may be
+/// widened first.
+static bool isAccumulation(Block &body) {
+  if (body.getNumArguments() != 2 ||
+      !llvm::all_of(llvm::make_pointer_range(body), isMemoryEffectFree))
+    return false;
+  Value out = body.getArgument(1);
+  auto add = body.back().getOperand(0).getDefiningOp<arith::AddFOp>();
+  if (!add || !llvm::is_contained(add->getOperands(), out))
+    return false;
+  Value term = add->getOperand(add.getLhs() == out ? 1 : 0);
+  auto widen = term.getDefiningOp<arith::ExtFOp>();
+  return (widen ? widen.getIn() : term) == body.getArgument(0);
+}
+
+std::optional<Neighbour> Neighbour::describeSum(Operation *op) {
+  auto linalgOp = dyn_cast<linalg::LinalgOp>(op);
+  if (!linalgOp || op->getNumOperands() != 2 || op->getNumResults() != 1 ||
+      !llvm::all_of(op->getOperandTypes(), isSupportedOperand) ||
+      !isAccumulation(*linalgOp.getBlock()))
+    return std::nullopt;
+
+  Neighbour sum(op);
+  sum.numDims = linalgOp.getNumLoops();
+  for (auto [dim, kind] : llvm::enumerate(linalgOp.getIteratorTypesArray()))
+    if (kind == utils::IteratorType::reduction)
+      sum.summed.push_back(dim);
+  std::optional<Dims> terms = getOperandIndexing(linalgOp, op->getOpOperand(0));
+  std::optional<Dims> total = getOperandIndexing(linalgOp, op->getOpOperand(1));
+  if (!sum.isSum() || !terms || !total ||
+      !toDimSet(*terms, sum.numDims).all() ||
+      toDimSet(*total, sum.numDims) != ~toDimSet(sum.summed, sum.numDims))
+    return std::nullopt;
+
+  sum.inputs.push_back({op->getOperand(0), *terms});
+  if (!isZeroOrEmpty(op->getOperand(1)))
+    sum.inputs.push_back({op->getOperand(1), *total});
+  sum.results.push_back(*total);
+  return sum;
+}
+
+std::optional<Neighbour> Neighbour::describePointwise(GenericOp op) {
+  if (!isMemoryEffectFree(op) || op->hasAttr(NormDialect::kScheduleAttrName) ||
+      !llvm::all_of(op.getOps<DomainOpInterface>(), llvm::IsaPred<IndexOp>))
+    return std::nullopt;
+
+  Neighbour pointwise(op);
+  pointwise.numDims = op.getNumDims();
+  for (auto [index, input] : llvm::enumerate(op.getInputs()))
+    pointwise.inputs.push_back({input, getInputIndexing(op, index)});
+  for (unsigned index : llvm::seq(op.getNumResults())) {
+    pointwise.results.push_back(norm::getResultIndexing(op, index));
+    if (getElementDims(op).test(
+            toDimSet(pointwise.results.back(), op.getNumDims())))
+      return std::nullopt;
+  }
+  return pointwise;
 }
 
 //===----------------------------------------------------------------------===//
@@ -237,6 +296,26 @@ SmallVector<Value> Neighbour::emit(GenericBuilder &generic, ValueRange elements,
     if (elements.size() == 3)
       sum = sum + sum.wrap(elements[2]).to(type);
     return {sum.to(types.front())};
+  }
+
+  if (isSum()) {
+    Type type = types.front().isF64() ? types.front() : body.getF32Type();
+    Expr sum = Expr(body, elements[0]).to(type);
+    if (Dims dims = substitute(summed, substitution); !dims.empty())
+      sum = sum.wrap(SumOp::create(body, loc, type, sum, dims));
+    if (elements.size() == 2)
+      sum = sum + sum.wrap(elements[1]).to(type);
+    return {sum.to(types.front())};
+  }
+
+  if (auto pointwise = dyn_cast<GenericOp>(op)) {
+    IRMapping mapping;
+    mapping.map(pointwise.getBody()->getArguments(), elements);
+    SmallVector<Value> yielded = generic.inlineBody(pointwise, mapping);
+    for (IndexOp index : pointwise.getOps<IndexOp>())
+      cast<IndexOp>(mapping.lookup(index.getOperation()))
+          .setDims(substitute(index.getDims(), substitution));
+    return yielded;
   }
 
   auto linalgOp = dyn_cast<linalg::LinalgOp>(op);

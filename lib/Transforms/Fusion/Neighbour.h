@@ -40,6 +40,13 @@ public:
   static std::optional<Neighbour> describe(Operation *op,
                                            StringRef *obstacle = nullptr);
 
+  /// Describes `op`, if it is a linalg op that sums one tensor along some axes.
+  /// That tensor is the first input, and an init other than zero the second.
+  static std::optional<Neighbour> describeSum(Operation *op);
+
+  /// Describes `op`, if it is elementwise and no schedule is forced on it.
+  static std::optional<Neighbour> describePointwise(GenericOp op);
+
   Operation *getOp() const { return op; }
   unsigned getNumDims() const { return numDims; }
 
@@ -52,6 +59,10 @@ public:
   /// Returns the dimensions that a product sums along.
   ArrayRef<int64_t> getContractedDims() const { return contracted; }
   bool isProduct() const { return !contracted.empty(); }
+
+  /// Returns the dimensions that a sum runs along.
+  ArrayRef<int64_t> getSummedDims() const { return summed; }
+  bool isSum() const { return !summed.empty(); }
 
   /// Returns true if the op reads no tensor.
   bool isUniform() const;
@@ -79,7 +90,7 @@ private:
   /// For each input of a linalg op, the value by which its body knows it.
   SmallVector<Value> aliases;
   SmallVector<Dims> results;
-  Dims contracted;
+  Dims contracted, summed;
 };
 
 } // namespace mlir::norm
