@@ -10,6 +10,7 @@ from pathlib import Path
 from bench import build, report, variants, workloads
 from bench.build import Builder, CompileError
 from bench.report import Result
+from bench.variants import Variant
 from bench.worker import Outcome, Request, Worker, WorkerError
 from bench.workloads import InputError, Workload
 
@@ -20,7 +21,7 @@ OURS_SECONDS = 20
 PEER_SECONDS = 600
 MAX_ERRORS_SHOWN = 12
 
-Libraries = dict[str | None, Future[Path]]
+Libraries = dict[Variant | None, Future[Path]]
 
 
 def parse_peers(text: str) -> list[str]:
@@ -52,7 +53,8 @@ def parse_arguments() -> argparse.Namespace:
         action="append",
         default=[],
         help="also time a schedule: 'ln_bert #norm.row<lanes = 8, vectors = {3,6}, "
-        "threads = 32>', where {a,b} tries each",
+        "threads = 32>', where {a,b} tries each; 'ln_train bwd #norm...' forces "
+        "it on the backward function",
     )
     add(
         "--variants",
@@ -70,7 +72,7 @@ def parse_arguments() -> argparse.Namespace:
     return parser.parse_intermixed_args()
 
 
-def plan(options: argparse.Namespace) -> dict[Workload, list[str | None]]:
+def plan(options: argparse.Namespace) -> dict[Workload, list[Variant | None]]:
     """Returns the schedules to time for each workload."""
     known = workloads.load(options.workloads)
     lines = options.variant
@@ -78,7 +80,7 @@ def plan(options: argparse.Namespace) -> dict[Workload, list[str | None]]:
         lines += path.read_text().splitlines()
     schedules = variants.parse(lines, known)
     return {
-        w: [None, *schedules.get(w.id, [])] if w.forward_only else []
+        w: [None, *schedules.get(w.id, [])]
         for w in workloads.select(known, options.names or list(schedules))
     }
 
@@ -104,8 +106,6 @@ def measure(
     peers: list[str],
 ) -> Result:
     result = Result(workload)
-    if not libraries:
-        return result
     floor = Request(workload, "floor", copy_kernel)
     result.floor = worker.measure(floor, FLOOR_SECONDS)
     for schedule, library in libraries.items():
@@ -164,15 +164,14 @@ def run(options: argparse.Namespace, stack: ExitStack) -> bool:
         result = measure(worker, workload, compiled, copy_path, options.peers)
         results.append(result)
         # A run that is cut short still leaves what it has measured.
-        if compiled:
-            ratio = report.number(result.ratio(None), 3)
-            print(f"{workload.id}: {ratio} x floor", file=sys.stderr)
+        ratio = report.number(result.ratio(None), 3)
+        print(f"{workload.id}: {ratio} x floor", file=sys.stderr)
         if tsv:
             tsv.writelines("\t".join(row) + "\n" for row in report.tsv_rows(result))
 
     title = f"Microseconds on {worker.description or target}"
     print_results(results, title, options.top)
-    return all(result.ratio(None) for result in results if result.ours)
+    return all(result.ratio(None) for result in results)
 
 
 def main() -> None:

@@ -8,6 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 from bench import library, programs
+from bench.variants import Variant
 from bench.workloads import InputError, Workload
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -73,9 +74,13 @@ class Builder:
         ]
         return self._pool.submit(_run, command, self._directory / "libcopy.so")
 
-    def workload(self, workload: Workload, schedule: str | None) -> Future[Path]:
+    def workload(self, workload: Workload, variant: Variant | None) -> Future[Path]:
+        forced = {variant.backward: variant.schedule} if variant else {}
+        text = programs.to_mlir(
+            workload, forced.get(False), library.FUNCTION, forced.get(True)
+        )
         source = self._directory / f"workload{next(self._numbers)}.mlir"
-        source.write_text(programs.to_mlir(workload, schedule, library.FUNCTION))
+        source.write_text(text)
         command = [self._compiler, str(source), f"--target={self._target}"]
         return self._pool.submit(_run, command, source.with_suffix(".so"))
 

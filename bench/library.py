@@ -21,9 +21,10 @@ class _NormCall(ctypes.Structure):
 
 
 class Library:
-    """A shared library whose function FUNCTION has static shapes."""
+    """The function FUNCTION + `suffix` of a shared library, with static shapes."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, suffix: str = "") -> None:
+        self._name = FUNCTION + suffix
         self._library = ctypes.CDLL(str(path))
         self._library.norm_last_error.restype = ctypes.c_char_p
         self._call = _NormCall(size=ctypes.sizeof(_NormCall))
@@ -44,6 +45,6 @@ class Library:
         self._invoke("", ctypes.byref(self._call), *map(ctypes.c_void_p, buffers))
 
     def _invoke(self, suffix: str, *arguments: object) -> None:
-        if status := getattr(self._library, FUNCTION + suffix)(*arguments):
+        if status := getattr(self._library, self._name + suffix)(*arguments):
             message = self._library.norm_last_error().decode(errors="replace")
             raise CallError(f"status {status}: {message}")

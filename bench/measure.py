@@ -12,7 +12,7 @@ from bench import peers
 from bench.library import Library
 from bench.peers import Tensors
 from bench.timing import Action, Timer, median_time
-from bench.workloads import Tensor, Workload
+from bench.workloads import Function, Tensor, Workload
 
 # The sets of buffers together are too large for the L2 cache.
 ROTATED_BYTES = 400_000_000
@@ -66,7 +66,18 @@ def _random(w: Workload, tensor: Tensor, device: str) -> torch.Tensor:
         shape[w.channel_axis] = w.channels
     values.mul_(uniform(0.5, 2, *shape)).add_(uniform(-1, 1, *shape))
     # LRN barely changes small values.
-    return values.mul_(16) if w.op == "lrn" else values
+    return values.mul_(16) if w.op == "lrn" and tensor.name == "x" else values
+
+
+def _make_inputs(w: Workload, device: str) -> Tensors:
+    torch.manual_seed(0)
+    tensors = w.inputs + [f.inputs[0] for f in w.functions[1:]]
+    inputs = {t.name: _random(w, t, device).to(DTYPES[t.dtype]) for t in tensors}
+    if "dy" in inputs and "relu" in w.fused:
+        # Within rounding of its kink, either slope of a ReLU is right.
+        margin = MAX_ERROR_UNITS * UNITS[w.dtype]
+        inputs["dy"].masked_fill_(peers.activation_input(w, inputs).abs() < margin, 0)
+    return inputs
 
 
 def _allocate(sets: int, tensor: Tensor, device: str) -> torch.Tensor:
@@ -82,17 +93,14 @@ class Bench:
         self.timer = timer
         device = timer.device
         rotated = ROTATED_BYTES if device == "cuda" else 0
-        count = min(max(2, math.ceil(rotated / workload.compulsory_bytes)), MAX_SETS)
+        least = min(function.compulsory_bytes for function in workload.functions)
+        count = min(max(2, math.ceil(rotated / least)), MAX_SETS)
         self.rounds = math.ceil(MIN_CALLS / count)
 
         # Every set holds the same values, so one reference serves them all.
-        torch.manual_seed(0)
-        self.inputs = {
-            tensor.name: _random(workload, tensor, device).to(DTYPES[tensor.dtype])
-            for tensor in workload.inputs
-        }
+        self.inputs = _make_inputs(workload, device)
         self.expected = peers.reference(workload, self.inputs, self.rounds)
-        tensors = {t.name: t for t in workload.inputs + workload.outputs}
+        tensors = {t.name: t for f in workload.functions for t in f.inputs + f.outputs}
         self.stacks = {name: _allocate(count, t, device) for name, t in tensors.items()}
         self.sets = [
             {name: stack[index].detach() for name, stack in self.stacks.items()}
@@ -102,8 +110,18 @@ class Bench:
 
     def floor(self, copy_library: Path | None) -> float:
         """Returns the time that no implementation can beat by much."""
+        time = sum(self._copy_time(f, copy_library) for f in self.workload.functions)
+        if self.workload.has_matmul:
+            s = self.sets
+            product, _ = self._time(
+                lambda i: torch.mm(s[i]["x"], s[i]["weight"].T, out=s[i]["y"])
+            )
+            time = max(time, product)
+        return time
+
+    def _copy_time(self, function: Function, copy_library: Path | None) -> float:
         # A copy of half the bytes moves them all: it reads and it writes.
-        size = -(-self.workload.compulsory_bytes // 32) * 16
+        size = -(-function.compulsory_bytes // 32) * 16
         half = Tensor("half", (size // 4,), "f32")
         sources, targets = (
             _allocate(len(self.sets), half, self.timer.device).normal_().unbind()
@@ -122,17 +140,11 @@ class Bench:
                     raise RuntimeError(f"the copy kernel got CUDA error {error}")
 
             time = min(time, self._time(launch)[0])
-
-        if self.workload.has_matmul:
-            s = self.sets
-            product, _ = self._time(
-                lambda i: torch.mm(s[i]["x"], s[i]["weight"].T, out=s[i]["y"])
-            )
-            time = max(time, product)
         return time
 
-    def ours(self, path: Path) -> float:
-        library = Library(path)
+    def _load(self, path: Path, function: Function) -> Callable[[int], None]:
+        """Returns a call of `function` on the set of buffers with a given index."""
+        library = Library(path, function.suffix)
         # All ones are NaN in every float type.
         workspace = torch.full(
             (library.workspace_bytes(),),
@@ -140,11 +152,19 @@ class Bench:
             dtype=torch.uint8,
             device=self.timer.device,
         )
-        library.bind(self.timer.stream, workspace.data_ptr(), workspace.numel())
-        order = self.workload.inputs + self.workload.outputs
+        order = function.inputs + function.outputs
         pointers = [[s[tensor.name].data_ptr() for tensor in order] for s in self.sets]
 
-        time, replay = self._time(lambda i: library.call(pointers[i]))
+        def call(i: int) -> None:
+            library.bind(self.timer.stream, workspace.data_ptr(), workspace.numel())
+            library.call(pointers[i])
+
+        return call
+
+    def ours(self, path: Path) -> tuple[float, tuple[float, ...]]:
+        """Returns the time and, if there are two functions, that of each alone."""
+        calls = [self._load(path, function) for function in self.workload.functions]
+        time, replay = self._time(lambda i: [call(i) for call in calls])
         self._reset()
         replay()
         self._check(self.sets[0])
@@ -152,7 +172,7 @@ class Bench:
             stack = self.stacks[name]
             if not torch.equal(stack[1:], stack[:-1]):
                 raise WrongResultError(f"'{name}' differs between equal calls")
-        return time
+        return time, tuple(self._time(call)[0] for call in calls if len(calls) > 1)
 
     def peer(self, name: str) -> float:
         run = peers.create(self.workload, name)
@@ -191,10 +211,19 @@ class Bench:
             else:
                 stack.fill_(math.nan)
 
+    def _magnitude(self, name: str) -> float:
+        """Returns the size of what an output is computed from, which may cancel."""
+        if not any(t.name == name for t in self.workload.gradients.values()):
+            return 1
+        expected = self.expected[name]
+        terms = math.prod(self.workload.data_shape) / expected.numel()
+        return math.sqrt(terms + expected.square().mean().item()) if terms > 1 else 1
+
     def _check(self, results: Tensors) -> None:
         unit = UNITS[self.workload.dtype]
         for name, expected in self.expected.items():
-            error = (expected - results[name]).div_(expected.abs().add_(1))
+            magnitude = expected.abs().add_(self._magnitude(name))
+            error = (expected - results[name]).div_(magnitude)
             largest = torch.linalg.vector_norm(error, math.inf).item() / unit
             rms = torch.linalg.vector_norm(error).item() / unit / error.numel() ** 0.5
             # A NaN fails both comparisons.

@@ -60,8 +60,8 @@ def _along(w: Workload, values: torch.Tensor) -> torch.Tensor:
     return values.view(shape)
 
 
-def forward(w: Workload, t: Tensors, momentum: float = workloads.MOMENTUM) -> Tensors:
-    """Returns the large outputs, and updates running statistics in `t`."""
+def _inner(w: Workload, t: Tensors, momentum: float) -> tuple[torch.Tensor, ...]:
+    """Returns the input of the norm, and that of an activation behind it."""
     x = t["x"]
     if w.has_matmul:
         x = _activate(w, functional.linear(x, t["weight"], t.get("offset")))
@@ -74,20 +74,50 @@ def forward(w: Workload, t: Tensors, momentum: float = workloads.MOMENTUM) -> Te
     y = _normalize(w, x, t, momentum)
     if "add_after" in w.fused:
         y = y + t["residual"]
+    return x, y
+
+
+def forward(w: Workload, t: Tensors, momentum: float = workloads.MOMENTUM) -> Tensors:
+    """Returns the large outputs, and updates running statistics in `t`."""
+    x, y = _inner(w, t, momentum)
     if not w.has_matmul:
         y = _activate(w, y)
     y = y.contiguous()
     return {"y": y, "sum": x} if "keep_sum" in w.fused else {"y": y}
 
 
+def _step(w: Workload, t: Tensors, run: Callable[[Tensors], Tensors]) -> Tensors:
+    """Returns the outputs of `run`, and the gradients that the workload has."""
+    if w.forward_only:
+        return run(t)
+    leaves = {name: t[name].detach().requires_grad_() for name in w.gradients}
+    with torch.enable_grad():
+        outputs = run({name: t[name] for name in t if name != "dy"} | leaves)
+    gradients = torch.autograd.grad(outputs["y"], list(leaves.values()), t["dy"])
+    return {name: output.detach() for name, output in outputs.items()} | {
+        tensor.name: gradient.contiguous()
+        for tensor, gradient in zip(w.gradients.values(), gradients, strict=True)
+    }
+
+
+def _widen(inputs: Tensors) -> Tensors:
+    return {name: value.to(torch.float64, copy=True) for name, value in inputs.items()}
+
+
+def activation_input(w: Workload, inputs: Tensors) -> torch.Tensor:
+    with torch.backends.cudnn.flags(enabled=False):
+        return _inner(w, _widen(inputs), workloads.MOMENTUM)[1]
+
+
 def reference(w: Workload, inputs: Tensors, calls: int) -> Tensors:
     """Returns every output in f64, as it is after `calls` calls."""
-    t = {name: value.to(torch.float64, copy=True) for name, value in inputs.items()}
+    t = _widen(inputs)
     # Several steps towards the same batch are one longer step.
     momentum = 1 - (1 - workloads.MOMENTUM) ** calls
     with torch.backends.cudnn.flags(enabled=False):
-        t |= forward(w, t, momentum)
-    return {output.name: t[output.name] for output in w.outputs}
+        t |= _step(w, t, lambda leaves: forward(w, leaves, momentum))
+    outputs = [*w.outputs, *w.gradients.values()]
+    return {output.name: t[output.name] for output in outputs}
 
 
 def create(w: Workload, peer: str) -> Callable[[Tensors], Tensors]:
@@ -95,7 +125,8 @@ def create(w: Workload, peer: str) -> Callable[[Tensors], Tensors]:
         return forward(w, t)
 
     if peer == "eager":
-        return run
+        return lambda t: _step(w, t, run)
     torch.compiler.reset()
     options = {"coordinate_descent_tuning": peer == "inductor_tuned"}
-    return torch.compile(run, fullgraph=True, dynamic=False, options=options)
+    compiled = torch.compile(run, fullgraph=True, dynamic=False, options=options)
+    return lambda t: _step(w, t, compiled)

@@ -1,6 +1,7 @@
 """Prints a workload as MLIR: a named op among ordinary upstream ops.
 
-Every step rounds to the data's type, as in PyTorch's eager mode.
+Every step rounds to the data's type, as in PyTorch's eager mode. A `fwd+bwd`
+workload has a second function, whose name ends in `_backward`.
 """
 
 import argparse
@@ -10,7 +11,24 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bench import workloads
-from bench.workloads import InputError, Workload
+from bench.workloads import Function, InputError, Tensor, Workload
+
+_OP_NAMES = {
+    "linear_layer_norm": "layer_norm",
+    "batch_norm_train": "batch_norm",
+    "batch_norm_infer": "batch_norm_inference",
+}
+_EPSILON = f"epsilon = {workloads.EPSILON:.1e}"
+# The clauses of the named ops, each with the arguments that it takes.
+_AFFINE = {"scale": ["scale"], "bias": ["bias"]}
+_SAVED = {"mean": ["mu"], "rstd": ["rstd"]}
+_GIVEN = {"mean": ["mean"], "variance": ["variance"]}
+_SIGMOID_DIVISOR = (
+    "%one = arith.constant 1.0",
+    "%negated = arith.negf %wide_a",
+    "%exp = math.exp %negated",
+    "%divisor = arith.addf %one, %exp",
+)
 
 
 def _join(items: Iterable[object]) -> str:
@@ -29,18 +47,20 @@ class _Value:
     def __str__(self) -> str:
         return f"%{self.name}"
 
+    @staticmethod
+    def of(tensor: Tensor) -> "_Value":
+        return _Value(tensor.name, _tensor_type(tensor.shape, tensor.dtype))
+
 
 class _Writer:
-    def __init__(self, workload: Workload) -> None:
+    def __init__(self, workload: Workload, function: Function) -> None:
         self.workload = workload
+        self.function = function
         self.dtype = workload.dtype
-        self.compute_type = "f64" if workload.dtype == "f64" else "f32"
+        self.compute_type = workload.compute_type
         self.type = _tensor_type(workload.data_shape, workload.dtype)
         self.axes = list(range(len(workload.data_shape)))
-        self.arguments = {
-            t.name: _Value(t.name, _tensor_type(t.shape, t.dtype))
-            for t in workload.inputs
-        }
+        self.arguments = {t.name: _Value.of(t) for t in function.inputs}
         self.lines = [
             f"%zero = arith.constant 0.0 : {self.dtype}",
             f"%empty = tensor.empty() : {self.type}",
@@ -77,31 +97,73 @@ class _Writer:
             name, operands, [f"%r = arith.addf %a, %b : {self.dtype}"]
         )
 
-    def activate(self, x: _Value) -> _Value:
-        if "relu" in self.workload.fused:
-            body = [f"%r = arith.maximumf %a, %zero : {self.dtype}"]
-            x = self.elementwise("relu", [(x, self.axes)], body)
-        if "silu" in self.workload.fused:
-            x = self.elementwise("silu", [(x, self.axes)], self.silu_body())
-        return x
-
-    def silu_body(self) -> list[str]:
+    def widened(self, operands: str, body: list[str]) -> list[str]:
+        """Wraps a `body` that maps %wide_a, ... to %wide_r in the compute type."""
         wide, narrow = self.compute_type, self.dtype
-        x, result = ("%a", "%r") if wide == narrow else ("%wide", "%quotient")
-        body = [
-            f"%one = arith.constant 1.0 : {wide}",
-            f"%negated = arith.negf {x} : {wide}",
-            f"%exp = math.exp %negated : {wide}",
-            f"%divisor = arith.addf %one, %exp : {wide}",
-            f"{result} = arith.divf {x}, %divisor : {wide}",
-        ]
+        body = [f"{line} : {wide}" for line in body]
         if wide == narrow:
-            return body
+            return [line.replace("%wide_", "%") for line in body]
         return [
-            f"{x} = arith.extf %a : {narrow} to {wide}",
+            *(f"%wide_{x} = arith.extf %{x} : {narrow} to {wide}" for x in operands),
             *body,
-            f"%r = arith.truncf {result} : {wide} to {narrow}",
+            f"%r = arith.truncf %wide_r : {wide} to {narrow}",
         ]
+
+    def relu(self, x: _Value) -> _Value:
+        if "relu" not in self.workload.fused:
+            return x
+        body = [f"%r = arith.maximumf %a, %zero : {self.dtype}"]
+        return self.elementwise("relu", [(x, self.axes)], body)
+
+    def activate(self, x: _Value) -> _Value:
+        x = self.relu(x)
+        if "silu" not in self.workload.fused:
+            return x
+        body = [*_SIGMOID_DIVISOR, "%wide_r = arith.divf %wide_a, %divisor"]
+        return self.elementwise("silu", [(x, self.axes)], self.widened("a", body))
+
+    def activation_gradient(self, x: _Value, dy: _Value) -> _Value:
+        """Returns the gradient of `x`, given that of `activate(x)`."""
+        if "silu" in self.workload.fused:
+            body = [
+                *_SIGMOID_DIVISOR,
+                "%sigmoid = arith.divf %one, %divisor",
+                "%rest = arith.subf %one, %sigmoid",
+                "%factor = math.fma %wide_a, %rest, %one",
+                "%slope = arith.mulf %sigmoid, %factor",
+                "%wide_r = arith.mulf %wide_b, %slope",
+            ]
+            operands = [(self.relu(x), self.axes), (dy, self.axes)]
+            dy = self.elementwise("dsilu", operands, self.widened("ab", body))
+        if "relu" in self.workload.fused:
+            body = [
+                f"%positive = arith.cmpf ogt, %a, %zero : {self.dtype}",
+                f"%r = arith.select %positive, %b, %zero : {self.dtype}",
+            ]
+            dy = self.elementwise("drelu", [(x, self.axes), (dy, self.axes)], body)
+        return dy
+
+    def total(self, result: Tensor, x: _Value, kept: list[int]) -> _Value:
+        """Sums `x` in the compute type, along the axes that are not `kept`."""
+        value, wide = _Value.of(result), self.compute_type
+        name, wide_type = value.name, _tensor_type(result.shape, wide)
+        rounds = wide != self.dtype
+        total = f"%{name}_sum" if wide != result.dtype else str(value)
+        self.lines += [
+            f"%{name}_init = arith.constant dense<0.0> : {wide_type}",
+            f"{total} = linalg.reduce ins({x} : {x.type})",
+            f"    outs(%{name}_init : {wide_type})",
+            f"    dimensions = {[axis for axis in self.axes if axis not in kept]}",
+            f"    (%a: {self.dtype}, %b: {wide}) {{",
+            *([f"  %term = arith.extf %a : {self.dtype} to {wide}"] if rounds else []),
+            f"  %r = arith.addf {'%term' if rounds else '%a'}, %b : {wide}",
+            f"  linalg.yield %r : {wide}",
+            "}",
+        ]
+        if wide != result.dtype:
+            cast = f"{wide_type} to {value.type}"
+            self.lines.append(f"{value} = arith.truncf {total} : {cast}")
+        return value
 
     def matmul(self) -> _Value:
         x, weight = self.arguments["x"], self.arguments["weight"]
@@ -116,65 +178,86 @@ class _Writer:
         ]
         return _Value("product", self.type)
 
-    def describe_norm(self) -> tuple[str, str, dict[str, str]]:
-        """Returns the op, its text after the input, and its other results."""
+    def named(
+        self,
+        op: str,
+        data: list[_Value],
+        clauses: dict[str, list[str]],
+        attributes: str,
+        results: list[_Value],
+        schedule: str | None = None,
+    ) -> _Value:
+        """Writes a named op with those `clauses` whose arguments exist."""
+        operands = list(data)
+        text = []
+        for keyword, names in clauses.items():
+            if names[0] in self.arguments:
+                values = [self.arguments[name] for name in names]
+                operands += values
+                text.append(f"{keyword}({_join(values)})")
+        self.lines += [
+            f"{_join(results)} = norm.{op} {_join(data)}",
+            f"    {' '.join([*text, attributes])}",
+            *([f"    {{norm.schedule = {schedule}}}"] if schedule else []),
+            f"    : ({_join(operand.type for operand in operands)})",
+            f"    -> ({_join(result.type for result in results)})",
+        ]
+        return results[0]
+
+    def geometry(self) -> str:
+        """Returns the attributes that the norm and its gradient share."""
         w = self.workload
         axis = w.channel_axis
-        epsilon = f"epsilon = {workloads.EPSILON:.1e}"
-        affine = "scale(%scale) bias(%bias)"
-        other_axes = [other for other in self.axes if other != axis]
-
-        def statistics(shape: Sequence[int], *names: str) -> dict[str, str]:
-            return dict.fromkeys(names, _tensor_type(shape, self.compute_type))
-
-        if w.op == "rms_norm":
-            text = f"scale(%scale) axes = [{axis}] {epsilon}"
-            return w.op, text, statistics(w.data_shape[:-1], "rstd")
         if w.normalizes_rows:
-            text = f"{affine} axes = [{axis}] {epsilon}"
-            return "layer_norm", text, statistics(w.data_shape[:-1], "mu", "rstd")
+            return f"axes = [{axis}]"
         if w.op == "group_norm":
-            groups = workloads.GROUPS
-            text = f"{affine} groups = {groups} channel_axis = {axis} {epsilon}"
-            return w.op, text, statistics((w.shape[0], groups), "mu", "rstd")
-        if w.op == "batch_norm_train":
-            text = (
-                f"{affine} running(%mean, %variance) axes = {other_axes} {epsilon}"
-                f" momentum = {workloads.MOMENTUM} unbiased"
+            return f"groups = {workloads.GROUPS} channel_axis = {axis}"
+        if w.op == "lrn":
+            size = workloads.LRN_SIZE
+            return (
+                f"axis = {axis} window = {[size // 2, (size - 1) // 2]}"
+                f" alpha = {workloads.LRN_ALPHA / size:e}"
+                f" beta = {workloads.LRN_BETA} k = {workloads.LRN_K}"
             )
-            names = ("mu", "rstd", "new_mean", "new_variance")
-            return "batch_norm", text, statistics((w.channels,), *names)
-        if w.op == "batch_norm_infer":
-            text = f"mean(%mean) variance(%variance) {affine} axes = {other_axes}"
-            return "batch_norm_inference", f"{text} {epsilon}", {}
-        size = workloads.LRN_SIZE
-        text = (
-            f"axis = {axis} window = {[size // 2, (size - 1) // 2]}"
-            f" alpha = {workloads.LRN_ALPHA / size:e}"
-            f" beta = {workloads.LRN_BETA} k = {workloads.LRN_K}"
-        )
-        return w.op, text, statistics(w.data_shape, "base")
+        axes = f"axes = {[other for other in self.axes if other != axis]}"
+        return f"{axes} {_EPSILON}" if w.op == "batch_norm_infer" else axes
 
-    def norm(self, x: _Value, schedule: str | None) -> _Value:
-        op, text, results = self.describe_norm()
-        results = {"normalized": self.type, **results}
-        # The parameters all have one type, so their order does not matter.
-        operands = [x.type] + [
-            self.arguments[name].type
-            for name in ("scale", "bias", "mean", "variance")
+    def norm(self, x: _Value, schedule: str | None = None) -> _Value:
+        w = self.workload
+        clauses, attributes = _AFFINE, self.geometry()
+        results = [_Value("normalized", self.type), *map(_Value.of, w.statistics)]
+        if w.statistics:
+            attributes += f" {_EPSILON}"
+        if w.op == "batch_norm_train":
+            clauses = _AFFINE | {"running": ["mean", "variance"]}
+            attributes += f" momentum = {workloads.MOMENTUM} unbiased"
+            results += self.running().values()
+        elif w.op == "batch_norm_infer":
+            clauses = _GIVEN | _AFFINE
+        elif w.op == "lrn":
+            results += [_Value("base", _tensor_type(w.data_shape, self.compute_type))]
+        op = _OP_NAMES.get(w.op, w.op)
+        return self.named(op, [x], clauses, attributes, results, schedule)
+
+    def running(self) -> dict[str, _Value]:
+        return {
+            name: _Value(f"new_{name}", self.arguments[name].type)
+            for name in ("mean", "variance")
             if name in self.arguments
-        ]
-        self.lines += [
-            f"{_join(f'%{name}' for name in results)} = norm.{op} {x}",
-            f"    {text}",
-            *([f"    {{norm.schedule = {schedule}}}"] if schedule else []),
-            f"    : ({_join(operands)})",
-            f"    -> ({_join(results.values())})",
-        ]
-        return _Value("normalized", self.type)
+        }
 
-    def body(self, schedule: str | None) -> dict[str, _Value]:
-        """Writes the ops, and returns the value of each output by its name."""
+    def repeat_norm(self, x: _Value) -> _Value:
+        """Recomputes the norm's output, from saved statistics if there are any."""
+        w = self.workload
+        if not w.statistics:
+            return self.norm(x)
+        attributes = self.geometry()
+        if w.op != "group_norm":
+            attributes += f" parameter_axes = [{w.channel_axis}]"
+        results = [_Value("normalized", self.type)]
+        return self.named("apply", [x], _SAVED | _AFFINE, attributes, results)
+
+    def before_norm(self) -> _Value:
         w = self.workload
         x = self.matmul() if w.has_matmul else self.arguments["x"]
         if "bias" in w.fused:
@@ -185,37 +268,72 @@ class _Writer:
             x = self.add("shifted", x, "addend", [0, w.channel_axis])
         if "add" in w.fused:
             x = self.add("sum", x, "residual", self.axes)
-        y = self.norm(x, schedule)
-        if "add_after" in w.fused:
-            y = self.add("joined", y, "residual", self.axes)
+        return x
+
+    def join_residual(self, y: _Value) -> _Value:
+        if "add_after" in self.workload.fused:
+            return self.add("joined", y, "residual", self.axes)
+        return y
+
+    def forward(self, schedule: str | None) -> dict[str, _Value]:
+        """Writes the ops, and returns the value of each output by its name."""
+        w = self.workload
+        x = self.before_norm()
+        y = self.join_residual(self.norm(x, schedule))
         if not w.has_matmul:
             y = self.activate(y)
-        running: dict[str, _Value] = {
-            name: _Value(f"new_{name}", self.arguments[name].type)
-            for name in ("mean", "variance")
-            if name in self.arguments
-        }
-        return {"y": y, "sum": x, **running}
+        statistics = {t.name: _Value.of(t) for t in w.statistics}
+        return {"y": y, "sum": x, **self.running(), **statistics}
+
+    def backward(self, schedule: str | None) -> dict[str, _Value]:
+        """Likewise. The activation's input is recomputed rather than saved."""
+        w = self.workload
+        x, dy = self.before_norm(), self.arguments["dy"]
+        if w.has_activation:
+            dy = self.activation_gradient(self.join_residual(self.repeat_norm(x)), dy)
+        gradients = w.gradients
+        dx = self.named(
+            f"{_OP_NAMES.get(w.op, w.op)}_grad",
+            [dy, x],
+            (_SAVED if w.statistics else _GIVEN) | {"scale": ["scale"]},
+            self.geometry(),
+            [_Value.of(gradients[n]) for n in ("x", *_AFFINE) if n in gradients],
+            schedule,
+        )
+        if "offset" in gradients:
+            self.total(gradients["offset"], dx, [w.channel_axis])
+        if "addend" in gradients:
+            self.total(gradients["addend"], dx, [0, w.channel_axis])
+        return {t.name: _Value.of(t) for t in gradients.values()}
+
+    def finish(self, name: str, values: dict[str, _Value]) -> str:
+        outputs = [tensor.name for tensor in self.function.outputs]
+        results = [values[output] for output in outputs]
+        types = _join(result.type for result in results)
+        arguments = ",\n    ".join(
+            f"{value}: {value.type}"
+            + (f" {{norm.inplace = {outputs.index(key)}}}" if key in outputs else "")
+            for key, value in self.arguments.items()
+        )
+        lines = [*self.lines, f"return {_join(results)} : {types}"]
+        body = "".join(f"  {line}\n" for line in lines)
+        name += self.function.suffix
+        return f"func.func @{name}(\n    {arguments})\n    -> ({types}) {{\n{body}}}\n"
 
 
-def to_mlir(workload: Workload, schedule: str | None = None, name: str = "") -> str:
-    """Returns a function called `name`, or else after the workload."""
-    if not workload.forward_only:
-        raise InputError(f"{workload.id} needs gradient ops, which do not exist yet")
-    writer = _Writer(workload)
-    values = writer.body(schedule)
-    outputs = [tensor.name for tensor in workload.outputs]
-    results = [values[output] for output in outputs]
-    types = _join(result.type for result in results)
-    arguments = ",\n    ".join(
-        f"{value}: {value.type}"
-        + (f" {{norm.inplace = {outputs.index(key)}}}" if key in outputs else "")
-        for key, value in writer.arguments.items()
+def to_mlir(
+    workload: Workload,
+    schedule: str | None = None,
+    name: str = "",
+    backward_schedule: str | None = None,
+) -> str:
+    """Returns the functions, named after `name` or else after the workload."""
+    name = name or workload.id
+    forward, *backward = (_Writer(workload, f) for f in workload.functions)
+    return "\n".join(
+        [forward.finish(name, forward.forward(schedule))]
+        + [each.finish(name, each.backward(backward_schedule)) for each in backward]
     )
-    lines = [*writer.lines, f"return {_join(results)} : {types}"]
-    body = "".join(f"  {line}\n" for line in lines)
-    head = f"func.func @{name or workload.id}(\n    {arguments})\n    -> ({types})"
-    return f"{head} {{\n{body}}}\n"
 
 
 def main() -> None:
@@ -223,13 +341,13 @@ def main() -> None:
     parser.add_argument("names", nargs="*", metavar="ID_OR_FAMILY")
     parser.add_argument("--workloads", type=Path, default=workloads.DEFAULT_FILE)
     parser.add_argument("--schedule", help="an attribute such as '#norm.row<...>'")
+    parser.add_argument("--backward-schedule", help="likewise, for the gradient op")
     options = parser.parse_args()
     try:
         for workload in workloads.select(
             workloads.load(options.workloads), options.names
         ):
-            if workload.forward_only or workload.id in options.names:
-                print(to_mlir(workload, options.schedule))
+            print(to_mlir(workload, options.schedule, "", options.backward_schedule))
     except (InputError, OSError) as error:
         sys.exit(f"error: {error}")
 

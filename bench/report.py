@@ -3,11 +3,15 @@
 import statistics
 from dataclasses import dataclass, field
 
+from bench.variants import Variant
 from bench.worker import Outcome
 from bench.workloads import Workload
 
 PEERS = ("eager", "inductor", "inductor_tuned")
-TSV_COLUMNS = ("id", "schedule", "ours", "floor", "ratio", "target", *PEERS, "error")
+TSV_COLUMNS = (
+    *("id", "schedule", "ours", "floor", "ratio", "target"),
+    *(*PEERS, "error", "forward", "backward"),
+)
 
 
 @dataclass
@@ -15,10 +19,10 @@ class Result:
     workload: Workload
     floor: Outcome = field(default_factory=Outcome)
     # By schedule; None is the compiler's own choice.
-    ours: dict[str | None, Outcome] = field(default_factory=dict)
+    ours: dict[Variant | None, Outcome] = field(default_factory=dict)
     peers: dict[str, Outcome] = field(default_factory=dict)
 
-    def ratio(self, schedule: str | None) -> float | None:
+    def ratio(self, schedule: Variant | None) -> float | None:
         ours, floor = self.ours[schedule].microseconds, self.floor.microseconds
         return ours / floor if ours and floor else None
 
@@ -28,7 +32,7 @@ class Result:
 
     def errors(self) -> list[tuple[str, str]]:
         outcomes = {"floor": self.floor, **self.peers}
-        outcomes |= {schedule or "ours": o for schedule, o in self.ours.items()}
+        outcomes |= {str(schedule or "ours"): o for schedule, o in self.ours.items()}
         return [(name, o.error) for name, o in outcomes.items() if o.error]
 
 
@@ -44,25 +48,28 @@ def tsv_rows(result: Result) -> list[list[str]]:
     return [
         [
             result.workload.id,
-            schedule or "default",
+            str(schedule or "default"),
             number(ours.microseconds),
             number(result.floor.microseconds),
             number(result.ratio(schedule), 3),
             number(result.workload.target),
             *(number(result.peers.get(p, Outcome()).microseconds) for p in PEERS),
             first_line(ours.error or result.floor.error) or "-",
+            *map(number, ours.apart or (None, None)),
         ]
         for schedule, ours in result.ours.items()
     ]
 
 
-def _row(result: Result, schedule: str | None) -> list[str]:
+def _row(result: Result, schedule: Variant | None) -> list[str]:
     workload = result.workload
     ratio = result.ratio(schedule)
     verdict = "FAIL" if ratio is None else "yes" if ratio <= workload.target else "no"
-    note = schedule or ""
+    note = str(schedule or "")
     if not schedule and (best := result.best_peer()):
         note = f"{best[0]:.1f} {best[1]}"
+    if apart := result.ours[schedule].apart:
+        note += f"{' ' if note else ''}(fwd {apart[0]:.1f}, bwd {apart[1]:.1f})"
     return [
         "" if schedule else workload.id,
         number(result.ours[schedule].microseconds),
@@ -78,10 +85,6 @@ def table(results: list[Result], top: int) -> str:
     """Lists each workload with its `top` fastest variants, in microseconds."""
     rows = [["id", "ours", "floor", "ratio", "target", "met", "best peer, or variant"]]
     for result in results:
-        if not result.ours:
-            note = "not supported yet: there are no gradient ops"
-            rows.append([result.workload.id, *["-"] * 5, note])
-            continue
         variants = sorted(
             (outcome.microseconds, schedule)
             for schedule, outcome in result.ours.items()
@@ -99,16 +102,15 @@ def table(results: list[Result], top: int) -> str:
 
 
 def summary(results: list[Result]) -> str:
-    measured = [result for result in results if result.ours]
-    ratios = [(ratio, r.workload.target) for r in measured if (ratio := r.ratio(None))]
+    ratios = [(ratio, r.workload.target) for r in results if (ratio := r.ratio(None))]
     met = sum(ratio <= target for ratio, target in ratios)
-    text = f"{met} of {len(measured)} targets met."
+    text = f"{met} of {len(results)} targets met."
     if ratios:
         mean = statistics.geometric_mean(ratio for ratio, _ in ratios)
         text += f" Ours / floor: {mean:.3f} (geometric mean of {len(ratios)})."
     speedups = [
         best[0] / ours
-        for r in measured
+        for r in results
         if (best := r.best_peer()) and (ours := r.ours[None].microseconds)
     ]
     if speedups:

@@ -3,9 +3,19 @@
 import itertools
 import re
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 from bench import workloads
 from bench.workloads import InputError, Workload
+
+
+@dataclass(frozen=True, order=True)
+class Variant:
+    schedule: str
+    backward: bool = False  # which of a workload's functions it is forced on
+
+    def __str__(self) -> str:
+        return f"bwd {self.schedule}" if self.backward else self.schedule
 
 
 def _expand(schedule: str) -> list[str]:
@@ -18,15 +28,22 @@ def _expand(schedule: str) -> list[str]:
     return ["".join(combination) for combination in itertools.product(*choices)]
 
 
-def parse(lines: Iterable[str], known: list[Workload]) -> dict[str, list[str]]:
-    """Maps ids to schedules, given lines of `ID_OR_FAMILY[,...] #norm.name<...>`."""
-    variants: dict[str, list[str]] = {}
+def parse(lines: Iterable[str], known: list[Workload]) -> dict[str, list[Variant]]:
+    """Maps ids to variants, given `ID_OR_FAMILY[,...] [bwd] #norm.name<...>`."""
+    variants: dict[str, list[Variant]] = {}
     for line in map(str.strip, lines):
         if not line or line.startswith("#"):
             continue
-        match = re.fullmatch(r"([^\s=]+)[\s=]+(#.*)", line)
+        match = re.fullmatch(r"([^\s=]+)[\s=]+(bwd\s+)?(#.*)", line)
         if not match:
-            raise InputError(f"expected 'ID #norm.schedule<...>', got '{line}'")
-        for workload in workloads.select(known, match[1].split(",")):
-            variants.setdefault(workload.id, []).extend(_expand(match[2]))
+            raise InputError(f"expected 'ID [bwd] #norm.schedule<...>', got '{line}'")
+        backward = bool(match[2])
+        selected = workloads.select(known, match[1].split(","))
+        selected = [w for w in selected if not (backward and w.forward_only)]
+        if not selected:
+            raise InputError(f"'{match[1]}' has no backward function")
+        for workload in selected:
+            variants.setdefault(workload.id, []).extend(
+                Variant(schedule, backward) for schedule in _expand(match[3])
+            )
     return {name: list(dict.fromkeys(found)) for name, found in variants.items()}

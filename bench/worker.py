@@ -26,6 +26,8 @@ class Request:
 class Outcome:
     microseconds: float | None = None
     error: str = ""
+    # With a backward function: the time of each function on its own.
+    apart: tuple[float, ...] = ()
 
 
 class WorkerError(Exception):
@@ -57,7 +59,8 @@ def _serve(connection: Connection, on_gpu: bool) -> None:
             if request.kind == "floor":
                 outcome = Outcome(bench.floor(request.library))
             elif request.kind == "ours":
-                outcome = Outcome(bench.ours(request.library))
+                time, apart = bench.ours(request.library)
+                outcome = Outcome(time, apart=apart)
             else:
                 outcome = Outcome(bench.peer(request.peer))
         except Exception as error:

@@ -3,7 +3,7 @@
 import csv
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 DEFAULT_FILE = Path(__file__).with_name("workloads.tsv")
@@ -28,6 +28,7 @@ RANKS = {
     "linear_layer_norm": (3,),
 }
 FUSED_STEPS = ("add", "add_after", "add_nc", "bias", "keep_sum", "relu", "silu")
+DIFFERENTIATED = ("x", "offset", "addend", "scale", "bias")
 
 
 class InputError(Exception):
@@ -44,6 +45,19 @@ class Tensor:
     @property
     def bytes(self) -> int:
         return math.prod(self.shape) * ELEMENT_BYTES[self.dtype]
+
+
+@dataclass(frozen=True)
+class Function:
+    """A compiled function. An output that has an input's name overwrites it."""
+
+    suffix: str  # follows the workload's name
+    inputs: list[Tensor]
+    outputs: list[Tensor]
+
+    @property
+    def compulsory_bytes(self) -> int:
+        return sum(t.bytes for t in self.inputs + self.outputs if t.large)
 
 
 @dataclass(frozen=True)
@@ -86,7 +100,16 @@ class Workload:
         return self.data_shape[self.channel_axis]
 
     @property
+    def has_activation(self) -> bool:
+        return "relu" in self.fused or "silu" in self.fused
+
+    @property
+    def compute_type(self) -> str:
+        return "f64" if self.dtype == "f64" else "f32"
+
+    @property
     def inputs(self) -> list[Tensor]:
+        """Those of the forward function."""
         if self.has_matmul:
             m, k, n = self.shape
             inputs = [
@@ -111,7 +134,7 @@ class Workload:
 
     @property
     def outputs(self) -> list[Tensor]:
-        """An output that has an input's name overwrites that input."""
+        """Those of the forward function, less the saved statistics."""
         outputs = [self._data("y")]
         if "keep_sum" in self.fused:
             outputs.append(self._data("sum"))
@@ -120,8 +143,44 @@ class Workload:
         return outputs
 
     @property
-    def compulsory_bytes(self) -> int:
-        return sum(t.bytes for t in self.inputs + self.outputs if t.large)
+    def statistics(self) -> list[Tensor]:
+        """What the norm computes per group, and a backward function reads."""
+        if self.op in ("batch_norm_infer", "lrn"):
+            return []
+        shape = self.data_shape[:-1] if self.normalizes_rows else (self.channels,)
+        if self.op == "group_norm":
+            shape = (self.shape[0], GROUPS)
+        names = ["rstd"] if self.op == "rms_norm" else ["mu", "rstd"]
+        return [Tensor(name, shape, self.compute_type) for name in names]
+
+    @property
+    def gradients(self) -> dict[str, Tensor]:
+        """The outputs of the backward function, by the input that each is for."""
+        if self.forward_only:
+            return {}
+        return {
+            t.name: replace(t, name=f"d{t.name}")
+            for t in self.inputs
+            if t.name in DIFFERENTIATED
+        }
+
+    @property
+    def functions(self) -> list[Function]:
+        """The forward function, and the backward one if there is one."""
+        if self.forward_only:
+            return [Function("", self.inputs, self.outputs)]
+        unread = {"mean", "variance"} if self.op == "batch_norm_train" else set()
+        if not self.has_activation:
+            unread |= {"bias"} if "add" in self.fused else {"bias", "residual"}
+        read = [t for t in self.inputs if t.name not in unread]
+        return [
+            Function("", self.inputs, self.outputs + self.statistics),
+            Function(
+                "_backward",
+                [self._data("dy"), *read, *self.statistics],
+                list(self.gradients.values()),
+            ),
+        ]
 
     def _data(self, name: str) -> Tensor:
         return Tensor(name, self.data_shape, self.dtype, large=True)
@@ -144,6 +203,9 @@ def _parse(row: dict[str, str]) -> Workload:
         raise ValueError(f"{op} cannot have the shape {row['shape']}")
     steps = [] if row["fused"] == "-" else row["fused"].split(",")
     layout = _one_of("layout", row["layout"], ("-", "nchw", "nhwc"))
+    forward_only = _one_of("pass", row["pass"], ("fwd", "fwd+bwd")) == "fwd"
+    if op == "linear_layer_norm" and not forward_only:
+        raise ValueError(f"{op} has only the pass 'fwd'")
     return Workload(
         id=row["id"],
         family=row["family"],
@@ -152,7 +214,7 @@ def _parse(row: dict[str, str]) -> Workload:
         dtype=_one_of("dtype", row["dtype"], list(ELEMENT_BYTES)),
         channels_last=layout == "nhwc",
         fused=tuple(_one_of("fused step", step, FUSED_STEPS) for step in steps),
-        forward_only=_one_of("pass", row["pass"], ("fwd", "fwd+bwd")) == "fwd",
+        forward_only=forward_only,
         target=float(row["target"]),
     )
 
