@@ -17,4 +17,4 @@ norm_add_library(NormReference
 
 # The loops that a check spends its time in, vectorized in any build type.
 set_source_files_properties(Array.cpp Contraction.cpp Number.cpp Reductions.cpp
-  PROPERTIES COMPILE_OPTIONS -O3)
+  PROPERTIES COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)

@@ -67,7 +67,7 @@ static std::string describe(BlockArgument argument) {
   return text;
 }
 
-static NumberType getType(BlockArgument argument) {
+static NumberType getNumberType(BlockArgument argument) {
   return NumberType::get(argument.getType()).value_or(kF64);
 }
 
@@ -86,7 +86,7 @@ static Expected<HostTensor> makeScalar(Real value, NumberType type) {
 
 static Expected<HostTensor> readArgument(BlockArgument argument,
                                          StringRef input) {
-  NumberType type = getType(argument);
+  NumberType type = getNumberType(argument);
   Real number = 0;
   if (getDeclaredShape(argument.getType()).empty() && !input.empty() &&
       llvm::to_float(input, number))
@@ -244,7 +244,7 @@ norm::getRandomArguments(FunctionOpInterface function,
       return createStringError(describe(argument) + ": shape " +
                                formatShape(shape) +
                                " is too large for a random input");
-    NumberType type = getType(argument);
+    NumberType type = getNumberType(argument);
     bool isPositive = mustBePositive(argument);
     HostTensor &tensor = tensors.emplace_back(type, shape);
     for (int64_t index = 0, end = tensor.size(); index < end; ++index)

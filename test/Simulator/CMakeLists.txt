@@ -13,7 +13,7 @@ target_include_directories(NormSimulator PUBLIC ${PROJECT_SOURCE_DIR}/test)
 
 # Every simulated access and switch passes through these.
 set_source_files_properties(Hooks.cpp Machine.cpp
-  PROPERTIES COMPILE_OPTIONS -O2)
+  PROPERTIES COMPILE_OPTIONS -O2 SKIP_PRECOMPILE_HEADERS ON)
 
 norm_add_executable(norm-sim norm-sim.cpp
   LINK NormSimulator
