@@ -5,7 +5,7 @@ norm_add_library(NormPipelines
   RegisterPasses.cpp
 
   LINK NormHostDialect NormHostToLLVM NormKernelDialect NormToLinalg
-       NormKernelToNVVM NormToGPU NormTransforms
+       NormInterfaces NormKernelToNVVM NormToGPU NormTransforms
   MLIR MLIRBufferizationToMemRef MLIRControlFlowTransforms MLIRFuncDialect
        MLIRFuncInlinerExtension MLIRLinalgTransforms MLIRMathToFuncs
        MLIRNVVMDialect MLIRSCFTransforms MLIRTensorInferTypeOpInterfaceImpl

@@ -8,6 +8,7 @@
 #include "Dialect/Host/HostOps.h"
 #include "Dialect/Kernel/KernelOps.h"
 #include "NormDialect/Dialect/NormDialect.h"
+#include "NormDialect/Interfaces/ExternalModels.h"
 #include "NormDialect/Pipelines/Registration.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Affine/IR/ValueBoundsOpInterfaceImpl.h"
@@ -91,6 +92,7 @@ void norm::registerDialects(DialectRegistry &registry) {
                   memref::MemRefDialect, NVVM::NVVMDialect, scf::SCFDialect,
                   tensor::TensorDialect, tosa::TosaDialect, ub::UBDialect,
                   vector::VectorDialect>();
+  registerExternalModels(registry);
   func::registerInlinerExtension(registry);
   registerShapeInterfaces(registry);
   registerBufferizationInterfaces(registry);

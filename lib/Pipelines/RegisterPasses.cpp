@@ -10,10 +10,15 @@
 #include "NormDialect/Pipelines/Registration.h"
 #include "NormDialect/Transforms/Passes.h"
 #include "Pipelines/HostPipeline.h"
+#include <mutex>
 
 void mlir::norm::registerPasses() {
-  registerNormTransformsPasses();
-  registerNormConversionPasses();
-  registerNormHostPasses();
-  registerPipelines();
+  // MLIR may abort if a pipeline is registered twice.
+  static std::once_flag once;
+  std::call_once(once, [] {
+    registerNormTransformsPasses();
+    registerNormConversionPasses();
+    registerNormHostPasses();
+    registerPipelines();
+  });
 }

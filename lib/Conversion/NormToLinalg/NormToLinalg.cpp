@@ -11,6 +11,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Conversion/NormToLinalg/NormToLinalg.h"
 #include "Dialect/Norm/Domain.h"
 #include "NormDialect/Conversion/Passes.h"
 #include "Support/Expr.h"
@@ -374,7 +375,7 @@ static SmallVector<Value> computeResults(Lowering &lowering) {
   return results;
 }
 
-static void lowerGeneric(RewriterBase &rewriter, GenericOp op) {
+void norm::lowerToLinalg(RewriterBase &rewriter, GenericOp op) {
   rewriter.setInsertionPoint(op);
   Lowering lowering(rewriter, op);
   for (auto [index, input] : llvm::enumerate(op.getInputs()))
@@ -394,7 +395,7 @@ struct NormToLinalgPass : norm::impl::NormToLinalgPassBase<NormToLinalgPass> {
   void runOnOperation() override {
     IRRewriter rewriter(&getContext());
     generalizeAll(rewriter, getOperation());
-    getOperation()->walk([&](GenericOp op) { lowerGeneric(rewriter, op); });
+    getOperation()->walk([&](GenericOp op) { lowerToLinalg(rewriter, op); });
   }
 };
 } // namespace
