@@ -3,7 +3,14 @@ project(NormDialect VERSION 0.1.0 LANGUAGES C CXX)
 
 option(NORM_BUILD_TESTS "Build the test tools and add the check-norm target"
        ${PROJECT_IS_TOP_LEVEL})
+option(NORM_INSTALL "Add the rules that install the package"
+       ${PROJECT_IS_TOP_LEVEL})
 option(NORM_PRECOMPILE_HEADERS "Compile MLIR's large headers once" OFF)
+
+# Inside another project, only what that project uses is built.
+if(NOT PROJECT_IS_TOP_LEVEL AND NOT NORM_INSTALL)
+  set_directory_properties(PROPERTIES EXCLUDE_FROM_ALL ON)
+endif()
 
 set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -22,6 +29,7 @@ add_subdirectory(include/NormDialect)
 add_subdirectory(runtime)
 add_subdirectory(lib)
 add_subdirectory(tools)
+include(NormPackage)
 if(NORM_BUILD_TESTS)
   add_subdirectory(test)
   add_subdirectory(bundle)

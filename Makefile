@@ -10,6 +10,9 @@ CLANG_TIDY ?= clang-tidy-22
 LIT_ARGS ?=
 # Passed on to the benchmark, as in BENCH_ARGS='row --peers=none'.
 BENCH_ARGS ?=
+# Where `make install` puts the package.
+PREFIX ?= /usr/local
+FUZZ_SECONDS ?= 600
 # For the bundle: 0 takes seconds, and gives a larger file.
 XZ_LEVEL ?= 6
 
@@ -31,7 +34,7 @@ WITH_CUDA := scripts/with-cuda.sh build/cuda
 SOURCES = $(shell find bench bundle examples include lib runtime test tools \
                        -name '*.cpp' -o -name '*.c' -o -name '*.cu' -o -name '*.h')
 
-.PHONY: all demo test bench dist docs format lint lint-format lint-tidy \
+.PHONY: all demo test test-subproject fuzz install bench dist docs format lint lint-format lint-tidy \
         lint-python clean packages configure venv cuda
 .NOTPARALLEL:
 
@@ -46,6 +49,16 @@ demo: configure cuda
 test: all venv cuda
 	$(WITH_CUDA) $(VENV)/lit -sv -j $(JOBS) -o build/test/results.json \
 	    $(LIT_ARGS) build/test
+
+test-subproject: configure venv
+	@$(INSTALL) git
+	$(VENV)/lit -sv -D subproject=1 build/test/Package/subproject.test
+
+fuzz: all venv
+	$(VENV)/lit -sv -D fuzz_seconds=$(FUZZ_SECONDS) build/test/Fuzz
+
+install: all
+	cmake --install build --prefix $(PREFIX)
 
 bench: configure
 	$(BUILD) --target norm-compile NormRuntime

@@ -17,7 +17,7 @@ foreach(library IN LISTS imported)
   get_target_property(links ${library} INTERFACE_LINK_LIBRARIES)
   if(links)
     list(TRANSFORM links REPLACE "^(\\$<LINK_ONLY:LLVM>|LLVM)$"
-      "$<IF:$<BOOL:$<TARGET_PROPERTY:NORM_STATIC_MLIR>>,NormStaticLLVM,LLVM>")
+      "$<IF:$<BOOL:$<TARGET_PROPERTY:NORM_STATIC_LLVM>>,NormStaticLLVM,LLVM>")
     set_target_properties(${library} PROPERTIES
       INTERFACE_LINK_LIBRARIES "${links}")
   endif()
@@ -27,6 +27,7 @@ endforeach()
 function(norm_link_statically target)
   _norm_configure_target(${target} "" "" Support)
   set_target_properties(${target} PROPERTIES
+    NORM_STATIC_LLVM ON
     NORM_STATIC_MLIR ON
     SKIP_BUILD_RPATH ON)
   target_link_options(${target} PRIVATE LINKER:--gc-sections,--as-needed,-s)

@@ -17,7 +17,7 @@ function(norm_tablegen source output)
     DEPFILE ${path}.d
     COMMENT "Generating ${output}")
   file(RELATIVE_PATH name ${PROJECT_BINARY_DIR} ${path})
-  string(MAKE_C_IDENTIFIER ${name} name)
+  string(MAKE_C_IDENTIFIER norm_${name} name)
   add_custom_target(${name} DEPENDS ${path})
   add_dependencies(NormGeneratedHeaders ${name})
 endfunction()
@@ -28,31 +28,50 @@ function(norm_set_warnings target)
 endfunction()
 
 # Gives <target> the project's and MLIR's headers and links it. `mlir` and
-# `llvm` list the upstream libraries and components that it uses. They are
-# linked where there is no shared MLIR library, and into executables that have
-# the NORM_STATIC_MLIR property.
+# `llvm` list the upstream archives that it uses. The shared libraries take
+# their place where they exist, unless the binary being linked has a property:
+#
+#   NORM_STATIC_MLIR  MLIR's archives, and LLVM in the form that those ask for
+#   NORM_STATIC_LLVM  with the former, LLVM's archives too; see NormStatic.cmake
+#   NORM_HOSTED_MLIR  neither, since the program that loads the binary has them
 function(_norm_configure_target target libraries mlir llvm)
   add_dependencies(${target} NormGeneratedHeaders)
   target_include_directories(${target}
-    PUBLIC ${PROJECT_SOURCE_DIR}/include
+    PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
     PRIVATE ${PROJECT_SOURCE_DIR}/lib)
+  set(system ${PROJECT_BINARY_DIR}/include ${MLIR_INCLUDE_DIRS}
+             ${LLVM_INCLUDE_DIRS})
+  list(TRANSFORM system REPLACE "(.+)" "$<BUILD_INTERFACE:\\1>")
   target_include_directories(${target} SYSTEM
-    PUBLIC ${PROJECT_BINARY_DIR}/include ${MLIR_INCLUDE_DIRS}
-           ${LLVM_INCLUDE_DIRS}
+    PUBLIC ${system}
     PRIVATE ${PROJECT_BINARY_DIR}/lib)
+  target_compile_features(${target} PUBLIC cxx_std_17)
   norm_set_warnings(${target})
   target_compile_options(${target} PRIVATE
     -fno-exceptions -ffunction-sections -fdata-sections
     $<$<NOT:$<BOOL:${LLVM_ENABLE_RTTI}>>:-fno-rtti>)
 
   llvm_map_components_to_libnames(llvm ${llvm})
-  set(upstream ${mlir} ${llvm})
   if(TARGET MLIR AND TARGET LLVM)
-    set(static $<BOOL:$<TARGET_PROPERTY:NORM_STATIC_MLIR>>)
-    list(TRANSFORM upstream REPLACE "(.+)" "$<${static}:\\1>")
-    list(APPEND upstream $<$<NOT:${static}>:MLIR> $<$<NOT:${static}>:LLVM>)
+    _norm_prefer_shared(mlir MLIR NORM_STATIC_MLIR)
+    if(LLVM_LINK_LLVM_DYLIB)
+      _norm_prefer_shared(llvm LLVM NORM_STATIC_LLVM)
+    else()
+      _norm_prefer_shared(llvm LLVM NORM_STATIC_MLIR)
+    endif()
   endif()
-  target_link_libraries(${target} PUBLIC ${libraries} ${upstream})
+  set(upstream ${mlir} ${llvm})
+  list(TRANSFORM upstream REPLACE "(.+)"
+    "$<$<NOT:$<BOOL:$<TARGET_PROPERTY:NORM_HOSTED_MLIR>>>:\\1>")
+  target_link_libraries(${target} PUBLIC ${libraries} ${upstream}
+    $<INSTALL_INTERFACE:NormDialect::UpstreamHeaders>)
+endfunction()
+
+# Makes the list <archives> stand for <shared> in binaries without <property>.
+function(_norm_prefer_shared archives shared property)
+  set(static $<BOOL:$<TARGET_PROPERTY:${property}>>)
+  list(TRANSFORM ${archives} REPLACE "(.+)" "$<${static}:\\1>")
+  set(${archives} ${${archives}} $<$<NOT:${static}>:${shared}> PARENT_SCOPE)
 endfunction()
 
 if(NORM_PRECOMPILE_HEADERS)

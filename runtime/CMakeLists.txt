@@ -10,7 +10,9 @@ add_library(NormRuntime STATIC
   lib/Runtime/SharedLibrary.cpp
   lib/Runtime/Steps.cpp
   lib/Runtime/TensorMap.cpp)
-target_include_directories(NormRuntime PUBLIC include lib)
+target_include_directories(NormRuntime PUBLIC
+  $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
+  $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/lib>)
 target_compile_options(NormRuntime PRIVATE
   -O2 -fno-exceptions -fno-rtti -fvisibility=hidden -ffunction-sections
   -fdata-sections)
