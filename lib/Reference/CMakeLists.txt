@@ -1,7 +1,9 @@
 norm_add_library(NormReference
   Array.cpp
   Contraction.cpp
+  GradOps.cpp
   HostTensor.cpp
+  Layer.cpp
   LinalgOps.cpp
   NormOps.cpp
   Number.cpp

@@ -217,6 +217,43 @@ static LogicalResult runBody(LinalgOp op, ArrayRef<Array> views,
   return success();
 }
 
+/// Returns true if the op sums its one input into its result.
+static bool isSum(LinalgOp op) {
+  if (op->getNumOperands() != 2 || op.getNumDpsInits() != 1 ||
+      op.getNumReductionLoops() == 0)
+    return false;
+  Value accumulator = op.getRegionOutputArgs().front();
+  auto add = op.getBlock()->back().getOperand(0).getDefiningOp<arith::AddFOp>();
+  return add && llvm::is_contained(add->getOperands(), accumulator) &&
+         getInput(op,
+                  add.getLhs() == accumulator ? add.getRhs() : add.getLhs());
+}
+
+/// Makes the bounds of a sum that ran in order admit any other order too.
+static void admitAnyOrder(LinalgOp op, const Array &terms, const Array &init,
+                          const Array &totals) {
+  NumberType type = getNumberType(op->getResult(0));
+  NumberType computeType = getComputeType(type);
+  SmallVector<unsigned> dims;
+  op.getReductionDims(dims);
+  forEachGroup(
+      {terms, init, totals}, Shape(dims.begin(), dims.end()),
+      [&](ArrayRef<Group> g) {
+        // Integers add up exactly, while every partial sum is representable.
+        Real magnitude = 0;
+        bool isCount = true;
+        for (int64_t i = 0; i <= g[0].size(); ++i) {
+          const Number &term = i < g[0].size() ? g[0][i] : g[1].shared();
+          magnitude += term.getReach();
+          isCount &= term.isExact() && term.value == std::trunc(term.value);
+        }
+        if (!isCount || magnitude * getUnitRoundoff(type) > 1)
+          g[2].shared() =
+              admitBoth(g[2].shared(),
+                        roundTo(sum(g[0], computeType) + g[1].shared(), type));
+      });
+}
+
 LogicalResult reference::evaluateLinalgOp(Operation *operation, Frame &frame) {
   auto op = dyn_cast<LinalgOp>(operation);
   if (!op || op->getNumResults() == 0)
@@ -239,5 +276,14 @@ LogicalResult reference::evaluateLinalgOp(Operation *operation, Frame &frame) {
   }
   if (arith::MulFOp product = matchContraction(op))
     return runContraction(op, product, views.back(), frame);
-  return runBody(op, views, frame);
+  if (failed(runBody(op, views, frame)))
+    return failure();
+  if (isSum(op)) {
+    OpOperand &init = *op.getDpsInitOperand(0);
+    FailureOr<Array> initial = spread(op, init, frame[init.get()], *domain);
+    if (failed(initial))
+      return failure();
+    admitAnyOrder(op, views.front(), *initial, views.back());
+  }
+  return success();
 }

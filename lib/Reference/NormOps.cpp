@@ -11,7 +11,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "NormDialect/Dialect/NormOps.h"
-#include "Reference/Interpreter.h"
+#include "Reference/Layer.h"
 #include "Reference/Reductions.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -25,51 +25,6 @@ using namespace mlir::norm::reference;
 //===----------------------------------------------------------------------===//
 
 namespace {
-/// The operands and results of one named op.
-class Layer {
-public:
-  Layer(Operation *op, Frame &frame)
-      : x(frame[op->getOperand(0)]), op(op), frame(frame) {
-    for (Value operand : op->getOperands())
-      if (getNumberType(operand) == kF64)
-        computeType = kF64;
-  }
-
-  /// Returns `operand`, which spans `axes`, broadcast to the input's shape.
-  Array read(Value operand, StringRef name, ArrayRef<int64_t> axes,
-             Real ifAbsent = 0) {
-    if (operand && status.succeeded())
-      status = expectShape(op, name, frame[operand].getShape(),
-                           getExtents(x.getShape(), axes));
-    if (!operand || status.failed())
-      return Array::splat(x.getShape(), ifAbsent);
-    return frame[operand].broadcast(x.getShape(), axes);
-  }
-
-  /// Rounds the dense `array` to the type of `result`, which may be absent.
-  void write(Value result, const Array &array) {
-    if (!result)
-      return;
-    NumberType type = getNumberType(result);
-    forEachPoint({array}, [&](ArrayRef<Number *> elements) {
-      *elements[0] = roundTo(*elements[0], type);
-    });
-    frame.set(result, array);
-  }
-
-  Shape getOtherAxes(ArrayRef<int64_t> axes) const {
-    return getComplement(axes, x.getRank());
-  }
-
-  Array x;
-  NumberType computeType = kF32;
-  LogicalResult status = success();
-
-private:
-  Operation *op;
-  Frame &frame;
-};
-
 struct Normalized {
   Array y, mean, rstd, variance;
 };
@@ -123,27 +78,15 @@ static void evaluateLayer(RMSNormOp op, Layer &layer) {
 }
 
 static void evaluateLayer(GroupNormOp op, Layer &layer) {
-  int64_t axis = op.getChannelAxis(), groups = op.getGroups();
-  Shape shape(layer.x.getShape());
-  if (shape[axis] % groups != 0) {
-    layer.status = op.emitOpError()
-                   << "has " << groups << " groups, which do not divide its "
-                   << shape[axis] << " channels";
+  int64_t axis = op.getChannelAxis();
+  if (failed(layer.splitChannels(axis, op.getGroups())))
     return;
-  }
-  shape[axis] /= groups;
-  shape.insert(shape.begin() + axis, groups);
-  auto split = [&](const Array &a) {
-    Shape strides(a.getStrides());
-    strides.insert(strides.begin() + axis, strides[axis] * shape[axis + 1]);
-    return a.view(shape, strides);
-  };
   Array scale = layer.read(op.getScale(), "scale", {axis}, 1);
   Array bias = layer.read(op.getBias(), "bias", {axis});
-  Normalized result = normalize(split(layer.x), split(scale), split(bias),
-                                getComplement({0, axis}, layer.x.getRank() + 1),
-                                getEpsilon(op), layer.computeType);
-  layer.write(op.getOutput(), result.y.reshape(layer.x.getShape()));
+  Normalized result =
+      normalize(layer.x, scale, bias, layer.getOtherAxes({0, axis}),
+                getEpsilon(op), layer.computeType);
+  layer.writeAll(op.getOutput(), result.y);
   layer.write(op.getMean(), result.mean);
   layer.write(op.getRstd(), result.rstd);
 }
@@ -197,54 +140,27 @@ static void evaluateLayer(BatchNormInferenceOp op, Layer &layer) {
   Shape kept = layer.getOtherAxes(op.getAxes());
   Array y = Array::dense(layer.x.getShape());
   Real epsilon = getEpsilon(op);
-  double tolerance = getTolerance(layer.computeType);
   forEachPoint({y, layer.x, layer.read(op.getMean(), "mean", kept),
                 layer.read(op.getVariance(), "variance", kept),
                 layer.read(op.getScale(), "scale", kept, 1),
                 layer.read(op.getBias(), "bias", kept)},
                [&](ArrayRef<Number *> e) {
-                 const Number &x = *e[1], &mean = *e[2], &scale = *e[4],
-                              &bias = *e[5];
-                 Number rstd = propagate(*e[3], [&](Real variance) {
-                   return 1 / std::sqrt(variance + epsilon);
-                 });
-                 Number h = (x - mean) * rstd;
-                 Real k = 1 + mean.getReach() * rstd.getReach();
-                 *e[0] =
-                     widen(h * scale + bias,
-                           tolerance * (scale.getReach() * (k + h.getReach()) +
-                                        bias.getReach()));
+                 *e[0] = applyStatistics(*e[1], *e[2], getRstd(*e[3], epsilon),
+                                         *e[4], *e[5], layer.computeType);
                });
   layer.write(op.getOutput(), y);
 }
 
 static void evaluateLayer(LRNOp op, Layer &layer) {
-  Real alpha = op.getAlpha().convertToDouble();
-  Real beta = op.getBeta().convertToDouble(), k = op.getK().convertToDouble();
-  ArrayRef<int64_t> window = op.getWindow();
-  double tolerance = getTolerance(layer.computeType);
+  Response lrn(op, layer.computeType);
   Array y = Array::dense(layer.x.getShape()), bases = y.clone();
   forEachGroup({layer.x, y, bases}, {op.getAxis()}, [&](ArrayRef<Group> g) {
     for (int64_t i = 0; i < g[0].size(); ++i) {
-      // The terms are not negative, so their sum needs no compensation.
-      Group neighbours = getWindow(g[0], i, window[0], window[1]);
-      Number squares;
-      for (int64_t j = 0; j < neighbours.size(); ++j)
-        squares = squares + neighbours[j] * neighbours[j];
-      Number weighted = Number(alpha) * squares;
-      Number base = Number(k) + weighted;
-      Real magnitude = std::abs(k) + weighted.getReach();
-      g[2][i] = widen(base, tolerance * magnitude);
-
-      // Beyond the power's own error, k and alpha of opposite signs cancel.
-      if (k * alpha < 0)
-        base = g[2][i];
-      Number result =
-          g[0][i] * propagate(base, [&](Real b) { return std::pow(b, -beta); });
-      Real exponent = std::abs(beta * std::log(std::abs(base.value)));
-      g[1][i] =
-          widen(result, tolerance * result.getReach() *
-                            (1 + (std::isfinite(exponent) ? exponent : 0)));
+      auto [stored, base] = lrn.getBase(g[0], i);
+      Number result = g[0][i] * lrn.getPower(base);
+      g[1][i] = widen(result, lrn.tolerance * result.getReach() *
+                                  lrn.getCondition(base));
+      g[2][i] = stored;
     }
   });
   layer.write(op.getOutput(), y);
@@ -255,11 +171,11 @@ LogicalResult reference::evaluateNamedOp(Operation *op, Frame &frame) {
   return TypeSwitch<Operation *, LogicalResult>(op)
       .Case<LayerNormOp, RMSNormOp, GroupNormOp, BatchNormOp,
             BatchNormInferenceOp, LRNOp>([&](auto named) {
-        Layer layer(op, frame);
+        Layer layer(op, named.getInput(), frame);
         evaluateLayer(named, layer);
         return layer.status;
       })
-      .Default([](Operation *other) { return emitUnsupported(other); });
+      .Default([&](Operation *) { return evaluateBackwardOp(op, frame); });
 }
 
 //===----------------------------------------------------------------------===//

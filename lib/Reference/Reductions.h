@@ -27,10 +27,11 @@ public:
   void normalize(const Group &x, Real epsilon, const Group &scale,
                  const Group &bias, const Group &y) const;
 
-private:
-  /// Returns rstd with the error that the inputs' errors alone cause.
+  /// These have the error that the inputs' errors alone cause.
+  Number getIdealMean() const { return mean; }
   Number getIdealRstd(Real epsilon) const;
 
+private:
   /// Returns k = 1 + |mean| rstd: how much cancellation magnifies a roundoff.
   Real getCondition(const Number &rstd) const;
 
