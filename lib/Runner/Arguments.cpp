@@ -134,6 +134,8 @@ static bool needsPositive(OpOperand &use) {
   Operation *op = use.getOwner();
   if (auto inference = dyn_cast<BatchNormInferenceOp>(op))
     return use.get() == inference.getVariance();
+  if (auto frozen = dyn_cast<BatchNormInferenceGradOp>(op))
+    return use.get() == frozen.getVariance();
   if (auto training = dyn_cast<BatchNormOp>(op))
     return use.get() == training.getRunningVariance() ||
            use.get() == training.getDynamicMomentum();

@@ -7,6 +7,8 @@ norm_add_library(NormTestMain
   ProgramBuilder.cpp
   Property.cpp
   Random.cpp
+  RandomElementwise.cpp
+  RandomGradients.cpp
   RandomNorms.cpp
 
   LINK NormPipelines NormRunner NormSimulatorTarget

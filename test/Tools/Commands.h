@@ -20,6 +20,8 @@ struct PropertyOptions {
   int64_t elements;
   /// Where the files that reproduce a failure go.
   std::string directory;
+  /// Whether the programs are backward functions.
+  bool backward;
 };
 
 /// Checks the random program of each seed.

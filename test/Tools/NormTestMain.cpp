@@ -40,6 +40,8 @@ struct Options {
                          cl::desc("The first program's seed")};
   cl::opt<int64_t> count{"count", cl::init(100), cl::cat(category),
                          cl::desc("The number of programs")};
+  cl::opt<bool> backward{"backward", cl::cat(category),
+                         cl::desc("Make the programs of gradient ops")};
   cl::opt<std::string> reproducers{
       "reproducers", cl::init("reproducers"), cl::cat(category),
       cl::desc("Where failing programs are saved")};
@@ -67,7 +69,7 @@ static LogicalResult runCommand(const Options &options,
     return failure();
   }
   PropertyOptions property = {options.seed, options.count, options.elements,
-                              options.reproducers};
+                              options.reproducers, options.backward};
   if (command == "property")
     return testProperty(settings, tally, property);
   if (command == "print") {

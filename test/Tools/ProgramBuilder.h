@@ -24,6 +24,7 @@ using Axes = SmallVector<Axis>;
 Axes select(ArrayRef<Axis> axes, ArrayRef<int64_t> positions);
 Shape getExtents(ArrayRef<Axis> axes);
 RankedTensorType getTensorType(ArrayRef<Axis> axes, Type element);
+AffineMap getMap(ArrayRef<int64_t> dims, int64_t rank, MLIRContext *context);
 
 /// A tensor of the function, whose extents at the call are known.
 struct Tensor {
@@ -60,6 +61,12 @@ public:
 
   /// Returns an elementwise function of `input`, of the same type.
   Tensor applyElementwise(const Tensor &input);
+
+  /// Returns `dy` times the derivative of an activation at `input`.
+  Tensor applyDerivative(const Tensor &input, const Tensor &dy);
+
+  /// Returns the sum of `input` along `positions`.
+  Tensor sum(const Tensor &input, ArrayRef<int64_t> positions);
 
   /// Now and then returns `tensor` too, directly or through another user.
   void maybeShare(const Tensor &tensor);
@@ -107,6 +114,10 @@ private:
 /// Returns a function around one or two named ops, which `seed` determines. Its
 /// input has up to `elements` elements, or else a few longer rows.
 Program generateProgram(MLIRContext &context, uint64_t seed, int64_t elements);
+
+/// Likewise, a backward function around a gradient op.
+Program generateBackwardProgram(MLIRContext &context, uint64_t seed,
+                                int64_t elements);
 
 } // namespace mlir::norm::test
 

@@ -77,9 +77,15 @@ static void writeReproducer(Trial &trial, const Program &program,
   trial.log << "\nreproducer: " << (code ? code.message() : command) << "\n";
 }
 
+static Program makeProgram(MLIRContext &context, uint64_t seed,
+                           const PropertyOptions &options) {
+  return (options.backward ? generateBackwardProgram
+                           : generateProgram)(context, seed, options.elements);
+}
+
 static LogicalResult checkSeed(Trial &trial, uint64_t seed,
                                const PropertyOptions &options) {
-  Program program = generateProgram(trial.context, seed, options.elements);
+  Program program = makeProgram(trial.context, seed, options);
   auto fail = [&](const CompileOptions &variant) {
     writeReproducer(trial, program, variant,
                     options.directory + "/seed-" + Twine(seed));
@@ -90,7 +96,8 @@ static LogicalResult checkSeed(Trial &trial, uint64_t seed,
     return fail({});
   program.module->walk([&](Operation *op) {
     StringRef name = op->getName().getStringRef();
-    if (name.starts_with("norm.") || name.ends_with("matmul"))
+    if (name.starts_with("norm.") || name.ends_with("matmul") ||
+        name == "linalg.reduce")
       trial.tally.add(("op " + name).str());
   });
 
@@ -112,7 +119,8 @@ LogicalResult test::testProperty(const Settings &settings, Tally &tally,
   auto describe = [&](int64_t index) {
     return "norm-test property --target=" + settings.target +
            " --seed=" + std::to_string(options.firstSeed + index) +
-           " --count=1 --elements=" + std::to_string(options.elements);
+           " --count=1 --elements=" + std::to_string(options.elements) +
+           (options.backward ? " --backward" : "");
   };
   if (failed(runTrials(settings, tally, options.count, describe,
                        [&](int64_t index, Trial &trial) {
@@ -130,7 +138,6 @@ LogicalResult test::testProperty(const Settings &settings, Tally &tally,
 
 void test::printProgram(const PropertyOptions &options) {
   MLIRContext context;
-  Program program =
-      generateProgram(context, options.firstSeed, options.elements);
+  Program program = makeProgram(context, options.firstSeed, options);
   llvm::outs() << *program.module << "\n";
 }

@@ -10,7 +10,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "NormDialect/Dialect/NormOps.h"
-#include "ProgramBuilder.h"
+#include "RandomLayer.h"
 #include "Reference/Array.h"
 
 using namespace mlir;
@@ -45,118 +45,26 @@ static Shape pickReduced(Random &random, int64_t rank, const Shape &usual) {
   return axes.empty() ? Shape{rank - 1} : axes;
 }
 
-namespace {
-/// The operands and results of one named op.
-class Layer {
-public:
-  Layer(ProgramBuilder &program, int64_t budget)
-      : random(program.random), builder(program.builder), program(program),
-        budget(budget), mixed(random.chance(25)),
-        type(program.pickFloatType()) {}
-
-  void setInput(const Tensor &tensor) {
-    x = tensor;
-    type = x.getElementType();
-    note(type);
+Axes Layer::pickAxes(int64_t rank, int64_t preferred, bool isReduced) {
+  Shape order = random.permutation(rank);
+  if (random.chance(70))
+    std::swap(order.front(), *llvm::find(order, preferred));
+  int dynamicPercent = random.pick({0, 0, 30, 30, 100});
+  Axes axes(rank);
+  int64_t room = budget;
+  for (int64_t position : order) {
+    int64_t limit = room;
+    if (position == order.front())
+      limit = isReduced && position == preferred ? kMaxWidth : budget / 2;
+    int64_t extent = pickExtent(random, limit);
+    room = std::max<int64_t>(room / extent, position == order.front() ? 3 : 1);
+    axes[position] = {random.chance(2) ? 0 : extent,
+                      random.chance(dynamicPercent)};
   }
+  return axes;
+}
 
-  /// Any axis may be the long one, but most often it is `preferred`.
-  Axes pickAxes(int64_t rank, int64_t preferred, bool isReduced) {
-    Shape order = random.permutation(rank);
-    if (random.chance(70))
-      std::swap(order.front(), *llvm::find(order, preferred));
-    int dynamicPercent = random.pick({0, 0, 30, 30, 100});
-    Axes axes(rank);
-    int64_t room = budget;
-    for (int64_t position : order) {
-      int64_t limit = room;
-      if (position == order.front())
-        limit = isReduced && position == preferred ? kMaxWidth : budget / 2;
-      int64_t extent = pickExtent(random, limit);
-      room =
-          std::max<int64_t>(room / extent, position == order.front() ? 3 : 1);
-      axes[position] = {random.chance(2) ? 0 : extent,
-                        random.chance(dynamicPercent)};
-    }
-    return axes;
-  }
-
-  void produceInput(const Axes &axes) {
-    setInput(program.produce(axes, type, /*hostile=*/true));
-    program.maybeShare(x);
-  }
-
-  /// Returns a scale or a bias along `positions`, or null.
-  Value addParameter(ArrayRef<int64_t> positions) {
-    if (random.chance(25))
-      return {};
-    Axes axes = select(x.axes, positions);
-    // Where the input is dynamic, a parameter may still be static.
-    for (Axis &axis : axes)
-      axis.dynamic = axis.dynamic && random.chance(80);
-    return program.produce(axes, note(pickType()), /*hostile=*/false).value;
-  }
-
-  Value addStatistic(ArrayRef<int64_t> positions, bool positive) {
-    Type element = note(pickType());
-    return program
-        .addArgument(select(x.axes, positions), element, {0, 1, 0, positive})
-        .value;
-  }
-
-  Value addMomentum() {
-    if (random.chance(50))
-      return addStatistic({}, /*positive=*/true);
-    return program.addScalarArgument(note(pickType()), {0, 1, 0, true});
-  }
-
-  Type pickType() { return mixed ? program.pickFloatType() : type; }
-
-  Type note(Type element) {
-    anyDouble |= element.isF64();
-    return element;
-  }
-
-  Type pickOutputType() { return getTensorType(x.axes, pickType()); }
-
-  /// Call this once all operands exist.
-  Type getStatisticType(const Axes &axes) {
-    return getTensorType(axes, anyDouble ? builder.getF64Type()
-                                         : builder.getF32Type());
-  }
-
-  FloatAttr pickEpsilon() {
-    return builder.getF64FloatAttr(random.pick({1e-5, 1e-5, 1e-6, 1e-12, 0.1}));
-  }
-
-  /// Returns some of the statistics, which have `axes`, and gives the output.
-  Tensor finish(Operation *op, const Axes &axes) {
-    for (Value statistic : op->getResults().drop_front()) {
-      if (!random.chance(50))
-        continue;
-      Tensor tensor = {statistic, axes};
-      program.addResult(random.chance(15) ? program.consume(tensor) : tensor);
-      hasResults = true;
-    }
-    return {op->getResult(0), x.axes};
-  }
-
-  Random &random;
-  ImplicitLocOpBuilder &builder;
-  Tensor x;
-  bool hasResults = false;
-
-private:
-  ProgramBuilder &program;
-  int64_t budget;
-  bool mixed;
-  Type type;
-  bool anyDouble = false;
-};
-} // namespace
-
-/// Returns the axes to reduce, after producing an input if there is none.
-static Shape prepareRows(Layer &layer) {
+Shape test::prepareRows(Layer &layer) {
   int64_t rank = layer.x.value ? layer.x.getRank()
                                : layer.random.pick({1, 2, 2, 2, 3, 3, 4});
   Shape usual = {rank - 1};
@@ -168,8 +76,7 @@ static Shape prepareRows(Layer &layer) {
   return reduced;
 }
 
-/// The same for the batch norms: channels first, last, or anywhere.
-static Shape prepareChannels(Layer &layer) {
+Shape test::prepareChannels(Layer &layer) {
   int64_t rank = layer.random.between(2, 5);
   int64_t channel = layer.random.chance(50) ? 1 : rank - 1;
   Shape reduced =
@@ -209,7 +116,7 @@ static Tensor addRMSNorm(Layer &layer) {
       kept);
 }
 
-static Tensor addGroupNorm(Layer &layer) {
+Groups test::prepareGroups(Layer &layer) {
   Random &random = layer.random;
   int64_t rank = random.between(2, 5);
   int64_t channel = random.chance(20)   ? random.between(1, rank - 1)
@@ -222,8 +129,12 @@ static Tensor addGroupNorm(Layer &layer) {
       1, std::min(channels, random.pick<int64_t>({1, 2, 3, 8, 32, channels})));
   channels -= channels % groups;
   layer.produceInput(axes);
+  return {groups, channel};
+}
 
-  Axes kept = {axes[0], {groups}};
+static Tensor addGroupNorm(Layer &layer) {
+  auto [groups, channel] = prepareGroups(layer);
+  Axes kept = {layer.x.axes[0], {groups}};
   Value scale = layer.addParameter({channel});
   Value bias = layer.addParameter({channel});
   Type output = layer.pickOutputType(),
@@ -283,9 +194,8 @@ static Tensor addBatchNormInference(Layer &layer) {
       {});
 }
 
-static Tensor addLRN(Layer &layer) {
+Windows test::prepareWindows(Layer &layer) {
   Random &random = layer.random;
-  ImplicitLocOpBuilder &builder = layer.builder;
   int64_t rank = random.between(2, 5);
   int64_t axis = random.pick<int64_t>({1, rank - 1, random.below(rank)});
   layer.produceInput(layer.pickAxes(rank, axis, /*isReduced=*/false));
@@ -296,6 +206,12 @@ static Tensor addLRN(Layer &layer) {
   double alpha = random.pick({2e-5, 0.1, 1.0});
   double beta = random.pick({0.75, 0.75, 0.5, 1.0, 0.6});
   double k = random.pick({1.0, 2.0, 1e-3});
+  return {axis, window, alpha, beta, k};
+}
+
+static Tensor addLRN(Layer &layer) {
+  ImplicitLocOpBuilder &builder = layer.builder;
+  auto [axis, window, alpha, beta, k] = prepareWindows(layer);
   Type output = layer.pickOutputType();
   return layer.finish(
       LRNOp::create(builder, output, layer.getStatisticType(layer.x.axes),
