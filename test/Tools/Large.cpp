@@ -11,7 +11,8 @@
 // not a power of two, so an index that wraps around reads other data.
 //
 // A function's attribute `test.schedules` lists the schedules to force, where
-// the others would take too long at this size.
+// the others would take too long at this size. A result with `test.summed` is a
+// sum over the batch, and grows with it.
 //
 //===----------------------------------------------------------------------===//
 
@@ -77,17 +78,31 @@ public:
     llvm::Expected<Call> call = start(function);
     if (!call)
       return trial.report(call.takeError());
+    SmallVector<reference::Array> expected = getExpected();
     for (int64_t copy : pickCopies(copies, tiles.front().size())) {
       trial.log << "copy " << copy << " of " << copies << "\n";
       SmallVector<HostTensor> results;
       if (failed(trial.report(download(*call, copy, results))) ||
-          !checkResults(results, trial.getExpected(), trial.log))
+          !checkResults(results, expected, trial.log))
         return failure();
     }
     return success();
   }
 
 private:
+  SmallVector<reference::Array> getExpected() const {
+    SmallVector<reference::Array> expected(trial.getExpected());
+    for (auto [index, array] : llvm::enumerate(expected)) {
+      if (!trial.function.getResultAttr(index, "test.summed"))
+        continue;
+      array = array.clone();
+      for (reference::Number &number :
+           MutableArrayRef(array.data(), array.size()))
+        number = number * Real(copies);
+    }
+    return expected;
+  }
+
   llvm::Expected<Call> start(const NormFunction &function) {
     ArrayRef<Type> types = trial.function.getArgumentTypes();
     SmallVector<Shape> shapes;

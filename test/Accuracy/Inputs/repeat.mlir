@@ -33,3 +33,28 @@ func.func @product(%a: !x, %w: !x, %init: !x) -> !x attributes {test.repeat = 10
   %r:3 = norm.layer_norm %product axes = [1] epsilon = 1.0e-5 : (!x) -> (!x, !s, !s)
   return %r#0 : !x
 }
+
+// -----
+// The parameters' gradients add up the partial sums of many blocks.
+!x = tensor<4099x256xf32>
+!p = tensor<256xf32>
+!s = tensor<4099xf32>
+func.func @row_gradients(%dy: !x, %x: !x, %g: !p, %m: !s, %r: !s) -> (!x, !p, !p)
+    attributes {test.repeat = 100} {
+  %d:3 = norm.layer_norm_grad %dy, %x mean(%m) rstd(%r) scale(%g) axes = [1]
+      : (!x, !x, !s, !s, !p) -> (!x, !p, !p)
+  return %d#0, %d#1, %d#2 : !x, !p, !p
+}
+
+// -----
+!x = tensor<5x1031x64xf32>
+!p = tensor<64xf32>
+!s = tensor<5x8xf32>
+func.func @channel_gradients(%dy: !x, %x: !x, %g: !p, %m: !s, %r: !s)
+    -> (!x, !p, !p, !x, !p, !p) attributes {test.repeat = 100} {
+  %n:3 = norm.group_norm_grad %dy, %x mean(%m) rstd(%r) scale(%g) groups = 8 channel_axis = 2
+      : (!x, !x, !s, !s, !p) -> (!x, !p, !p)
+  %b:3 = norm.batch_norm_grad %dy, %x scale(%g) axes = [0, 1] epsilon = 1.0e-5
+      : (!x, !x, !p) -> (!x, !p, !p)
+  return %n#0, %n#1, %n#2, %b#0, %b#1, %b#2 : !x, !p, !p, !x, !p, !p
+}

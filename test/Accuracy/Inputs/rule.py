@@ -211,6 +211,90 @@ def test_uncentred():
     expect_rule(bases, base, base, "f32", "f32")
 
 
+def test_gradient(name, offset):
+    """Returns the algorithms that miss the bounds on rows with this offset."""
+    dtype = TYPES[name][0]
+    compute = "f64" if name == "f64" else "f32"
+    wide = TYPES[compute][0]
+    x, dy = rng.normal(size=(2, 64, 24)) + np.array([offset, 1])[:, None, None]
+    x, dy, g = (a.astype(dtype).astype(wide) for a in (x, dy, rng.normal(size=24)))
+    mean = x.mean(1, keepdims=True)
+    r = 1 / x.std(1, keepdims=True)
+    data, row = f"tensor<64x24x{name}>", f"tensor<24x{compute}>"
+    column = f"tensor<64x{compute}>"
+    expected = reference(
+        f"%r:3 = norm.layer_norm_grad %dy, %x mean(%m) rstd(%s) scale(%g) axes = [1] "
+        f": ({data}, {data}, {column}, {column}, {row}) -> ({data}, {row}, {row})",
+        [data, row, row],
+        dy=(data, dy),
+        x=(data, x),
+        m=(column, mean),
+        s=(column, r),
+        g=(row, g),
+    )
+
+    def average(terms):
+        return terms.mean(1, keepdims=True)
+
+    h, w, k = (x.astype(L) - mean) * r, dy.astype(L) * g, 1 + abs(mean) * r
+    dx = r * (w - average(w) - h * average(w * h))
+    s = r * k * (abs(w) + (1 + abs(h)) * average(abs(w) * (1 + abs(h))))
+    a = k * (1 + abs(h)) + abs(h).max(1, keepdims=True) / 4
+    expect_rule(expected[0], dx, s, name, compute)
+    expect_rule(expected[1], (dy * h).sum(0), (abs(dy) * a).sum(0), compute, compute)
+    expect_rule(expected[2], dy.astype(L).sum(0), abs(dy).sum(0), compute, compute)
+
+    def run(total=wide, normalized=wide, count=24):
+        h, w = ((x - mean) * r).astype(normalized).astype(wide), dy * g
+        sums = [terms.sum(1, keepdims=True) / count for terms in (w, w * h)]
+        dx = r * (w - sums[0] - h * sums[1])
+        totals = [serial_sum(terms.astype(total)) for terms in (dy * h, dy)]
+        return within([dx.astype(dtype), *totals], expected)
+
+    assert run(), name
+    shortcuts = {
+        "half_totals": {"total": np.float16},
+        "half_normalized": {"normalized": np.float16},
+        "unbiased": {"count": 23},
+    }
+    return {key for key, options in shortcuts.items() if not run(**options)}
+
+
+def test_other_gradients():
+    x, dy, g, m = rng.normal(size=(4, 1, 40)).astype(np.float32)
+    v = abs(g)
+    row, vector = "tensor<1x40xf32>", "tensor<40xf32>"
+    data = {"dy": (row, dy), "x": (row, x), "m": (vector, m), "v": (vector, v)}
+    x, dy, m, v = (a[0].astype(L) for a in (x, dy, m, v))
+
+    dx, dscale, _ = reference(
+        f"%r:3 = norm.batch_norm_inference_grad %dy, %x mean(%m) variance(%v) "
+        f"axes = [0] epsilon = {EPSILON:e} "
+        f": ({row}, {row}, {vector}, {vector}) -> ({row}, {vector}, {vector})",
+        [row, vector, vector],
+        **data,
+    )
+    r = 1 / np.sqrt(v + EPSILON)
+    h = (x - m) * r
+    expect_rule(dx, dy * r, abs(dy * r), "f32", "f32")
+    expect_rule(dscale, dy * h, abs(dy) * (1 + abs(m) * r + abs(h)), "f32", "f32")
+
+    (dx,) = reference(
+        f"%r = norm.lrn_grad %dy, %x axis = 1 window = [2, 1] alpha = 0.5 "
+        f"beta = 0.75 k = 2.0 : ({row}, {row}) -> {row}",
+        [row],
+        **data,
+    )
+    # Row i has ones along the window of element i.
+    windows = np.tri(40, k=1) - np.tri(40, k=-3)
+    base = 2 + windows @ x**2 / 2
+    direct, condition = dy * base**-0.75, 1 + 0.75 * np.log(base)
+    t = direct * x / base
+    carried = 0.75 * abs(x) * (windows.T @ (abs(t) * (condition + 1)))
+    value = direct - 0.75 * x * (windows.T @ t)
+    expect_rule(dx, value, abs(direct) * condition + carried, "f32", "f32")
+
+
 np.seterr(all="ignore")
 noise = rng.normal(size=251)
 for name, offset in {"f16": 500, "bf16": 100, "f32": 1e4, "f64": 1e10}.items():
@@ -223,3 +307,8 @@ for name, offset in {"f16": 500, "bf16": 100, "f32": 1e4, "f64": 1e10}.items():
     test_layer_norm(name, np.where(np.arange(251) == 7, 8000, noise))
 test_product()
 test_uncentred()
+for name in TYPES:
+    missed = test_gradient(name, 0)
+    assert missed == {"half_totals", "half_normalized", "unbiased"}, (name, missed)
+    test_gradient(name, 30)
+test_other_gradients()
