@@ -31,6 +31,9 @@ BUILD := cmake --build build -j $(JOBS)
 INSTALL := scripts/install-packages.sh
 VENV := build/venv/bin
 WITH_CUDA := scripts/with-cuda.sh build/cuda
+# For the C programs that include what norm-compile writes.
+WRITE_HEADER := build/bin/norm-compile --target=cpu --emit=object \
+                -o build/tidy/include
 SOURCES = $(shell find bench bundle examples include lib runtime test tools \
                        -name '*.cpp' -o -name '*.c' -o -name '*.cu' -o -name '*.h')
 
@@ -85,9 +88,13 @@ lint-format:
 	@echo "$(CLANG_FORMAT) --dry-run --Werror"
 	@$(CLANG_FORMAT) --dry-run --Werror $(SOURCES)
 
-lint-tidy: configure
+lint-tidy: configure venv
 	@$(INSTALL) $(filter clang-tidy-22,$(CLANG_TIDY))
-	$(BUILD) --target NormGeneratedHeaders
+	@scripts/find-cuda-headers.sh build/tidy/cuda $(VENV)/python
+	$(BUILD) --target norm-compile
+	@mkdir -p build/tidy/include
+	$(WRITE_HEADER)/libfc.o examples/fc_add_layer_norm.mlir
+	$(WRITE_HEADER)/libf.o test/Runtime/same-bits.mlir
 	scripts/tidy.sh $(CLANG_TIDY) $(JOBS)
 
 lint-python: venv

@@ -1,5 +1,5 @@
 # Parsing MLIR's headers is most of the time that a source takes to compile.
-# Sources still include what they use: clang-tidy reads them without these.
+# Sources still include what they use, since this is optional.
 set(headers
   <mlir/Bytecode/BytecodeOpInterface.h>
   <mlir/Conversion/LLVMCommon/Pattern.h>

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Runs clang-tidy on the given sources, or else on all of them.
+# Runs clang-tidy on the given sources, or else on all of them. The latter needs
+# what `make lint-tidy` prepares. TIDY_BATCH=1 reads each source on its own.
 #
 # Usage: tidy.sh <clang-tidy> <jobs> [<source>...]
 set -euo pipefail
@@ -8,25 +9,21 @@ tidy=$1
 jobs=$2
 shift 2
 
-sources() {
-  if (($#)); then
-    printf '%s\n' "$@"
-  else
-    # Those left out need the CUDA toolkit, or a header from norm-compile.
-    find bundle examples lib runtime test tools -name '*.cpp' -o -name '*.c' |
-      xargs grep -LE '^#include <(cuda|cublas)'
-  fi
-}
+if (($# == 0)); then
+  mapfile -t sources < <(find bundle examples lib python runtime test tools \
+    -name '*.cpp' -o -name '*.c' | sort)
+  set -- "${sources[@]}"
+fi
 
-# A source that is built several times, as under sanitizers, is checked once.
-# The precompiled header would slow the checks down, and hide missing includes.
-mkdir -p build/tidy
-python3 -c 'import json, sys
-json.dump(list({c["file"]: c for c in reversed(json.load(sys.stdin))}.values()),
-          sys.stdout)' <build/compile_commands.json |
-  sed -E 's/ -Xclang -include(-pch)? -Xclang [^ ]+//g' \
-    >build/tidy/compile_commands.json
+flags=(-Wall -Wextra -Wno-unused-parameter)
+# For the sources that CMake does not build here.
+for directory in build/tidy/include build/tidy/cuda \
+  test/Compatibility/Inputs/0.1 \
+  build/venv/lib/python3*/site-packages/nanobind/include \
+  "$(python3 -c 'import sysconfig; print(sysconfig.get_path("include"))')"; do
+  flags+=("-isystem$directory")
+done
 
-# Sources that only the tests compile have no entry, so get the ABI's headers.
-sources "$@" | xargs -P "$jobs" -n 1 "$tidy" -p build/tidy --quiet \
-  --extra-arg="-I$PWD/runtime/include" --extra-arg="-I$PWD/runtime/lib"
+exec python3 scripts/run_tidy.py --tidy "$tidy" --jobs "$jobs" \
+  ${TIDY_BATCH:+--batch "$TIDY_BATCH"} --database build/compile_commands.json \
+  "${flags[@]/#/--flag=}" "$@"
