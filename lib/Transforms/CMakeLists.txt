@@ -7,6 +7,7 @@ norm_add_library(NormTransforms
   Fusion/Dependences.cpp
   Fusion/Neighbour.cpp
   Fusion/Refinement.cpp
+  Fusion/Sums.cpp
   Generalize.cpp
   GeneralizeGrads.cpp
   InsertCopies.cpp

@@ -130,6 +130,17 @@ func.func @declined(%dy: !x, %x: !x, %r: !v, %init: tensor<f32>)
   return %all, %twice, %spread : tensor<f32>, tensor<f32>, !x
 }
 
+// CHECK-LABEL: @two_rounds
+// CHECK:      norm.generic
+// CHECK-COUNT-3: norm.sum
+func.func @two_rounds(%dy: !x, %x: !x, %r: !v, %init: !v) -> (!x, !v) {
+  %d:3 = norm.batch_norm_grad %dy, %x mean(%r) rstd(%r) axes = [0] : (!x, !x, !v, !v) -> (!x, !v, !v)
+  %sum = linalg.reduce { arith.addf } ins(%d#0 : !x) outs(%init : !v) dimensions = [0]
+  // expected-remark @below {{it joins sums that are complete at different times}}
+  %both = arith.addf %sum, %d#2 : !v
+  return %d#0, %both : !x, !v
+}
+
 // A forced schedule keeps an op whole.
 // CHECK-LABEL: @forced
 // CHECK:      norm.generic {{.*}} {norm.schedule =

@@ -8,6 +8,7 @@
 #include "Transforms/Fusion/Absorb.h"
 #include "Transforms/Fusion/Dependences.h"
 #include "Transforms/Fusion/Refinement.h"
+#include "Transforms/Fusion/Sums.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/Matchers.h"
 
@@ -377,81 +378,6 @@ static StringRef placeConsumer(const Neighbour &consumer, ArrayRef<Link> links,
   return llvm::adjacent_find(all) == all.end() ? StringRef() : kMisaligned;
 }
 
-/// Returns true if result `index` of `op` has an element for each point.
-static bool isFullSize(GenericOp op, unsigned index) {
-  return !getElementDims(op).test(
-      toDimSet(getResultIndexing(op, index), op.getNumDims()));
-}
-
-/// Returns why `op` cannot also sum its result along `dims`, if it cannot.
-static StringRef findSumObstacle(GenericOp op, const Link &link, Dims dims,
-                                 const Refinement &refinement) {
-  DimSet points = getElementDims(op);
-  if (!op.getOps<DotOp>().empty() || !op.getOps<WindowSumOp>().empty() ||
-      !isMemoryEffectFree(op))
-    return "a sum does not join a product, a window or a collective";
-  if (!isFullSize(op, link.getResult()))
-    return "it sums a result that is already reduced";
-
-  // A kernel that sums along two sets of dimensions passes through the sums
-  // along their intersection, so threads are laid out for those too.
-  SmallVector<DimSet> sets;
-  for (auto statistic : op.getOps<DomainOpInterface>())
-    if (isStatistic(statistic))
-      sets.push_back(toDimSet(statistic.getDims(), op.getNumDims()) & points);
-  llvm::sort(dims);
-  for (const DimSet &first : sets)
-    for (const DimSet &second : sets)
-      if (refinement.resolve(toDims(first & second)) == dims)
-        return {};
-  return sets.empty() ? StringRef() : "it sums along other axes than the norm";
-}
-
-/// Returns the statistics that `values` are computed from.
-static SetVector<Operation *> findStatisticsBehind(ValueRange values) {
-  SetVector<Value> found(llvm::from_range, values);
-  SetVector<Operation *> statistics;
-  for (size_t next = 0; next < found.size(); ++next) {
-    Operation *scalar = found[next].getDefiningOp();
-    if (!scalar)
-      continue;
-    found.insert_range(getBodyOperands(scalar));
-    if (isStatistic(scalar))
-      statistics.insert(scalar);
-  }
-  return statistics;
-}
-
-/// Returns true if a consumer along `dims` would spread a sum that is only
-/// known once the op's last element is, such as the gradient of a parameter.
-static bool spreadsFinalSum(GenericOp op, const Link &link,
-                            ArrayRef<int64_t> dims,
-                            const Refinement &refinement) {
-  auto all = llvm::filter_to_vector(llvm::make_pointer_range(*op.getBody()),
-                                    isStatistic);
-  auto getDims = [](Operation *statistic) {
-    return cast<DomainOpInterface>(statistic).getDims();
-  };
-  // The elements wait for the statistics that they need, or else for the first.
-  SmallVector<Value> elements;
-  for (auto [index, value] : llvm::enumerate(op.getYieldedValues()))
-    if (isFullSize(op, index))
-      elements.push_back(value);
-  SetVector<Operation *> awaited = findStatisticsBehind(elements);
-  return llvm::any_of(
-      findStatisticsBehind(op.getYieldedValues()[link.getResult()]),
-      [&](Operation *statistic) {
-        Operation *model = awaited.empty() ? all.front() : awaited.front();
-        bool isEarly = awaited.contains(statistic) ||
-                       (getDims(statistic) == getDims(model) &&
-                        findStatisticsBehind(statistic->getOperands()).empty());
-        return !isEarly && llvm::any_of(refinement.resolve(getDims(statistic)),
-                                        [&](int64_t dim) {
-                                          return llvm::is_contained(dims, dim);
-                                        });
-      });
-}
-
 Absorption norm::absorbConsumer(RewriterBase &rewriter, GenericOp op,
                                 const Neighbour &consumer) {
   Operation *sink = consumer.getOp();
@@ -475,17 +401,12 @@ Absorption norm::absorbConsumer(RewriterBase &rewriter, GenericOp op,
   }
   Substitution substitution;
   StringRef obstacle = placeConsumer(consumer, links, refinement, substitution);
-  if (obstacle.empty() && consumer.isSum())
-    obstacle = findSumObstacle(
-        op, links.front(), substitute(consumer.getSummedDims(), substitution),
-        refinement);
+  if (obstacle.empty())
+    obstacle = findObstacleInSums(
+        op, llvm::map_to_vector(links, std::mem_fn(&Link::getResult)), consumer,
+        substitution, refinement);
   if (!obstacle.empty())
     return {{}, obstacle};
-  Dims dims = substitute(getOtherDims({}, consumer.getNumDims()), substitution);
-  if (llvm::any_of(links, [&](const Link &link) {
-        return spreadsFinalSum(op, link, dims, refinement);
-      }))
-    return {{}, "it spreads a sum that is only complete at the end"};
 
   detachShapeQueries(rewriter, op);
   Dependents dependents(op, sink);
