@@ -3,10 +3,12 @@
 add_library(NormRuntime STATIC
   lib/Runtime/Blas.cpp
   lib/Runtime/Call.cpp
+  lib/Runtime/Comm.cpp
   lib/Runtime/CudaDevice.cpp
   lib/Runtime/Driver.cpp
   lib/Runtime/Error.cpp
   lib/Runtime/Floats.cpp
+  lib/Runtime/Nccl.cpp
   lib/Runtime/SharedLibrary.cpp
   lib/Runtime/Steps.cpp
   lib/Runtime/TensorMap.cpp)

@@ -51,7 +51,8 @@ typedef struct NormComm {
 
   // The rest may be null.
 
-  /// Describes why one of these functions has just failed.
+  /// Describes why one of these functions has just failed. After `close`
+  /// its context is null.
   const char *(*last_error)(void *context);
   /// Fails if work that was enqueued has failed. It does not wait.
   NormStatus (*check)(void *context);

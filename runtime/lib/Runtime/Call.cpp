@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Runtime/CodeABI.h"
+#include "Runtime/Collectives.h"
 #include "Runtime/Support.h"
 
 #include <alloca.h>
@@ -80,6 +81,15 @@ template <typename NextExtent>
 static NormStatus measure(const NormFunction &function, int index,
                           NextExtent nextExtent, int64_t &bytes) {
   const NormValue &value = getValue(function, index);
+  if (value.kind == NORM_COMM) {
+    bytes = 0;
+    int64_t ranks = nextExtent(NORM_DYNAMIC);
+    if (ranks < 1 || ranks > INT32_MAX)
+      return fail(NORM_INVALID_ARGUMENT,
+                  "%s must be an open communicator, but has %" PRId64 " ranks",
+                  Name(function, index).text, ranks);
+    return NORM_SUCCESS;
+  }
   bool empty = value.kind != NORM_TENSOR;
   // Empty axes count as 1, so that no product of extents can overflow later.
   int64_t elements = 1, span = 1;
@@ -250,6 +260,37 @@ static NormStatus checkCall(const NormFunction &function, const NormCall *call,
   return checkWorkspace(function, *call, values, layout);
 }
 
+/// Checks each communicator, and that it has the ranks that `extents` say.
+static NormStatus checkComms(const Code &code, void *const *values,
+                             const int64_t *extents) {
+  const NormFunction &function = *code.signature;
+  bool isOnDevice = code.module->device != nullptr;
+  // The absence of either array is reported later.
+  if (!values || !extents)
+    return NORM_SUCCESS;
+  for (int index = 0; index < function.num_arguments; ++index) {
+    const NormValue &value = function.arguments[index];
+    for (int axis = 0; axis < value.rank; ++axis)
+      extents += value.shape[axis] == NORM_DYNAMIC;
+    if (value.kind != NORM_COMM)
+      continue;
+    const auto *comm = static_cast<const NormComm *>(values[index]);
+    if (const char *defect = findDefect(comm))
+      return fail(NORM_INVALID_ARGUMENT, "%s %s", Name(function, index).text,
+                  defect);
+    if (comm->num_ranks != extents[-1])
+      return fail(NORM_INVALID_ARGUMENT,
+                  "%s has %d ranks, but its extent is %" PRId64,
+                  Name(function, index).text, comm->num_ranks, extents[-1]);
+    if (comm->all_gather && isOnDevice != (comm->memory == NORM_DEVICE_MEMORY))
+      return fail(NORM_INVALID_ARGUMENT,
+                  "%s works on %s memory, but this code is for %s",
+                  Name(function, index).text, isOnDevice ? "host" : "device",
+                  isOnDevice ? "a GPU" : "the CPU");
+  }
+  return NORM_SUCCESS;
+}
+
 //===----------------------------------------------------------------------===//
 // Entries
 //===----------------------------------------------------------------------===//
@@ -306,9 +347,12 @@ static NormStatus enter(const Code &code, const int64_t *extents, Use use) {
 
 NormStatus normrt::normrt_invoke(const Code *code, const NormCall *call,
                                  void *const *values, const int64_t *extents) {
-  return enter(*code, extents, [&](const Layout &layout) {
-    NORM_TRY(checkCall(*code->signature, call, values, layout));
-    return run(*code, *call, values, extents, layout);
+  return enter(*code, [&] {
+    NORM_TRY(checkComms(*code, values, extents));
+    return withLayout(*code, extents, [&](const Layout &layout) {
+      NORM_TRY(checkCall(*code->signature, call, values, layout));
+      return run(*code, *call, values, extents, layout);
+    });
   });
 }
 

@@ -6,14 +6,14 @@
 //===----------------------------------------------------------------------===//
 //
 // The conversion to LLVM builds these structures field by field. Any change to
-// them, or to the functions at the end, needs a new `kCodeVersion`.
+// them, or to one of the functions at the end, needs a new `kCodeVersion`.
 //
 //===----------------------------------------------------------------------===//
 
 #ifndef NORMDIALECT_RUNTIME_LIB_RUNTIME_CODEABI_H
 #define NORMDIALECT_RUNTIME_LIB_RUNTIME_CODEABI_H
 
-#include "NormDialect/Runtime.h"
+#include "NormDialect/Comm.h"
 
 namespace normrt {
 
@@ -167,7 +167,8 @@ struct Device {
 
 /// Stands between the calls of one thread and the device, to time their steps.
 struct Interceptor {
-  /// Gets each kernel, product and copy. `enqueue(step)` carries it out.
+  /// Gets each kernel, product, copy and collective. `enqueue(step)` carries it
+  /// out.
   NormStatus (*intercept)(void *self, const char *name,
                           NormStatus (*enqueue)(void *step), void *step);
   void *self;
@@ -198,6 +199,10 @@ NormStatus normrt_tensor_map(Frame *frame, const TiledMatrix *matrix,
 NormStatus normrt_copy(Frame *frame, void *target, const void *source,
                        int64_t bytes);
 void *normrt_constant(Frame *frame, int64_t index);
+NormStatus normrt_all_gather(Frame *frame, const NormComm *comm,
+                             const void *send, void *receive, int64_t bytes);
+/// Returns 0 for a communicator that a call would refuse.
+int64_t normrt_num_ranks(const NormComm *comm);
 
 extern const Device normrt_cuda;
 }

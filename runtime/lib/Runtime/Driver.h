@@ -38,6 +38,7 @@ enum Result : int {
   kErrorUnsupportedPTXVersion = 222,
   kErrorJITCompilationDisabled = 223,
   kErrorInvalidHandle = 400,
+  kErrorNotReady = 600,
   kErrorIllegalAddress = 700,
   kErrorLaunchOutOfResources = 701,
   kErrorMisalignedAddress = 716,
@@ -118,6 +119,7 @@ struct LaunchConfig {
   X(createStream, cuStreamCreate, void **, unsigned)                           \
   X(destroyStream, cuStreamDestroy_v2, void *)                                 \
   X(synchronizeStream, cuStreamSynchronize, void *)                            \
+  X(queryStream, cuStreamQuery, void *)                                        \
   X(getStreamContext, cuStreamGetCtx, void *, void **)                         \
   X(exchangeCaptureMode, cuThreadExchangeStreamCaptureMode, int *)
 

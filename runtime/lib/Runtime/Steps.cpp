@@ -6,9 +6,11 @@
 //===----------------------------------------------------------------------===//
 
 #include "Runtime/CodeABI.h"
+#include "Runtime/Collectives.h"
 #include "Runtime/Support.h"
 
 #include <cinttypes>
+#include <cstring>
 
 using namespace normrt;
 
@@ -74,6 +76,21 @@ NormStatus normrt::normrt_copy(Frame *frame, void *target, const void *source,
   return enqueue(source ? "memcpy" : "memset", [&] {
     return getDevice(frame).copy(*frame, target, source, bytes);
   });
+}
+
+NormStatus normrt::normrt_all_gather(Frame *frame, const NormComm *comm,
+                                     const void *send, void *receive,
+                                     int64_t bytes) {
+  bool isOnHost = !frame->code->module->device;
+  if (comm->all_gather)
+    return enqueue("all-gather", [&] {
+      return allGather(*comm, send, receive, bytes,
+                       isOnHost ? nullptr : frame->stream);
+    });
+  if (!isOnHost)
+    return normrt_copy(frame, receive, send, bytes);
+  memcpy(receive, send, bytes);
+  return NORM_SUCCESS;
 }
 
 void *normrt::normrt_constant(Frame *frame, int64_t index) {

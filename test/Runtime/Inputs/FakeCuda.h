@@ -29,6 +29,8 @@ struct State {
   bool noAlgorithm = false;
   /// Whether a stream is being captured, in the global mode.
   bool capturing = false;
+  /// Whether streams have work that does not end.
+  std::atomic<bool> busy = false;
 
   /// The call that brings `countdown` to 0 fails: with `error` if it is the
   /// driver's, and with `blasError` if it is cuBLASLt's.

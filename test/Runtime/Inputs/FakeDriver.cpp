@@ -403,6 +403,11 @@ Result cuStreamSynchronize(void *) {
   return breaksCapture() ? kErrorCaptureUnsupported : kSuccess;
 }
 
+Result cuStreamQuery(void *) {
+  MAY_FAIL();
+  return state().busy ? kErrorNotReady : kSuccess;
+}
+
 Result cuStreamGetCtx(void *stream, void **context) {
   MAY_FAIL();
   return give(context, static_cast<Stream *>(stream)->context);

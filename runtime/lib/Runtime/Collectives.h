@@ -1,0 +1,58 @@
+//===- Collectives.h - Calls through a communicator's table ---------------===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// These are inline so that only code with a communicator links Comm.cpp, and
+// with it exports the public functions.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef NORMDIALECT_RUNTIME_LIB_RUNTIME_COLLECTIVES_H
+#define NORMDIALECT_RUNTIME_LIB_RUNTIME_COLLECTIVES_H
+
+#include "NormDialect/Comm.h"
+#include "Runtime/Support.h"
+
+namespace normrt {
+
+/// Returns what is wrong with `comm`, as the end of a sentence, or null.
+inline const char *findDefect(const NormComm *comm) {
+  if (!comm)
+    return "is null";
+  if (comm->size < sizeof(NormComm))
+    return "has too small a size; start from NORM_COMM_INIT";
+  if (comm->num_ranks < 1)
+    return "is closed, or has no ranks";
+  if (comm->rank < 0 || comm->rank >= comm->num_ranks)
+    return "has a rank that is not below its number of ranks";
+  if (comm->memory != NORM_HOST_MEMORY && comm->memory != NORM_DEVICE_MEMORY)
+    return "has a memory that is not a NormMemory";
+  if (!comm->all_gather && comm->num_ranks > 1)
+    return "has several ranks, but no all_gather";
+  return nullptr;
+}
+
+/// Turns what a function of the table returned into a status and a message.
+inline NormStatus checkProvider(const NormComm &comm, NormStatus status,
+                                const char *action) {
+  if (status == NORM_SUCCESS)
+    return status;
+  const char *cause = comm.last_error ? comm.last_error(comm.context) : nullptr;
+  return fail(status == NORM_TIMEOUT ? NORM_TIMEOUT : NORM_COMM_ERROR,
+              "%s failed on rank %d of %d: %s", action, comm.rank,
+              comm.num_ranks, cause ? cause : "the provider gave no cause");
+}
+
+inline NormStatus allGather(const NormComm &comm, const void *send,
+                            void *receive, size_t bytes, void *stream) {
+  return checkProvider(
+      comm, comm.all_gather(comm.context, send, receive, bytes, stream),
+      "the all-gather");
+}
+
+} // namespace normrt
+
+#endif // NORMDIALECT_RUNTIME_LIB_RUNTIME_COLLECTIVES_H

@@ -1,0 +1,161 @@
+//===- Comm.cpp - The public functions on communicators -------------------===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Runtime/CodeABI.h"
+#include "Runtime/Collectives.h"
+#include "Runtime/Deadline.h"
+#include "Runtime/Driver.h"
+#include "Runtime/Nccl.h"
+
+#include <cinttypes>
+#include <cstring>
+
+using namespace normrt;
+
+#define NORM_EXPORT extern "C" [[gnu::visibility("default")]]
+
+static NormStatus checkTable(const NormComm *comm) {
+  const char *defect = findDefect(comm);
+  return defect ? fail(NORM_INVALID_ARGUMENT, "the communicator %s", defect)
+                : NORM_SUCCESS;
+}
+
+/// Calls `function` of a valid table, unless it is null.
+static NormStatus callOptional(const NormComm &comm,
+                               NormStatus (*function)(void *),
+                               const char *action) {
+  return function ? checkProvider(comm, function(comm.context), action)
+                  : NORM_SUCCESS;
+}
+
+int64_t normrt::normrt_num_ranks(const NormComm *comm) {
+  return findDefect(comm) ? 0 : comm->num_ranks;
+}
+
+NORM_EXPORT int64_t norm_comm_num_ranks(const NormComm *comm) {
+  return normrt_num_ranks(comm);
+}
+
+NORM_EXPORT NormStatus norm_comm_all_gather(const NormComm *comm,
+                                            const void *send, void *receive,
+                                            size_t bytes, void *stream) {
+  NORM_TRY(checkTable(comm));
+  if (bytes == 0)
+    return NORM_SUCCESS;
+  if (!send || !receive)
+    return fail(NORM_INVALID_ARGUMENT, "a buffer of the all-gather is null");
+  if (comm->all_gather)
+    return allGather(*comm, send, receive, bytes, stream);
+  if (comm->memory == NORM_HOST_MEMORY) {
+    memcpy(receive, send, bytes);
+    return NORM_SUCCESS;
+  }
+  NORM_TRY(cuda::loadDriver());
+  return cuda::check(cuda::driver().copy(receive, send, bytes, stream),
+                     "copy the message");
+}
+
+static NormStatus checkState(const NormComm &comm) {
+  return callOptional(comm, comm.check, "the communicator");
+}
+
+NORM_EXPORT NormStatus norm_comm_check(const NormComm *comm) {
+  NORM_TRY(checkTable(comm));
+  return checkState(*comm);
+}
+
+NORM_EXPORT NormStatus norm_comm_wait(const NormComm *comm, void *stream,
+                                      int64_t timeoutMs) {
+  NORM_TRY(checkTable(comm));
+  if (timeoutMs < 0)
+    return fail(NORM_INVALID_ARGUMENT,
+                "the timeout must not be negative, but is %" PRId64 " ms",
+                timeoutMs);
+  if (comm->memory == NORM_HOST_MEMORY && !stream)
+    return checkState(*comm);
+
+  NORM_TRY(cuda::loadDriver());
+  Deadline deadline(timeoutMs);
+  do {
+    // An abort drains the stream too, so the state is read after the stream's.
+    cuda::Result result = cuda::driver().queryStream(stream);
+    NORM_TRY(checkState(*comm));
+    if (result != cuda::kErrorNotReady)
+      return cuda::check(result, "wait for the stream");
+  } while (deadline.pause());
+  return fail(NORM_TIMEOUT,
+              "the stream of rank %d of %d is still busy after %" PRId64
+              " ms; another rank may have skipped a call, or died",
+              comm->rank, comm->num_ranks, timeoutMs);
+}
+
+NORM_EXPORT NormStatus norm_comm_abort(const NormComm *comm) {
+  NORM_TRY(checkTable(comm));
+  if (!comm->abort && comm->all_gather)
+    return fail(NORM_UNSUPPORTED, "the communicator has no abort");
+  return callOptional(*comm, comm->abort, "the abort");
+}
+
+NORM_EXPORT NormStatus norm_comm_close(NormComm *comm) {
+  if (!comm || comm->size < sizeof(NormComm))
+    return checkTable(comm);
+  NormComm open = *comm;
+  *comm = NORM_COMM_INIT;
+  comm->num_ranks = 0;
+  if (!open.close)
+    return NORM_SUCCESS;
+  NormStatus status = open.close(open.context);
+  open.context = nullptr;
+  return checkProvider(open, status, "closing");
+}
+
+//===----------------------------------------------------------------------===//
+// NCCL
+//===----------------------------------------------------------------------===//
+
+/// Checks what both ways to open `comm` take. It stays closed from here until
+/// one succeeds, so that a caller who overlooks a failure does not go on as a
+/// group of one.
+static NormStatus startOpening(NormComm *comm, int64_t timeoutMs) {
+  if (!comm || comm->size < sizeof(NormComm))
+    return checkTable(comm);
+  if (comm->all_gather)
+    return fail(NORM_INVALID_ARGUMENT,
+                "the communicator is in use; close it first");
+  comm->num_ranks = 0;
+  if (timeoutMs < 1)
+    return fail(NORM_INVALID_ARGUMENT,
+                "the timeout must be positive, but is %" PRId64 " ms",
+                timeoutMs);
+  return NORM_SUCCESS;
+}
+
+NORM_EXPORT NormStatus norm_nccl_unique_id(NormNcclId *id) {
+  if (!id)
+    return fail(NORM_INVALID_ARGUMENT, "the pointer for the id is null");
+  return nccl::getUniqueId(*id);
+}
+
+NORM_EXPORT NormStatus norm_nccl_create(NormComm *comm, const NormNcclId *id,
+                                        int32_t rank, int32_t numRanks,
+                                        int64_t timeoutMs) {
+  NORM_TRY(startOpening(comm, timeoutMs));
+  if (!id)
+    return fail(NORM_INVALID_ARGUMENT, "the id is null");
+  if (rank < 0 || rank >= numRanks)
+    return fail(NORM_INVALID_ARGUMENT, "there is no rank %d among %d ranks",
+                rank, numRanks);
+  return nccl::create(*comm, *id, rank, numRanks, timeoutMs);
+}
+
+NORM_EXPORT NormStatus norm_nccl_borrow(NormComm *comm, void *handle,
+                                        int64_t timeoutMs) {
+  NORM_TRY(startOpening(comm, timeoutMs));
+  if (!handle)
+    return fail(NORM_INVALID_ARGUMENT, "the ncclComm_t is null");
+  return nccl::borrow(*comm, handle, timeoutMs);
+}

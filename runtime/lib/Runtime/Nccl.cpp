@@ -1,0 +1,300 @@
+//===- Nccl.cpp - Communicators over NCCL ---------------------------------===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// NCCL has no deadlines of its own. A non-blocking communicator works in the
+// background, so its state is polled here. What may block in any case, freeing
+// a communicator, runs in a thread that can be left behind.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Runtime/Nccl.h"
+#include "Runtime/Deadline.h"
+#include "Runtime/Support.h"
+
+#include <cinttypes>
+#include <cstdio>
+#include <dlfcn.h>
+#include <utility>
+
+using namespace normrt;
+using namespace normrt::nccl;
+
+//===----------------------------------------------------------------------===//
+// The library
+//===----------------------------------------------------------------------===//
+
+constexpr const char *kLibraryName = "libnccl.so.2";
+
+static struct {
+#define NORM_DECLARE(member, symbol, Type, ...) Type (*member)(__VA_ARGS__);
+  NORM_NCCL_FUNCTIONS(NORM_DECLARE)
+#undef NORM_DECLARE
+} api;
+
+static NormStatus openLibrary() {
+  static constexpr const char *kNames[] = {kLibraryName, nullptr};
+  SharedLibrary library;
+  if (!library.open(kNames))
+    return fail(NORM_UNAVAILABLE,
+                "NCCL is not installed: %s was not found; put its directory on "
+                "LD_LIBRARY_PATH",
+                kLibraryName);
+#define NORM_BIND(member, symbol, ...) library.bind(api.member, #symbol);
+  NORM_NCCL_FUNCTIONS(NORM_BIND)
+#undef NORM_BIND
+
+  // An old NCCL lacks symbols, but its version makes the better message. Up to
+  // 2.8 the major version counted thousands.
+  int version = 0;
+  if (api.getVersion && api.getVersion(&version) == kSuccess &&
+      version < kLeastVersion) {
+    int perMajor = version < 10000 ? 1000 : 10000;
+    return fail(NORM_UNAVAILABLE,
+                "NCCL %d.%d is too old: 2.%d or later is needed",
+                version / perMajor, version % perMajor / 100,
+                kLeastVersion % 10000 / 100);
+  }
+  if (const char *symbol = library.getMissingSymbol())
+    return fail(NORM_UNAVAILABLE, "%s is not a usable NCCL: it lacks %s",
+                kLibraryName, symbol);
+  return NORM_SUCCESS;
+}
+
+static NormStatus loadLibrary() {
+  static bool loaded = false;
+  static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+  Lock lock(mutex);
+  if (!loaded)
+    NORM_TRY(openLibrary());
+  loaded = true;
+  return NORM_SUCCESS;
+}
+
+static NormStatus check(Result result) {
+  if (result == kSuccess)
+    return NORM_SUCCESS;
+  const char *detail = api.getLastError(nullptr);
+  bool hasDetail = detail && *detail;
+  return fail(NORM_COMM_ERROR, "NCCL: %s (%d)%s%s", api.getErrorString(result),
+              result, hasDetail ? ": " : "", hasDetail ? detail : "");
+}
+
+//===----------------------------------------------------------------------===//
+// One communicator
+//===----------------------------------------------------------------------===//
+
+namespace {
+/// The context of a NormComm.
+struct Session {
+  /// Held during each call on `handle`, and never from one poll to the next, so
+  /// that another thread can abort.
+  pthread_mutex_t mutex;
+  /// Null once it is aborted.
+  void *handle;
+  bool isOwned;
+  int64_t timeoutMs;
+  /// The first failure, which every later use repeats.
+  NormStatus failure;
+  char cause[kMessageBytes];
+};
+} // namespace
+
+static Session &getSession(void *context) {
+  return *static_cast<Session *>(context);
+}
+
+/// Keeps `status` and its message, if it is the first failure. Needs the mutex.
+static NormStatus record(Session &session, NormStatus status) {
+  if (status != NORM_SUCCESS && session.failure == NORM_SUCCESS) {
+    session.failure = status;
+    snprintf(session.cause, sizeof(session.cause), "%s", norm_last_error());
+  }
+  return status;
+}
+
+/// Makes one call of NCCL, unless the session has failed. Needs the mutex.
+template <typename Call>
+static NormStatus attempt(Session &session, Call call, Result &result) {
+  if (session.failure != NORM_SUCCESS)
+    return fail(session.failure, "%s", session.cause);
+  result = call(session.handle);
+  return result == kInProgress ? NORM_SUCCESS : record(session, check(result));
+}
+
+static Result getState(void *handle) {
+  Result state = kSuccess;
+  Result result = api.getAsyncError(handle, &state);
+  return result == kSuccess ? state : result;
+}
+
+/// Makes one call of NCCL, and waits for what it does in the background. Only
+/// then is a collective on its stream, ahead of the kernel that reads it.
+template <typename Call>
+static NormStatus complete(Session &session, Call call) {
+  Deadline deadline(session.timeoutMs);
+  Result result = kSuccess;
+  {
+    Lock lock(session.mutex);
+    NORM_TRY(attempt(session, call, result));
+  }
+  while (result == kInProgress) {
+    bool hasTime = deadline.pause();
+    Lock lock(session.mutex);
+    NORM_TRY(attempt(session, getState, result));
+    if (result == kInProgress && !hasTime)
+      return record(session, fail(NORM_TIMEOUT,
+                                  "NCCL still waits after %" PRId64
+                                  " ms; another rank is late or gone",
+                                  session.timeoutMs));
+  }
+  return NORM_SUCCESS;
+}
+
+static void *destroyInThread(void *handle) {
+  api.destroy(handle);
+  return nullptr;
+}
+
+static void *abortInThread(void *handle) {
+  api.abort(handle);
+  return nullptr;
+}
+
+/// Runs one of the two functions above, and leaves it behind at the deadline.
+static NormStatus release(void *(*function)(void *), void *handle,
+                          int64_t timeoutMs) {
+  pthread_t thread;
+  if (pthread_create(&thread, nullptr, function, handle) != 0)
+    return fail(NORM_OUT_OF_MEMORY, "cannot start a thread");
+  for (Deadline deadline(timeoutMs); pthread_tryjoin_np(thread, nullptr);) {
+    if (deadline.pause())
+      continue;
+    pthread_detach(thread);
+    return fail(NORM_TIMEOUT,
+                "NCCL has not freed the communicator after %" PRId64
+                " ms; it waits for the graphs that use it to be destroyed",
+                timeoutMs);
+  }
+  return NORM_SUCCESS;
+}
+
+static NormStatus allGather(void *context, const void *send, void *receive,
+                            size_t bytes, void *stream) {
+  return complete(getSession(context), [&](void *handle) {
+    return api.allGather(send, receive, bytes, kUint8, handle, stream);
+  });
+}
+
+static NormStatus checkSession(void *context) {
+  Session &session = getSession(context);
+  // A thread that is inside NCCL will learn of a failure itself.
+  if (pthread_mutex_trylock(&session.mutex) != 0)
+    return NORM_SUCCESS;
+  Result result = kSuccess;
+  NormStatus status = attempt(session, getState, result);
+  pthread_mutex_unlock(&session.mutex);
+  return status;
+}
+
+static NormStatus abortSession(void *context) {
+  Session &session = getSession(context);
+  for (Deadline deadline(session.timeoutMs);
+       pthread_mutex_trylock(&session.mutex) != 0;)
+    if (!deadline.pause())
+      return fail(NORM_TIMEOUT, "another thread is stuck in NCCL, which cannot "
+                                "abort a blocking communicator safely");
+  if (session.failure == NORM_SUCCESS) {
+    session.failure = NORM_COMM_ERROR;
+    snprintf(session.cause, sizeof(session.cause), "it was aborted");
+  }
+  void *handle = std::exchange(session.handle, nullptr);
+  pthread_mutex_unlock(&session.mutex);
+  return handle ? release(abortInThread, handle, session.timeoutMs)
+                : NORM_SUCCESS;
+}
+
+/// Lets the peers have what is still on its way to them, if all is well.
+static NormStatus shutDown(Session &session) {
+  if (session.failure != NORM_SUCCESS)
+    return abortSession(&session);
+  NormStatus status = complete(session, api.finalize);
+  if (status == NORM_SUCCESS)
+    return release(destroyInThread, session.handle, session.timeoutMs);
+  NORM_TRY(abortSession(&session));
+  return status;
+}
+
+static NormStatus closeSession(void *context) {
+  Session &session = getSession(context);
+  NormStatus status = session.isOwned ? shutDown(session) : NORM_SUCCESS;
+  pthread_mutex_destroy(&session.mutex);
+  free(context);
+  return status;
+}
+
+/// Fills in `comm`, once the work that `start` begins on its handle is done.
+template <typename Start>
+static NormStatus openSession(NormComm &comm, bool isOwned, int64_t timeoutMs,
+                              Start start) {
+  NORM_TRY(loadLibrary());
+  auto *session = allocateZeroed<Session>();
+  if (!session)
+    return failOutOfHostMemory();
+  pthread_mutex_init(&session->mutex, nullptr);
+  session->isOwned = isOwned;
+  session->timeoutMs = timeoutMs;
+
+  NormComm opened = NORM_COMM_INIT;
+  auto query = [&](Result (*function)(void *, int *), int &value) {
+    return complete(*session,
+                    [&](void *handle) { return function(handle, &value); });
+  };
+  if (complete(*session, [&](void *) { return start(session->handle); }) ||
+      query(api.getRank, opened.rank) ||
+      query(api.getCount, opened.num_ranks)) {
+    Session failed = *session;
+    closeSession(session);
+    return fail(failed.failure, "%s", failed.cause);
+  }
+  opened.memory = NORM_DEVICE_MEMORY;
+  opened.context = session;
+  opened.all_gather = allGather;
+  opened.last_error = [](void *) { return norm_last_error(); };
+  opened.check = checkSession;
+  opened.abort = abortSession;
+  opened.close = closeSession;
+  comm = opened;
+  return NORM_SUCCESS;
+}
+
+NormStatus nccl::getUniqueId(NormNcclId &id) {
+  NORM_TRY(loadLibrary());
+  return check(api.getUniqueId(&id));
+}
+
+NormStatus nccl::create(NormComm &comm, const NormNcclId &id, int rank,
+                        int numRanks, int64_t timeoutMs) {
+  Config config;
+  return openSession(comm, /*isOwned=*/true, timeoutMs, [&](void *&handle) {
+    Result result = api.initRank(&handle, numRanks, id, rank, &config);
+    // NCCL may report success while it is still connecting.
+    return result == kSuccess ? kInProgress : result;
+  });
+}
+
+NormStatus nccl::borrow(NormComm &comm, void *borrowed, int64_t timeoutMs) {
+  // Another copy of NCCL would misread the handle.
+  if (!dlopen(kLibraryName, RTLD_NOW | RTLD_NOLOAD))
+    return fail(NORM_UNAVAILABLE,
+                "this process has not loaded %s, so the communicator cannot "
+                "come from it; NCCL must be linked dynamically",
+                kLibraryName);
+  return openSession(comm, /*isOwned=*/false, timeoutMs, [&](void *&handle) {
+    handle = borrowed;
+    return getState(handle);
+  });
+}
