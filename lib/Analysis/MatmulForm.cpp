@@ -72,7 +72,7 @@ bool MatmulForm::isAddressable(unsigned operand) const {
 }
 
 DotOp norm::getPlainProduct(GenericOp op) {
-  if (op.getNumResults() != 1)
+  if (op.getNumResults() != 1 || op.getAllReduce())
     return {};
   Value value = op.getYieldedValues().front();
   auto round = value.getDefiningOp<arith::TruncFOp>();

@@ -22,6 +22,10 @@ Structure::Structure(GenericOp op)
   for (auto [index, input] : llvm::enumerate(op.getInputs()))
     inputs.push_back(
         Access::ofInput(input, getInputIndexing(op, index), extents));
+  // No kernel reads a communicator. As an operand it counts as its address.
+  for (Access &input : inputs)
+    if (isa<CommType>(input.element))
+      input.element = IntegerType::get(op.getContext(), 64);
   for (auto [index, result] : llvm::enumerate(op.getResults()))
     results.push_back(Access::dense(getElementTypeOrSelf(result),
                                     getResultIndexing(op, index), extents));
@@ -84,6 +88,10 @@ LogicalResult Structure::checkOperands() const {
              << "it has elements of type " << access.element;
 
   DimSet kept = toDimSet(order, extents.size()).reset(reduced);
+  if (AllReduceOp collective = GenericOp(op).getAllReduce();
+      collective &&
+      toDimSet(withoutUnitDims(collective.getDims()), extents.size()) != kept)
+    return emitUnsupported(op) << "its collective is not per group";
   for (auto [index, result] : llvm::enumerate(results))
     if (!isFullSize(result) &&
         toDimSet(withoutUnitDims(result.indexing), extents.size()) != kept)

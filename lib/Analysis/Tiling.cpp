@@ -127,6 +127,9 @@ std::string norm::findMisfit(const Structure &structure, Attribute schedule,
   if (isa<PointwiseScheduleAttr>(schedule) != structure.statistics.empty())
     return structure.statistics.empty() ? "the op has no statistics"
                                         : "the op has statistics";
+  if (auto split = dyn_cast<SplitScheduleAttr>(schedule);
+      GenericOp(structure.op).getAllReduce() && (!split || split.getRemerge()))
+    return "a collective needs a split without 'remerge'";
   Tiling tiling = Tiling::of(schedule);
   if (tiling.blocks > chip.getMaxClusterBlocks())
     return formatv("sm_{0} has no clusters of {1} blocks", chip.version,

@@ -1,9 +1,11 @@
-# Every generated header holds a copy of the runtime's.
-set(runtime_header ${PROJECT_SOURCE_DIR}/runtime/include/NormDialect/Runtime.h)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${runtime_header})
-file(READ ${runtime_header} runtime_header_text)
-file(CONFIGURE OUTPUT RuntimeHeader.inc @ONLY
-     CONTENT "R\"header(@runtime_header_text@)header\"\n")
+# Generated headers hold copies of the runtime's.
+foreach(name Comm Runtime)
+  set(header ${PROJECT_SOURCE_DIR}/runtime/include/NormDialect/${name}.h)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${header})
+  file(READ ${header} text)
+  file(CONFIGURE OUTPUT ${name}Header.inc @ONLY
+       CONTENT "R\"header(@text@)header\"\n")
+endforeach()
 
 set(gpu_backend)
 if("NVPTX" IN_LIST LLVM_TARGETS_TO_BUILD)

@@ -26,12 +26,14 @@ static orc::SymbolMap getRuntimeSymbols(orc::LLJIT &jit,
   };
   using namespace normrt;
 #define NORM_ADD(symbol) add(#symbol, &(symbol))
+  NORM_ADD(normrt_all_gather);
   NORM_ADD(normrt_constant);
   NORM_ADD(normrt_copy);
   NORM_ADD(normrt_cuda);
   NORM_ADD(normrt_invoke);
   NORM_ADD(normrt_launch);
   NORM_ADD(normrt_matmul);
+  NORM_ADD(normrt_num_ranks);
   NORM_ADD(normrt_prepare);
   NORM_ADD(normrt_refuse);
   NORM_ADD(normrt_result_shapes);

@@ -16,6 +16,9 @@ using namespace mlir::norm;
 constexpr StringLiteral kRuntimeHeader =
 #include "Compiler/RuntimeHeader.inc"
     ;
+constexpr StringLiteral kCommHeader =
+#include "Compiler/CommHeader.inc"
+    ;
 
 namespace {
 /// Gives the parameters of one function distinct names that C accepts.
@@ -63,16 +66,19 @@ static void declareEntry(raw_ostream &os, host::EntryOp entry) {
   StringRef symbol = entry.getSymbol();
   Namer namer;
   std::string call = "const NormCall *call";
-  SmallVector<std::string> parameters = {call}, extents;
+  SmallVector<std::string> parameters = {call}, comms, extents;
 
   os << "/// Runs " << FlatSymbolRefAttr::get(entry.getSourceNameAttr())
      << ".\n";
   for (const Parameter &argument : signature.arguments) {
     std::string name = namer.claim(argument.name);
     describe(os, name, argument);
-    parameters.push_back(argument.isTensor()
-                             ? "const void *" + name
-                             : argument.element.cName.str() + " " + name);
+    if (argument.isComm())
+      parameters.push_back(comms.emplace_back("const NormComm *" + name));
+    else if (argument.isTensor())
+      parameters.push_back("const void *" + name);
+    else
+      parameters.push_back(argument.element.cName.str() + " " + name);
     for (auto [axis, size] : llvm::enumerate(argument.getShape()))
       if (ShapedType::isDynamic(size))
         extents.push_back("int64_t " +
@@ -87,6 +93,7 @@ static void declareEntry(raw_ostream &os, host::EntryOp entry) {
   declare(os, symbol, parameters);
 
   parameters = {call};
+  llvm::append_range(parameters, comms);
   llvm::append_range(parameters, extents);
   parameters.push_back("size_t *bytes");
   declare(os, symbol + kWorkspaceBytesSuffix, parameters);
@@ -105,7 +112,12 @@ std::string norm::generateHeader(ModuleOp module, StringRef target) {
   std::string text;
   llvm::raw_string_ostream os(text);
   os << kHeaderBanner << " for " << target << ". Do not edit.\n\n"
-     << kRuntimeHeader << "\n#ifndef " << guard << "\n#define " << guard
+     << kRuntimeHeader;
+  if (llvm::any_of(entries, [](host::EntryOp entry) {
+        return Signature(entry).getNumComms() > 0;
+      }))
+    os << "\n" << kCommHeader;
+  os << "\n#ifndef " << guard << "\n#define " << guard
      << "\n\n#ifdef __cplusplus\nextern \"C\" {\n#endif\n\n";
   for (host::EntryOp entry : entries)
     declareEntry(os, entry);

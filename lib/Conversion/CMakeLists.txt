@@ -1,3 +1,4 @@
+add_subdirectory(Collectives)
 add_subdirectory(HostToLLVM)
 add_subdirectory(NormToHost)
 add_subdirectory(NormToLinalg)

@@ -8,6 +8,7 @@
 
 #include "Pipelines/HostPipeline.h"
 #include "Conversion/NormToHost/HostPasses.h"
+#include "Conversion/NormToLinalg/Collectives.h"
 #include "NormDialect/Conversion/Passes.h"
 #include "NormDialect/Transforms/Passes.h"
 #include "Pipelines/GPUPipeline.h"
@@ -37,7 +38,7 @@ void norm::buildCPUPipeline(OpPassManager &pm, bool fuse, bool remarks) {
   fusion.absorb = fuse;
   fusion.remarks = remarks;
   pm.addPass(createNormFusePass(fusion));
-  pm.addPass(createNormToLinalgPass());
+  pm.addPass(createNormToLinalgForHostPass());
   pm.addPass(createConvertElementwiseToLinalgPass());
   pm.addPass(createCanonicalizerPass());
 

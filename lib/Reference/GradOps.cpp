@@ -232,6 +232,13 @@ static void evaluateLayer(BatchNormGradOp op, Layer &layer) {
   differentiate(op, op.getGradBias(), layer, statistics, kept, kept);
 }
 
+/// Every communicator has one rank here.
+static void evaluateLayer(SyncBatchNormGradOp op, Layer &layer) {
+  Shape kept = layer.getOtherAxes(op.getAxes());
+  differentiate(op, op.getGradBias(), layer,
+                readSaved(layer, op.getMean(), op.getRstd(), kept), kept, kept);
+}
+
 static void evaluateLayer(BatchNormInferenceGradOp op, Layer &layer) {
   Shape kept = layer.getOtherAxes(op.getAxes());
   Real epsilon = op.getEpsilon().convertToDouble();
@@ -280,11 +287,11 @@ static void evaluateLayer(LRNGradOp op, Layer &layer) {
 LogicalResult reference::evaluateBackwardOp(Operation *op, Frame &frame) {
   return TypeSwitch<Operation *, LogicalResult>(op)
       .Case<ApplyOp, LayerNormGradOp, RMSNormGradOp, GroupNormGradOp,
-            BatchNormGradOp, BatchNormInferenceGradOp, LRNGradOp>(
-          [&](auto named) {
-            Layer layer(op, named.getInput(), frame);
-            evaluateLayer(named, layer);
-            return layer.status;
-          })
+            BatchNormGradOp, SyncBatchNormGradOp, BatchNormInferenceGradOp,
+            LRNGradOp>([&](auto named) {
+        Layer layer(op, named.getInput(), frame);
+        evaluateLayer(named, layer);
+        return layer.status;
+      })
       .Default([](Operation *other) { return emitUnsupported(other); });
 }

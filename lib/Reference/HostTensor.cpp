@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Reference/HostTensor.h"
+#include "NormDialect/Dialect/NormOps.h"
 #include "mlir/IR/BuiltinTypes.h"
 #include "llvm/ADT/APFloat.h"
 #include "llvm/ADT/bit.h"
@@ -60,7 +61,7 @@ std::optional<NumberType> NumberType::get(Type type) {
     return kF32;
   if (type.isF64())
     return kF64;
-  if (type.isIndex())
+  if (isa<IndexType, CommType>(type))
     return NumberType{Integer, 64};
   if (type.isSignlessInteger() && type.getIntOrFloatBitWidth() - 1 < 64)
     return NumberType{Integer, type.getIntOrFloatBitWidth()};

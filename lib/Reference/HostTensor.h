@@ -31,7 +31,8 @@ struct NumberType {
   enum Kind { Integer, F16, BF16, F32, F64 };
 
   /// Returns the element type of a ranked tensor or a scalar, if it is one of
-  /// the four floats, an index, or a signless integer of up to 64 bits.
+  /// the four floats, an index, or a signless integer of up to 64 bits. A
+  /// communicator counts as an index, whose value nothing reads.
   static std::optional<NumberType> get(Type type);
 
   bool isFloat() const { return kind != Integer; }

@@ -91,7 +91,8 @@ static void evaluateLayer(GroupNormOp op, Layer &layer) {
   layer.write(op.getRstd(), result.rstd);
 }
 
-static void updateRunningStatistics(BatchNormOp op, Layer &layer,
+template <typename OpTy>
+static void updateRunningStatistics(OpTy op, Layer &layer,
                                     const Normalized &batch) {
   Shape kept = layer.getOtherAxes(op.getAxes());
   Real count = getNumElements(getExtents(layer.x.getShape(), op.getAxes()));
@@ -123,7 +124,8 @@ static void updateRunningStatistics(BatchNormOp op, Layer &layer,
          op.getUnbiased() && count > 1 ? count / (count - 1) : 1);
 }
 
-static void evaluateLayer(BatchNormOp op, Layer &layer) {
+template <typename OpTy>
+static void evaluateBatchNorm(OpTy op, Layer &layer) {
   Shape kept = layer.getOtherAxes(op.getAxes());
   Array scale = layer.read(op.getScale(), "scale", kept, 1);
   Array bias = layer.read(op.getBias(), "bias", kept);
@@ -134,6 +136,15 @@ static void evaluateLayer(BatchNormOp op, Layer &layer) {
   layer.write(op.getOutput(), result.y);
   layer.write(op.getMean(), result.mean);
   layer.write(op.getRstd(), result.rstd);
+}
+
+static void evaluateLayer(BatchNormOp op, Layer &layer) {
+  evaluateBatchNorm(op, layer);
+}
+
+/// Every communicator has one rank here.
+static void evaluateLayer(SyncBatchNormOp op, Layer &layer) {
+  evaluateBatchNorm(op, layer);
 }
 
 static void evaluateLayer(BatchNormInferenceOp op, Layer &layer) {
@@ -169,7 +180,7 @@ static void evaluateLayer(LRNOp op, Layer &layer) {
 
 LogicalResult reference::evaluateNamedOp(Operation *op, Frame &frame) {
   return TypeSwitch<Operation *, LogicalResult>(op)
-      .Case<LayerNormOp, RMSNormOp, GroupNormOp, BatchNormOp,
+      .Case<LayerNormOp, RMSNormOp, GroupNormOp, BatchNormOp, SyncBatchNormOp,
             BatchNormInferenceOp, LRNOp>([&](auto named) {
         Layer layer(op, named.getInput(), frame);
         evaluateLayer(named, layer);
@@ -215,6 +226,17 @@ public:
       strides.push_back(dim ? value.getStrides()[dim.getPosition()] : 0);
     }
     return value.view(getShape(map), strides);
+  }
+
+  /// Every communicator has one rank here.
+  void evaluateCollective(AllReduceOp op) {
+    Real count = getNumElements(getExtents(domain, op.getReducedDims()));
+    values.set(
+        op.getCount(),
+        Array::splat(domain, roundTo(count, getNumberType(op.getCount()))));
+    for (auto [merged, own] :
+         llvm::zip_equal(op.getMerged(), op.getStatistics()))
+      values.set(merged, values[own]);
   }
 
   LogicalResult evaluate(Operation *op) {
@@ -339,9 +361,12 @@ LogicalResult reference::evaluateGenericOp(Operation *operation, Frame &frame) {
       return failure();
     body.read(block.getArgument(index), frame[input], map);
   }
-  for (Operation &nested : block.without_terminator())
-    if (failed(body.evaluate(&nested)))
+  for (Operation &nested : block.without_terminator()) {
+    if (auto collective = dyn_cast<AllReduceOp>(nested))
+      body.evaluateCollective(collective);
+    else if (failed(body.evaluate(&nested)))
       return failure();
+  }
   for (auto [index, yielded] : llvm::enumerate(op.getYieldedValues()))
     frame.set(op.getResult(index), body.write(yielded, op.getResultMap(index)));
   return success();

@@ -111,12 +111,21 @@ static Expected<HostTensor> readArgument(BlockArgument argument,
 Expected<SmallVector<HostTensor>>
 norm::readArguments(FunctionOpInterface function,
                     ArrayRef<std::string> inputs) {
-  if (inputs.size() != function.getNumArguments())
+  size_t comms =
+      llvm::count_if(function.getArgumentTypes(), llvm::IsaPred<CommType>);
+  size_t needed = function.getNumArguments() - comms;
+  if (inputs.size() != needed)
     return createStringError(
-        formatv("'{0}' takes {1} arguments, but {2} inputs were given",
-                function.getName(), function.getNumArguments(), inputs.size()));
+        formatv("'{0}' takes {1} arguments{2}, but {3} inputs were given",
+                function.getName(), needed,
+                comms ? " besides communicators" : "", inputs.size()));
   SmallVector<HostTensor> tensors;
-  for (auto [argument, input] : llvm::zip(function.getArguments(), inputs)) {
+  for (BlockArgument argument : function.getArguments()) {
+    if (isa<CommType>(argument.getType())) {
+      tensors.emplace_back(getNumberType(argument), Shape());
+      continue;
+    }
+    const std::string &input = inputs.consume_front();
     Expected<HostTensor> tensor = readArgument(argument, input);
     if (!tensor)
       return createStringError(describe(argument) + ": " + input + ": " +
@@ -130,6 +139,12 @@ norm::readArguments(FunctionOpInterface function,
 // Random values
 //===----------------------------------------------------------------------===//
 
+template <typename OpTy>
+static bool needsPositive(OpOperand &use, OpTy training) {
+  return use.get() == training.getRunningVariance() ||
+         use.get() == training.getDynamicMomentum();
+}
+
 static bool needsPositive(OpOperand &use) {
   Operation *op = use.getOwner();
   if (auto inference = dyn_cast<BatchNormInferenceOp>(op))
@@ -137,8 +152,9 @@ static bool needsPositive(OpOperand &use) {
   if (auto frozen = dyn_cast<BatchNormInferenceGradOp>(op))
     return use.get() == frozen.getVariance();
   if (auto training = dyn_cast<BatchNormOp>(op))
-    return use.get() == training.getRunningVariance() ||
-           use.get() == training.getDynamicMomentum();
+    return needsPositive(use, training);
+  if (auto training = dyn_cast<SyncBatchNormOp>(op))
+    return needsPositive(use, training);
   return llvm::is_contained({"math.log", "math.rsqrt", "math.sqrt"},
                             op->getName().getStringRef());
 }

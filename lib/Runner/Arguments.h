@@ -19,7 +19,8 @@ namespace mlir::norm {
 /// Fails if a host tensor cannot hold one of its arguments or results.
 llvm::Expected<FunctionOpInterface> findEntry(ModuleOp module, StringRef name);
 
-/// Reads one .npy file for each argument. A number may stand for a scalar.
+/// Reads one .npy file for each argument. A number may stand for a scalar. A
+/// communicator takes no file, and gets a placeholder.
 llvm::Expected<SmallVector<HostTensor>>
 readArguments(FunctionOpInterface function, ArrayRef<std::string> inputs);
 

@@ -26,6 +26,8 @@ constexpr size_t kWorkspaceAlignment = 16;
 /// Bounds the size of a timed graph when the tensors are small.
 constexpr size_t kMaxTimedCalls = 256;
 
+static const NormComm kSingleRank = NORM_COMM_INIT;
+
 static Error toError(NormStatus status) {
   return status == NORM_SUCCESS ? Error::success()
                                 : createStringError(Twine(norm_last_error()));
@@ -99,6 +101,12 @@ Error Call::allocate(Buffer &buffer, size_t alignment) {
 Error Call::addArgument(const NormValue &value, const Shape &shape) {
   Buffer &buffer = buffers.emplace_back();
   buffer.name = "argument '" + std::string(value.name) + "'";
+  if (value.kind == NORM_COMM) {
+    const NormComm *comm = options.comm ? options.comm : &kSingleRank;
+    buffer.data = reinterpret_cast<char *>(const_cast<NormComm *>(comm));
+    extents.push_back(comm->num_ranks);
+    return Error::success();
+  }
   buffer.shape = shape;
   buffer.bytes = getSpan(value, shape);
   return value.kind == NORM_SCALAR ? Error::success()
@@ -173,6 +181,8 @@ Expected<Call> Call::create(Target &target, const NormFunction &function,
 
 Error Call::setArgument(size_t index, const HostTensor &tensor) {
   const NormValue &value = function->arguments[index];
+  if (value.kind == NORM_COMM)
+    return Error::success();
   Buffer &buffer = buffers[index];
   if (Error error = scatter(value, tensor).moveInto(buffer.contents))
     return error;

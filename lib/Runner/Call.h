@@ -8,6 +8,7 @@
 #ifndef NORMDIALECT_LIB_RUNNER_CALL_H
 #define NORMDIALECT_LIB_RUNNER_CALL_H
 
+#include "NormDialect/Comm.h"
 #include "Reference/Array.h"
 #include "Runner/Target.h"
 
@@ -19,6 +20,9 @@ struct CallOptions {
   bool guarded = false;
   /// Whether a result overwrites the argument that allows it to.
   bool inPlace = true;
+  /// What each `!norm.comm` argument gets, in place of the tensor that stands
+  /// for it. Null gives a group of one.
+  const NormComm *comm = nullptr;
 };
 
 /// The buffers of one call, in the memory of a target.

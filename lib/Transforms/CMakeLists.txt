@@ -10,6 +10,7 @@ norm_add_library(NormTransforms
   Fusion/Sums.cpp
   Generalize.cpp
   GeneralizeGrads.cpp
+  GeneralizeSync.cpp
   InsertCopies.cpp
   Reshapes.cpp
   Scheduling/Heuristics.cpp

@@ -37,6 +37,8 @@ public:
   /// Reads `operand`, or returns null if it is absent.
   Expr read(Value operand, ArrayRef<int64_t> dims);
 
+  Value readComm(Value comm) { return generic.read(comm, {}); }
+
   /// Defines `result`, unless it is absent or unused.
   void write(Value result, Expr value, ArrayRef<int64_t> dims);
 
@@ -161,6 +163,9 @@ InversePower inversePower(Formula &f, Expr base, double beta);
 
 /// Generalizes `norm.apply` or a gradient op.
 GenericOp generalizeBackward(RewriterBase &rewriter, NamedOpInterface op);
+
+GenericOp generalizeSync(RewriterBase &rewriter, SyncBatchNormOp op);
+GenericOp generalizeSync(RewriterBase &rewriter, SyncBatchNormGradOp op);
 
 } // namespace mlir::norm
 

@@ -91,7 +91,7 @@ static void eraseDeadReshapes(RewriterBase &rewriter, Value value) {
 void Fuser::dropUnusedResults(Anchor &anchor) {
   for (Value result : anchor.op.getResults())
     eraseDeadReshapes(rewriter, result);
-  if (!anchor.op->use_empty())
+  if (!isOpTriviallyDead(anchor.op))
     anchor.op = pruneUnused(rewriter, anchor.op);
 }
 
@@ -243,7 +243,7 @@ void Fuser::dropDeadCode() {
 
   for (Anchor *anchor : llvm::reverse(ordered)) {
     dropUnusedResults(*anchor);
-    if (anchor->op->use_empty())
+    if (isOpTriviallyDead(anchor->op))
       eraseWithDeadOperands(rewriter, std::exchange(anchor->op, nullptr));
   }
 }

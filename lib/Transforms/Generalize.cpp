@@ -112,7 +112,7 @@ static GenericOp generalizeOp(RewriterBase &rewriter, LRNOp op) {
 }
 
 GenericOp norm::generalize(RewriterBase &rewriter, NamedOpInterface op) {
-  if (op->use_empty()) {
+  if (isOpTriviallyDead(op)) {
     rewriter.eraseOp(op);
     return {};
   }
@@ -122,6 +122,8 @@ GenericOp norm::generalize(RewriterBase &rewriter, NamedOpInterface op) {
       .Case<LayerNormOp, RMSNormOp, GroupNormOp, BatchNormOp,
             BatchNormInferenceOp, LRNOp>(
           [&](auto named) { return generalizeOp(rewriter, named); })
+      .Case<SyncBatchNormOp, SyncBatchNormGradOp>(
+          [&](auto named) { return generalizeSync(rewriter, named); })
       .Default([&](Operation *) { return generalizeBackward(rewriter, op); });
 }
 

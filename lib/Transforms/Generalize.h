@@ -16,7 +16,7 @@ class RewriterBase;
 namespace norm {
 
 /// Replaces `op` by a `norm.generic` that computes the results that are used.
-/// Returns that op, or null if no result is used. Its location has the name of
+/// Returns that op, or null if `op` was dead. Its location has the name of
 /// `op`.
 GenericOp generalize(RewriterBase &rewriter, NamedOpInterface op);
 

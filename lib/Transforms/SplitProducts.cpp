@@ -100,7 +100,7 @@ static GenericOp split(RewriterBase &rewriter, DotOp dot) {
   }
 
   GenericOp replacement;
-  if (!remaining.empty()) {
+  if (!remaining.empty() || op.getAllReduce()) {
     rest.dropUnusedDims();
     replacement = rest.create(rewriter, op);
     rewriter.replaceAllUsesWith(remaining, replacement.getResults());

@@ -10,6 +10,7 @@ norm_add_library(NormTestMain
   RandomElementwise.cpp
   RandomGradients.cpp
   RandomNorms.cpp
+  Ranks.cpp
 
   LINK NormPipelines NormRunner NormSimulatorTarget
   MLIR MLIRDialectUtils MLIRFuncDialect MLIRLinalgDialect MLIRMathDialect

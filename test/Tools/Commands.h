@@ -34,6 +34,10 @@ void printProgram(const PropertyOptions &options);
 LogicalResult testCases(const Settings &settings, Tally &tally,
                         ArrayRef<CaseText> cases);
 
+/// Checks `cases` with their batch shared among ranks.
+LogicalResult testRanks(const Settings &settings, Tally &tally,
+                        ArrayRef<CaseText> cases);
+
 /// Prints each result's elements as `value~bound`, `value` if exact, or `any`.
 LogicalResult printBounds(Settings settings, Tally &tally,
                           ArrayRef<CaseText> cases);

@@ -22,6 +22,7 @@ constexpr llvm::StringLiteral kOverview = R"(Runs the numerical tests
   print             the random program of --seed
   cases FILE...     written cases against the reference
   large FILE...     written cases, repeated to --elements
+  ranks FILE...     written cases, with their batch shared among ranks
   bounds FILE       the reference's value and bound for each result's elements
 )";
 
@@ -76,7 +77,7 @@ static LogicalResult runCommand(const Options &options,
     printProgram(property);
     return success();
   }
-  if (!llvm::is_contained({"cases", "large", "bounds"}, command)) {
+  if (!llvm::is_contained({"cases", "large", "ranks", "bounds"}, command)) {
     llvm::errs() << "error: unknown command '" << command << "'\n";
     return failure();
   }
@@ -86,6 +87,8 @@ static LogicalResult runCommand(const Options &options,
     llvm::errs() << "error: " << toString(cases.takeError()) << "\n";
     return failure();
   }
+  if (command == "ranks")
+    return testRanks(settings, tally, *cases);
   if (command == "bounds")
     return printBounds(settings, tally, *cases);
   return command == "cases" ? testCases(settings, tally, *cases)

@@ -16,11 +16,19 @@ def NormToLinalgPass : Pass<"norm-to-linalg"> {
     Rewrites named and structured ops with upstream dialects alone. Sums are
     compensated and a mean is corrected in a second pass, so the result is as
     accurate in serial loops as the GPU's kernels are.
+
+    A `!norm.comm` becomes an `i64`, the address of a `NormComm` in host memory.
+    A collective becomes calls of `norm_comm_num_ranks` and
+    `norm_comm_all_gather`, and a `cf.assert` of the status. To declare those,
+    the pass must run on the module.
   }];
   let dependentDialects = [
-    "::mlir::arith::ArithDialect", "::mlir::linalg::LinalgDialect",
-    "::mlir::math::MathDialect", "::mlir::scf::SCFDialect",
-    "::mlir::tensor::TensorDialect"
+    "::mlir::arith::ArithDialect",
+    "::mlir::bufferization::BufferizationDialect",
+    "::mlir::cf::ControlFlowDialect", "::mlir::func::FuncDialect",
+    "::mlir::linalg::LinalgDialect", "::mlir::math::MathDialect",
+    "::mlir::memref::MemRefDialect", "::mlir::norm::host::HostDialect",
+    "::mlir::scf::SCFDialect", "::mlir::tensor::TensorDialect"
   ];
 }
 

@@ -13,9 +13,9 @@ include "NormDialect/Dialect/NormInterfaces.td"
 include "mlir/Interfaces/InferTypeOpInterface.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
 
-class Norm_NamedOp<string mnemonic, list<Trait> traits = []>
+class Norm_NamedOpBase<string mnemonic, list<Trait> traits>
     : Norm_Op<mnemonic, traits # [
-        Pure, Norm_NamedOpInterface,
+        Norm_NamedOpInterface,
         DeclareOpInterfaceMethods<ReifyRankedShapedTypeOpInterface,
                                   ["reifyResultShapes"]>]> {
   let hasVerifier = 1;
@@ -24,6 +24,9 @@ class Norm_NamedOp<string mnemonic, list<Trait> traits = []>
   string affineFormat = scaleFormat # "(`bias` `(` $bias^ `)`)?";
   string typesFormat = "attr-dict `:` functional-type(operands, results)";
 }
+
+class Norm_NamedOp<string mnemonic, list<Trait> traits = []>
+    : Norm_NamedOpBase<mnemonic, traits # [Pure]>;
 
 def Norm_LayerNormOp : Norm_NamedOp<"layer_norm", [AttrSizedOperandSegments]> {
   let summary = "Layer normalization";

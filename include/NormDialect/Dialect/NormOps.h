@@ -28,6 +28,9 @@ LogicalResult verifyDomainOp(Operation *op);
 
 #include "NormDialect/Dialect/NormInterfaces.h.inc"
 
+#define GET_TYPEDEF_CLASSES
+#include "NormDialect/Dialect/NormTypes.h.inc"
+
 #define GET_OP_CLASSES
 #include "NormDialect/Dialect/NormOps.h.inc"
 

@@ -11,5 +11,6 @@
 include "NormDialect/Dialect/NormGradOps.td"
 include "NormDialect/Dialect/NormNamedOps.td"
 include "NormDialect/Dialect/NormStructuredOps.td"
+include "NormDialect/Dialect/NormSyncOps.td"
 
 #endif // NORMDIALECT_DIALECT_NORMOPS_TD

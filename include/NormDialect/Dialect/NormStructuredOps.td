@@ -10,11 +10,13 @@
 
 include "NormDialect/Dialect/NormBase.td"
 include "NormDialect/Dialect/NormInterfaces.td"
+include "NormDialect/Dialect/NormTypes.td"
 include "mlir/Interfaces/InferTypeOpInterface.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
 
 def Norm_GenericOp : Norm_Op<"generic", [
-    Pure, IsolatedFromAbove, AttrSizedOperandSegments,
+    RecursiveMemoryEffects, RecursivelySpeculatable, IsolatedFromAbove,
+    AttrSizedOperandSegments,
     SingleBlockImplicitTerminator<"YieldOp">,
     DeclareOpInterfaceMethods<ReifyRankedShapedTypeOpInterface,
                               ["reifyResultShapes"]>]> {
@@ -22,7 +24,7 @@ def Norm_GenericOp : Norm_Op<"generic", [
   let description = [{
     Evaluates a scalar body at every point of a rectangular `domain`. Each input
     is read, and each result is written, at the position that its map gives. A
-    scalar input has a map without results.
+    scalar or a communicator has a map without results.
 
     The body holds pure scalar ops of any dialect, and the ops that look along
     dimensions of the domain: `norm.moments`, `norm.sum`, `norm.dot`,
@@ -30,6 +32,9 @@ def Norm_GenericOp : Norm_Op<"generic", [
     *varies along* a set of dimensions: an argument along those of its map, a
     reduction along those of its operands less the reduced ones, and any other
     value along those of its operands.
+
+    With a `norm.all_reduce` in its body the op is a collective. It then has
+    side effects, and may have no results.
 
     Constraints:
 
@@ -42,7 +47,8 @@ def Norm_GenericOp : Norm_Op<"generic", [
     4. The body takes one scalar per input and yields one per result, of their
        element types.
     5. A result's map has every dimension that its value varies along.
-    6. The body has no side effects, and only scalar values.
+    6. The body has only scalar values, and no side effects other than one
+       `norm.all_reduce`.
 
     ```mlir
     %y = norm.generic domain = [%rows, 768] ins(%x)
@@ -58,7 +64,7 @@ def Norm_GenericOp : Norm_Op<"generic", [
   let arguments = (ins
       Variadic<Index>:$dynamic_extents,
       Variadic<AnyTypeOf<[AnyRankedTensor, AnyFloat, AnySignlessInteger,
-                          Index]>>:$inputs,
+                          Index, Norm_CommType]>>:$inputs,
       DenseI64ArrayAttr:$static_extents, AffineMapArrayAttr:$input_maps,
       AffineMapArrayAttr:$result_maps);
   let results = (outs Variadic<AnyRankedTensor>:$results);
@@ -84,6 +90,9 @@ def Norm_GenericOp : Norm_Op<"generic", [
 
     /// Returns the value of the body that each result holds.
     ::mlir::OperandRange getYieldedValues();
+
+    /// Returns the collective of the body, or null.
+    ::mlir::norm::AllReduceOp getAllReduce();
   }];
 }
 
@@ -152,6 +161,49 @@ def Norm_WindowSumOp
   let assemblyFormat = [{
     $value `along` $dims `before` $before `after` $after attr-dict
     `:` type($value)
+  }];
+}
+
+def Norm_AllReduceOp : Norm_Op<"all_reduce", [
+    Norm_Collective, HasParent<"GenericOp">, Norm_DomainOpInterface]> {
+  let summary = "Extends statistics to the elements of all ranks";
+  let description = [{
+    Gives the number of elements that `statistics` would cover on all the ranks
+    of `comm` together, and then what each of them would be over those elements.
+    The op is one collective each time that its `norm.generic` runs, even on an
+    empty domain. Its results vary along `dims`, and the ranks pair their
+    statistics by row-major position along those.
+
+    Counts are exchanged and added exactly, and the ranks are merged in order,
+    so all of them get the same bits.
+
+    Constraints:
+
+    1. `statistics` are results of `norm.sum`, or both results of a
+       `norm.moments` in order. There is at least one.
+    2. They are all taken over the same dimensions.
+    3. `dims` has none of those, and all that the statistics vary along.
+    4. `comm` is an argument of the body.
+
+    ```mlir
+    %m, %v = norm.moments %element over [0, 2, 3] : f32
+    %n, %mean, %variance = norm.all_reduce %m, %v across(%comm) per [1] : f32
+    ```
+  }];
+  let arguments = (ins Variadic<Norm_ComputeFloat>:$statistics,
+                       Norm_CommType:$comm, DenseI64ArrayAttr:$dims);
+  let results = (outs Norm_ComputeFloat:$count,
+                      Variadic<Norm_ComputeFloat>:$merged);
+  let assemblyFormat = [{
+    $statistics `across` `(` $comm `)` `per` $dims attr-dict `:` type($count)
+    `` custom<OneTypeEach>(ref($statistics), ref(type($count)),
+                           type($statistics), type($merged))
+  }];
+  let hasVerifier = 1;
+
+  let extraClassDeclaration = [{
+    /// Returns the dimensions that the statistics are taken over.
+    ::llvm::ArrayRef<int64_t> getReducedDims();
   }];
 }
 

@@ -36,14 +36,20 @@ static Value emitNumbers(Emitter &emit, ArrayRef<int64_t> numbers) {
   });
 }
 
+static NormKind getKind(const Parameter &value) {
+  if (value.isComm())
+    return NORM_COMM;
+  return value.isTensor() ? NORM_TENSOR : NORM_SCALAR;
+}
+
 static Value emitValues(Emitter &emit, ArrayRef<Parameter> parameters) {
   return emit.table(parameters.size(), [&](size_t index) {
     const Parameter &value = parameters[index];
     return emit.record(
-        {emit.string(value.name),
-         emit.i32(value.isTensor() ? NORM_TENSOR : NORM_SCALAR),
+        {emit.string(value.name), emit.i32(getKind(value)),
          emit.i32(value.element.code), emit.i32(value.element.bytes),
-         emit.i32(value.getShape().size()), emitNumbers(emit, value.getShape()),
+         emit.i32(value.getPackedShape().size()),
+         emitNumbers(emit, value.getPackedShape()),
          emitNumbers(emit, value.strides), emit.i32(value.alignment),
          emit.i32(value.inplace.value_or(-1))});
   });
@@ -69,18 +75,18 @@ static void defineTables(Emitter &emit, host::EntryOp entry, bool usesMatmul) {
   Signature signature(entry);
   std::string table = getPrivateName(entry, "signature");
   emit.defineGlobal(table, /*isConstant=*/true, [&] {
-    return emit.record({emit.string(entry.getSourceName()),
-                        emit.string(entry.getSymbol()),
-                        emit.i32(signature.arguments.size()),
-                        emit.i32(signature.results.size()),
-                        emit.i32(signature.getNumExtents()),
-                        emit.i32(signature.getNumResultAxes()),
-                        emitValues(emit, signature.arguments),
-                        emitValues(emit, signature.results),
-                        emitForwarder(emit, entry, "invoke", 3),
-                        emitForwarder(emit, entry, "workspace_bytes", 3),
-                        emitForwarder(emit, entry, "result_shapes", 2),
-                        emitForwarder(emit, entry, "prepare", 0)});
+    return emit.record(
+        {emit.string(entry.getSourceName()), emit.string(entry.getSymbol()),
+         emit.i32(signature.arguments.size()),
+         emit.i32(signature.results.size()),
+         emit.i32(signature.getNumExtents() + signature.getNumComms()),
+         emit.i32(signature.getNumResultAxes()),
+         emitValues(emit, signature.arguments),
+         emitValues(emit, signature.results),
+         emitForwarder(emit, entry, "invoke", 3),
+         emitForwarder(emit, entry, "workspace_bytes", 3),
+         emitForwarder(emit, entry, "result_shapes", 2),
+         emitForwarder(emit, entry, "prepare", 0)});
   });
   emit.defineGlobal(getPrivateName(entry, "code"), /*isConstant=*/true, [&] {
     return emit.record({emit.i64(normrt::kCodeVersion), emit.addressOf(table),
@@ -152,11 +158,29 @@ static void defineLibrary(Emitter &emit, ArrayRef<host::EntryOp> entries,
 
 /// Returns the type that matches `ElementType::cName`.
 static Type getCType(Emitter &emit, const Parameter &parameter) {
-  if (parameter.isTensor())
+  if (parameter.isTensor() || parameter.isComm())
     return emit.pointerType;
   if (parameter.type.isF32() || parameter.type.isF64())
     return parameter.type;
   return emit.builder.getIntegerType(8 * parameter.element.bytes);
+}
+
+/// Returns the address of the packed extents: those that are given, and the
+/// number of ranks of each communicator. Without `comms`, that is 1.
+static Value packExtents(Emitter &emit, const Signature &signature,
+                         ArrayRef<Value> extents, ArrayRef<Value> comms) {
+  SmallVector<Value> packed;
+  for (const Parameter &argument : signature.arguments) {
+    for (int64_t size : argument.getShape())
+      if (ShapedType::isDynamic(size))
+        packed.push_back(extents.consume_front());
+    if (argument.isComm())
+      packed.push_back(comms.empty() ? emit.i64(1)
+                                     : emit.call("normrt_num_ranks",
+                                                 emit.builder.getI64Type(),
+                                                 comms.consume_front()));
+  }
+  return emit.onStack(emit.array(packed));
 }
 
 static void defineExports(Emitter &emit, host::EntryOp entry) {
@@ -166,10 +190,11 @@ static void defineExports(Emitter &emit, host::EntryOp entry) {
 
   // Each takes `before`, the extents and then `after`. The runtime gets the
   // code, what `pack` makes of the first, the extents' address, and the rest.
+  // `pack` also collects the communicators.
   using Values = SmallVector<Value>;
   auto define = [&](StringRef suffix, StringRef callee, ArrayRef<Type> before,
                     ArrayRef<Type> after,
-                    function_ref<Values(ArrayRef<Value>)> pack) {
+                    function_ref<Values(ArrayRef<Value>, Values &)> pack) {
     SmallVector<Type> types(before);
     types.append(numExtents, emit.builder.getI64Type());
     llvm::append_range(types, after);
@@ -177,15 +202,24 @@ static void defineExports(Emitter &emit, host::EntryOp entry) {
         (entry.getSymbol() + suffix).str(), emit.statusType, types,
         Linkage::External, [&](ArrayRef<Value> given) {
           Values all = {emit.addressOf(getPrivateName(entry, "code"))};
-          llvm::append_range(all, pack(given.take_front(before.size())));
-          all.push_back(
-              emit.onStack(emit.array(given.slice(before.size(), numExtents))));
+          Values comms;
+          llvm::append_range(all, pack(given.take_front(before.size()), comms));
+          all.push_back(packExtents(
+              emit, signature, given.slice(before.size(), numExtents), comms));
           llvm::append_range(all, given.take_back(after.size()));
           return emit.call(callee, emit.statusType, all);
         });
   };
-  auto asGiven = [](ArrayRef<Value> given) { return Values(given); };
-  auto packValues = [&](ArrayRef<Value> given) {
+  auto packNothing = [](ArrayRef<Value>, Values &) { return Values(); };
+  auto packCall = [](ArrayRef<Value> given, Values &comms) {
+    comms = Values(given.drop_front());
+    return Values{given.front()};
+  };
+  auto packValues = [&](ArrayRef<Value> given, Values &comms) {
+    for (auto [argument, value] :
+         llvm::zip(signature.arguments, given.drop_front()))
+      if (argument.isComm())
+        comms.push_back(value);
     Values values = llvm::map_to_vector(given.drop_front(), [&](Value value) {
       return value.getType() == pointer ? value : emit.onStack(value);
     });
@@ -197,9 +231,10 @@ static void defineExports(Emitter &emit, host::EntryOp entry) {
        llvm::concat<Parameter>(signature.arguments, signature.results))
     callTypes.push_back(getCType(emit, parameter));
   define("", "normrt_invoke", callTypes, {}, packValues);
-  define(kWorkspaceBytesSuffix, "normrt_workspace_bytes", pointer, pointer,
-         asGiven);
-  define(kResultShapesSuffix, "normrt_result_shapes", {}, pointer, asGiven);
+  define(kWorkspaceBytesSuffix, "normrt_workspace_bytes",
+         SmallVector<Type>(1 + signature.getNumComms(), pointer), pointer,
+         packCall);
+  define(kResultShapesSuffix, "normrt_result_shapes", {}, pointer, packNothing);
 
   emit.defineFunction(
       (entry.getSymbol() + kPrepareSuffix).str(), emit.statusType, {},

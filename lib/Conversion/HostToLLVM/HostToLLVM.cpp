@@ -12,6 +12,7 @@
 
 #include "Conversion/HostToLLVM/HostToLLVM.h"
 #include "Conversion/NormToHost/HostPasses.h"
+#include "NormDialect/Dialect/NormOps.h"
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
 #include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
@@ -176,6 +177,7 @@ static LogicalResult lowerHostCode(ModuleOp module, StringRef target) {
                                    .drop_front(routines.size()));
   Emitter emitter(module);
   LLVMTypeConverter types(module.getContext());
+  types.addConversion([&](CommType) { return emitter.pointerType; });
   DeviceUses deviceUses;
   DeviceUses *uses = target == "cpu" ? nullptr : &deviceUses;
   for (Operation *routine : routines) {

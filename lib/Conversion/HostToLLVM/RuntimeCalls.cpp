@@ -10,6 +10,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Conversion/HostToLLVM/HostToLLVM.h"
+#include "NormDialect/Dialect/NormOps.h"
 #include "Runtime/CodeABI.h"
 #include "mlir/Conversion/LLVMCommon/MemRefBuilder.h"
 #include "mlir/Conversion/LLVMCommon/TypeConverter.h"
@@ -39,6 +40,8 @@ private:
   LogicalResult lowerLaunch(gpu::LaunchFuncOp op);
   void lowerMatmul(host::MatmulOp op);
   void lowerTensorMap(host::TensorMapOp op);
+  void lowerAllGather(host::AllGatherOp op);
+  void lowerNumRanks(host::NumRanksOp op);
   void lowerCopy(memref::CopyOp op);
   void lowerConstant(memref::GetGlobalOp op);
 
@@ -75,6 +78,8 @@ private:
     return MemRefDescriptor(toLLVM(memref))
         .stride(builder, builder.getLoc(), axis);
   }
+  /// Returns the size of a dense memref.
+  Value getBytes(Value memref);
   Value getFrame() { return function.getArgument(0); }
 
   Emitter &emit;
@@ -211,13 +216,29 @@ void RoutineLowering::lowerTensorMap(host::TensorMapOp op) {
   op.replaceAllUsesWith(map);
 }
 
-void RoutineLowering::lowerCopy(memref::CopyOp op) {
-  auto type = cast<MemRefType>(op.getSource().getType());
+Value RoutineLowering::getBytes(Value memref) {
+  auto type = cast<MemRefType>(memref.getType());
   Value bytes = emit.i64(getElementBytes(type.getElementType()));
   for (int64_t axis : llvm::seq(type.getRank()))
-    bytes = LLVM::MulOp::create(builder, bytes, getSize(op.getSource(), axis));
-  tryCall("normrt_copy",
-          {getData(op.getTarget()), getData(op.getSource()), bytes});
+    bytes = LLVM::MulOp::create(builder, bytes, getSize(memref, axis));
+  return bytes;
+}
+
+void RoutineLowering::lowerAllGather(host::AllGatherOp op) {
+  tryCall("normrt_all_gather",
+          {toLLVM(op.getComm()), getData(op.getSend()),
+           getData(op.getReceive()), getBytes(op.getSend())});
+}
+
+void RoutineLowering::lowerNumRanks(host::NumRanksOp op) {
+  Value ranks =
+      emit.call("normrt_num_ranks", builder.getI64Type(), toLLVM(op.getComm()));
+  op.replaceAllUsesWith(castTo(op.getType(), ranks));
+}
+
+void RoutineLowering::lowerCopy(memref::CopyOp op) {
+  tryCall("normrt_copy", {getData(op.getTarget()), getData(op.getSource()),
+                          getBytes(op.getSource())});
 }
 
 void RoutineLowering::lowerConstant(memref::GetGlobalOp op) {
@@ -254,6 +275,10 @@ LogicalResult RoutineLowering::lowerOp(Operation *op) {
                require.getSecond());
   else if (auto assertion = dyn_cast<cf::AssertOp>(op))
     lowerCheck(assertion.getArg(), assertion.getMsg(), nullptr, nullptr);
+  else if (auto gather = dyn_cast<host::AllGatherOp>(op))
+    lowerAllGather(gather);
+  else if (auto query = dyn_cast<host::NumRanksOp>(op))
+    lowerNumRanks(query);
   else if (isa<func::ReturnOp>(op))
     LLVM::ReturnOp::create(builder, emit.i32(NORM_SUCCESS));
   else if (!isa<gpu::LaunchFuncOp, host::TensorMapOp, host::MatmulOp>(op) &&
@@ -282,6 +307,8 @@ Value RoutineLowering::loadArgument(func::FuncOp routine,
                        getIndex(HostDialect::kPointerAttrName).getInt());
   if (auto memref = dyn_cast<MemRefType>(type))
     return fromPointer(memref, pointer);
+  if (isa<CommType>(type))
+    return castTo(type, pointer);
   if (type.isInteger(1)) {
     Value byte = LLVM::LoadOp::create(builder, builder.getI8Type(), pointer);
     return LLVM::ICmpOp::create(builder, LLVM::ICmpPredicate::ne, byte,

@@ -3,6 +3,7 @@ norm_add_library(NormToGPU
   ColumnMapping.cpp
   Emitters.cpp
   Evaluator.cpp
+  Exchange.cpp
   Host.cpp
   Kernel.cpp
   Mapping.cpp
@@ -16,5 +17,5 @@ norm_add_library(NormToGPU
   Statistics.cpp
   Windows.cpp
 
-  LINK NormAnalysis NormHostDialect NormKernelDialect NormTransforms
+  LINK NormAnalysis NormCollectives NormHostDialect NormKernelDialect NormTransforms
   MLIR MLIRBufferizationDialect MLIRGPUDialect MLIRMemRefDialect MLIRTransforms)

@@ -112,7 +112,7 @@ FailureOr<SmallVector<Value>> Converter::emitScheduled(Host &host,
       return dim != kUnitAxis && result.access.extents[dim] == 0;
     });
   });
-  if (hasElements) {
+  if (hasElements || op.getAllReduce()) {
     KernelTarget target = {host, getKernels(), chip, getKernelPrefix(op),
 
                            hasNarrowDomain(*structure)};

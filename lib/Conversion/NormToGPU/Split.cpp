@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Conversion/NormToGPU/Emitters.h"
+#include "Conversion/NormToGPU/Exchange.h"
 #include "Conversion/NormToGPU/PartialTable.h"
 #include "Conversion/NormToGPU/Phases.h"
 
@@ -21,11 +22,16 @@ class SplitEmitter {
 public:
   SplitEmitter(KernelTarget &target, BoundOp &op, SplitScheduleAttr schedule);
 
+  LogicalResult emit();
+
+private:
   LogicalResult emitPartials();
   LogicalResult emitMerge();
   LogicalResult emitApply();
+  LogicalResult emitApplyAcrossRanks();
 
-private:
+  void keepStatistics(Kernel &kernel, const Site &group, const Exprs &results);
+  Exprs loadStatistics(Kernel &kernel, const Site &site);
   PartialTable getTable(Kernel &kernel);
   Expr getFirstEntry(Kernel &kernel, const Site &group);
   Partial mergeParts(Kernel &kernel, const Site &group, int64_t team);
@@ -33,6 +39,9 @@ private:
   bool hasCounts() const {
     return llvm::any_of(structure.statistics, llvm::IsaPred<MomentsOp>);
   }
+
+  /// A single part is already what this rank sends.
+  bool sendsPartials() const { return exchange && parts == 1; }
 
   KernelTarget &target;
   BoundOp &op;
@@ -48,6 +57,8 @@ private:
   Operand partials;
   /// After a merge kernel: each result of the statistics' ops, by group.
   std::vector<Operand> statistics;
+  /// Present if the op is a collective.
+  std::optional<Exchange> exchange;
 };
 } // namespace
 
@@ -63,6 +74,27 @@ SplitEmitter::SplitEmitter(KernelTarget &target, BoundOp &op,
   Product words = structure.getExtent(groups.indexing) * parts *
                   (structure.getNumPartialValues() + hasCounts());
   partials = target.host.allocate(Access::dense(groups.element, 0, words));
+  if (AllReduceOp collective = GenericOp(structure.op).getAllReduce())
+    exchange.emplace(target.host, structure, collective);
+}
+
+/// Leaves the statistics of one group, over this rank, for the last kernel.
+void SplitEmitter::keepStatistics(Kernel &kernel, const Site &group,
+                                  const Exprs &results) {
+  bool isRead = exchange ? !op.results.empty() : hasApply;
+  while (isRead && statistics.size() < results.size())
+    statistics.push_back(target.host.allocate(groups));
+  for (auto [buffer, result] : llvm::zip(statistics, results))
+    store(kernel, buffer, group, result);
+  if (exchange)
+    exchange->post(kernel, group, results);
+}
+
+Exprs SplitEmitter::loadStatistics(Kernel &kernel, const Site &site) {
+  return llvm::map_to_vector(statistics, [&](Operand &buffer) {
+    buffer.isInput = true;
+    return load(kernel, buffer, site);
+  });
 }
 
 PartialTable SplitEmitter::getTable(Kernel &kernel) {
@@ -100,19 +132,24 @@ LogicalResult SplitEmitter::emitPartials() {
   // This comes after the wait, so the later kernels find the op's inputs ready.
   kernel.releaseSuccessor();
   Expr part = placeInRounds(phases, kernel.getBlockId());
-  PartialTable table = getTable(kernel);
   for (const MergedGroup &group :
-       phases.mapping->merge(phases.accumulate(part, parts)))
+       phases.mapping->merge(phases.accumulate(part, parts))) {
+    if (sendsPartials()) {
+      keepStatistics(kernel, group.site, finish(structure, group.partial));
+      continue;
+    }
+    PartialTable table = getTable(kernel);
     when(group.site.active, [&] {
       table.store(getFirstEntry(kernel, group.site) + part, group.partial);
     });
+  }
   partials.isInput = true;
   return kernel.launch(phases.mapping->units * parts);
 }
 
 /// A warp, or a part of one, merges each group.
 LogicalResult SplitEmitter::emitMerge() {
-  if (hasApply && schedule.getRemerge())
+  if (sendsPartials() || (hasApply && schedule.getRemerge()))
     return success();
 
   Kernel kernel(target, "merge", kMergeBlockThreads);
@@ -131,13 +168,9 @@ LogicalResult SplitEmitter::emitMerge() {
       {group}, /*lanes=*/1, kernel.truth(), isLeader & group.isInside()};
 
   Exprs results = finish(structure, mergeParts(kernel, site, team));
-  for (size_t index = 0; hasApply && index < results.size(); ++index)
-    statistics.push_back(target.host.allocate(groups));
-  for (auto [buffer, result] : llvm::zip(statistics, results)) {
-    store(kernel, buffer, site, result);
-    buffer.isInput = true;
-  }
-  writeGroupResults(kernel, op, site, results);
+  keepStatistics(kernel, site, results);
+  if (!exchange)
+    writeGroupResults(kernel, op, site, results);
   return kernel.launch(ceilDiv(count, groupsPerBlock));
 }
 
@@ -163,18 +196,63 @@ LogicalResult SplitEmitter::emitApply() {
     phases.publish(merged, /*ownsGroups=*/eq(index, 0));
   } else {
     bindStatistics(*phases.outer, structure,
-                   llvm::map_to_vector(statistics, [&](const Operand &buffer) {
-                     return load(kernel, buffer, phases.outer->getSite());
-                   }));
+                   loadStatistics(kernel, phases.outer->getSite()));
   }
   phases.prepareResults();
   phases.writeResults(tile);
   return kernel.launch(blocks);
 }
 
+/// Every block merges the ranks for itself, so it takes many tiles: those of
+/// one part, from the last to the first. An empty rank has these blocks too,
+/// and they write its results per group. The wait stays at the start, because a
+/// provider's kernel may release this one while earlier kernels still run.
+LogicalResult SplitEmitter::emitApplyAcrossRanks() {
+  if (op.results.empty())
+    return success();
+
+  op.setLastUse(schedule.getEvict());
+  Phases phases(target, "apply", op, tiling);
+  Kernel &kernel = phases.kernel;
+  Expr part = placeInRounds(phases, kernel.getBlockId());
+  SmallVector<Exprs> results;
+  std::vector<MergedGroup> merged =
+      phases.mapping->collect([&](const Site &group, int64_t) {
+        Exprs &values = results.emplace_back(loadStatistics(kernel, group));
+        values.append(exchange->merge(kernel, group));
+        return Partial();
+      });
+  when(eq(part, 0), [&] {
+    for (auto [group, values] : llvm::zip_equal(merged, results))
+      writeGroupResults(kernel, op, group.site, values);
+  });
+  if (!hasApply)
+    return kernel.launch(phases.mapping->units);
+
+  bindStatistics(*phases.outer, structure, phases.mapping->share(results));
+  phases.prepareResults();
+  Expr tiles = kernel.capture(phases.mapping->tilesPerUnit);
+  forEach(part, tiles, kernel.constant(parts), {},
+          [&](Expr index, const Exprs &) {
+            Tile tile = phases.getTile(tiles - 1 - index);
+            phases.writeResults(tile);
+            return Exprs();
+          });
+  return kernel.launch(phases.mapping->units * parts);
+}
+
+LogicalResult SplitEmitter::emit() {
+  // Only a collective gets here without groups. It still takes its turn.
+  bool hasGroups = structure.getExtent(groups.indexing) != 0;
+  if (hasGroups && (failed(emitPartials()) || failed(emitMerge())))
+    return failure();
+  if (!exchange)
+    return emitApply();
+  exchange->gather();
+  return hasGroups ? emitApplyAcrossRanks() : success();
+}
+
 LogicalResult norm::emitSplit(KernelTarget &target, BoundOp &op,
                               SplitScheduleAttr schedule) {
-  SplitEmitter emitter(target, op, schedule);
-  return failure(failed(emitter.emitPartials()) ||
-                 failed(emitter.emitMerge()) || failed(emitter.emitApply()));
+  return SplitEmitter(target, op, schedule).emit();
 }

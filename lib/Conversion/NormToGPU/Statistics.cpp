@@ -193,4 +193,7 @@ void norm::bindStatistics(Evaluator &evaluator, const Structure &structure,
   for (Operation *statistic : structure.statistics)
     for (Value result : statistic->getResults())
       evaluator.bind(result, *next++);
+  if (AllReduceOp collective = GenericOp(structure.op).getAllReduce())
+    for (Value result : collective.getResults())
+      evaluator.bind(result, *next++);
 }

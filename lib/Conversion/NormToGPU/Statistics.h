@@ -56,7 +56,8 @@ Partial merge(Kernel &kernel, const Structure &structure,
 /// Returns the results of the statistics' ops, given all of a group.
 Exprs finish(const Structure &structure, const Partial &whole);
 
-/// Makes `results` the results of the statistics' ops in `evaluator`.
+/// Makes `results` the results of the statistics' ops in `evaluator`, and then
+/// those of the collective, if there is one.
 void bindStatistics(Evaluator &evaluator, const Structure &structure,
                     const Exprs &results);
 

@@ -175,10 +175,11 @@ static std::string findObstacle(func::FuncOp function) {
       " of f16, bf16, f32, f64, f8E4M3FN, f8E5M2, i1, i8, i16, i32, i64 or "
       "index";
   for (auto [index, type] : llvm::enumerate(function.getArgumentTypes())) {
-    if (isABITensor(type) || getABIElementType(type))
+    if (isABITensor(type) || getABIElementType(type) || isa<CommType>(type))
       continue;
     stream << "argument " << index << " is " << type
-           << ", but must be a ranked tensor or a scalar" << elements;
+           << ", but must be a ranked tensor or a scalar" << elements
+           << ", or a !norm.comm";
     return obstacle;
   }
   for (auto [index, type] : llvm::enumerate(function.getResultTypes())) {
@@ -298,6 +299,7 @@ static bool canDriveGPU(Operation *op) {
       "memref.reinterpret_cast",
       "memref.subview",
       "memref.view",
+      "norm_host.all_gather",
       "norm_host.matmul",
       "norm_host.tensor_map",
       "tensor.cast",

@@ -11,6 +11,7 @@
 
 #include "Conversion/NormToHost/HostPasses.h"
 #include "Conversion/NormToHost/Signature.h"
+#include "NormDialect/Dialect/NormOps.h"
 #include "Runtime/CodeABI.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
@@ -90,11 +91,26 @@ static void place(memref::AllocOp alloc, int64_t index) {
   alloc.erase();
 }
 
-/// Replaces each memref argument by a pointer and its dynamic extents.
+static void replaceNumRanks(Value comm, Value ranks) {
+  for (Operation *user : llvm::make_early_inc_range(comm.getUsers())) {
+    if (auto query = dyn_cast<host::NumRanksOp>(user)) {
+      query.replaceAllUsesWith(ranks);
+      query.erase();
+    }
+  }
+}
+
+/// Replaces each memref argument by a pointer and its dynamic extents. The
+/// number of ranks of a communicator is an extent too.
 static void unpackArguments(func::FuncOp run) {
   auto builder = ImplicitLocOpBuilder::atBlockBegin(run.getLoc(), &run.front());
   unsigned numArguments = run.getNumArguments();
   int64_t numExtents = 0;
+  auto addExtent = [&] {
+    return addArgument(run, builder.getIndexType(),
+                       HostDialect::kExtentAttrName, numExtents++);
+  };
+  SmallVector<std::pair<Value, Value>> ranks;
   for (unsigned index : llvm::seq(numArguments)) {
     BlockArgument old = run.getArgument(index);
     auto type = dyn_cast<MemRefType>(old.getType());
@@ -103,12 +119,16 @@ static void unpackArguments(func::FuncOp run) {
     if (type) {
       SmallVector<Value> sizes(type.getNumDynamicDims());
       for (Value &size : sizes)
-        size = addArgument(run, builder.getIndexType(),
-                           HostDialect::kExtentAttrName, numExtents++);
+        size = addExtent();
       value = createView(builder, value, type, sizes);
+    } else if (isa<CommType>(old.getType())) {
+      ranks.emplace_back(value, addExtent());
     }
     old.replaceAllUsesWith(value);
   }
+  // A query may be the op that the builder inserts in front of.
+  for (auto [comm, extent] : ranks)
+    replaceNumRanks(comm, extent);
   BitVector unpacked(run.getNumArguments());
   (void)run.eraseArguments(unpacked.set(0, numArguments));
 }

@@ -6,7 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Conversion/NormToHost/Signature.h"
-#include "NormDialect/Dialect/NormDialect.h"
+#include "NormDialect/Dialect/NormOps.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/StringExtras.h"
@@ -51,8 +51,17 @@ ArrayRef<int64_t> Parameter::getShape() const {
                     : ArrayRef<int64_t>();
 }
 
+bool Parameter::isComm() const { return isa<CommType>(type); }
+
+ArrayRef<int64_t> Parameter::getPackedShape() const {
+  return isComm() ? ArrayRef(ShapedType::kDynamic) : getShape();
+}
+
 static Parameter getParameter(const Twine &name, Type type) {
-  ElementType element = *getABIElementType(getElementTypeOrSelf(type));
+  ElementType element =
+      isa<CommType>(type)
+          ? ElementType{NORM_I64, sizeof(int64_t), "const NormComm *"}
+          : *getABIElementType(getElementTypeOrSelf(type));
   int64_t alignment =
       isa<TensorType>(type) ? NormDialect::kDefaultAlignment : element.bytes;
   return {name.str(), type, element, {}, alignment, std::nullopt};
@@ -81,6 +90,10 @@ int64_t Signature::getNumExtents() const {
   for (const Parameter &argument : arguments)
     count += llvm::count_if(argument.getShape(), ShapedType::isDynamic);
   return count;
+}
+
+int64_t Signature::getNumComms() const {
+  return llvm::count_if(arguments, std::mem_fn(&Parameter::isComm));
 }
 
 int64_t Signature::getNumResultAxes() const {
@@ -114,7 +127,10 @@ bool norm::isReservedInC(StringRef name) {
       "typeid typename typeof typeof_unqual union unix unreachable unsigned "
       "using virtual void volatile while xor xor_eq NULL NormCall NormFunction "
       "NormKind NormLibrary NormStatus NormType NormValue norm_last_error "
-      "norm_library";
+      "norm_library NormComm NormMemory NormNcclId norm_comm_abort "
+      "norm_comm_all_gather norm_comm_check norm_comm_close "
+      "norm_comm_num_ranks norm_comm_wait norm_nccl_borrow norm_nccl_create "
+      "norm_nccl_unique_id";
   return name.empty() || llvm::isDigit(name.front()) || name.front() == '_' ||
          name.starts_with("NORM_") || name.starts_with(kPrivatePrefix) ||
          (name.ends_with("_t") && name.size() > StringRef("int_t").size()) ||

@@ -39,14 +39,19 @@ struct Parameter {
   std::optional<int64_t> inplace;
 
   bool isTensor() const { return isa<RankedTensorType>(type); }
-  /// Returns a tensor's shape, and no extents for a scalar.
+  bool isComm() const;
+  /// Returns a tensor's shape, and no extents for anything else.
   ArrayRef<int64_t> getShape() const;
+  /// Returns the shape in the signature table, where a communicator has one.
+  ArrayRef<int64_t> getPackedShape() const;
 };
 
 struct Signature {
   explicit Signature(host::EntryOp entry);
 
+  /// Returns the number of `?`s in the arguments.
   int64_t getNumExtents() const;
+  int64_t getNumComms() const;
   int64_t getNumResultAxes() const;
 
   SmallVector<Parameter> arguments, results;

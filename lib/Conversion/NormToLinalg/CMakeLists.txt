@@ -1,5 +1,7 @@
 norm_add_library(NormToLinalg
+  Collectives.cpp
   NormToLinalg.cpp
 
-  LINK NormTransforms
-  MLIR MLIRLinalgDialect MLIRSCFDialect)
+  LINK NormCollectives NormTransforms
+  MLIR MLIRBufferizationDialect MLIRControlFlowDialect MLIRFuncDialect
+       MLIRLinalgDialect MLIRMemRefDialect MLIRSCFDialect)

@@ -12,14 +12,20 @@
 //===----------------------------------------------------------------------===//
 
 #include "Conversion/NormToLinalg/NormToLinalg.h"
+#include "Conversion/NormToLinalg/Collectives.h"
+#include "Dialect/Host/HostOps.h"
 #include "Dialect/Norm/Domain.h"
 #include "NormDialect/Conversion/Passes.h"
 #include "Support/Expr.h"
 #include "Transforms/Generalize.h"
 #include "Transforms/Reshapes.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -332,6 +338,36 @@ static void lower(Lowering &lowering, WindowSumOp op) {
   lowering.stored[op] = nest.finish(zero.wrap(loop.getResult(0))).front();
 }
 
+static void lower(Lowering &lowering, AllReduceOp op) {
+  ImplicitLocOpBuilder &builder = lowering.builder;
+  Dims indexing(op.getDims());
+  if (indexing.empty())
+    indexing.push_back(kUnitAxis);
+  auto statistics = llvm::map_to_vector(op.getStatistics(), [&](Value value) {
+    return materialize(lowering, value, indexing).tensor;
+  });
+  Value comm = getOuterComm(op);
+  Expr ranks = getNumRanks(builder, comm);
+  Message sent(op, lowering.getCount(builder, op.getDims()));
+  Exprs header =
+      sent.getHeader(lowering.getCount(builder, op.getReducedDims()));
+  Value received = exchange(comm, header, statistics, sent.getWords() * ranks);
+
+  const DimSet &varying = lowering.variation[op.getCount()];
+  LoopNest nest(lowering, varying);
+  for (Type type : op.getResultTypes())
+    nest.addOutput(lowering.createEmpty(type, toDims(varying)));
+  Expr group = nest.getPosition(op.getDims());
+  Message message(op, nest.getCount(op.getDims()));
+  Exprs merged = message.merge(group.wrap(ranks), group, [&](Expr offset) {
+    return offset.wrap(tensor::ExtractOp::create(offset.getBuilder(), received,
+                                                 Value(offset)));
+  });
+  for (auto [result, stored] :
+       llvm::zip_equal(op.getResults(), nest.finish(merged)))
+    lowering.stored[result] = stored;
+}
+
 /// Stores the results of `op` that a user would compute many times over: those
 /// that vary, but along fewer dimensions than the user does.
 static void storeSharedResults(Lowering &lowering, Operation *op) {
@@ -383,7 +419,7 @@ void norm::lowerToLinalg(RewriterBase &rewriter, GenericOp op) {
         input, getInputIndexing(op, index)};
   for (Operation &nested : op.getBody()->without_terminator())
     TypeSwitch<Operation *>(&nested)
-        .Case<SumOp, MomentsOp, DotOp, WindowSumOp>(
+        .Case<SumOp, MomentsOp, DotOp, WindowSumOp, AllReduceOp>(
             [&](auto reduction) { lower(lowering, reduction); })
         .Default(
             [&](Operation *other) { storeSharedResults(lowering, other); });
@@ -396,6 +432,16 @@ struct NormToLinalgPass : norm::impl::NormToLinalgPassBase<NormToLinalgPass> {
     IRRewriter rewriter(&getContext());
     generalizeAll(rewriter, getOperation());
     getOperation()->walk([&](GenericOp op) { lowerToLinalg(rewriter, op); });
+    if (!isForHost && failed(convertCollectivesToCalls(getOperation())))
+      signalPassFailure();
   }
+
+  bool isForHost = false;
 };
 } // namespace
+
+std::unique_ptr<Pass> norm::createNormToLinalgForHostPass() {
+  auto pass = std::make_unique<NormToLinalgPass>();
+  pass->isForHost = true;
+  return pass;
+}

@@ -90,6 +90,30 @@ def Host_TensorMapOp : Host_Op<"tensor_map"> {
   }];
 }
 
+// A `!norm.comm`, which this dialect only passes on.
+defvar Host_Comm = AnyType;
+
+def Host_NumRanksOp : Host_Op<"num_ranks", [Pure]> {
+  let summary = "The number of ranks of a communicator";
+  let arguments = (ins Host_Comm:$comm);
+  let results = (outs Index:$result);
+  let assemblyFormat = "$comm attr-dict `:` type($comm)";
+}
+
+def Host_Words : MemRefRankOf<[F32, F64], [1]>;
+
+def Host_AllGatherOp
+    : Host_Op<"all_gather", [MemoryEffects<[MemRead, MemWrite]>]> {
+  let summary = "Gives every rank the message of each, in rank order";
+  let description = [{
+    Both buffers are dense, and `receive` has room for a `send` per rank.
+  }];
+  let arguments = (ins Host_Comm:$comm, Host_Words:$send, Host_Words:$receive);
+  let assemblyFormat = [{
+    $send `into` $receive `across` $comm attr-dict `:` type(operands)
+  }];
+}
+
 def Host_Matrices : MemRefRankOf<[F16, BF16, F32, F64], [3]>;
 
 def Host_MatmulOp : Host_Op<"matmul"> {

@@ -1,4 +1,5 @@
 norm_add_library(NormDialect
+  Collectives.cpp
   Domain.cpp
   GenericBuilder.cpp
   GradOps.cpp

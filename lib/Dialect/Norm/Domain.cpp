@@ -128,7 +128,7 @@ Variation::Variation(GenericOp op) {
       varying |= dims.at(operand);
     if (auto domainOp = dyn_cast<DomainOpInterface>(nested)) {
       DimSet along = toDimSet(domainOp.getDims(), numDims);
-      if (isa<IndexOp, WindowSumOp>(nested))
+      if (isa<AllReduceOp, IndexOp, WindowSumOp>(nested))
         varying |= along;
       else
         varying.reset(along);

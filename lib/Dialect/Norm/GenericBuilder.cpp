@@ -115,7 +115,7 @@ void GenericBuilder::closeBody() {
                     llvm::map_to_vector(results, std::mem_fn(&Access::value)));
   shareRepeatedValues(*block);
   for (Operation &op : llvm::make_early_inc_range(llvm::reverse(*block)))
-    if (op.use_empty() && !isa<YieldOp>(op))
+    if (op.use_empty() && !isa<AllReduceOp, YieldOp>(op))
       op.erase();
   for (size_t index : llvm::reverse(llvm::seq(inputs.size()))) {
     if (!block->getArgument(index).use_empty())

@@ -9,8 +9,10 @@
 #include "NormDialect/Dialect/NormSchedules.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/DialectImplementation.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
 #include "mlir/Interfaces/ViewLikeInterface.h"
+#include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 using namespace mlir::norm;
@@ -19,6 +21,10 @@ void NormDialect::initialize() {
   addOperations<
 #define GET_OP_LIST
 #include "NormDialect/Dialect/NormOps.cpp.inc"
+      >();
+  addTypes<
+#define GET_TYPEDEF_LIST
+#include "NormDialect/Dialect/NormTypes.cpp.inc"
       >();
   registerSchedules();
 }
@@ -147,6 +153,21 @@ static void printMomentum(OpAsmPrinter &printer, Operation *, Value operand,
     printer.printAttributeWithoutType(constant);
   }
 }
+
+/// Has no syntax. Each of `operands`, and a result for each, has `type`.
+static ParseResult parseOneTypeEach(
+    OpAsmParser &, ArrayRef<OpAsmParser::UnresolvedOperand> operands, Type type,
+    SmallVectorImpl<Type> &operandTypes, SmallVectorImpl<Type> &resultTypes) {
+  operandTypes.assign(operands.size(), type);
+  resultTypes.assign(operands.size(), type);
+  return success();
+}
+
+static void printOneTypeEach(OpAsmPrinter &, Operation *, ValueRange, Type,
+                             TypeRange, TypeRange) {}
+
+#define GET_TYPEDEF_CLASSES
+#include "NormDialect/Dialect/NormTypes.cpp.inc"
 
 #include "NormDialect/Dialect/NormDialect.cpp.inc"
 #include "NormDialect/Dialect/NormInterfaces.cpp.inc"

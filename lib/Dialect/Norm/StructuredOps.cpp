@@ -38,6 +38,11 @@ OperandRange GenericOp::getYieldedValues() {
   return getBody()->getTerminator()->getOperands();
 }
 
+AllReduceOp GenericOp::getAllReduce() {
+  auto ops = getOps<AllReduceOp>();
+  return ops.empty() ? AllReduceOp() : *ops.begin();
+}
+
 /// Verifies the maps of the inputs or of the results, as `kind` says. A dynamic
 /// entry of `extents` takes the first static size that is tied to it.
 static LogicalResult verifyMaps(GenericOp op, StringRef kind, TypeRange types,
@@ -121,6 +126,23 @@ static bool hasShapedValues(Operation *op) {
       .wasInterrupted();
 }
 
+/// Verifies the constraints of `op` that concern the body around it.
+static LogicalResult verifyInBody(AllReduceOp op, const Variation &variation) {
+  GenericOp parent = op.getParentOp();
+  for (Value statistic : op.getStatistics()) { // (3)
+    DimSet missing = variation[statistic];
+    missing.reset(toDimSet(op.getDims(), parent.getNumDims()));
+    missing.reset(getUnitDims(parent));
+    if (missing.any())
+      return op.emitOpError()
+             << "has a statistic that varies along dimension "
+             << missing.find_first() << ", which 'per' does not name";
+  }
+  if (!isa<BlockArgument>(op.getComm())) // (4)
+    return op.emitOpError("needs an argument of the body as its communicator");
+  return success();
+}
+
 LogicalResult GenericOp::verifyRegions() {
   if (failed(verifyElements(*this, "input", getInputs().getTypes(), // (4)
                             getBody()->getArgumentTypes())) ||
@@ -128,13 +150,16 @@ LogicalResult GenericOp::verifyRegions() {
                             getYieldedValues().getTypes())))
     return failure();
 
+  AllReduceOp collective = getAllReduce();
   // Dominance is verified after this hook, and `Variation` depends on it.
   for (Operation &op : *getBody()) {
     for (Value operand : getBodyOperands(&op))
       if (Operation *definition = operand.getDefiningOp();
           definition && !definition->isBeforeInBlock(&op))
         return op.emitOpError() << "uses a value before its definition";
-    if (!isMemoryEffectFree(&op)) // (6)
+    if (isa<AllReduceOp>(op) && &op != collective) // (6)
+      return op.emitOpError("is the second collective of its norm.generic");
+    if (&op != collective && !isMemoryEffectFree(&op))
       return op.emitOpError() << "has side effects, so it cannot be in the "
                                  "body of a norm.generic";
     if (hasShapedValues(&op))
@@ -151,7 +176,7 @@ LogicalResult GenericOp::verifyRegions() {
       return emitOpError() << "result " << index << " varies along dimension "
                            << missing.find_first() << ", which its map lacks";
   }
-  return success();
+  return collective ? verifyInBody(collective, variation) : success();
 }
 
 LogicalResult

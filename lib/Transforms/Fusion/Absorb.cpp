@@ -408,6 +408,9 @@ Absorption norm::absorbConsumer(RewriterBase &rewriter, GenericOp op,
   if (!obstacle.empty())
     return {{}, obstacle};
 
+  if (wouldReorderCollective(op, sink))
+    return {{}, "the collective would pass another op with side effects"};
+
   detachShapeQueries(rewriter, op);
   Dependents dependents(op, sink);
   obstacle = findOrderObstacle(dependents, links, inputs);

@@ -100,6 +100,21 @@ void Dependents::moveAfter(RewriterBase &rewriter, Operation *op) {
     rewriter.moveOpAfter(dependent, op);
 }
 
+/// Communicating both reads and writes. An op that only writes, as an assertion
+/// does, cannot wait for another rank.
+static bool mayCommunicate(Operation &op) {
+  auto effects = getEffectsRecursively(&op);
+  return !effects || llvm::any_of(*effects, [](const auto &effect) {
+    return isa<MemoryEffects::Read>(effect.getEffect());
+  });
+}
+
+bool norm::wouldReorderCollective(Operation *op, Operation *target) {
+  return !isMemoryEffectFree(op) &&
+         std::any_of(std::next(op->getIterator()), target->getIterator(),
+                     mayCommunicate);
+}
+
 static bool containsGeneric(Operation *op) {
   return op->walk([](GenericOp) { return WalkResult::interrupt(); })
       .wasInterrupted();

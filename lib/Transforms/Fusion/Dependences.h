@@ -39,6 +39,10 @@ private:
 /// `norm.generic`s and the ops around them: a caller may still hold one.
 void eraseWithDeadOperands(RewriterBase &rewriter, Operation *op);
 
+/// Returns true if `op` is a collective, and may not move down to `target` in
+/// its block.
+bool wouldReorderCollective(Operation *op, Operation *target);
+
 } // namespace mlir::norm
 
 #endif // NORMDIALECT_LIB_TRANSFORMS_FUSION_DEPENDENCES_H

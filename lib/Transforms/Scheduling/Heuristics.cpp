@@ -77,6 +77,7 @@ public:
 
 private:
   int64_t estimate(ArrayRef<int64_t> dims) const;
+  bool isCollective() const { return GenericOp(structure.op).getAllReduce(); }
   Attribute ifFits(Attribute schedule) const;
   int64_t getMaxVectors(int64_t lanes, int64_t loads) const;
   int64_t getMaxVectorsInBlock(int64_t lanes, int64_t threads) const;
@@ -394,6 +395,9 @@ Tiling Chooser::getLoopTiling() const {
 }
 
 int64_t Chooser::getParts(const Tiling &tiling) const {
+  // A collective with one part needs no merge kernel.
+  if (isCollective() && getTiles(tiling) <= kMaxUnsplitSteps)
+    return 1;
   int64_t blocks = chip.getMultiprocessors() * kBlocksPerMultiprocessor;
   int64_t most =
       std::clamp<int64_t>(blocks / getUnits(tiling), 1, getTiles(tiling));
@@ -462,6 +466,8 @@ Attribute Chooser::choose() const {
     return pointwise();
 
   Tiling loop = getLoopTiling();
+  if (isCollective())
+    return split(loop);
   bool isWorthSplitting =
       getParts(loop) > 1 && getTiles(loop) > kMaxUnsplitSteps;
   int64_t blocks = getRowBlocks();

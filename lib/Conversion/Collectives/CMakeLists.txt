@@ -1,0 +1,2 @@
+norm_add_library(NormCollectives Message.cpp
+  LINK NormDialect NormHostDialect NormSupport)

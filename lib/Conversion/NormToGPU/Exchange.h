@@ -1,0 +1,48 @@
+//===- Exchange.h - The collective between the kernels of a split ---------===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef NORMDIALECT_LIB_CONVERSION_NORMTOGPU_EXCHANGE_H
+#define NORMDIALECT_LIB_CONVERSION_NORMTOGPU_EXCHANGE_H
+
+#include "Conversion/Collectives/Message.h"
+#include "Conversion/NormToGPU/BoundOp.h"
+#include "Conversion/NormToGPU/Site.h"
+
+namespace mlir::norm {
+
+/// The buffers of a `norm.all_reduce`, and its three steps.
+class Exchange {
+public:
+  Exchange(Host &host, const Structure &structure, AllReduceOp op);
+
+  /// Writes the group at `site` into this rank's message, if the thread is
+  /// active there. `statistics` are the results of all the statistics' ops.
+  void post(Kernel &kernel, const Site &site, const Exprs &statistics);
+
+  /// Enqueues the all-gather.
+  void gather();
+
+  /// Returns the results of the op for the group at `site`.
+  Exprs merge(Kernel &kernel, const Site &site);
+
+private:
+  Operand allocate(Expr words);
+
+  Host &host;
+  const Structure &structure;
+  AllReduceOp op;
+  /// Numbers the groups as all ranks do, whatever their layouts.
+  Access groups;
+  /// Values of the host.
+  Expr numGroups, numRanks;
+  Exprs header;
+  Operand send, receive;
+};
+
+} // namespace mlir::norm
+
+#endif // NORMDIALECT_LIB_CONVERSION_NORMTOGPU_EXCHANGE_H
