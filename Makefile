@@ -50,6 +50,7 @@ demo: configure cuda
 	    --remarks --check
 
 test: all venv cuda
+	@$(INSTALL) libmpich-dev mpich
 	$(WITH_CUDA) $(VENV)/lit -sv -j $(JOBS) -o build/test/results.json \
 	    $(LIT_ARGS) build/test
 

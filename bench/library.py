@@ -11,7 +11,7 @@ class CallError(Exception):
     """The library returned a status other than NORM_SUCCESS."""
 
 
-class _NormCall(ctypes.Structure):
+class NormCall(ctypes.Structure):
     _fields_ = (
         ("size", ctypes.c_size_t),
         ("stream", ctypes.c_void_p),
@@ -27,7 +27,7 @@ class Library:
         self._name = FUNCTION + suffix
         self._library = ctypes.CDLL(str(path))
         self._library.norm_last_error.restype = ctypes.c_char_p
-        self._call = _NormCall(size=ctypes.sizeof(_NormCall))
+        self._call = NormCall(size=ctypes.sizeof(NormCall))
         self._invoke("_prepare")
 
     def workspace_bytes(self) -> int:

@@ -1,0 +1,31 @@
+// The functions that processes.py calls.
+
+!x = tensor<?x?x?xf32>
+!p = tensor<?xf32>
+
+func.func @forward(%x: !x, %comm: !norm.comm, %m: !p {norm.inplace = 3}, %v: !p {norm.inplace = 4})
+    -> (!x, !p, !p, !p, !p) {
+  %r:5 = norm.sync_batch_norm %x across(%comm) running(%m, %v)
+      axes = [0, 2] epsilon = 1.0e-5 momentum = 0.25 unbiased
+      : (!x, !norm.comm, !p, !p) -> (!x, !p, !p, !p, !p)
+  return %r#0, %r#1, %r#2, %r#3, %r#4 : !x, !p, !p, !p, !p
+}
+
+func.func @backward(%dy: !x, %x: !x, %comm: !norm.comm, %mean: !p, %rstd: !p) -> (!x, !p, !p) {
+  %d:3 = norm.sync_batch_norm_grad %dy, %x across(%comm) mean(%mean) rstd(%rstd) axes = [0, 2]
+      : (!x, !x, !norm.comm, !p, !p) -> (!x, !p, !p)
+  return %d#0, %d#1, %d#2 : !x, !p, !p
+}
+
+// Three forward collectives, on %a, %a and %b. The first is unused, the second
+// repeats it, and its consumer comes after the third.
+func.func @lazy(%a: !x, %b: !x, %comm: !norm.comm) -> !x {
+  %unused:3 = norm.sync_batch_norm %a across(%comm) axes = [0, 2] epsilon = 1.0e-5
+      : (!x, !norm.comm) -> (!x, !p, !p)
+  %used:3 = norm.sync_batch_norm %a across(%comm) axes = [0, 2] epsilon = 1.0e-5
+      : (!x, !norm.comm) -> (!x, !p, !p)
+  %last:3 = norm.sync_batch_norm %b across(%comm) axes = [0, 2] epsilon = 1.0e-5
+      : (!x, !norm.comm) -> (!x, !p, !p)
+  %y = arith.negf %used#0 : !x
+  return %y : !x
+}

@@ -1,0 +1,320 @@
+"""The hard cases of ranks, with one process for each.
+
+Usage: processes.py pipes|nccl LIBRARY, where LIBRARY is layers.mlir compiled.
+"""
+
+import ctypes as c
+import itertools
+import multiprocessing
+import os
+import signal
+import sys
+import time
+
+import numpy as np
+from library import Call, Library, Refused
+from providers import COMM_ERROR, TIMEOUT, Mesh, Nccl, Pipes
+
+ON_GPU = sys.argv[1] == "nccl"
+# A healthy rank may be this late on a busy machine.
+PATIENCE_SECONDS = 30
+DEADLINE_SECONDS = 1
+AXES = (0, 2)
+
+
+class Bound:
+    """A function and its buffers. Results and workspace start as NaN."""
+
+    def __init__(self, rank, name, *inputs):
+        self.rank, self.function = rank, rank.library.functions[name]
+        provider, f = rank.provider, self.function
+        self.buffers, pointers, extents = [], [], []
+        inputs = iter(inputs)
+        for argument in f.arguments[: f.num_arguments]:
+            if argument.name == b"comm":
+                self.buffers.append(None)
+                pointers.append(c.addressof(provider.comm))
+                extents.append(provider.comm.num_ranks)
+                continue
+            array = np.ascontiguousarray(next(inputs), np.float32)
+            self.buffers.append(self.upload(array))
+            pointers.append(provider.address(self.buffers[-1]))
+            extents += array.shape
+        self.extents = (c.c_int64 * f.num_extents)(*extents)
+
+        shapes, needed = (c.c_int64 * f.num_result_axes)(), c.c_size_t()
+        rank.library.check(f.result_shapes(self.extents, shapes))
+        rank.library.check(f.workspace_bytes(None, self.extents, c.byref(needed)))
+        sizes = iter(shapes)
+        self.results = [
+            np.full([next(sizes) for _ in range(result.rank)], np.nan, np.float32)
+            for result in f.results[: f.num_results]
+        ]
+        self.outputs = [self.upload(result) for result in self.results]
+        for index, buffer in enumerate(self.buffers):
+            if f.arguments[index].inplace >= 0:
+                self.outputs[f.arguments[index].inplace] = buffer
+        pointers += map(provider.address, self.outputs)
+        self.values = (c.c_void_p * len(pointers))(*pointers)
+        self.workspace = self.upload(np.full(needed.value, 0xFF, np.uint8))
+        self.call = Call(
+            c.sizeof(Call), provider.stream, provider.address(self.workspace), needed
+        )
+
+    def upload(self, array):
+        buffer = self.rank.provider.allocate(array.nbytes)
+        self.rank.provider.write(buffer, array)
+        return buffer
+
+    def enqueue(self):
+        status = self.function.invoke(c.byref(self.call), self.values, self.extents)
+        self.rank.library.check(status)
+
+    def read(self):
+        for buffer, result in zip(self.outputs, self.results, strict=True):
+            self.rank.provider.read(buffer, result)
+        return [result.copy() for result in self.results]
+
+    def run(self):
+        self.enqueue()
+        self.rank.wait()
+        return self.read()
+
+
+class Rank:
+    def __init__(self, mesh, **options):
+        self.mesh, self.library = mesh, Library(sys.argv[2])
+        kind = Nccl if ON_GPU else Pipes
+        self.provider = kind(self.library, mesh, PATIENCE_SECONDS, **options)
+
+    def control(self, action, *arguments):
+        function = getattr(self.library.dll, f"norm_comm_{action}")
+        self.library.check(function(c.byref(self.provider.comm), *arguments))
+
+    def wait(self, seconds=PATIENCE_SECONDS):
+        self.control("wait", self.provider.stream, c.c_int64(1000 * seconds))
+
+    def part(self, joined, sizes):
+        """Returns this rank's samples. The ranks that `sizes` omits have none."""
+        ends = np.cumsum([0, *sizes, *[0] * self.mesh.size])
+        return joined[ends[self.mesh.rank] : ends[self.mesh.rank + 1]]
+
+    def forward(self, x):
+        channels = x.shape[1]
+        return Bound(self, "forward", x, np.full(channels, 2), np.full(channels, 8))
+
+    def step(self, x, dy, sizes):
+        """Checks forward and backward against one batch norm on the joined batch."""
+        y, *shared = self.forward(self.part(x, sizes)).run()
+        assert len(set(self.mesh.gather(np.array(shared).tobytes()))) == 1
+        own = self.part(dy, sizes), self.part(x, sizes)
+        dx, dscale, dbias = Bound(self, "backward", *own, *shared[:2]).run()
+
+        x, dy = np.asarray(x, np.float64), np.asarray(dy, np.float64)
+        n = x.shape[0] * x.shape[2]
+
+        def average(values):
+            return values.sum(AXES, keepdims=True) / max(n, 1)
+
+        mean = average(x)
+        variance = average((x - mean) ** 2)
+        rstd = (variance + 1e-5) ** -0.5
+        h = (x - mean) * rstd
+        momentum = 0.25 if n else 0
+        running_mean = 2 + momentum * (mean - 2)
+        running_variance = 8 + momentum * (variance * n / max(n - 1, 1) - 8)
+        assert_close(y, self.part(h, sizes))
+        expected = [mean, rstd, running_mean, running_variance]
+        assert_close(shared, [each.ravel() for each in expected])
+        joined = rstd * (dy - average(dy) - h * average(dy * h))
+        assert_close(dx, self.part(joined, sizes))
+        for got, terms in (dscale, dy * h), (dbias, dy):
+            terms = self.part(terms, sizes)
+            assert_close(got, terms.sum(AXES), scale=abs(terms).sum(AXES).max())
+        return shared, dx
+
+
+def assert_close(got, expected, scale=1):
+    assert np.shape(got) == np.shape(expected)
+    np.testing.assert_allclose(got, expected, rtol=1e-5, atol=1e-5 * scale)
+
+
+def batch(samples, channels=5, pixels=37, seed=0):
+    """Every sample of every channel has a mean of its own."""
+    rng = np.random.default_rng(seed)
+    x = rng.standard_normal((samples, channels, pixels), np.float32)
+    return x + rng.standard_normal((samples, channels, 1), np.float32)
+
+
+def ranks_are_weighted_by_their_counts(rank):
+    x, dy = np.reshape([[0, 4, 4, 4], [0, 1, 0, 0]], (2, 4, 1, 1))
+    (mean, rstd, *_), dx = rank.step(x, dy, [1, 3])
+    assert_close([mean, rstd], [[3], [3**-0.5]])
+    assert_close(dx.ravel(), rank.part([0, 0.3849, -0.19245, -0.19245], [1, 3]))
+
+
+def uneven_and_empty_ranks_take_part(rank):
+    for sizes in [40, 3, 9], [0, 7, 2], [5, 0, 0], [0, 0, 0]:
+        sizes = sizes[: rank.mesh.size]
+        rank.step(batch(sum(sizes)), batch(sum(sizes), seed=1), sizes)
+
+
+def counts_travel_exactly(rank):
+    rank.step(batch(2, pixels=1), batch(2, pixels=1, seed=1), [1, 1])
+    # No f32 holds this count. The samples lie along axis 2 to be made quickly.
+    count = 2**24 + 1 if rank.mesh.rank == 0 else 1
+    x = np.full((1, 1, count), 0 if rank.mesh.rank == 0 else 2**24, np.float32)
+    _, mean, *_ = rank.forward(x).run()
+    others = rank.mesh.size - 1
+    assert_close(mean, [others * 2**24 / (2**24 + 1 + others)])
+    if not ON_GPU:
+        high, low = np.frombuffer(rank.provider.sent[-1], np.float32)[:2]
+        assert int(high) * 2**24 + int(low) == count
+
+
+def unused_collectives_keep_their_turns(rank):
+    sizes = [2] * rank.mesh.size
+    a, b = batch(sum(sizes)), batch(sum(sizes), seed=1)
+
+    def normalized(x):
+        h = x - x.mean(AXES, keepdims=True)
+        return rank.part(h / np.sqrt(x.var(AXES, keepdims=True) + 1e-5), sizes)
+
+    if rank.mesh.rank == 0:
+        (y,) = Bound(rank, "lazy", rank.part(a, sizes), rank.part(b, sizes)).run()
+        assert_close(-y, normalized(a))
+        return
+    for x in a, a, b:
+        assert_close(rank.forward(rank.part(x, sizes)).run()[0], normalized(x))
+
+
+def a_graph_replays_on_new_data(rank):
+    """Against plain calls, whose running statistics advance once each."""
+    provider, samples = rank.provider, [30, 0, 4][rank.mesh.rank]
+    x = batch(samples)
+    pairs = []
+    for _ in range(2):
+        forward = rank.forward(x)
+        backward = Bound(rank, "backward", x, x, x.sum(AXES), x.sum(AXES))
+        backward.values[1] = forward.values[0]
+        backward.values[3:5] = forward.values[5:7]
+        pairs.append((forward, backward))
+    captured, plain = pairs
+    graph = provider.capture(lambda: [half.enqueue() for half in captured])
+    for seed in range(3):
+        for forward, _ in pairs:
+            provider.write(forward.buffers[0], batch(samples, seed=seed + 1) + seed)
+        provider.replay(graph)
+        rank.wait()
+        for replayed, called in zip(captured, plain, strict=True):
+            for got, expected in zip(replayed.read(), called.run(), strict=True):
+                assert np.isfinite(got).all() and got.tobytes() == expected.tobytes()
+    provider.destroy(graph)
+
+
+def healthy(mesh):
+    rank = Rank(mesh)
+    cases = [
+        ranks_are_weighted_by_their_counts,
+        uneven_and_empty_ranks_take_part,
+        counts_travel_exactly,
+        unused_collectives_keep_their_turns,
+        *[a_graph_replays_on_new_data] * ON_GPU,
+    ]
+    for case in cases:
+        case(rank)
+        mesh.gather(b"")
+        if mesh.rank == 0:
+            print(f"passed {case.__name__} on {mesh.size} ranks", flush=True)
+    rank.control("close")
+
+
+def borrowed(mesh):
+    rank = Rank(mesh, borrow=True)
+    uneven_and_empty_ranks_take_part(rank)
+    rank.control("close")
+    assert rank.provider.nccl.ncclCommDestroy(rank.provider.handle) == 0
+
+
+def lose_a_peer(mesh, how, abort):
+    """Rank 1 does `how` in place of its second call."""
+    rank = Rank(mesh)
+    bound = rank.forward(batch(3))
+    before = bound.run()
+    mesh.gather(b"")
+    if mesh.rank == 1:
+        how(mesh)
+        return
+
+    rank.provider.seconds = DEADLINE_SECONDS
+    start = time.monotonic()
+    try:
+        bound.enqueue()
+        rank.wait(DEADLINE_SECONDS)
+        raise AssertionError("the call succeeded without its peer")
+    except Refused as refused:
+        print(f"{how.__name__}: {refused}", flush=True)
+        assert str(refused).startswith((f"status {COMM_ERROR}:", f"status {TIMEOUT}:"))
+    noticed = time.monotonic()
+    assert noticed - start < DEADLINE_SECONDS + 2
+    if abort:
+        rank.control("abort")
+    rank.control("close")
+    if ON_GPU:
+        rank.provider.call("cuStreamSynchronize", rank.provider.stream)
+    else:
+        assert all(map(np.array_equal, before, bound.read()))
+    print(f"closed after {time.monotonic() - noticed:.1f} s", flush=True)
+    assert time.monotonic() - noticed < PATIENCE_SECONDS / 2
+
+
+def skip(mesh):
+    """Stays alive until the other rank has ended."""
+    try:
+        while True:
+            mesh.pipes[0].recv_bytes()
+    except EOFError:
+        os._exit(0)
+
+
+def die(mesh):
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def launch(size, body, *arguments):
+    """Runs `body` on `size` ranks, and returns their exit codes."""
+    pipes = [[None] * size for _ in range(size)]
+    for first, second in itertools.combinations(range(size), 2):
+        pipes[first][second], pipes[second][first] = multiprocessing.Pipe()
+
+    def close_except(own):
+        for pipe in itertools.chain(*pipes):
+            if pipe and pipe not in own:
+                pipe.close()
+
+    def main(own):
+        close_except(own)
+        body(Mesh(own), *arguments)
+
+    context = multiprocessing.get_context("fork")
+    processes = [context.Process(target=main, args=[own]) for own in pipes]
+    for process in processes:
+        process.start()
+    close_except([])
+    deadline = time.monotonic() + 4 * PATIENCE_SECONDS
+    for process in processes:
+        process.join(max(deadline - time.monotonic(), 0))
+    codes = [process.exitcode for process in processes]
+    for process in processes:
+        process.kill()
+    return codes
+
+
+assert launch(2, healthy) == [0, 0]
+assert launch(3, healthy) == [0, 0, 0]
+assert launch(2, lose_a_peer, skip, False) == [0, 0]
+assert launch(2, lose_a_peer, die, False) == [0, -signal.SIGKILL]
+if ON_GPU:
+    assert launch(2, lose_a_peer, skip, True) == [0, 0]
+    assert launch(2, borrowed) == [0, 0]
+print("all passed")
