@@ -1,3 +1,4 @@
+add_subdirectory(Fuzz)
 add_subdirectory(Simulator)
 add_subdirectory(Tools)
 

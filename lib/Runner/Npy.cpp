@@ -27,6 +27,9 @@ constexpr llvm::StringLiteral kMagic = "\x93NUMPY";
 /// The elements start at a multiple of this.
 constexpr size_t kHeaderAlignment = 64;
 
+/// NumPy's own limit. In Fortran order each element costs a step per axis.
+constexpr size_t kMaxAxes = 64;
+
 namespace {
 struct Header {
   std::optional<StringRef> descr;
@@ -203,6 +206,9 @@ Expected<HostTensor> norm::readNpy(StringRef contents, NumberType type,
     return header.takeError();
   StringRef descr = header->descr.value_or("");
   Shape shape = header->shape.value_or(Shape());
+  if (shape.size() > kMaxAxes)
+    return createStringError("the shape has %zu axes, but the limit is %zu",
+                             shape.size(), kMaxAxes);
   std::optional<Element> element = parseElement(descr);
   if (!element)
     return createStringError("dtype '" + descr + "' is not supported");

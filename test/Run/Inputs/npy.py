@@ -162,6 +162,13 @@ class Test(unittest.TestCase):
             (good.replace(b"}", b" "), "the header is malformed"),
             (with_header(b"{'descr': '<f4}"), "the header is malformed"),
             (with_header(b"{'descr': '<f4'}"), "the header lacks"),
+            (
+                with_header(
+                    b"{'descr': '<f4', 'fortran_order': True, 'shape': (%s)}"
+                    % (b"1," * 65)
+                ),
+                "the shape has 65 axes, but the limit is 64",
+            ),
         ]:
             self.expect_refused(contents, message)
 
