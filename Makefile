@@ -90,12 +90,13 @@ lint-format:
 	@$(CLANG_FORMAT) --dry-run --Werror $(SOURCES)
 
 lint-tidy: configure venv
-	@$(INSTALL) $(filter clang-tidy-22,$(CLANG_TIDY))
+	@$(INSTALL) $(filter clang-tidy-22,$(CLANG_TIDY)) libmpich-dev
 	@scripts/find-cuda-headers.sh build/tidy/cuda $(VENV)/python
 	$(BUILD) --target norm-compile
 	@mkdir -p build/tidy/include
 	$(WRITE_HEADER)/libfc.o examples/fc_add_layer_norm.mlir
 	$(WRITE_HEADER)/libf.o test/Runtime/same-bits.mlir
+	$(WRITE_HEADER)/libsync.o examples/sync_batch_norm.mlir
 	scripts/tidy.sh $(CLANG_TIDY) $(JOBS)
 
 lint-python: venv

@@ -23,6 +23,9 @@ for directory in build/tidy/include build/tidy/cuda \
   "$(python3 -c 'import sysconfig; print(sysconfig.get_path("include"))')"; do
   flags+=("-isystem$directory")
 done
+for flag in $(mpicc -show 2>/dev/null); do
+  [[ $flag != -I* ]] || flags+=("-isystem${flag#-I}")
+done
 
 exec python3 scripts/run_tidy.py --tidy "$tidy" --jobs "$jobs" \
   ${TIDY_BATCH:+--batch "$TIDY_BATCH"} --database build/compile_commands.json \
