@@ -14,6 +14,6 @@ norm_add_executable(norm-fuzz-npy
   ${PROJECT_SOURCE_DIR}/lib/Reference/HostTensor.cpp
   ${PROJECT_SOURCE_DIR}/lib/Runner/Npy.cpp
 
-  MLIR MLIRIR)
+  LINK NormDialect)
 target_compile_options(norm-fuzz-npy PRIVATE ${sanitizers})
 target_link_options(norm-fuzz-npy PRIVATE ${sanitizers})
