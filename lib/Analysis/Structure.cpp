@@ -7,6 +7,7 @@
 
 #include "Analysis/Structure.h"
 #include "mlir/IR/TypeUtilities.h"
+#include "llvm/ADT/SetOperations.h"
 
 using namespace mlir;
 using namespace mlir::norm;
@@ -30,6 +31,10 @@ Structure::Structure(GenericOp op)
     results.push_back(Access::dense(getElementTypeOrSelf(result),
                                     getResultIndexing(op, index), extents));
 
+  for (auto [index, result] : llvm::enumerate(results))
+    if (isFullSize(result))
+      elementResults.push_back(index);
+
   SmallVector<const Access *> fullSize = getFullSizeOperands();
   lead = fullSize.empty()
              ? Access::dense(Float32Type::get(op.getContext()),
@@ -43,67 +48,125 @@ Dims Structure::withoutUnitDims(ArrayRef<int64_t> dims) const {
       dims, [&](int64_t dim) { return dim != kUnitAxis && extents[dim] != 1; });
 }
 
-LogicalResult Structure::findDomainOps() {
-  DenseSet<Value> afterStatistics;
-  for (Operation &nested : op.getBody()->without_terminator()) {
-    bool isLate = llvm::any_of(getBodyOperands(&nested), [&](Value operand) {
-      return afterStatistics.contains(operand);
-    });
-    if (isLate || isStatistic(&nested))
-      afterStatistics.insert_range(nested.getResults());
+/// Returns `roots` and what they are computed from, up to the values that
+/// satisfy `isLeaf`.
+static SetVector<Value> findSources(ValueRange roots,
+                                    function_ref<bool(Value)> isLeaf) {
+  SetVector<Value> found(llvm::from_range, roots);
+  for (size_t next = 0; next < found.size(); ++next)
+    if (Operation *scalar = found[next].getDefiningOp();
+        scalar && !isLeaf(found[next]))
+      found.insert_range(getBodyOperands(scalar));
+  return found;
+}
 
-    if (isa<DotOp>(nested))
-      return emitUnsupported(op) << "its product has not been split off";
-    if (auto window = dyn_cast<WindowSumOp>(nested)) {
-      Dims dims = withoutUnitDims(window.getDims());
-      if (!windows.empty() && dims != windowDims)
-        return emitUnsupported(op) << "its windows run along different axes";
-      windows.push_back(window);
-      windowDims = dims;
-    }
-    if (!isStatistic(&nested))
-      continue;
+static bool isReduced(Value value) {
+  return value.getDefiningOp() && isStatistic(value.getDefiningOp());
+}
 
-    DimSet dims =
-        toDimSet(withoutUnitDims(cast<DomainOpInterface>(nested).getDims()),
-                 op.getNumDims());
-    if (isLate)
-      return emitUnsupported(op) << "one statistic depends on another";
-    if (!statistics.empty() &&
-        (dims != reduced ||
-         nested.getResult(0).getType() != getStatisticType()))
-      return emitUnsupported(op) << "its statistics differ in axes or in type";
-    statistics.push_back(&nested);
-    reduced = dims;
+SetVector<Operation *> norm::findReductionsBehind(ValueRange roots) {
+  SetVector<Operation *> reductions;
+  for (Value value : findSources(roots, isReduced))
+    if (isReduced(value))
+      reductions.insert(value.getDefiningOp());
+  return reductions;
+}
+
+DimSet Structure::getReducedDims(Operation *reduction) const {
+  return toDimSet(withoutUnitDims(cast<DomainOpInterface>(reduction).getDims()),
+                  extents.size());
+}
+
+LogicalResult Structure::findWindows() {
+  if (!op.getOps<DotOp>().empty())
+    return emitUnsupported(op) << "its product has not been split off";
+  for (WindowSumOp window : op.getOps<WindowSumOp>()) {
+    Dims dims = withoutUnitDims(window.getDims());
+    if (!windows.empty() && dims != windowDims)
+      return emitUnsupported(op) << "its windows run along different axes";
+    windows.push_back(window);
+    windowDims = dims;
   }
-  if (!windows.empty() && !statistics.empty())
-    return emitUnsupported(op) << "it has both a window and statistics";
   return success();
 }
 
-LogicalResult Structure::checkOperands() const {
+LogicalResult Structure::findReductions() {
+  auto reductions = llvm::filter_to_vector(
+      llvm::make_pointer_range(*op.getBody()), isStatistic);
+  if (reductions.empty())
+    return success();
+  if (!windows.empty())
+    return emitUnsupported(op) << "it has both a window and statistics";
+
+  // The statistics are what the elements need, or else whatever comes first.
+  SetVector<Operation *> needed = findReductionsBehind(getOutputs());
+  Operation *model = needed.empty() ? reductions.front() : needed.front();
+  reduced = getReducedDims(model);
+  for (Operation *reduction : reductions) {
+    SetVector<Operation *> earlier =
+        findReductionsBehind(reduction->getOperands());
+    DimSet dims = getReducedDims(reduction);
+    if (earlier.empty() && dims == reduced &&
+        reduction->getResult(0).getType() == model->getResult(0).getType()) {
+      statistics.push_back(reduction);
+      continue;
+    }
+    if (needed.contains(reduction) || !isa<SumOp>(reduction) ||
+        !llvm::set_is_subset(
+            earlier, SetVector<Operation *>(llvm::from_range, statistics)))
+      return emitUnsupported(op)
+             << (earlier.empty() ? "its statistics differ in axes or in type"
+                                 : "one statistic depends on another");
+    auto *set = llvm::find_if(
+        totals, [&](const Totals &other) { return other.reduced == dims; });
+    if (set == totals.end())
+      set = &totals.emplace_back(Totals{dims, {}, {}});
+    set->sums.push_back(cast<SumOp>(reduction));
+  }
+  return success();
+}
+
+LogicalResult Structure::classifyResults() {
+  for (auto [index, result] : llvm::enumerate(results)) {
+    if (isFullSize(result))
+      continue;
+    SetVector<Operation *> used =
+        findReductionsBehind(op.getYieldedValues()[index]);
+    auto countUsed = [&](const Totals &set) -> size_t {
+      return llvm::count_if(set.sums,
+                            [&](SumOp sum) { return used.contains(sum); });
+    };
+    auto *set = llvm::find_if(totals, countUsed);
+    bool isTotal = set != totals.end();
+    if (isTotal && countUsed(*set) != used.size())
+      return emitUnsupported(op) << "its statistics differ in axes or in type";
+    if (toDimSet(withoutUnitDims(result.indexing), extents.size()) !=
+        toDimSet(order, extents.size()).reset(isTotal ? set->reduced : reduced))
+      return emitUnsupported(op)
+             << "result " << index
+             << " has neither an element per point nor one per group";
+    (isTotal ? set->results : groupResults).push_back(index);
+  }
+  llvm::erase_if(totals, [](const Totals &set) { return set.results.empty(); });
+
+  AllReduceOp collective = op.getAllReduce();
+  if (collective && (getReducedDims(collective) != toDimSet(order, extents.size()).reset(reduced) || !totals.empty()))
+    return emitUnsupported(op) << "its collective is not per group";
+  return success();
+}
+
+LogicalResult Structure::checkElements() const {
   for (const Access &access : llvm::concat<const Access>(inputs, results))
     if (!isSupportedElement(access.element))
       return emitUnsupported(op)
              << "it has elements of type " << access.element;
-
-  DimSet kept = toDimSet(order, extents.size()).reset(reduced);
-  if (AllReduceOp collective = GenericOp(op).getAllReduce();
-      collective &&
-      toDimSet(withoutUnitDims(collective.getDims()), extents.size()) != kept)
-    return emitUnsupported(op) << "its collective is not per group";
-  for (auto [index, result] : llvm::enumerate(results))
-    if (!isFullSize(result) &&
-        toDimSet(withoutUnitDims(result.indexing), extents.size()) != kept)
-      return emitUnsupported(op)
-             << "result " << index
-             << " has neither an element per point nor one per group";
   return success();
 }
 
 FailureOr<Structure> Structure::analyse(GenericOp op) {
   Structure structure(op);
-  if (failed(structure.findDomainOps()) || failed(structure.checkOperands()))
+  if (failed(structure.findWindows()) || failed(structure.findReductions()) ||
+      failed(structure.checkElements()) || failed(structure.classifyResults()))
     return failure();
   return structure;
 }
@@ -126,6 +189,67 @@ SmallVector<const Access *> Structure::getFullSizeOperands() const {
       operands.push_back(&access);
   return operands;
 }
+
+int64_t Structure::getInputBytes() const {
+  int64_t bytes = 0;
+  for (const Access &input : inputs)
+    if (isFullSize(input))
+      bytes += input.getElementBytes();
+  return bytes;
+}
+
+SmallVector<Value> Structure::getOutputs() const {
+  OperandRange yielded = GenericOp(op).getYieldedValues();
+  auto outputs = llvm::map_to_vector(
+      elementResults, [&](unsigned index) -> Value { return yielded[index]; });
+  for (const Totals &set : totals)
+    for (SumOp sum : set.sums)
+      outputs.push_back(sum.getValue());
+  return outputs;
+}
+
+int64_t Structure::getNumParameters() const {
+  return llvm::count_if(findSources(getOutputs(), isReduced), [&](Value value) {
+    auto input = dyn_cast<BlockArgument>(value);
+    return input && !isFullSize(inputs[input.getArgNumber()]);
+  });
+}
+
+static int64_t getBytes(ArrayRef<Value> floats) {
+  int64_t bytes = 0;
+  for (Value value : floats)
+    bytes += value.getType().getIntOrFloatBitWidth() / 8;
+  return bytes;
+}
+
+SmallVector<Value> Structure::getHeldValues() const {
+  SetVector<Value> known = findSources(
+      llvm::map_to_vector(statistics,
+                          [](Operation *sum) { return sum->getOperand(0); }),
+      isReduced);
+  DimSet all = toDimSet(order, extents.size());
+
+  // Cuts the body at the last known values of at most `bits` bits, or inputs.
+  auto cutAt = [&](unsigned bits) {
+    auto isHeld = [&](Value value) {
+      auto type = dyn_cast<FloatType>(value.getType());
+      return type && type.getWidth() >= 16 && known.contains(value) &&
+             !all.test(variation[value]) &&
+             (type.getWidth() <= bits || isa<BlockArgument>(value));
+    };
+    auto isLeaf = [&](Value value) {
+      return isReduced(value) || isHeld(value);
+    };
+    return llvm::filter_to_vector(findSources(getOutputs(), isLeaf), isHeld);
+  };
+  SmallVector<Value> best = cutAt(64);
+  for (unsigned bits : {32, 16, 0})
+    if (auto other = cutAt(bits); getBytes(other) < getBytes(best))
+      best = other;
+  return best;
+}
+
+int64_t Structure::getHeldBytes() const { return getBytes(getHeldValues()); }
 
 int64_t Structure::getNumPartialValues() const {
   return statistics.size() +

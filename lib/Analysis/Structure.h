@@ -9,6 +9,7 @@
 #define NORMDIALECT_LIB_ANALYSIS_STRUCTURE_H
 
 #include "Analysis/Layout.h"
+#include "llvm/ADT/SetVector.h"
 
 namespace mlir::norm {
 
@@ -26,6 +27,15 @@ struct ColumnAxes {
   Dims channels;
   /// How many adjacent channels share their statistics.
   int64_t groupWidth = 1;
+};
+
+/// The sums along one set of dimensions that no element depends on, and that
+/// are not the op's statistics: the gradients of parameters, for example.
+struct Totals {
+  DimSet reduced;
+  SmallVector<SumOp> sums;
+  /// The results that are computed from them.
+  SmallVector<unsigned> results;
 };
 
 /// The operands, statistics and axes of a `norm.generic` without a product.
@@ -47,6 +57,22 @@ public:
   /// Returns the full-size inputs and results.
   SmallVector<const Access *> getFullSizeOperands() const;
 
+  /// Returns what the full-size inputs have at each point, in bytes.
+  int64_t getInputBytes() const;
+
+  /// Returns what is computed at each point once the statistics are known: the
+  /// elements of the full-size results, and the terms of the totals.
+  SmallVector<Value> getOutputs() const;
+
+  /// Returns how many inputs the outputs need that are not full-size.
+  int64_t getNumParameters() const;
+
+  /// Returns the values to hold at each point while the statistics are merged,
+  /// so that the outputs need not read again what the statistics have read.
+  /// They take the fewest bytes, and then leave the least to compute twice.
+  SmallVector<Value> getHeldValues() const;
+  int64_t getHeldBytes() const;
+
   RowAxes getRowAxes() const;
 
   /// Returns nothing if the groups have a dynamic number of channels, or none.
@@ -65,9 +91,15 @@ public:
   SmallVector<Product> extents;
   std::vector<Access> inputs, results;
 
-  /// The `norm.moments` and `norm.sum` ops, which all reduce `reduced`.
+  /// The results that have an element per point, and one per group.
+  SmallVector<unsigned> elementResults, groupResults;
+
+  /// The `norm.moments` and `norm.sum` ops that reduce `reduced`, and depend on
+  /// no other.
   SmallVector<Operation *> statistics;
   DimSet reduced;
+
+  SmallVector<Totals, 1> totals;
 
   /// The `norm.window_sum` ops, which all run along `windowDims`.
   SmallVector<WindowSumOp> windows;
@@ -76,8 +108,11 @@ public:
 private:
   explicit Structure(GenericOp op);
 
-  LogicalResult findDomainOps();
-  LogicalResult checkOperands() const;
+  LogicalResult findWindows();
+  LogicalResult findReductions();
+  LogicalResult classifyResults();
+  LogicalResult checkElements() const;
+  DimSet getReducedDims(Operation *reduction) const;
   Dims withoutUnitDims(ArrayRef<int64_t> dims) const;
   size_t getNumContiguousDims() const;
 
@@ -85,6 +120,10 @@ private:
   /// The dimensions of other extents than 1, in the lead's order.
   Dims order;
 };
+
+/// Returns the `norm.moments` and `norm.sum` ops that `roots` use, other than
+/// through one of those.
+SetVector<Operation *> findReductionsBehind(ValueRange roots);
 
 } // namespace mlir::norm
 

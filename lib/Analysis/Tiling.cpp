@@ -32,7 +32,8 @@ Tiling Tiling::of(Attribute schedule) {
       .Case([&](StreamScheduleAttr a) {
         return read(a, a.getBlocks(), a.getColumns());
       })
-      .Case<SplitScheduleAttr, PointwiseScheduleAttr>(
+      .Case([&](SweepScheduleAttr a) { return read(a, 1, false); })
+      .Case<SplitScheduleAttr, GridScheduleAttr, PointwiseScheduleAttr>(
           [&](auto a) { return read(a, 1, a.getColumns()); });
 }
 
@@ -55,6 +56,22 @@ int64_t norm::getMaxRowShift(const Structure &structure, int64_t lanes) {
   return lanes - lead.getAlignmentAcross(row, lanes);
 }
 
+int64_t Tiling::getElements() const { return lanes * vectors * threads * rows; }
+
+/// Returns the shared memory in which a block adds up its rows' totals.
+static int64_t getTotalsSharedBytes(const Structure &structure,
+                                    const Tiling &tiling) {
+  llvm::SmallSetVector<Type, 2> types;
+  for (const Totals &set : structure.totals)
+    for (SumOp sum : set.sums)
+      types.insert(sum.getType());
+  int64_t bytes = 0;
+  for (Type type : types)
+    bytes += type.getIntOrFloatBitWidth() / 8;
+  return tiling.rows == 1 ? 0
+                          : bytes * tiling.lanes * tiling.threads * tiling.rows;
+}
+
 int64_t norm::getColumnSharedBytes(const Structure &structure,
                                    const Tiling &tiling) {
   if (structure.statistics.empty())
@@ -69,7 +86,51 @@ int64_t norm::getColumnSharedBytes(const Structure &structure,
                   channels / groupWidth * (tiling.blocks + 1) * (values + 1);
   constexpr int64_t kInboxAndPaddingBytes = 4 * kVectorBytes;
   return words * structure.getStatisticType().getIntOrFloatBitWidth() / 8 +
-         kInboxAndPaddingBytes;
+         kInboxAndPaddingBytes + getTotalsSharedBytes(structure, tiling);
+}
+
+int64_t norm::getStaticSharedBytes(const Structure &structure,
+                                   const Tiling &tiling) {
+  if (tiling.columns)
+    return getColumnSharedBytes(structure, tiling);
+  // A partial result and a count for each warp, in f64 at most.
+  return tiling.getBlockThreads() / kWarpSize * (structure.getNumPartialValues() + 1) * sizeof(double) + kVectorBytes;
+}
+
+int64_t norm::getTilesPerUnit(const Structure &structure,
+                              const Tiling &tiling) {
+  Dims stepped = tiling.columns ? structure.getColumnAxes()->pixels
+                                : structure.getRowAxes().row;
+  int64_t extent = structure.getExtent(stepped).getStatic().value_or(0);
+  if (tiling.columns || extent == 0)
+    return llvm::divideCeil(extent, tiling.rows * tiling.vectors);
+  return llvm::divideCeil(extent + getMaxRowShift(structure, tiling.lanes),
+                          tiling.getElements() / tiling.rows);
+}
+
+int64_t norm::getStashBytesPerTile(const Structure &structure,
+                                   const Tiling &tiling) {
+  return structure.getHeldBytes() * tiling.lanes * tiling.vectors *
+         tiling.getBlockThreads();
+}
+
+static std::string findGridMisfit(const Structure &structure,
+                                  GridScheduleAttr grid) {
+  Tiling tiling = Tiling::of(grid);
+  int64_t tiles = getTilesPerUnit(structure, tiling);
+  if (tiles == 0)
+    return "a grid needs groups of a static, positive size";
+  if (grid.getKept() * grid.getParts() > tiles)
+    return formatv("its blocks keep {0} tiles, but there are {1}",
+                   grid.getKept() * grid.getParts(), tiles);
+  int64_t own = grid.getKept() + grid.getStashed() + grid.getCached();
+  if (grid.getCached() > 0 && own * grid.getParts() >= tiles)
+    return "'cached' leaves no tile to the second kernel";
+  int64_t bytes = getStaticSharedBytes(structure, tiling) + grid.getStashed() * getStashBytesPerTile(structure, tiling);
+  if (bytes > kMaxSharedBytes)
+    return formatv("it needs {0} bytes of shared memory, and {1} are available",
+                   bytes, kMaxSharedBytes);
+  return {};
 }
 
 static std::string findColumnMisfit(const Structure &structure,
@@ -139,14 +200,46 @@ std::string norm::findMisfit(const Structure &structure, Attribute schedule,
       structure.getExtent(toDims(structure.reduced)).getStatic().value_or(0) ==
           0)
     return "'remerge' needs groups of a static, positive size";
-  bool isResident = isa<RowScheduleAttr, SlabScheduleAttr>(schedule);
-  return tiling.columns ? findColumnMisfit(structure, tiling, isResident)
-                        : findRowMisfit(structure, tiling, isResident);
+  bool isResident =
+      isa<RowScheduleAttr, SlabScheduleAttr, SweepScheduleAttr>(schedule);
+  std::string misfit = tiling.columns
+                           ? findColumnMisfit(structure, tiling, isResident)
+                           : findRowMisfit(structure, tiling, isResident);
+  auto grid = dyn_cast<GridScheduleAttr>(schedule);
+  return grid && misfit.empty() ? findGridMisfit(structure, grid) : misfit;
+}
+
+bool norm::canCarry(const Structure &structure, Attribute schedule,
+                    const Totals &totals) {
+  auto reduces = [&](const Dims &dims) {
+    return totals.reduced == toDimSet(dims, structure.extents.size());
+  };
+  if (structure.elementResults.empty() ||
+      llvm::is_contained(structure.extents, Product(0)))
+    return false;
+
+  // A thread must keep to its columns from one step to the next.
+  Tiling tiling = Tiling::of(schedule);
+  if (isa<SweepScheduleAttr>(schedule)) {
+    RowAxes axes = structure.getRowAxes();
+    return reduces(axes.groups) && structure.getExtent(axes.row).getAlignment(
+                                       tiling.lanes) == tiling.lanes;
+  }
+  auto grid = dyn_cast<GridScheduleAttr>(schedule);
+  if (!tiling.columns || (grid && grid.getCached() > 0))
+    return false;
+  ColumnAxes axes = *structure.getColumnAxes();
+  llvm::append_range(axes.batch, axes.pixels);
+  return reduces(axes.pixels) || reduces(axes.batch);
 }
 
 LogicalResult norm::verifyFit(const Structure &structure, Attribute schedule,
                               const Chip &chip) {
   std::string misfit = findMisfit(structure, schedule, chip);
+  if (misfit.empty() && !llvm::all_of(structure.totals, [&](const Totals &set) {
+        return canCarry(structure, schedule, set);
+      }))
+    misfit = "it has sums along other axes; run --norm-split-sums first";
   if (misfit.empty())
     return success();
   return emitError(structure.op->getLoc())

@@ -21,6 +21,8 @@ struct Tiling {
   static Tiling of(Attribute schedule);
 
   int64_t getBlockThreads() const;
+  /// Returns the size of a tile.
+  int64_t getElements() const;
 
   int64_t lanes = 1;
   int64_t vectors = 1;
@@ -45,7 +47,21 @@ int64_t getMaxRowShift(const Structure &structure, int64_t lanes);
 /// Returns the shared memory that a block needs to merge columns, at most.
 int64_t getColumnSharedBytes(const Structure &structure, const Tiling &tiling);
 
-/// Returns why `schedule` cannot run the op on `chip`, or an empty string.
+/// Likewise, for either layout.
+int64_t getStaticSharedBytes(const Structure &structure, const Tiling &tiling);
+
+/// Returns how many tiles cover a group, or 0 if that is not static.
+int64_t getTilesPerUnit(const Structure &structure, const Tiling &tiling);
+
+/// Returns the shared memory that the held values of one tile take.
+int64_t getStashBytesPerTile(const Structure &structure, const Tiling &tiling);
+
+/// Returns true if the kernels of `schedule`, which fits, can take `totals`.
+bool canCarry(const Structure &structure, Attribute schedule,
+              const Totals &totals);
+
+/// Returns why `schedule` cannot run the op on `chip`, its totals aside; or an
+/// empty string.
 std::string findMisfit(const Structure &structure, Attribute schedule,
                        const Chip &chip);
 

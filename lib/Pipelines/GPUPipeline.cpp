@@ -18,6 +18,8 @@ void norm::buildSchedulingPipeline(OpPassManager &pm,
   pm.addPass(createNormFusePass(
       {options.wholeFunctions, options.fuse, options.remarks}));
   pm.addPass(createNormSplitProductsPass());
+  pm.addPass(createNormSplitSumsPass(
+      {options.chip, options.schedule, options.remarks}));
   pm.addPass(createNormInsertCopiesPass());
   pm.addPass(createNormSelectSchedulePass(
       {options.chip, options.schedule, options.remarks}));

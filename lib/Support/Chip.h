@@ -50,6 +50,13 @@ struct Chip {
   /// Whether a kernel can start while the one before it drains.
   bool hasDependentLaunch() const { return version >= 90; }
 
+  /// The shared memory that a block can have.
+  int64_t getSharedBytes() const {
+    if (version == 80 || version == 87)
+      return 163 << 10;
+    return version >= 90 && version < 120 ? kMaxSharedBytes : 99 << 10;
+  }
+
   int64_t getMultiprocessors() const { return version < 90 ? 108 : 132; }
 
   /// 90 for sm_90a.

@@ -17,6 +17,13 @@ constexpr int64_t kMaxBlockThreads = 1024;
 constexpr int64_t kMaxGridBlocks = INT32_MAX;
 constexpr int64_t kMaxStaticSharedBytes = int64_t{48} << 10;
 
+/// What a block can have on any GPU, if it opts in.
+constexpr int64_t kMaxSharedBytes = int64_t{227} << 10;
+
+constexpr int64_t kRegistersPerMultiprocessor = 65536;
+/// The least that a multiprocessor of any supported chip can run at once.
+constexpr int64_t kThreadsPerMultiprocessor = 1536;
+
 /// Above the portable size of a cluster, the runtime opts in.
 constexpr int64_t kPortableClusterBlocks = 8;
 constexpr int64_t kMaxClusterBlocks = 16;
@@ -29,6 +36,9 @@ constexpr int64_t kMaxVectorsPerThread = 32;
 
 /// One warp merges the parts of a group, with its loads unrolled.
 constexpr int64_t kMaxSplitParts = 2048;
+/// A team of a sweep adds up this many rows at most. That keeps the error of
+/// its plain running sums within the accuracy bound.
+constexpr int64_t kMaxSweepSteps = 32;
 
 } // namespace mlir::norm
 

@@ -14,8 +14,10 @@ norm_add_library(NormTransforms
   InsertCopies.cpp
   Reshapes.cpp
   Scheduling/Heuristics.cpp
+  Scheduling/Persistent.cpp
   SelectSchedule.cpp
   SplitProducts.cpp
+  SplitSums.cpp
 
   LINK NormAnalysis NormDialect NormSupport
   MLIR MLIRDialectUtils MLIRLinalgDialect MLIRMathDialect MLIRPass MLIRTransformUtils)

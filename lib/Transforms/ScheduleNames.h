@@ -13,8 +13,9 @@
 namespace mlir::norm {
 
 /// The first four are `#norm.row`, by the team that holds a row.
-inline constexpr StringLiteral kScheduleNames[] = {
-    "subwarp", "warp", "block", "cluster", "stream", "slab", "split"};
+inline constexpr StringLiteral kScheduleNames[] = {"subwarp", "warp",   "block",
+                                                   "cluster", "stream", "slab",
+                                                   "split",   "sweep",  "grid"};
 
 /// Returns one of `kScheduleNames`, or "pointwise".
 StringRef getScheduleName(Attribute schedule);

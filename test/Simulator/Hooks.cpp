@@ -236,7 +236,9 @@ void hooks::gridBarrier(const char *where, int64_t site) {
     fault("the grid barrier at {0} needs a cooperative launch", where);
   int64_t threads =
       product(machine.launch.grid) * product(machine.launch.block);
-  meet(machine.gridBarrier, threads, "grid barrier", where, site, [&] {
+  // The threads of a block must be at one place; the blocks need not.
+  barrier(where, site);
+  meet(machine.gridBarrier, threads, "grid barrier", where, /*site=*/0, [&] {
     for (Cluster &cluster : machine.clusters)
       for (Block &block : cluster.blocks)
         ++block.epoch;

@@ -17,8 +17,7 @@ using llvm::createStringError;
 using llvm::Error;
 using llvm::formatv;
 
-/// Those of an H100.
-constexpr int64_t kMaxSharedBytes = 227 << 10;
+/// That of an H100.
 constexpr int64_t kMaxResidentThreads = int64_t(132) * 2048;
 constexpr int64_t kMaxGridYZ = 65535;
 

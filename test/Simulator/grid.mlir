@@ -4,7 +4,7 @@
 // RUN: norm-sim %s | FileCheck %s
 // CHECK: reverse: 2 1 0{{$}}
 
-// RUN: sed '/^ *"test.grid_barrier"/d' %s > %t && norm-sim %t | FileCheck %s --check-prefix=RACE
+// RUN: sed '/^ *norm_kernel.grid_barrier/d' %s > %t && norm-sim %t | FileCheck %s --check-prefix=RACE
 // RACE: reverse: byte {{[0-9]+}} of argument 0 depends on the order
 
 // RUN: sed 's/, sim.cooperative//' %s > %t && norm-sim %t | FileCheck %s --check-prefix=PLAIN
@@ -17,7 +17,7 @@ gpu.module @kernels {
     %i = gpu.block_id x
     %j = arith.subi %c2, %i : index
     %v = memref.load %out[%j] : memref<3xf32>
-    "test.grid_barrier"() : () -> ()
+    norm_kernel.grid_barrier
     memref.store %v, %out[%i] : memref<3xf32>
     gpu.return
   }

@@ -25,6 +25,7 @@ class Norm_Schedule<string name, string scheduleMnemonic, dag ownParameters>
 }
 
 def Norm_Count : DefaultValuedParameter<"int64_t", "1">;
+def Norm_None : DefaultValuedParameter<"int64_t", "0">;
 def Norm_Flag : DefaultValuedParameter<"bool", "false">;
 
 def Norm_RowScheduleAttr
@@ -86,6 +87,49 @@ def Norm_SplitScheduleAttr
     With `remerge` there are two kernels: each block of the last merges the
     parts of its own groups. That needs groups of a static, positive size.
     `evict` is as in `#norm.stream`.
+  }];
+}
+
+def Norm_SweepScheduleAttr
+    : Norm_Schedule<"Sweep", "sweep", (ins "int64_t":$parts,
+                                           Norm_Flag:$preload,
+                                           Norm_Flag:$compensate)> {
+  let summary = "A team of threads takes row after row, and sums its columns";
+  let description = [{
+    For an op that also sums across its rows, as the gradient of a LayerNorm
+    does for its parameters. The threads are laid out as in `#norm.row`, keep to
+    their columns, and hold those sums in registers. A second kernel adds up the
+    blocks' sums, in a fixed order.
+
+    There are `parts` blocks. Where a team would then take more than 32 rows,
+    there is a multiple of that, unless it is to `compensate` the rounding of its
+    sums. With `preload` a team loads each row while it works on the one before.
+    Both take more registers.
+  }];
+}
+
+def Norm_GridScheduleAttr
+    : Norm_Schedule<"Grid", "grid", (ins "int64_t":$parts, Norm_Count:$units,
+                                         Norm_None:$kept, Norm_None:$stashed,
+                                         Norm_None:$cached,
+                                         Norm_Flag:$columns, Norm_Flag:$evict,
+                                         Norm_Flag:$remerge)> {
+  let summary = "The whole GPU holds the groups, in one cooperative kernel";
+  let description = [{
+    A `#norm.split` whose three steps are one kernel, with barriers across the
+    grid between them. It works on `units` slabs, or sets of `rows` rows, at a
+    time, with `parts` blocks for each.
+
+    A *tile* is what a block takes in one step. It holds its first `kept` tiles
+    in registers and the next `stashed` in shared memory, and reads only the
+    rest twice. The groups must have a static size.
+
+    With `cached`, a block reads only that many of its last tiles again, and has
+    the cache prefer them. The tiles in between are left to a second kernel,
+    whose short-lived blocks draw more bandwidth.
+
+    On a GPU that cannot run all the blocks at once, the kernels of a
+    `#norm.split` run instead.
   }];
 }
 

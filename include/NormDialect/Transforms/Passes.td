@@ -85,6 +85,23 @@ def NormSplitProductsPass : Pass<"norm-split-products"> {
   ];
 }
 
+def NormSplitSumsPass : Pass<"norm-split-sums"> {
+  let summary = "Move the sums that a schedule cannot take into ops of their own";
+  let description = [{
+    A gradient sums along one set of axes for its elements, and along others for
+    its parameters. One kernel takes both if its threads keep to their columns.
+    Where the schedule that `--norm-select-schedule` will choose does not, those
+    other sums become a `norm.generic` of their own.
+  }];
+  let options = [
+    Option<"chip", "chip", "std::string", [{"sm_90a"}], "The target GPU">,
+    Option<"schedule", "schedule", "std::string", "",
+           "As for --norm-select-schedule">,
+    Option<"remarks", "remarks", "bool", "false",
+           "Say in remarks what was moved">
+  ];
+}
+
 def NormInsertCopiesPass : Pass<"norm-insert-copies"> {
   let summary = "Copy the inputs that a kernel cannot read where they lie";
   let description = [{
@@ -106,7 +123,7 @@ def NormSelectSchedulePass : Pass<"norm-select-schedule"> {
     Option<"chip", "chip", "std::string", [{"sm_90a"}], "The target GPU">,
     Option<"schedule", "schedule", "std::string", "",
            "Use this kind wherever it fits: subwarp, warp, block, cluster, "
-           "stream, slab or split">,
+           "stream, slab, split, sweep or grid">,
     Option<"remarks", "remarks", "bool", "false",
            "Say in remarks what was chosen">
   ];

@@ -1,4 +1,5 @@
 norm_add_library(NormKernelToNVVM
+  CacheHints.cpp
   FastMath.cpp
   HelperOps.cpp
   KernelToNVVM.cpp

@@ -10,31 +10,14 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Conversion/KernelToNVVM/Assembly.h"
 #include "Conversion/KernelToNVVM/Patterns.h"
 #include "Dialect/Kernel/KernelOps.h"
-#include "Support/GPULimits.h"
 #include "mlir/Conversion/LLVMCommon/Pattern.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
 using namespace mlir::norm;
-
-static Value createI32(ImplicitLocOpBuilder &builder, int64_t number) {
-  return LLVM::ConstantOp::create(builder, builder.getI32Type(), number);
-}
-
-/// Creates one instruction that the NVVM dialect lacks.
-static Value createAssembly(ImplicitLocOpBuilder &builder, Type result,
-                            ValueRange operands, const Twine &assembly,
-                            const Twine &constraints) {
-  return LLVM::InlineAsmOp::create(
-             builder, result, operands, assembly.str(), constraints.str(),
-             /*has_side_effects=*/true, /*is_align_stack=*/false,
-             LLVM::tailcallkind::TailCallKind::None, LLVM::AsmDialectAttr(),
-             ArrayAttr())
-      .getRes();
-}
 
 namespace {
 /// Lowers an op without results, for which it passes `lower` a builder.
@@ -72,6 +55,70 @@ template <>
 void Lowering<kernel::ClusterWaitOp>::lower(
     kernel::ClusterWaitOp, Adaptor, ImplicitLocOpBuilder &builder) const {
   NVVM::ClusterWaitOp::create(builder, /*aligned=*/UnitAttr());
+}
+
+/// Returns the address of the word that the driver gives each cooperative
+/// launch: the second of an area whose address is in two environment registers.
+static Value getGridCounter(ImplicitLocOpBuilder &builder) {
+  Type i32 = builder.getI32Type(), i64 = builder.getI64Type();
+  Value high =
+      LLVM::ZExtOp::create(builder, i64, NVVM::EnvReg1Op::create(builder, i32));
+  Value low =
+      LLVM::ZExtOp::create(builder, i64, NVVM::EnvReg2Op::create(builder, i32));
+  high = LLVM::ShlOp::create(builder, high,
+                             LLVM::ConstantOp::create(builder, i64, 32));
+  Value area = LLVM::OrOp::create(builder, high, low);
+  return LLVM::AddOp::create(builder, area,
+                             LLVM::ConstantOp::create(builder, i64, 4));
+}
+
+/// One thread of each block adds to the counter. All together add 2^31, so its
+/// sign flips with the last arrival, and it never needs a reset.
+template <>
+void Lowering<kernel::GridBarrierOp>::lower(
+    kernel::GridBarrierOp, Adaptor, ImplicitLocOpBuilder &builder) const {
+  Type i32 = builder.getI32Type();
+  Value zero = createI32(builder, 0), one = createI32(builder, 1);
+  auto compare = [&](LLVM::ICmpPredicate predicate, Value value) -> Value {
+    return LLVM::ICmpOp::create(builder, predicate, value, zero);
+  };
+  Block *before = builder.getBlock();
+  Block *after = before->splitBlock(builder.getInsertionPoint());
+  Block *arrive = builder.createBlock(after);
+  Block *poll = builder.createBlock(after);
+
+  builder.setInsertionPointToEnd(before);
+  NVVM::Barrier0Op::create(builder);
+  LLVM::CondBrOp::create(
+      builder,
+      compare(LLVM::ICmpPredicate::eq, NVVM::ThreadIdXOp::create(builder, i32)),
+      arrive, after);
+
+  builder.setInsertionPointToEnd(arrive);
+  Value counter = getGridCounter(builder);
+  Value others =
+      LLVM::SubOp::create(builder, NVVM::GridDimXOp::create(builder, i32), one);
+  Value rest =
+      LLVM::SubOp::create(builder, createI32(builder, INT32_MIN), others);
+  Value share = LLVM::SelectOp::create(
+      builder,
+      compare(LLVM::ICmpPredicate::eq, NVVM::BlockIdXOp::create(builder, i32)),
+      rest, one);
+  Value old = createAssembly(builder, i32, {counter, share},
+                             "atom.add.release.gpu.u32 $0, [$1], $2;",
+                             "=r,l,r,~{memory}");
+  LLVM::BrOp::create(builder, poll);
+
+  builder.setInsertionPointToEnd(poll);
+  Value now = createAssembly(builder, i32, counter,
+                             "ld.acquire.gpu.u32 $0, [$1];", "=r,l,~{memory}");
+  LLVM::CondBrOp::create(
+      builder,
+      compare(LLVM::ICmpPredicate::slt, LLVM::XOrOp::create(builder, old, now)),
+      after, poll);
+
+  builder.setInsertionPointToStart(after);
+  NVVM::Barrier0Op::create(builder);
 }
 
 template <>
@@ -166,94 +213,14 @@ struct OpaqueLowering : ConvertOpToLLVMPattern<kernel::OpaqueOp> {
     return success();
   }
 };
-
-/// Returns the address of a nontemporal access of 16 bytes, or null for
-/// another.
-template <typename OpTy>
-Value getStreamingAddress(const LLVMTypeConverter &converter, OpTy op,
-                          typename OpTy::Adaptor adaptor, OpBuilder &builder) {
-  if (!op.getNontemporal() || op.getAlignment() != kVectorBytes)
-    return {};
-  Value address = LLVM::getStridedElementPtr(
-      builder, op.getLoc(), converter, op.getMemRefType(), adaptor.getBase(),
-      adaptor.getIndices());
-  return LLVM::AddrSpaceCastOp::create(
-      builder, op.getLoc(),
-      LLVM::LLVMPointerType::get(
-          builder.getContext(),
-          static_cast<unsigned>(NVVM::NVVMMemorySpace::Global)),
-      address);
-}
-
-constexpr int64_t kVectorWords = kVectorBytes / 4;
-
-/// NVPTX ignores `nontemporal`, so these two spell out the cache operator.
-struct StreamingLoadLowering : ConvertOpToLLVMPattern<vector::LoadOp> {
-  using ConvertOpToLLVMPattern::ConvertOpToLLVMPattern;
-
-  LogicalResult
-  matchAndRewrite(vector::LoadOp op, OpAdaptor adaptor,
-                  ConversionPatternRewriter &rewriter) const override {
-    Value address =
-        getStreamingAddress(*getTypeConverter(), op, adaptor, rewriter);
-    if (!address)
-      return failure();
-    ImplicitLocOpBuilder builder(op.getLoc(), rewriter);
-    Type i32 = builder.getI32Type();
-    Value loaded =
-        createAssembly(builder,
-                       LLVM::LLVMStructType::getLiteral(
-                           getContext(), SmallVector<Type>(kVectorWords, i32)),
-                       address, "ld.global.cs.v4.b32 {$0, $1, $2, $3}, [$4];",
-                       "=r,=r,=r,=r,l");
-    Value words =
-        LLVM::PoisonOp::create(builder, VectorType::get(kVectorWords, i32));
-    for (int64_t index : llvm::seq(kVectorWords)) {
-      Value word = LLVM::ExtractValueOp::create(builder, loaded, index);
-      words = LLVM::InsertElementOp::create(builder, words, word,
-                                            createI32(builder, index));
-    }
-    rewriter.replaceOpWithNewOp<LLVM::BitcastOp>(
-        op, getTypeConverter()->convertType(op.getType()), words);
-    return success();
-  }
-};
-
-struct StreamingStoreLowering : ConvertOpToLLVMPattern<vector::StoreOp> {
-  using ConvertOpToLLVMPattern::ConvertOpToLLVMPattern;
-
-  LogicalResult
-  matchAndRewrite(vector::StoreOp op, OpAdaptor adaptor,
-                  ConversionPatternRewriter &rewriter) const override {
-    Value address =
-        getStreamingAddress(*getTypeConverter(), op, adaptor, rewriter);
-    if (!address)
-      return failure();
-    ImplicitLocOpBuilder builder(op.getLoc(), rewriter);
-    Value words = LLVM::BitcastOp::create(
-        builder, VectorType::get(kVectorWords, builder.getI32Type()),
-        adaptor.getValueToStore());
-    SmallVector<Value> operands = {address};
-    for (int64_t index : llvm::seq(kVectorWords))
-      operands.push_back(LLVM::ExtractElementOp::create(
-          builder, words, createI32(builder, index)));
-    createAssembly(builder, Type(), operands,
-                   "st.global.cs.v4.b32 [$0], {$1, $2, $3, $4};",
-                   "l,r,r,r,r,~{memory}");
-    rewriter.eraseOp(op);
-    return success();
-  }
-};
 } // namespace
 
 void norm::populateHelperOpPatterns(const LLVMTypeConverter &converter,
                                     RewritePatternSet &patterns) {
   patterns
       .add<Lowering<kernel::ClusterArriveOp>, Lowering<kernel::ClusterWaitOp>,
-           Lowering<kernel::InboxOpenOp>, Lowering<kernel::SendOp>,
-           Lowering<kernel::InboxWaitOp>, Lowering<kernel::AwaitPredecessorOp>,
+           Lowering<kernel::GridBarrierOp>, Lowering<kernel::InboxOpenOp>,
+           Lowering<kernel::SendOp>, Lowering<kernel::InboxWaitOp>,
+           Lowering<kernel::AwaitPredecessorOp>,
            Lowering<kernel::ReleaseSuccessorOp>, OpaqueLowering>(converter);
-  constexpr unsigned kAbovePlain = 2;
-  patterns.add<StreamingLoadLowering, StreamingStoreLowering>(converter,
-                                                              kAbovePlain);
 }

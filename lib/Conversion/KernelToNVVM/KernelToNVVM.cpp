@@ -86,6 +86,7 @@ static LogicalResult convertToLLVM(gpu::GPUFuncOp function) {
   constexpr unsigned kAboveGeneric = 10;
   RewritePatternSet patterns(context);
   populateHelperOpPatterns(converter, patterns);
+  populateCacheHintPatterns(converter, patterns);
   populateFastMathPatterns(converter, patterns);
   populateGpuToNVVMConversionPatterns(converter, patterns, kAboveGeneric);
   arith::populateArithToLLVMConversionPatterns(converter, patterns);
@@ -109,6 +110,12 @@ static LogicalResult lower(gpu::GPUModuleOp module) {
   for (auto function : llvm::to_vector(module.getOps<gpu::GPUFuncOp>()))
     if (failed(convertToLLVM(function)))
       return failure();
+
+  // Upstream makes dynamic shared memory internal, and so an array of one byte.
+  for (auto global : module.getOps<LLVM::GlobalOp>())
+    if (auto array = dyn_cast<LLVM::LLVMArrayType>(global.getType());
+        array && array.getNumElements() == 0)
+      global.setLinkage(LLVM::Linkage::External);
 
   SmallVector<UnrealizedConversionCastOp> casts;
   module->walk([&](UnrealizedConversionCastOp op) { casts.push_back(op); });

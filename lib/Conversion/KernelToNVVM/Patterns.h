@@ -14,7 +14,11 @@ class RewritePatternSet;
 
 namespace norm {
 
-/// Lowers the ops of the norm_kernel dialect, and nontemporal accesses.
+/// Lowers nontemporal accesses.
+void populateCacheHintPatterns(const LLVMTypeConverter &converter,
+                               RewritePatternSet &patterns);
+
+/// Lowers the ops of the norm_kernel dialect.
 void populateHelperOpPatterns(const LLVMTypeConverter &converter,
                               RewritePatternSet &patterns);
 

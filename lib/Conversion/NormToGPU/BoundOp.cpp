@@ -26,9 +26,10 @@ BoundOp::BoundOp(Host &host, const Structure &structure)
   GenericOp op = structure.op;
   // A temporary that is overwritten while it is in the cache never reaches the
   // memory. That saves a matrix product the write of its own result.
+  bool mayReuse = mayReuseBuffers(structure);
   auto reuse = [&](Value input,
                    const Access &access) -> std::optional<Operand> {
-    if (!structure.isFullSize(access) || !mayReuseBuffers(structure))
+    if (!structure.isFullSize(access) || !mayReuse)
       return std::nullopt;
     for (auto [index, result] : llvm::enumerate(results)) {
       if (result.base || op.getType(index) != input.getType() ||

@@ -4,17 +4,21 @@ norm_add_library(NormToGPU
   Emitters.cpp
   Evaluator.cpp
   Exchange.cpp
+  Grid.cpp
   Host.cpp
   Kernel.cpp
   Mapping.cpp
   Matmul.cpp
   NormToGPU.cpp
   PartialTable.cpp
+  Parts.cpp
   Phases.cpp
   RowMapping.cpp
   Site.cpp
   Split.cpp
   Statistics.cpp
+  Sweep.cpp
+  Totals.cpp
   Windows.cpp
 
   LINK NormAnalysis NormCollectives NormHostDialect NormKernelDialect NormTransforms

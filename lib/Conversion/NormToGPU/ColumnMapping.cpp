@@ -30,6 +30,7 @@ public:
   void place(Expr unit, Expr rank) override;
   Site getSite(Expr tile, int64_t slot) override;
   Site getOuterSite() override;
+  Site getGroupSite(Expr index) override;
   std::vector<MergedGroup> merge(ArrayRef<Partial> own) override;
   Exprs share(ArrayRef<Exprs> results) override;
   std::vector<MergedGroup> collect(GroupMerger mergeGroup) override;
@@ -43,7 +44,6 @@ private:
   };
 
   int64_t getSlabChannels() const { return tiling.threads * tiling.lanes; }
-  int64_t getSlabGroups() const { return getSlabChannels() / axes.groupWidth; }
   /// Returns the number of partial results that a row of threads has per group.
   int64_t getColumnsPerGroup() const { return axes.groupWidth / fold; }
 
@@ -72,6 +72,7 @@ ColumnMapping::ColumnMapping(Kernel &kernel, const Structure &structure,
   steppedDims = axes.pixels;
 
   fold = std::gcd(axes.groupWidth, tiling.lanes);
+  groupsPerUnit = getSlabChannels() / axes.groupWidth;
 
   Host &host = kernel.getHost();
   auto getExtent = [&](const Dims &dims) {
@@ -112,6 +113,11 @@ Site ColumnMapping::getOuterSite() {
           hasRow & channel.isInside()};
 }
 
+Site ColumnMapping::getGroupSite(Expr index) {
+  Coordinate group = locate(channelGroupDims, slab * groupsPerUnit + index, {});
+  return {{sample, group}, /*lanes=*/1, kernel.truth(), group.isInside()};
+}
+
 Site ColumnMapping::getSite(Expr tile, int64_t slot) {
   // A window down the pixels wants a thread's vectors adjacent. Otherwise they
   // are interleaved, so that a warp's accesses are.
@@ -140,7 +146,7 @@ Site ColumnMapping::getSite(Expr tile, int64_t slot) {
 
 /// Regroups the block's threads into teams, each of which merges some groups.
 void ColumnMapping::assignGroups() {
-  int64_t groups = getSlabGroups();
+  int64_t groups = groupsPerUnit;
   int64_t available = std::max<int64_t>(kernel.getBlockThreads() / groups, 1);
   int64_t useful = std::max(getColumnsPerGroup() * tiling.rows, tiling.blocks);
   team = std::min<int64_t>(
@@ -182,7 +188,7 @@ SmallVector<Partial> ColumnMapping::mergeThreads(ArrayRef<Partial> own) {
 }
 
 SmallVector<Partial> ColumnMapping::mergeBlocks(ArrayRef<Partial> groups) {
-  int64_t entries = getSlabGroups() * tiling.blocks;
+  int64_t entries = groupsPerUnit * tiling.blocks;
   auto table = PartialTable::inShared(kernel, groups.front(), entries);
   Value inbox = table.openInbox(entries);
   for (auto [assignment, partial] : llvm::zip_equal(assignments, groups))
@@ -210,12 +216,9 @@ std::vector<MergedGroup> ColumnMapping::merge(ArrayRef<Partial> own) {
 std::vector<MergedGroup> ColumnMapping::collect(GroupMerger mergeGroup) {
   std::vector<MergedGroup> groups;
   for (const Assignment &assignment : assignments) {
-    Coordinate group =
-        locate(channelGroupDims, slab * getSlabGroups() + assignment.group, {});
-    Expr active = isLeader(assignment);
-    active = active & eq(rank, 0);
-    active = active & group.isInside();
-    Site site = {{sample, group}, /*lanes=*/1, kernel.truth(), active};
+    Site site = getGroupSite(assignment.group);
+    site.active = site.active & isLeader(assignment);
+    site.active = site.active & eq(rank, 0);
     groups.push_back({site, mergeGroup(site, team)});
   }
   return groups;
@@ -223,7 +226,7 @@ std::vector<MergedGroup> ColumnMapping::collect(GroupMerger mergeGroup) {
 
 Exprs ColumnMapping::share(ArrayRef<Exprs> results) {
   auto table =
-      PartialTable::inShared(kernel, {{}, results.front()}, getSlabGroups());
+      PartialTable::inShared(kernel, {{}, results.front()}, groupsPerUnit);
   for (size_t index : llvm::seq(assignments.size()))
     when(isLeader(assignments[index]),
          [&] { table.store(assignments[index].group, {{}, results[index]}); });

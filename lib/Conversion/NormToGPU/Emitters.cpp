@@ -19,16 +19,12 @@ static constexpr int64_t kMaxWidenedElements = 32;
 
 /// What a thread needs beside the data that it holds.
 static constexpr int64_t kWorkingRegisters = 48;
-static constexpr int64_t kRegistersPerMultiprocessor = 65536;
 
 /// Returns how many blocks that each hold a tile fit on a multiprocessor. Left
 /// to itself, the assembler may spend one block's place on a few registers.
 static int64_t getResidentBlocks(const Structure &structure,
                                  const Tiling &tiling) {
-  int64_t bytes = 0;
-  for (const Access &input : structure.inputs)
-    if (structure.isFullSize(input))
-      bytes += input.getElementBytes() * tiling.lanes * tiling.vectors;
+  int64_t bytes = structure.getInputBytes() * tiling.lanes * tiling.vectors;
   int64_t registers = llvm::alignTo(bytes / 4 + kWorkingRegisters, 8);
   return std::max<int64_t>(
       kRegistersPerMultiprocessor / (registers * tiling.getBlockThreads()), 1);
@@ -51,19 +47,20 @@ static LogicalResult emitResident(KernelTarget &target, StringRef name,
                                   const BoundOp &op, const Tiling &tiling,
                                   bool preload, bool reverse) {
   Phases phases(target, name, op, tiling);
-  Tile tile = phases.getTile(phases.placeByCluster(reverse));
+  Expr rank = phases.placeByCluster(reverse);
+  Tile tile = phases.getTile(rank);
   if (preload)
     phases.preload(tile);
   phases.reduce(phases.accumulate(tile));
   if (tiling.lanes * tiling.vectors > kMaxWidenedElements) {
-    for (Evaluator *vector : tile.vectors)
-      vector->keepNarrow();
+    phases.hold(tile);
     if (tiling.columns && !preload)
       phases.kernel.setResidentBlocks(getResidentBlocks(op.structure, tiling));
   }
   phases.prepareResults();
   phases.writeResults(tile);
-  return phases.kernel.launch(phases.mapping->units * tiling.blocks);
+  phases.storeTotals(rank, target.host.constant(tiling.blocks));
+  return phases.launch(phases.mapping->units * tiling.blocks);
 }
 
 /// The blocks of a cluster walk their unit twice. The second walk starts with
@@ -71,19 +68,11 @@ static LogicalResult emitResident(KernelTarget &target, StringRef name,
 static LogicalResult emitStream(KernelTarget &target, BoundOp &op,
                                 const Tiling &tiling, bool evict) {
   Phases phases(target, "stream", op, tiling);
-  Kernel &kernel = phases.kernel;
   Expr rank = phases.placeByCluster(/*reverse=*/false);
   phases.reduce(phases.accumulate(rank, tiling.blocks));
-  phases.prepareResults();
   op.setLastUse(evict);
-  Expr tiles = kernel.capture(phases.mapping->tilesPerUnit);
-  forEach(rank, tiles, kernel.constant(tiling.blocks), {},
-          [&](Expr index, const Exprs &) {
-            Tile tile = phases.getTile(tiles - 1 - index);
-            phases.writeResults(tile);
-            return Exprs();
-          });
-  return kernel.launch(phases.mapping->units * tiling.blocks);
+  phases.walkBack(rank, tiling.blocks);
+  return phases.launch(phases.mapping->units * tiling.blocks);
 }
 
 LogicalResult norm::emitKernels(KernelTarget &target, BoundOp &op,
@@ -104,6 +93,9 @@ LogicalResult norm::emitKernels(KernelTarget &target, BoundOp &op,
       .Case([&](StreamScheduleAttr stream) {
         return emitStream(target, op, tiling, stream.getEvict());
       })
+      .Case(
+          [&](SweepScheduleAttr sweep) { return emitSweep(target, op, sweep); })
+      .Case([&](GridScheduleAttr grid) { return emitGrid(target, op, grid); })
       .Case([&](SplitScheduleAttr split) {
         return emitSplit(target, op, split);
       });

@@ -22,6 +22,13 @@ LogicalResult emitKernels(KernelTarget &target, BoundOp &op,
 LogicalResult emitSplit(KernelTarget &target, BoundOp &op,
                         SplitScheduleAttr schedule);
 
+LogicalResult emitSweep(KernelTarget &target, const BoundOp &op,
+                        SweepScheduleAttr schedule);
+
+/// Emits the kernel of a `#norm.grid`, and those that it falls back to.
+LogicalResult emitGrid(KernelTarget &target, BoundOp &op,
+                       GridScheduleAttr schedule);
+
 /// Calls the library for an op that is only `dot`, and returns its result.
 Value emitMatmul(Host &host, DotOp dot, const Chip &chip);
 

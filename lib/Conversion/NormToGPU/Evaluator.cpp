@@ -45,6 +45,15 @@ Expr Evaluator::evaluate(Value value) {
   return lookup(value);
 }
 
+void Evaluator::storeResults(ArrayRef<unsigned> indices) {
+  // A result may overwrite an input that a later result reads.
+  OperandRange yielded = GenericOp(op.structure.op).getYieldedValues();
+  Exprs elements = llvm::map_to_vector(
+      indices, [&](unsigned index) { return evaluate(yielded[index]); });
+  for (auto [index, element] : llvm::zip_equal(indices, elements))
+    store(kernel, op.results[index], site, element);
+}
+
 /// Clones `scalar` once per lane.
 Exprs Evaluator::evaluateByLane(Operation *scalar, IRMapping &operands) {
   SmallVector<Exprs> lanes(scalar->getNumResults());
@@ -143,16 +152,11 @@ void Evaluator::pinInputs() {
       expr = hide(expr);
 }
 
-void Evaluator::keepNarrow() {
-  SetVector<Value> sources;
+void Evaluator::keepOnly(ArrayRef<Value> held) {
   values.remove_if([&](const std::pair<Value, Expr> &entry) {
-    auto widen = entry.first.getDefiningOp<arith::ExtFOp>();
-    bool forget = widen && entry.second.isVector();
-    if (forget)
-      sources.insert(widen.getIn());
-    return forget;
+    return !isa<BlockArgument>(entry.first) &&
+           !llvm::is_contained(held, entry.first);
   });
-  for (Value source : sources)
-    if (Expr narrow = lookup(source))
-      bind(source, hide(narrow));
+  for (Value value : held)
+    bind(value, hide(evaluate(value)));
 }

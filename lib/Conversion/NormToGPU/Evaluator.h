@@ -30,6 +30,9 @@ public:
   Expr evaluate(Value value);
   void bind(Value value, Expr expr) { values[value] = expr; }
 
+  /// Computes and writes the op's results at `indices`.
+  void storeResults(ArrayRef<unsigned> indices);
+
   /// Computes what `roots` need that varies along none of `dims`.
   void hoist(ValueRange roots, const DimSet &dims);
 
@@ -40,8 +43,9 @@ public:
   /// Keeps the loads so far from being moved down to their uses.
   void pinInputs();
 
-  /// Forgets each widened value, so that the narrow one is held in its place.
-  void keepNarrow();
+  /// Forgets all that it has computed but `held`, so that only those and the
+  /// inputs take registers from here on.
+  void keepOnly(ArrayRef<Value> held);
 
   /// Returns the evaluator of the vector that lies `steps` vectors further
   /// along the window's axis. Those of one line share their work.

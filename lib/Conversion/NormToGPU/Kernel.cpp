@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Conversion/NormToGPU/Kernel.h"
+#include "Dialect/Host/HostOps.h"
 #include "Dialect/Kernel/KernelOps.h"
 #include "Support/ControlFlow.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
@@ -101,9 +102,30 @@ Value Kernel::allocateShared(Type element, ArrayRef<int64_t> shape) {
   return array;
 }
 
+Value Kernel::allocateDynamicShared(Type element, int64_t size) {
+  auto space =
+      builder.getAttr<gpu::AddressSpaceAttr>(gpu::AddressSpace::Workgroup);
+  OpBuilder::InsertionGuard guard(builder);
+  builder.setInsertionPointAfter(preamble);
+  Value bytes = gpu::DynamicSharedMemoryOp::create(
+      builder, MemRefType::get(ShapedType::kDynamic, builder.getI8Type(),
+                               AffineMap(), space));
+  Value offset = constant(dynamicSharedBytes);
+  dynamicSharedBytes +=
+      llvm::alignTo(size * element.getIntOrFloatBitWidth() / 8, kVectorBytes);
+  return memref::ViewOp::create(
+      builder, MemRefType::get(size, element, AffineMap(), space), bytes,
+      offset, ValueRange());
+}
+
 void Kernel::setResidentBlocks(int64_t blocks) {
   function->setAttr(kernel::KernelDialect::kResidentBlocksAttrName,
                     builder.getI32IntegerAttr(blocks));
+}
+
+void Kernel::setResidentGrid(int64_t blocks) {
+  int64_t wanted = llvm::divideCeil(blocks, target.chip.getMultiprocessors());
+  setResidentBlocks(std::min(wanted, kThreadsPerMultiprocessor / blockThreads));
 }
 
 void Kernel::releaseSuccessor() {
@@ -117,6 +139,11 @@ void Kernel::awaitPredecessorHere() {
 }
 
 void Kernel::barrier() { gpu::BarrierOp::create(builder); }
+
+void Kernel::gridBarrier() {
+  isCooperative = true;
+  kernel::GridBarrierOp::create(builder);
+}
 
 Expr Kernel::shuffleXor(Expr value, int64_t mask) {
   return value.wrap(gpu::ShuffleOp::create(builder, value, mask, kWarpSize,
@@ -155,12 +182,22 @@ LogicalResult Kernel::launch(Expr blocks) {
   std::optional<gpu::KernelDim3> cluster;
   if (clusterBlocks > 1)
     cluster = alongX(host.constant(clusterBlocks));
+  Value dynamicShared;
+  if (dynamicSharedBytes > 0)
+    dynamicShared =
+        host.constant(dynamicSharedBytes).to(host.builder.getI32Type());
   auto launch = gpu::LaunchFuncOp::create(
       host.builder, cast<gpu::GPUFuncOp>(function), alongX(blocks), block,
-      /*dynamicSharedMemorySize=*/Value(),
-      llvm::to_vector(llvm::make_first_range(parameters)),
+      dynamicShared, llvm::to_vector(llvm::make_first_range(parameters)),
       /*asyncTokenType=*/Type(), /*asyncDependencies=*/ValueRange(), cluster);
   if (isDependent)
-    launch->setAttr("norm_host.dependent", builder.getUnitAttr());
+    launch->setAttr(host::HostDialect::kDependentAttrName,
+                    builder.getUnitAttr());
+  if (isCooperative)
+    launch->setAttr(host::HostDialect::kCooperativeAttrName,
+                    builder.getUnitAttr());
+  if (target.afterCooperative)
+    launch->setAttr(host::HostDialect::kAfterCooperativeAttrName,
+                    builder.getBoolAttr(*target.afterCooperative));
   return success();
 }

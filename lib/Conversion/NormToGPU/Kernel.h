@@ -28,6 +28,9 @@ struct KernelTarget {
   /// Whether positions in the domain, and whatever the body computes from them,
   /// are at most `kMaxNarrowIndex`.
   bool hasNarrowDomain;
+  /// Whether the kernels run only if the cooperative one before them did, or
+  /// only if it did not, on a GPU that has no room for it.
+  std::optional<bool> afterCooperative = std::nullopt;
 };
 
 /// Builds a kernel with one-dimensional blocks and grid. Whatever its code
@@ -38,6 +41,7 @@ public:
          int64_t clusterBlocks = 1);
 
   Host &getHost() const { return target.host; }
+  KernelTarget &getTarget() const { return target; }
   int64_t getBlockThreads() const { return blockThreads; }
   Expr getThreadId() const { return threadId; }
   Expr getBlockId() const { return blockId; }
@@ -55,7 +59,13 @@ public:
   /// Returns a new array in the block's shared memory.
   Value allocateShared(Type element, ArrayRef<int64_t> shape);
 
+  /// Likewise, beyond the limit of static shared memory.
+  Value allocateDynamicShared(Type element, int64_t size);
+
   void barrier();
+
+  /// Waits for all the grid's threads, which makes the launch cooperative.
+  void gridBarrier();
 
   /// Returns `value` of the thread whose lane differs by the bits of `mask`.
   /// The whole warp must run it.
@@ -68,6 +78,9 @@ public:
   /// Gives each thread the registers that leave room for `blocks` blocks on a
   /// multiprocessor. Loads are then issued as early as those allow.
   void setResidentBlocks(int64_t blocks);
+
+  /// Likewise, for a grid of `blocks` blocks that should all run at once.
+  void setResidentGrid(int64_t blocks);
 
   /// Lets the next kernel start from here on, while this one runs.
   void releaseSuccessor();
@@ -87,6 +100,7 @@ private:
   KernelTarget &target;
   int64_t blockThreads, clusterBlocks;
   bool isDependent;
+  bool isCooperative = false;
   bool hasNarrowIndices;
   Operation *function;
   /// The last of the ops that every kernel starts with.
@@ -94,7 +108,7 @@ private:
   /// Null unless the kernel is dependent.
   Operation *wait = nullptr;
   Expr threadId, blockId;
-  int64_t sharedBytes = 0;
+  int64_t sharedBytes = 0, dynamicSharedBytes = 0;
   /// For each value of the host, its parameter.
   llvm::MapVector<Value, Value> parameters;
   DenseMap<const Operand *, Value> buffers;

@@ -38,6 +38,10 @@ public:
   /// Returns what all of a thread's sites have in common.
   virtual Site getOuterSite() = 0;
 
+  /// Returns the site of the unit's `index`-th group, which is active if the
+  /// domain has that group.
+  virtual Site getGroupSite(Expr index) = 0;
+
   /// Merges each thread's partial results across the block or the cluster.
   /// Every thread must run it, once.
   virtual std::vector<MergedGroup> merge(ArrayRef<Partial> own) = 0;
@@ -60,6 +64,7 @@ public:
   Dims steppedDims;
   /// How many adjacent lanes share their statistics.
   int64_t fold = 1;
+  int64_t groupsPerUnit = 1;
 
 protected:
   Mapping(Kernel &kernel, const Structure &structure, const Tiling &tiling);

@@ -14,29 +14,32 @@ using namespace mlir::norm;
 /// quarter of the accuracy bound, and compensating only costs registers.
 static constexpr int64_t kMaxUncompensatedSteps = 16;
 
-/// Returns the results that are full-size, or those that are not.
-static SmallVector<unsigned> selectResults(const Structure &structure,
-                                           bool fullSize) {
-  return llvm::filter_to_vector(
-      llvm::seq<unsigned>(structure.results.size()), [&](unsigned index) {
-        return structure.isFullSize(structure.results[index]) == fullSize;
-      });
+static bool needsCompensation(Expr steps) {
+  return !(steps <= kMaxUncompensatedSteps).isTrue();
 }
 
-static Value getYielded(const Structure &structure, unsigned index) {
-  return GenericOp(structure.op).getYieldedValues()[index];
+Exprs Tile::evaluate(ArrayRef<Value> values) {
+  Exprs exprs;
+  for (Evaluator *vector : vectors)
+    for (Value value : values)
+      exprs.push_back(vector->evaluate(value));
+  return exprs;
+}
+
+void Tile::bind(ArrayRef<Value> values, ArrayRef<Expr> exprs) {
+  for (auto [index, expr] : llvm::enumerate(exprs))
+    vectors[index / values.size()]->bind(values[index % values.size()], expr);
 }
 
 Phases::Phases(KernelTarget &target, StringRef name, const BoundOp &op,
                const Tiling &tiling)
     : kernel(target, name, tiling.getBlockThreads(), tiling.blocks),
-      mapping(Mapping::create(kernel, op.structure, tiling)), op(op),
-      tiling(tiling),
-      stepped(toDimSet(mapping->steppedDims, op.structure.extents.size())) {
+      mapping(Mapping::create(kernel, op.structure, tiling)),
+      totals(kernel, op, tiling), op(op), tiling(tiling),
+      stepped(toDimSet(mapping->steppedDims, op.structure.extents.size())),
+      outputs(op.structure.getOutputs()) {
   for (Operation *statistic : op.structure.statistics)
     terms.push_back(statistic->getOperand(0));
-  for (unsigned index : selectResults(op.structure, /*fullSize=*/true))
-    elements.push_back(getYielded(op.structure, index));
 }
 
 void Phases::place(Expr unit, Expr rank) {
@@ -59,6 +62,13 @@ Expr Phases::placeByTile() {
   Expr unit = firstUnit + kernel.getBlockId() % abreast;
   place(unit, kernel.constant(0));
   return line % tiles;
+}
+
+Expr Phases::placeInRounds(Expr block) {
+  Expr units = kernel.capture(mapping->units);
+  Expr unit = block % units;
+  place(unit, kernel.constant(0));
+  return block / units;
 }
 
 Tile Phases::getTile(Expr index) {
@@ -84,33 +94,36 @@ static void loadInputs(Tile &tile, ValueRange roots) {
 void Phases::preload(Tile &tile) {
   outer->loadInputs(terms, stepped);
   loadInputs(tile, terms);
-  outer->loadInputs(elements, stepped);
-  loadInputs(tile, elements);
+  outer->loadInputs(outputs, stepped);
+  loadInputs(tile, outputs);
   for (Evaluator *vector : tile.vectors)
     vector->pinInputs();
   outer->pinInputs();
   kernel.setResidentBlocks(1);
 }
 
+void Phases::loadTerms(Tile &tile) { loadInputs(tile, terms); }
+
+Accumulators Phases::startAccumulating(Expr steps) {
+  outer->hoist(terms, stepped);
+  return {kernel, op.structure, tiling.lanes, mapping->fold,
+          needsCompensation(steps)};
+}
+
 void Phases::add(Accumulators &accumulators, Tile &tile, Expr isFirst) {
-  loadInputs(tile, terms);
+  loadTerms(tile);
   accumulators.add(tile.vectors, isFirst);
 }
 
 SmallVector<Partial> Phases::accumulate(Tile &tile) {
-  Accumulators accumulators(kernel, op.structure, tiling.lanes, mapping->fold,
-                            /*compensate=*/false);
-  outer->hoist(terms, stepped);
+  Accumulators accumulators = startAccumulating(kernel.constant(1));
   add(accumulators, tile, kernel.truth());
   return accumulators.getPartials();
 }
 
 SmallVector<Partial> Phases::accumulate(Expr first, int64_t step) {
   Expr tiles = kernel.capture(mapping->tilesPerUnit);
-  bool isShort = (tiles <= kMaxUncompensatedSteps * step).isTrue();
-  Accumulators accumulators(kernel, op.structure, tiling.lanes, mapping->fold,
-                            /*compensate=*/!isShort);
-  outer->hoist(terms, stepped);
+  Accumulators accumulators = startAccumulating(ceilDiv(tiles, step));
   auto addTile = [&](Expr index, const Exprs &state) {
     accumulators.setState(state);
     Tile tile = getTile(index);
@@ -130,7 +143,7 @@ void Phases::publish(ArrayRef<MergedGroup> groups, Expr ownsGroups) {
   auto results = llvm::map_to_vector(groups, [&](const MergedGroup &group) {
     return finish(op.structure, group.partial);
   });
-  if (!elements.empty())
+  if (!outputs.empty())
     bindStatistics(*outer, op.structure, mapping->share(results));
   when(ownsGroups, [&] {
     for (auto [group, statistics] : llvm::zip_equal(groups, results))
@@ -138,25 +151,65 @@ void Phases::publish(ArrayRef<MergedGroup> groups, Expr ownsGroups) {
   });
 }
 
-void Phases::prepareResults() { outer->hoist(elements, stepped); }
+void Phases::prepareResults() { outer->hoist(outputs, stepped); }
+
+void Phases::hold(Tile &tile) {
+  SmallVector<Value> held = op.structure.getHeldValues();
+  for (Evaluator *vector : tile.vectors)
+    vector->keepOnly(held);
+}
+
+void Phases::startTotals(Expr steps) { totals.start(needsCompensation(steps)); }
 
 void Phases::writeResults(Tile &tile) {
   // The hardware cannot move a load above a store, so the stores come last.
-  loadInputs(tile, elements);
+  loadInputs(tile, outputs);
+  tile.evaluate(outputs);
+  totals.add(tile.vectors);
   for (Evaluator *vector : tile.vectors)
-    for (Value element : elements)
-      vector->evaluate(element);
-  for (Evaluator *vector : tile.vectors)
-    for (auto [index, element] : llvm::zip_equal(
-             selectResults(op.structure, /*fullSize=*/true), elements))
-      store(kernel, op.results[index], vector->getSite(),
-            vector->evaluate(element));
+    vector->storeResults(op.structure.elementResults);
+}
+
+void Phases::forEachResult(Expr first, Expr end, Expr step, const Exprs &state,
+                           function_ref<Exprs(Expr, const Exprs &)> body) {
+  auto join = [&](Exprs own) {
+    llvm::append_range(own, totals.getState());
+    return own;
+  };
+  auto separate = [&](ArrayRef<Expr> all) {
+    totals.setState(all.drop_front(state.size()));
+    return Exprs(all.take_front(state.size()));
+  };
+  separate(
+      forEach(first, end, step, join(state), [&](Expr index, const Exprs &all) {
+        return join(body(index, separate(all)));
+      }));
+}
+
+void Phases::walkBack(Expr first, int64_t step) {
+  prepareResults();
+  Expr tiles = kernel.capture(mapping->tilesPerUnit);
+  startTotals(ceilDiv(tiles, step));
+  forEachResult(first, tiles, kernel.constant(step), {},
+                [&](Expr index, const Exprs &) {
+                  Tile tile = getTile(tiles - 1 - index);
+                  writeResults(tile);
+                  return Exprs();
+                });
+  storeTotals(first, kernel.getHost().constant(step));
+}
+
+void Phases::storeTotals(Expr share, Expr shares) {
+  totals.store(*mapping, share, shares);
+}
+
+LogicalResult Phases::launch(Expr blocks) {
+  return failure(failed(kernel.launch(blocks)) || failed(totals.emitMerges()));
 }
 
 void norm::writeGroupResults(Kernel &kernel, const BoundOp &op,
                              const Site &site, const Exprs &statistics) {
-  SmallVector<unsigned> indices =
-      selectResults(op.structure, /*fullSize=*/false);
+  ArrayRef<unsigned> indices = op.structure.groupResults;
   if (indices.empty())
     return;
   when(site.active, [&] {
@@ -164,11 +217,6 @@ void norm::writeGroupResults(Kernel &kernel, const BoundOp &op,
     own.active = kernel.truth();
     Evaluator evaluator(kernel, op, own);
     bindStatistics(evaluator, op.structure, statistics);
-    // A result may overwrite an input that a later result reads.
-    auto values = llvm::map_to_vector(indices, [&](unsigned index) {
-      return evaluator.evaluate(getYielded(op.structure, index));
-    });
-    for (auto [index, value] : llvm::zip_equal(indices, values))
-      store(kernel, op.results[index], own, value);
+    evaluator.storeResults(indices);
   });
 }

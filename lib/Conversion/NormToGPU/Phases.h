@@ -9,6 +9,7 @@
 #define NORMDIALECT_LIB_CONVERSION_NORMTOGPU_PHASES_H
 
 #include "Conversion/NormToGPU/Mapping.h"
+#include "Conversion/NormToGPU/Totals.h"
 
 #include <deque>
 
@@ -16,6 +17,11 @@ namespace mlir::norm {
 
 /// A thread's vectors in one tile.
 struct Tile {
+  /// Returns `values` for each vector in turn.
+  Exprs evaluate(ArrayRef<Value> values);
+  /// Takes over what `evaluate` has returned, or nothing if `exprs` is empty.
+  void bind(ArrayRef<Value> values, ArrayRef<Expr> exprs);
+
   SmallVector<Evaluator *> vectors;
   std::deque<Evaluator> storage;
 };
@@ -36,10 +42,24 @@ public:
   /// Gives each block one tile, in the order of memory. Returns the tile.
   Expr placeByTile();
 
+  /// Lets the blocks, which `block` numbers, take the units in turn, round
+  /// after round. Returns the round.
+  Expr placeInRounds(Expr block);
+
   Tile getTile(Expr tile);
 
   /// Loads now what the results will need.
   void preload(Tile &tile);
+
+  /// Loads now what the statistics need.
+  void loadTerms(Tile &tile);
+
+  /// Returns empty accumulators, for `steps` tiles at most. That is a value of
+  /// the kernel, and may be unknown.
+  Accumulators startAccumulating(Expr steps);
+
+  /// Adds `tile`, which is the thread's first if `isFirst` holds.
+  void add(Accumulators &accumulators, Tile &tile, Expr isFirst);
 
   /// Returns the thread's partial results over `tile`.
   SmallVector<Partial> accumulate(Tile &tile);
@@ -58,22 +78,42 @@ public:
   /// Computes the part of the full-size results that all tiles share.
   void prepareResults();
 
-  /// Computes and writes the full-size results.
+  /// Makes `tile` hold no more than `Structure::getHeldValues`.
+  void hold(Tile &tile);
+
+  /// Starts the totals, to which at most `steps` tiles will add.
+  void startTotals(Expr steps);
+
+  /// Computes and writes the full-size results, and adds to the totals.
   void writeResults(Tile &tile);
+
+  /// Like `forEach`, for a `body` that calls `writeResults`.
+  void forEachResult(Expr first, Expr end, Expr step, const Exprs &state,
+                     function_ref<Exprs(Expr, const Exprs &)> body);
+
+  /// Writes the results of every `step`-th tile, from the last tile but `first`
+  /// down, and then the totals.
+  void walkBack(Expr first, int64_t step);
+
+  /// Writes the block's totals, as number `share` of the `shares` blocks that
+  /// have the same columns. `shares` is a value of the host.
+  void storeTotals(Expr share, Expr shares);
+
+  /// Launches the kernel, and those that finish its totals.
+  LogicalResult launch(Expr blocks);
 
   Kernel kernel;
   std::unique_ptr<Mapping> mapping;
   /// Holds what is the same at all of the thread's sites.
   std::optional<Evaluator> outer;
+  TotalsEmitter totals;
 
 private:
-  void add(Accumulators &accumulators, Tile &tile, Expr isFirst);
-
   const BoundOp &op;
   Tiling tiling;
   DimSet stepped;
-  /// The operands of the statistics, and the full-size results' values.
-  SmallVector<Value> terms, elements;
+  /// The operands of the statistics, and `Structure::getOutputs`.
+  SmallVector<Value> terms, outputs;
 };
 
 /// Writes the results that have one element per group, given the group's

@@ -25,6 +25,7 @@ public:
   void place(Expr unit, Expr rank) override;
   Site getSite(Expr tile, int64_t slot) override;
   Site getOuterSite() override;
+  Site getGroupSite(Expr index) override;
   std::vector<MergedGroup> merge(ArrayRef<Partial> own) override;
   Exprs share(ArrayRef<Exprs> results) override { return results.front(); }
   std::vector<MergedGroup> collect(GroupMerger mergeGroup) override;
@@ -38,7 +39,7 @@ private:
   Product width;
   int64_t maxShift;
   Coordinate group;
-  Expr rank;
+  Expr firstGroup, rank;
   /// How far before the row's first element its first vector starts.
   Expr shift;
 };
@@ -51,6 +52,7 @@ RowMapping::RowMapping(Kernel &kernel, const Structure &structure,
       maxShift(getMaxRowShift(structure, tiling.lanes)) {
   steppedDims = axes.row;
   fold = tiling.lanes;
+  groupsPerUnit = tiling.rows;
 
   Host &host = kernel.getHost();
   units = ceilDiv(host.evaluate(structure.getExtent(axes.groups)), tiling.rows);
@@ -63,13 +65,14 @@ RowMapping::RowMapping(Kernel &kernel, const Structure &structure,
 
 void RowMapping::place(Expr unit, Expr blockRank) {
   rank = blockRank;
+  firstGroup = unit * tiling.rows;
   if (tiling.rows == 1) {
     group = {axes.groups, unit, unit};
   } else {
     std::optional<int64_t> bound = units.getConstant();
     if (bound)
       bound = *bound * tiling.rows - 1;
-    group = locate(axes.groups, unit * tiling.rows + row, bound);
+    group = locate(axes.groups, firstGroup + row, bound);
   }
   shift = maxShift == 0
               ? kernel.constant(0)
@@ -79,6 +82,11 @@ void RowMapping::place(Expr unit, Expr blockRank) {
 
 Site RowMapping::getOuterSite() {
   return {{group}, /*lanes=*/1, kernel.truth(), group.isInside()};
+}
+
+Site RowMapping::getGroupSite(Expr index) {
+  Coordinate at = locate(axes.groups, firstGroup + index, {});
+  return {{at}, /*lanes=*/1, kernel.truth(), at.isInside()};
 }
 
 Site RowMapping::getSite(Expr tile, int64_t slot) {

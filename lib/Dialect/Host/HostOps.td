@@ -22,6 +22,10 @@ def Host_Dialect : Dialect {
     /// On a `gpu.launch_func`: all its blocks are resident at once.
     static constexpr ::llvm::StringLiteral kCooperativeAttrName =
         "norm_host.cooperative";
+    /// On a `gpu.launch_func`: it runs only if the latest cooperative launch
+    /// did; or, if this is false, only if the GPU had no room for that.
+    static constexpr ::llvm::StringLiteral kAfterCooperativeAttrName =
+        "norm_host.after_cooperative";
     /// On a `gpu.launch_func`: it may start before the previous kernel ends.
     static constexpr ::llvm::StringLiteral kDependentAttrName =
         "norm_host.dependent";

@@ -51,6 +51,14 @@ def Kernel_ClusterWaitOp : Kernel_Op<"cluster_wait"> {
   let assemblyFormat = "attr-dict";
 }
 
+def Kernel_GridBarrierOp : Kernel_Op<"grid_barrier"> {
+  let summary = "Waits until every thread of the grid has arrived";
+  let description = [{
+    Orders all accesses to memory. The launch must be `norm_host.cooperative`.
+  }];
+  let assemblyFormat = "attr-dict";
+}
+
 def Kernel_InboxOpenOp : Kernel_Op<"inbox_open"> {
   let summary = "Prepares an inbox to receive `bytes` bytes";
   let description = [{

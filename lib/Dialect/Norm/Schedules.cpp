@@ -40,10 +40,11 @@ bool norm::isSchedule(Attribute attr) {
 using ErrorEmitter = function_ref<InFlightDiagnostic()>;
 
 static LogicalResult verifyRange(ErrorEmitter error, StringRef name,
-                                 int64_t value, int64_t most) {
-  if (value < 1 || value > most)
-    return error() << "'" << name << "' must be from 1 to " << most
-                   << ", but is " << value;
+                                 int64_t value, int64_t most,
+                                 int64_t least = 1) {
+  if (value < least || value > most)
+    return error() << "'" << name << "' must be from " << least << " to "
+                   << most << ", but is " << value;
   return success();
 }
 
@@ -104,6 +105,36 @@ LogicalResult SplitScheduleAttr::verify(ErrorEmitter error, int64_t lanes,
     return failure();
   return verifyTile(error, lanes, vectors, threads, rows, /*blocks=*/1,
                     columns);
+}
+
+LogicalResult SweepScheduleAttr::verify(ErrorEmitter error, int64_t lanes,
+                                        int64_t vectors, int64_t threads,
+                                        int64_t rows, int64_t parts,
+                                        bool preload, bool compensate) {
+  if (failed(verifyRange(error, "parts", parts, kMaxSplitParts)))
+    return failure();
+  return verifyTile(error, lanes, vectors, threads, rows, /*blocks=*/1,
+                    /*columns=*/false);
+}
+
+LogicalResult GridScheduleAttr::verify(ErrorEmitter error, int64_t lanes,
+                                       int64_t vectors, int64_t threads,
+                                       int64_t rows, int64_t parts,
+                                       int64_t units, int64_t kept,
+                                       int64_t stashed, int64_t cached, bool columns,
+                                       bool evict, bool remerge) {
+  if (cached != 0 && remerge)
+    return error() << "'cached' and 'remerge' exclude each other";
+  return failure(
+      failed(verifyTile(error, lanes, vectors, threads, rows, /*blocks=*/1,
+                        columns)) ||
+      failed(verifyRange(error, "cached", cached, INT32_MAX, /*least=*/0)) ||
+      failed(verifyRange(error, "parts", parts, kMaxSplitParts)) ||
+      failed(verifyRange(error, "units", units, kMaxSplitParts / parts)) ||
+      failed(verifyRange(error, "kept", kept, kMaxVectorsPerThread / vectors,
+                         /*least=*/0)) ||
+      failed(verifyRange(error, "stashed", stashed,
+                         kMaxSharedBytes / (threads * rows), /*least=*/0)));
 }
 
 LogicalResult PointwiseScheduleAttr::verify(ErrorEmitter error, int64_t lanes,

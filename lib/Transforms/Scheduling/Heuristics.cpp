@@ -14,6 +14,7 @@
 
 #include "Transforms/Scheduling/Heuristics.h"
 #include "NormDialect/Dialect/NormSchedules.h"
+#include "Transforms/Scheduling/Persistent.h"
 
 #include <numeric>
 
@@ -55,6 +56,11 @@ static constexpr int64_t kMaxRemergedEntries = 1024;
 /// Up to this size a second walk finds its input in the cache, if the results
 /// do not displace it.
 static constexpr int64_t kCacheBytes = int64_t{48} << 20;
+
+/// From this size on, holding the input on the chip pays for a grid's barriers.
+static constexpr int64_t kMinGridBytes = int64_t{20} << 20;
+/// What the registers and the shared memory of a grid hold, about.
+static constexpr int64_t kOnChipBytes = int64_t{42} << 20;
 
 /// What one dynamic extent is taken to be, and what several are together.
 static constexpr int64_t kDynamicExtent = 1024;
@@ -105,6 +111,7 @@ private:
   int64_t getParts(const Tiling &tiling) const;
   Attribute stream(const Tiling &tiling) const;
   Attribute split(const Tiling &tiling) const;
+  Attribute sweep() const;
   Attribute pointwise() const;
 
   const Structure &structure;
@@ -115,7 +122,7 @@ private:
   /// The lanes that make the narrowest full-size operand's accesses 16 bytes.
   int64_t widestLanes;
   /// What is read of the full-size inputs at each point, and in all.
-  int64_t pointBytes = 0;
+  int64_t pointBytes;
   double inputBytes;
 };
 } // namespace
@@ -129,10 +136,7 @@ Chooser::Chooser(const Structure &structure, const Chip &chip)
     narrowest = std::min(narrowest, access->getElementBytes());
   widestLanes = kVectorBytes / std::max<int64_t>(narrowest, 2);
 
-  for (const Access &input : structure.inputs)
-    if (structure.isFullSize(input))
-      pointBytes += input.getElementBytes();
-  pointBytes = std::max(pointBytes, narrowest);
+  pointBytes = std::max(structure.getInputBytes(), narrowest);
   inputBytes = static_cast<double>(pointBytes) *
                static_cast<double>(estimate(rows.groups)) *
                static_cast<double>(estimate(rows.row));
@@ -383,7 +387,9 @@ Attribute Chooser::chooseSlab() const {
 
 Tiling Chooser::getLoopTiling() const {
   if (prefersColumns()) {
-    Tiling tiling = getColumnTiling(2 * kGoodStretchBytes, kMediumBlock);
+    // A narrow slab has fewer partial results to merge, and on a small input
+    // that counts for more than long stretches of memory.
+    Tiling tiling = getColumnTiling((inputBytes < kMinGridBytes ? 1 : 2) * kGoodStretchBytes, kMediumBlock);
     // Pixels often come in powers of two, and whole tiles need no masks.
     int64_t rounded = roundUpToPowerOf2(tiling.rows);
     if (rounded * tiling.threads <= kMediumBlock + kSmallBlock)
@@ -432,6 +438,10 @@ Attribute Chooser::split(const Tiling &tiling) const {
   return get(remerge && ifFits(get(true)));
 }
 
+Attribute Chooser::sweep() const {
+  return chooseSweep(structure, chip, getRowLanes());
+}
+
 Attribute Chooser::pointwise() const {
   bool hasChannelParameters =
       llvm::any_of(structure.inputs, [&](const Access &input) {
@@ -442,8 +452,12 @@ Attribute Chooser::pointwise() const {
   if (!structure.windowDims.empty() &&
       columns->pixels == structure.windowDims) {
     // Each vector of a thread's run spreads the cost of the halo further.
-    tiling = getColumnTiling(kMediumBlock * kVectorBytes, kMediumBlock);
-    tiling.vectors = std::min(estimate(columns->pixels), kComfortableLoads);
+    // Narrow accesses need more threads and more loads for the same traffic.
+    bool isNarrow = getColumnLanes() * 2 < widestLanes;
+    int64_t threads = isNarrow ? kMediumBlock + kSmallBlock : kMediumBlock;
+    tiling = getColumnTiling(threads * kVectorBytes, threads);
+    tiling.vectors = std::min(estimate(columns->pixels),
+                              kComfortableLoads + (isNarrow ? kVectors : 0));
   } else if (!structure.windowDims.empty() ||
              (hasChannelParameters && prefersColumns())) {
     tiling = getColumnTiling(kWarpSize * kVectorBytes, kSmallBlock);
@@ -470,21 +484,33 @@ Attribute Chooser::choose() const {
     return split(loop);
   bool isWorthSplitting =
       getParts(loop) > 1 && getTiles(loop) > kMaxUnsplitSteps;
+  if (Attribute rows = loop.columns ? Attribute() : sweep();
+      rows && llvm::any_of(structure.totals, [&](const Totals &totals) {
+        return canCarry(structure, rows, totals);
+      }))
+    return rows;
   int64_t blocks = getRowBlocks();
   Attribute resident =
       loop.columns ? chooseSlab() : holdRows(getRowThreads(blocks), blocks);
+  Attribute grid = inputBytes < kMinGridBytes
+                       ? Attribute()
+                       : chooseGrid(structure, chip, loop);
   if (resident) {
-    // A few large clusters do not spread evenly, and cannot draw the bandwidth
-    // of the whole GPU.
+    // Large clusters do not spread evenly. A few of them cannot draw the
+    // bandwidth of the whole GPU, and a grid holds as much with none idle.
     Tiling tiling = Tiling::of(resident);
+    bool isLarge = tiling.blocks == getMaxClusterBlocks();
+    if (isLarge && tiling.columns && grid && inputBytes <= kOnChipBytes)
+      return grid;
     bool isStarved =
-        tiling.vectors > kComfortableLoads &&
-        tiling.blocks == getMaxClusterBlocks() &&
+        isLarge && tiling.vectors > kComfortableLoads &&
         getUnits(tiling) * tiling.blocks <= chip.getMultiprocessors();
     if (!(isStarved && isWorthSplitting))
       return resident;
   }
-  return isWorthSplitting ? split(loop) : stream(loop);
+  if (!isWorthSplitting)
+    return stream(loop);
+  return grid ? grid : split(loop);
 }
 
 Attribute Chooser::choose(StringRef name) const {
@@ -499,6 +525,10 @@ Attribute Chooser::choose(StringRef name) const {
                           std::max<int64_t>(getRowBlocks(), 2));
   if (name == "slab")
     return chooseSlab();
+  if (name == "sweep")
+    return sweep();
+  if (name == "grid")
+    return chooseGrid(structure, chip, getLoopTiling());
   return ifFits(name == "split" ? split(getLoopTiling())
                                 : stream(getLoopTiling()));
 }

@@ -47,12 +47,18 @@ struct Kernel {
   enum Flags : int64_t {
     kDynamicSharedMemory = 1,
     kClusters = 2,
+    /// Needs all its blocks resident at once; the device may decline it. All
+    /// its launches have the same block and shared memory.
     kCooperative = 4,
     /// May start before the previous kernel of the stream has ended.
     kDependent = 8,
     /// Strides over its work, so its grid is cut to what is resident at once.
     /// All its launches have the same block, cluster and shared memory.
-    kPersistent = 16
+    kPersistent = 16,
+    /// Runs only if the device declined the latest cooperative launch.
+    kFallback = 32,
+    /// Runs only if it did not.
+    kSequel = 64
   };
   const char *name;
   /// What any of its launches uses.
@@ -108,6 +114,8 @@ struct Frame {
   void *const *constants;
   void *deviceState;
   bool pushedContext;
+  /// Set by the device if it has no room for a cooperative launch.
+  bool declinedLaunch;
 };
 
 struct Launch {

@@ -16,6 +16,8 @@
 #include "Runtime/Support.h"
 
 #include <cinttypes>
+#include <cstdlib>
+#include <cstring>
 
 using namespace normrt;
 using namespace normrt::cuda;
@@ -33,7 +35,8 @@ struct Instance {
   void *library;
   bool ownsLibrary;
   void **functions;
-  /// For each persistent kernel; 0 until its first launch.
+  /// For each persistent or cooperative kernel: 0 until its first launch, and
+  /// negative if it is declined.
   int *residentClusters;
   /// The address of each constant, all within `constantMemory`.
   void **constants;
@@ -358,8 +361,43 @@ static NormStatus limitGrid(const Instance &instance, const Launch &launch,
   return NORM_SUCCESS;
 }
 
+/// Finds out whether all the blocks of a cooperative launch can run at once.
+static NormStatus hasRoom(const Instance &instance, const Launch &launch,
+                          bool &fits) {
+  int *known = &instance.residentClusters[launch.kernel];
+  int blocks = __atomic_load_n(known, __ATOMIC_RELAXED);
+  if (blocks == 0) {
+    auto queried = [](Result result) { return check(result, "query the GPU"); };
+    void *function = instance.functions[launch.kernel];
+    int multiprocessors = 0, sharedBytes = 0;
+    NORM_TRY(queried(driver().getDeviceAttribute(
+        &multiprocessors, kDeviceMultiprocessors, instance.device)));
+    NORM_TRY(queried(driver().getFunctionAttribute(
+        &sharedBytes, kFunctionMaxDynamicSharedBytes, function)));
+    if (launch.sharedBytes <= sharedBytes)
+      NORM_TRY(queried(driver().getResidentBlocks(
+          &blocks, function,
+          launch.block[0] * launch.block[1] * launch.block[2],
+          launch.sharedBytes)));
+    const char *setting = secure_getenv("NORM_COOPERATIVE");
+    bool isWanted = !setting || strcmp(setting, "0") != 0;
+    blocks = blocks > 0 && isWanted ? blocks * multiprocessors : -1;
+    __atomic_store_n(known, blocks, __ATOMIC_RELAXED);
+  }
+  fits = launch.grid[0] * launch.grid[1] * launch.grid[2] <= blocks;
+  return NORM_SUCCESS;
+}
+
 static NormStatus launch(Frame &frame, const Launch &launch) {
   const auto &instance = *static_cast<Instance *>(frame.deviceState);
+  bool isCooperative = launch.flags & Kernel::kCooperative, fits = true;
+  if (isCooperative)
+    NORM_TRY(hasRoom(instance, launch, fits));
+  if (!fits) {
+    frame.declinedLaunch = true;
+    return NORM_SUCCESS;
+  }
+
   LaunchAttribute attributes[3] = {};
   LaunchConfig config = {};
   unsigned cluster[3];
@@ -378,13 +416,19 @@ static NormStatus launch(Frame &frame, const Launch &launch) {
   if (launch.flags & Kernel::kClusters)
     attributes[count++] = {kLaunchClusterDimension,
                            {cluster[0], cluster[1], cluster[2]}};
-  if (launch.flags & Kernel::kCooperative)
+  if (isCooperative)
     attributes[count++] = {kLaunchCooperative, {1}};
   if ((launch.flags & Kernel::kDependent) && instance.capability >= kHopper)
     attributes[count++] = {kLaunchProgrammaticSerialization, {1}};
-  return check(driver().launch(&config, instance.functions[launch.kernel],
-                               launch.parameters, nullptr),
-               "launch kernel",
+
+  Result result = driver().launch(&config, instance.functions[launch.kernel],
+                                  launch.parameters, nullptr);
+  // A context may have only some of the GPU's multiprocessors.
+  if (isCooperative && result == kErrorCooperativeLaunchTooLarge) {
+    frame.declinedLaunch = true;
+    return NORM_SUCCESS;
+  }
+  return check(result, "launch kernel",
                frame.code->module->kernels[launch.kernel].name);
 }
 

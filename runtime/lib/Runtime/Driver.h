@@ -48,6 +48,7 @@ enum Result : int {
   kErrorInvalidClusterSize = 912
 };
 
+constexpr int kDeviceMultiprocessors = 16;
 constexpr int kDeviceCapabilityMajor = 75;
 constexpr int kDeviceCapabilityMinor = 76;
 constexpr int kDeviceMaxSharedBytesOptIn = 97;
@@ -108,6 +109,8 @@ struct LaunchConfig {
   X(getFunction, cuKernelGetFunction, void **, void *)                         \
   X(getFunctionAttribute, cuFuncGetAttribute, int *, int, void *)              \
   X(setFunctionAttribute, cuFuncSetAttribute, void *, int, int)                \
+  X(getResidentBlocks, cuOccupancyMaxActiveBlocksPerMultiprocessor, int *,     \
+    void *, int, size_t)                                                       \
   X(launch, cuLaunchKernelEx, const LaunchConfig *, void *, void **, void **)  \
   X(allocate, cuMemAlloc_v2, void **, size_t)                                  \
   X(free, cuMemFree_v2, void *)                                                \

@@ -50,6 +50,10 @@ static NormStatus checkLimits(const char *kernel, const char *what,
 NormStatus normrt::normrt_launch(Frame *frame, const Launch *launch) {
   static constexpr int64_t kMaxGrid[] = {INT32_MAX, 65535, 65535};
   static constexpr int64_t kMaxBlock[] = {1024, 1024, 64};
+  if (launch->flags & Kernel::kCooperative)
+    frame->declinedLaunch = false;
+  if (launch->flags & (frame->declinedLaunch ? Kernel::kSequel : Kernel::kFallback))
+    return NORM_SUCCESS;
   if (launch->grid[0] == 0 || launch->grid[1] == 0 || launch->grid[2] == 0)
     return NORM_SUCCESS;
   const char *name = frame->code->module->kernels[launch->kernel].name;

@@ -129,10 +129,9 @@ def main():
     failed = False
     with tempfile.TemporaryDirectory() as directory:
         for workload in workloads.select(workloads.load(), options.names):
-            if workload.forward_only:
-                problems = list(inspect(workload, options, Path(directory)))
-                print("\n".join(problems) or f"{workload.id}: good")
-                failed |= bool(problems)
+            problems = list(inspect(workload, options, Path(directory)))
+            print("\n".join(problems) or f"{workload.id}: good")
+            failed |= bool(problems)
     sys.exit(failed)
 
 

@@ -24,6 +24,7 @@ namespace fake {
 struct State {
   int driverVersion = 13000;
   int capability = 90;
+  int multiprocessors = 132;
   /// cuKernelGetFunction fails with this for images that start with "cubin".
   int cubinError = 0;
   bool noAlgorithm = false;

@@ -196,6 +196,8 @@ Result cuDeviceGetAttribute(int *value, int attribute, int) {
   MAY_FAIL();
   if (attribute == kDeviceMaxSharedBytesOptIn)
     return give(value, kOptInSharedBytes);
+  if (attribute == kDeviceMultiprocessors)
+    return give(value, state().multiprocessors);
   int capability = state().capability;
   return give(value, attribute == kDeviceCapabilityMajor ? capability / 10
                                                          : capability % 10);
@@ -270,8 +272,10 @@ Result cuKernelGetFunction(void **function, void *handle) {
                   name + " of " + library->image, stack[depth - 1]->id}));
 }
 
-Result cuFuncGetAttribute(int *value, int attribute, void *) {
+Result cuFuncGetAttribute(int *value, int attribute, void *handle) {
   MAY_FAIL();
+  if (attribute == kFunctionMaxDynamicSharedBytes)
+    return give(value, static_cast<Function *>(handle)->maxSharedBytes);
   REQUIRE(attribute == kFunctionStaticSharedBytes, kErrorInvalidValue);
   return give(value, kStaticSharedBytes);
 }
@@ -283,6 +287,11 @@ Result cuFuncSetAttribute(void *handle, int attribute, int value) {
     return give(&function.largeClusters, value);
   REQUIRE(value + kStaticSharedBytes <= kOptInSharedBytes, kErrorInvalidValue);
   return give(&function.maxSharedBytes, value);
+}
+
+Result cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, void *, int, size_t) {
+  MAY_FAIL();
+  return give(blocks, 1);
 }
 
 Result cuLaunchKernelEx(const LaunchConfig *config, void *handle,

@@ -1,0 +1,68 @@
+//===- Totals.h - Sums along other axes than the statistics' --------------===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef NORMDIALECT_LIB_CONVERSION_NORMTOGPU_TOTALS_H
+#define NORMDIALECT_LIB_CONVERSION_NORMTOGPU_TOTALS_H
+
+#include "Conversion/NormToGPU/Evaluator.h"
+#include "Conversion/NormToGPU/Mapping.h"
+
+#include <deque>
+
+namespace mlir::norm {
+
+/// Emits the `Totals` of an op. A thread sums its own columns in registers,
+/// each block writes one row of a table, and a last kernel adds up the rows.
+/// All of that has a fixed order.
+class TotalsEmitter {
+public:
+  TotalsEmitter(Kernel &kernel, const BoundOp &op, const Tiling &tiling);
+
+  /// Sets the thread's sums to 0. With `compensate`, their error does not grow
+  /// with the number of tiles.
+  void start(bool compensate);
+
+  /// Takes in the vectors of one tile.
+  void add(ArrayRef<Evaluator *> vectors);
+
+  /// These carry the sums through a loop.
+  Exprs getState() const;
+  void setState(ArrayRef<Expr> state);
+
+  /// Writes row `share` of `shares`, a value of the host. Every thread of the
+  /// block must run it.
+  void store(Mapping &mapping, Expr share, Expr shares);
+
+  /// Emits and launches the kernels that finish the sums.
+  LogicalResult emitMerges();
+
+private:
+  struct Sum {
+    SumOp op;
+    /// One for each vector of a row, or one for all those down the columns.
+    SmallVector<CompensatedSum> vectors;
+    /// By share, then by sample, then by column.
+    Operand table;
+  };
+
+  void storeVector(const Operand &table, Site site, Expr value);
+  LogicalResult emitMerge(const Totals &set);
+
+  Kernel &kernel;
+  const BoundOp &op;
+  Tiling tiling;
+  /// The dimensions of the tables, after the share.
+  Dims samples, columns;
+  std::deque<Sum> sums;
+  Expr numShares;
+  /// For each type, the shared memory in which the block's rows meet.
+  DenseMap<Type, Value> exchanges;
+};
+
+} // namespace mlir::norm
+
+#endif // NORMDIALECT_LIB_CONVERSION_NORMTOGPU_TOTALS_H

@@ -1,0 +1,152 @@
+//===- SplitSums.cpp - Move sums into ops of their own --------------------===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Dialect/Norm/GenericBuilder.h"
+#include "NormDialect/Transforms/Passes.h"
+#include "Transforms/Scheduling/Heuristics.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/IR/PatternMatch.h"
+
+using namespace mlir;
+using namespace mlir::norm;
+
+namespace mlir::norm {
+#define GEN_PASS_DEF_NORMSPLITSUMSPASS
+#include "NormDialect/Transforms/Passes.h.inc"
+} // namespace mlir::norm
+
+/// Replaces each sum of a single term by that term.
+static void removeTrivialSums(RewriterBase &rewriter, GenericOp op) {
+  DimSet unit = getUnitDims(op);
+  for (SumOp sum : llvm::make_early_inc_range(op.getOps<SumOp>()))
+    if (!toDimSet(sum.getDims(), op.getNumDims()).test(unit))
+      rewriter.replaceOp(sum, sum.getValue());
+}
+
+static void copyResult(GenericBuilder &builder, GenericOp op, unsigned index,
+                       Value value) {
+  builder.write(value, getResultIndexing(op, index),
+                cast<RankedTensorType>(op.getType(index)));
+}
+
+/// Gives the op of `structure` a result that holds `value` of its body at every
+/// point. Returns the new op, whose last result that is.
+static GenericOp addResult(RewriterBase &rewriter, const Structure &structure,
+                           Value value) {
+  GenericOp op = structure.op;
+  GenericBuilder builder(op.getLoc(), op.getExtents());
+  IRMapping mapping;
+  for (auto [index, yielded] : llvm::enumerate(builder.inlineBody(op, mapping)))
+    copyResult(builder, op, index, yielded);
+  Dims indexing = structure.getLead().indexing;
+  llvm::erase(indexing, kUnitAxis);
+  llvm::append_range(indexing, getOtherDims(indexing, op.getNumDims()));
+  builder.write(mapping.lookup(value), indexing);
+  rewriter.setInsertionPoint(op);
+  GenericOp grown = builder.create(rewriter, op);
+  rewriter.replaceOp(op, grown.getResults().drop_back());
+  return grown;
+}
+
+/// Returns the value to store for a sum that comes after the statistics: its
+/// term, before that is widened.
+static Value getStoredTerm(SumOp sum) {
+  auto widen = sum.getValue().getDefiningOp<arith::ExtFOp>();
+  return widen ? widen.getIn() : sum.getValue();
+}
+
+/// Takes a step towards an op without `totals`. Returns the ops that result.
+static SmallVector<GenericOp> splitOff(RewriterBase &rewriter,
+                                       const Structure &structure,
+                                       const Totals &totals) {
+  GenericOp op = structure.op;
+  GenericBuilder sums(op.getLoc(), op.getExtents());
+  IRMapping mapping;
+  rewriter.setInsertionPoint(op);
+  for (SumOp sum : totals.sums) {
+    if (findReductionsBehind(sum.getValue()).empty())
+      continue;
+    Value term = getStoredTerm(sum);
+    const unsigned *index =
+        llvm::find_if(structure.elementResults, [&](unsigned result) {
+          return op.getYieldedValues()[result] == term;
+        });
+    if (index == structure.elementResults.end())
+      return {addResult(rewriter, structure, term)};
+    mapping.map(term,
+                sums.read(op.getResult(*index), getResultIndexing(op, *index)));
+    rewriter.setInsertionPointAfter(op);
+  }
+
+  SmallVector<Value> yielded = sums.inlineBody(op, mapping);
+  for (unsigned index : totals.results)
+    copyResult(sums, op, index, yielded[index]);
+  GenericOp moved = sums.create(rewriter);
+  for (auto [index, result] :
+       llvm::zip_equal(totals.results, moved.getResults()))
+    rewriter.replaceAllUsesWith(op.getResult(index), result);
+  return {moved, pruneUnused(rewriter, op)};
+}
+
+namespace {
+struct SplitSumsPass : norm::impl::NormSplitSumsPassBase<SplitSumsPass> {
+  using Base::Base;
+
+  void runOnOperation() override;
+  const Totals *findUncarried(const Structure &structure, const Chip &target);
+};
+} // namespace
+
+const Totals *SplitSumsPass::findUncarried(const Structure &structure,
+                                           const Chip &target) {
+  if (structure.totals.empty())
+    return nullptr;
+  Attribute chosen = structure.op->getAttr(NormDialect::kScheduleAttrName);
+  if (!chosen && !schedule.empty())
+    chosen = chooseSchedule(structure, target, schedule);
+  if (!chosen)
+    chosen = chooseSchedule(structure, target);
+  bool fits = findMisfit(structure, chosen, target).empty();
+  const Totals *totals =
+      llvm::find_if(structure.totals, [&](const Totals &set) {
+        return !fits || !canCarry(structure, chosen, set);
+      });
+  return totals == structure.totals.end() ? nullptr : totals;
+}
+
+static bool hasSeveralReductions(GenericOp op) {
+  return llvm::count_if(llvm::make_pointer_range(*op.getBody()), isStatistic) >
+         1;
+}
+
+void SplitSumsPass::runOnOperation() {
+  FailureOr<Chip> target = Chip::parse(chip, getOperation()->getLoc());
+  if (failed(target))
+    return signalPassFailure();
+
+  IRRewriter rewriter(&getContext());
+  SmallVector<GenericOp> worklist;
+  getOperation()->walk([&](GenericOp op) { worklist.push_back(op); });
+  while (!worklist.empty()) {
+    GenericOp op = worklist.pop_back_val();
+    if (!hasSeveralReductions(op))
+      continue;
+    removeTrivialSums(rewriter, op);
+    FailureOr<Structure> structure = Structure::analyse(op);
+    if (failed(structure))
+      return signalPassFailure();
+    const Totals *totals = findUncarried(*structure, *target);
+    if (!totals)
+      continue;
+    Location loc = op.getLoc();
+    SmallVector<GenericOp> ops = splitOff(rewriter, *structure, *totals);
+    if (remarks && ops.size() > 1)
+      emitRemark(loc, "its threads do not keep to their columns, so the sums "
+                      "along other axes take a pass of their own");
+    llvm::append_range(worklist, ops);
+  }
+}

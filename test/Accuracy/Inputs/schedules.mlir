@@ -1,0 +1,84 @@
+// Schedules whose parts a small tensor only reaches when they are spelled out.
+// test/Tools/CaseFile.h has the format.
+
+// Tiles in registers, in shared memory and in neither; a second kernel; and a
+// last round in which some blocks have no unit.
+// FOR: KEPT,STASHED,CACHED,REMERGE,UNITS = 1,2,0,true,2 0,0,0,false,3 2,9,0,false,1 0,3,0,true,4 1,1,2,false,3 0,0,1,false,2
+!x = tensor<3x150x40xf16>
+!p = tensor<40xf32>
+!s = tensor<3x4xf32>
+func.func @grid_of_slabs(%x: !x {test.data = {mean = 30.0}}, %g: !p, %b: !p) -> (!x, !s, !s) {
+  %r:3 = norm.group_norm %x scale(%g) bias(%b) groups = 4 channel_axis = 2 epsilon = 1.0e-5
+      {norm.schedule = #norm.grid<lanes = 8, vectors = 2, threads = 5, rows = 4, parts = 3,
+                                  units = ${UNITS}, kept = ${KEPT}, stashed = ${STASHED},
+                                  cached = ${CACHED}, columns = true, evict = true,
+                                  remerge = ${REMERGE}>}
+      : (!x, !p, !p) -> (!x, !s, !s)
+  return %r#0, %r#1, %r#2 : !x, !s, !s
+}
+
+// -----
+// Rows that are not aligned, and a sum that is held in place of its terms.
+// FOR: T,S,LANES = f32,f32,4 bf16,f32,8 f64,f64,1
+// FOR: ROWS,CACHED,REMERGE = 1,0,true 2,0,false 1,1,false
+!x = tensor<5x4099x${T}>
+func.func @grid_of_rows(%x: !x, %residual: !x {norm.inplace = 0}) -> !x {
+  %sum = arith.addf %x, %residual : !x
+  %r:2 = norm.rms_norm %sum axes = [1] epsilon = 1.0e-5
+      {norm.schedule = #norm.grid<lanes = ${LANES}, vectors = 1, threads = 64, rows = ${ROWS},
+                                  parts = 2, units = 2, kept = 1, stashed = 1,
+                                  cached = ${CACHED}, remerge = ${REMERGE}>}
+      : (!x) -> (!x, tensor<5x${S}>)
+  return %r#0 : !x
+}
+
+// -----
+// Running statistics advance once, whichever blocks finish them.
+// FOR: REMERGE = true false
+!x = tensor<700x72xf32>
+!p = tensor<72xf32>
+func.func @grid_of_channels(%x: !x, %m: !p {norm.inplace = 1},
+                            %v: !p {norm.inplace = 2, test.data = {positive}}) -> (!x, !p, !p) {
+  %r:5 = norm.batch_norm %x running(%m, %v) axes = [0] epsilon = 1.0e-5 momentum = 0.5 unbiased
+      {norm.schedule = #norm.grid<lanes = 4, vectors = 2, threads = 8, rows = 4, parts = 2,
+                                  units = 2, kept = 1, stashed = 20, columns = true,
+                                  remerge = ${REMERGE}>}
+      : (!x, !p, !p) -> (!x, !p, !p, !p, !p)
+  return %r#0, %r#3, %r#4 : !x, !p, !p
+}
+
+// -----
+// Every schedule that carries totals down the columns.
+// FOR: KIND,MORE = slab,blocks=3 stream,blocks=2;columns=true split,parts=2;columns=true split,parts=5;columns=true;remerge=true grid,parts=2;units=2;kept=1;stashed=1;columns=true
+// FOR: ROWS = 7 9
+!x = tensor<3x83x40xbf16>
+!p = tensor<40xf32>
+!s = tensor<3x4xf32>
+func.func @column_totals(%dy: !x, %x: !x, %m: !s, %r: !s {test.data = {positive}}, %g: !p)
+    -> (!x, !p, !p) {
+  %d:3 = norm.group_norm_grad %dy, %x mean(%m) rstd(%r) scale(%g) groups = 4 channel_axis = 2
+      {norm.schedule = #norm.${KIND}<lanes = 8, vectors = 4, threads = 5, rows = ${ROWS}, ${MORE}>}
+      : (!x, !x, !s, !s, !p) -> (!x, !p, !p)
+  return %d#0, %d#1, %d#2 : !x, !p, !p
+}
+
+// -----
+// Equal terms are the worst for a running sum, and each team has many of them.
+// FOR: THREADS,ROWS,VECTORS = 8,4,4 64,1,1
+// FOR: PRELOAD,COMPENSATE = false,false true,true
+// FOR: N = 2001 ?
+!x = tensor<${N}x100xf32>
+!p = tensor<100xf32>
+!s = tensor<${N}xf32>
+func.func @sweep(%dy: !x {test.data = {shape = array<i64: 2001, 100>, values = array<f64: 0.1>}},
+                 %x: !x {test.data = {shape = array<i64: 2001, 100>}},
+                 %m: !s {test.data = {shape = array<i64: 2001>}},
+                 %r: !s {test.data = {shape = array<i64: 2001>, positive}}, %g: !p)
+    -> (!x, !p, !p) {
+  %d:3 = norm.layer_norm_grad %dy, %x mean(%m) rstd(%r) scale(%g) axes = [1]
+      {norm.schedule = #norm.sweep<lanes = 4, vectors = ${VECTORS}, threads = ${THREADS},
+                                   rows = ${ROWS}, parts = 2, preload = ${PRELOAD},
+                                   compensate = ${COMPENSATE}>}
+      : (!x, !x, !s, !s, !p) -> (!x, !p, !p)
+  return %d#0, %d#1, %d#2 : !x, !p, !p
+}
