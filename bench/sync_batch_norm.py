@@ -61,15 +61,13 @@ class NormComm(ctypes.Structure):
 class Layer:
     """One rank's data, and its PyTorch module."""
 
-    def __init__(self, shape: tuple[int, ...], channels_last: bool) -> None:
-        layout = torch.channels_last if channels_last else torch.contiguous_format
-        self.channels_last = channels_last
-        self.x, self.dy = (
-            torch.randn(shape, device="cuda").half().contiguous(memory_format=layout)
-            for _ in range(2)
+    def __init__(self, x: torch.Tensor, dy: torch.Tensor) -> None:
+        self.x, self.dy = x.detach().requires_grad_(), dy
+        self.channels_last = not x.is_contiguous()
+        dtype = torch.promote_types(x.dtype, torch.float32)
+        self.module = torch.nn.SyncBatchNorm(
+            x.shape[1], EPSILON, MOMENTUM, device=x.device, dtype=dtype
         )
-        self.x = (self.x + dist.get_rank()).requires_grad_()
-        self.module = torch.nn.SyncBatchNorm(shape[1], EPSILON, MOMENTUM).cuda()
         self.results: list[torch.Tensor] = []
 
     def step(self) -> None:
@@ -143,6 +141,15 @@ class Compiled:
             raise CallError(f"status {status}: {message}")
 
 
+def make_layer(shape: tuple[int, ...], channels_last: bool) -> Layer:
+    layout = torch.channels_last if channels_last else torch.contiguous_format
+    x, dy = (
+        torch.randn(shape, device="cuda").half().contiguous(memory_format=layout)
+        for _ in range(2)
+    )
+    return Layer(x + dist.get_rank(), dy)
+
+
 def compile_layer(compiler: str, layer: Layer, path: Path) -> Path:
     n, c, h, w = layer.x.shape
     shape = (n, h, w, c) if layer.channels_last else (n, c, h, w)
@@ -206,12 +213,15 @@ def report(*cells: object) -> None:
 
 def compare(timer: timing.CudaTimer, layer: Layer, library: Path) -> None:
     ours = Compiled(layer, library, timer.stream)
+    exact = Layer(layer.x.double(), layer.dy.double())
     layer.step()
+    exact.step()
     ours.step()
-    for got, expected in zip(ours.results, layer.results, strict=True):
-        # One rounding to f16, or the errors of two long sums in f32.
-        scale = expected.abs().max().item()
-        torch.testing.assert_close(got, expected, rtol=2e-3, atol=1e-4 * scale)
+    for got, expected in zip(ours.results, exact.results, strict=True):
+        # One rounding, and the error of long sums in f32.
+        noise = 1e-5 * max(expected.abs().max().item(), 1)
+        rounding = torch.finfo(got.dtype).eps
+        torch.testing.assert_close(got.double(), expected, rtol=rounding, atol=noise)
 
     name = "x".join(map(str, layer.x.shape))
     layout = "NHWC" if layer.channels_last else "NCHW"
@@ -249,15 +259,15 @@ def main() -> None:
     if dist.get_rank() == 0:
         nccl = ".".join(map(str, torch.cuda.nccl.version()))
         print(
-            f"{dist.get_world_size()} ranks, {torch.cuda.device_count()} x "
-            f"{timer.description} here, PyTorch {torch.__version__}, NCCL {nccl}\n"
+            f"Ranks: {dist.get_world_size()}. GPUs here: {torch.cuda.device_count()} x "
+            f"{timer.description}. PyTorch {torch.__version__}, NCCL {nccl}\n"
         )
     columns = ["Batch", "", "Kernels", "NCCL kernels", "Copies", "Host waits"]
     report(*columns, "Called, us", "In a graph, us")
     report(*["---"] * (len(columns) + 2))
     with tempfile.TemporaryDirectory() as directory:
         for index, (shape, channels_last) in enumerate(SHAPES):
-            layer = Layer(shape, channels_last)
+            layer = make_layer(shape, channels_last)
             path = Path(directory, f"layer{index}.so")
             compare(timer, layer, compile_layer(compiler, layer, path))
     dist.destroy_process_group()

@@ -19,6 +19,8 @@ ON_GPU = sys.argv[1] == "nccl"
 # A healthy rank may be this late on a busy machine.
 PATIENCE_SECONDS = 30
 DEADLINE_SECONDS = 1
+# Closing without an abort may wait as long as the communicator was told to.
+CLOSING_SECONDS = 5
 AXES = (0, 2)
 
 
@@ -82,10 +84,10 @@ class Bound:
 
 
 class Rank:
-    def __init__(self, mesh, **options):
+    def __init__(self, mesh, seconds=PATIENCE_SECONDS, **options):
         self.mesh, self.library = mesh, Library(sys.argv[2])
         kind = Nccl if ON_GPU else Pipes
-        self.provider = kind(self.library, mesh, PATIENCE_SECONDS, **options)
+        self.provider = kind(self.library, mesh, seconds, **options)
 
     def control(self, action, *arguments):
         function = getattr(self.library.dll, f"norm_comm_{action}")
@@ -238,7 +240,7 @@ def borrowed(mesh):
 
 def lose_a_peer(mesh, how, abort):
     """Rank 1 does `how` in place of its second call."""
-    rank = Rank(mesh)
+    rank = Rank(mesh, PATIENCE_SECONDS if abort else CLOSING_SECONDS)
     bound = rank.forward(batch(3))
     before = bound.run()
     mesh.gather(b"")
@@ -259,13 +261,17 @@ def lose_a_peer(mesh, how, abort):
     assert noticed - start < DEADLINE_SECONDS + 2
     if abort:
         rank.control("abort")
-    rank.control("close")
+    status = rank.library.dll.norm_comm_close(c.byref(rank.provider.comm))
+    assert status == 0 or (status in (COMM_ERROR, TIMEOUT) and not abort)
     if ON_GPU:
         rank.provider.call("cuStreamSynchronize", rank.provider.stream)
     else:
         assert all(map(np.array_equal, before, bound.read()))
-    print(f"closed after {time.monotonic() - noticed:.1f} s", flush=True)
-    assert time.monotonic() - noticed < PATIENCE_SECONDS / 2
+    print(
+        f"closed with status {status} after {time.monotonic() - noticed:.1f} s",
+        flush=True,
+    )
+    assert time.monotonic() - noticed < 2 * CLOSING_SECONDS
 
 
 def skip(mesh):
@@ -316,5 +322,6 @@ assert launch(2, lose_a_peer, skip, False) == [0, 0]
 assert launch(2, lose_a_peer, die, False) == [0, -signal.SIGKILL]
 if ON_GPU:
     assert launch(2, lose_a_peer, skip, True) == [0, 0]
+    assert launch(2, lose_a_peer, die, True) == [0, -signal.SIGKILL]
     assert launch(2, borrowed) == [0, 0]
 print("all passed")
