@@ -6,6 +6,7 @@ Start one process per rank:
 """
 
 import argparse
+import contextlib
 import ctypes
 import os
 import statistics
@@ -169,24 +170,24 @@ def compile_layer(compiler: str, layer: Layer, path: Path) -> Path:
 
 
 def count_events(step: timing.Action) -> list[int]:
-    """Returns the kernels, collectives and copies of a step, and its waits."""
-
-    def trace(action: timing.Action) -> tuple[list[str], int]:
-        with torch.profiler.profile() as profiler:
-            action()
-            torch.cuda.synchronize()
-        on_gpu = torch.autograd.DeviceType.CUDA
-        events = [e for e in profiler.events() if not e.is_user_annotation]
-        return (
-            [e.name for e in events if e.device_type == on_gpu],
-            sum("Synchronize" in e.name for e in events),
-        )
-
-    _, own_waits = trace(lambda: None)
-    names, waits = trace(step)
+    """Returns the kernels, NCCL kernels and copies of a step, and its waits."""
+    with torch.profiler.profile() as profiler:
+        with torch.profiler.record_function("step"):
+            step()
+        torch.cuda.synchronize()
+    events = profiler.events()
+    names = [
+        event.name
+        for event in events
+        if event.device_type == torch.autograd.DeviceType.CUDA
+        and not event.is_user_annotation
+    ]
     collectives = sum(name.startswith("nccl") for name in names)
     copies = sum(name.startswith(("Memcpy", "Memset")) for name in names)
-    return [len(names) - collectives - copies, collectives, copies, waits - own_waits]
+    on_host = [e for e in events if e.device_type == torch.autograd.DeviceType.CPU]
+    end = next(e.time_range.end for e in on_host if e.name == "step")
+    waits = sum("Synchronize" in e.name and e.time_range.start < end for e in on_host)
+    return [len(names) - collectives - copies, collectives, copies, waits]
 
 
 def time_steps(timer: timing.CudaTimer, step: timing.Action) -> list[float]:
@@ -211,10 +212,16 @@ def report(*cells: object) -> None:
         print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
-def compare(timer: timing.CudaTimer, layer: Layer, library: Path) -> None:
-    ours = Compiled(layer, library, timer.stream)
+def start_table(*columns: str) -> None:
+    if dist.get_rank() == 0:
+        print()
+    report("Batch", "", *columns)
+    report(*["---"] * (len(columns) + 2))
+
+
+def check(ours: Compiled, layer: Layer) -> None:
+    """Compares the first step with PyTorch's in f64."""
     exact = Layer(layer.x.double(), layer.dy.double())
-    layer.step()
     exact.step()
     ours.step()
     for got, expected in zip(ours.results, exact.results, strict=True):
@@ -223,13 +230,27 @@ def compare(timer: timing.CudaTimer, layer: Layer, library: Path) -> None:
         rounding = torch.finfo(got.dtype).eps
         torch.testing.assert_close(got.double(), expected, rtol=rounding, atol=noise)
 
-    name = "x".join(map(str, layer.x.shape))
-    layout = "NHWC" if layer.channels_last else "NCHW"
-    for contender, step in ("NormDialect", ours.step), ("PyTorch", layer.step):
-        counts = count_events(step)
-        times = [f"{value:.0f}" for value in time_steps(timer, step)]
-        report(f"{name} {layout}", contender, *counts, *times)
-    ours.close()
+
+def compare(timer: timing.CudaTimer, compiler: str, directory: Path) -> None:
+    rows: list[tuple[str, str, timing.Action]] = []
+    with contextlib.ExitStack() as stack:
+        for shape, channels_last in SHAPES:
+            name = "x".join(map(str, shape))
+            layer = make_layer(shape, channels_last)
+            library = compile_layer(compiler, layer, directory / f"{name}.so")
+            ours = Compiled(layer, library, timer.stream)
+            stack.callback(ours.close)
+            check(ours, layer)
+            name += " NHWC" if channels_last else " NCHW"
+            rows += [(name, "NormDialect", ours.step), (name, "PyTorch", layer.step)]
+
+        start_table("Called, us", "In a graph, us")
+        for name, contender, step in rows:
+            report(name, contender, *map(round, time_steps(timer, step)))
+        # This comes last, since the profiler leaves every launch slower.
+        start_table("Kernels", "NCCL kernels", "Copies", "Host waits")
+        for name, contender, step in rows:
+            report(name, contender, *count_events(step))
 
 
 def join_ranks() -> None:
@@ -260,16 +281,10 @@ def main() -> None:
         nccl = ".".join(map(str, torch.cuda.nccl.version()))
         print(
             f"Ranks: {dist.get_world_size()}. GPUs here: {torch.cuda.device_count()} x "
-            f"{timer.description}. PyTorch {torch.__version__}, NCCL {nccl}\n"
+            f"{timer.description}. PyTorch {torch.__version__}, NCCL {nccl}"
         )
-    columns = ["Batch", "", "Kernels", "NCCL kernels", "Copies", "Host waits"]
-    report(*columns, "Called, us", "In a graph, us")
-    report(*["---"] * (len(columns) + 2))
     with tempfile.TemporaryDirectory() as directory:
-        for index, (shape, channels_last) in enumerate(SHAPES):
-            layer = make_layer(shape, channels_last)
-            path = Path(directory, f"layer{index}.so")
-            compare(timer, layer, compile_layer(compiler, layer, path))
+        compare(timer, compiler, Path(directory))
     dist.destroy_process_group()
 
 

@@ -274,6 +274,31 @@ def lose_a_peer(mesh, how, abort):
     assert time.monotonic() - noticed < 2 * CLOSING_SECONDS
 
 
+def never_hear_from_a_peer(mesh, joins):
+    """Rank 1 leaves before NCCL has connected it, which the host waits for."""
+    if mesh.rank == 1:
+        if joins:
+            Rank(mesh)
+        else:
+            mesh.gather(b"")
+        skip(mesh)
+
+    start, rank = time.monotonic(), None
+    try:
+        rank = Rank(mesh, CLOSING_SECONDS)
+        rank.forward(batch(3)).enqueue()
+        rank.wait(DEADLINE_SECONDS)
+        raise AssertionError("the call succeeded without its peer")
+    except Refused as refused:
+        print(f"after {time.monotonic() - start:.1f} s: {refused}", flush=True)
+        assert str(refused).startswith(f"status {TIMEOUT}:")
+    assert bool(rank) == joins
+    if rank:
+        status = rank.library.dll.norm_comm_close(c.byref(rank.provider.comm))
+        print(f"closed with status {status}", flush=True)
+    assert time.monotonic() - start < PATIENCE_SECONDS
+
+
 def skip(mesh):
     """Stays alive until the other rank has ended."""
     try:
@@ -323,5 +348,7 @@ assert launch(2, lose_a_peer, die, False) == [0, -signal.SIGKILL]
 if ON_GPU:
     assert launch(2, lose_a_peer, skip, True) == [0, 0]
     assert launch(2, lose_a_peer, die, True) == [0, -signal.SIGKILL]
+    assert launch(2, never_hear_from_a_peer, False) == [0, 0]
+    assert launch(2, never_hear_from_a_peer, True) == [0, 0]
     assert launch(2, borrowed) == [0, 0]
 print("all passed")
