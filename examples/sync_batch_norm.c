@@ -114,7 +114,7 @@ static void openComm(NormComm *comm, int rank, int numRanks) {
 
 // The data are functions of the position in the joined batch, so that each rank
 // can check its own part.
-static float getX(long at) { return (float)(at / kSample + sin((double)at)); }
+static float getX(long at) { return (float)(0.001 * at + sin((double)at)); }
 static float getDy(long at) { return (float)cos(0.37 * (double)at); }
 static float getScale(long channel) { return 1 + (float)channel / kChannels; }
 

@@ -127,6 +127,23 @@ void updateRunningStatistics(Formula &f, OpTy op, Expr mean, Expr variance,
   update(op.getNewVariance(), op.getRunningVariance(), variance);
 }
 
+/// Defines all results of an op like `norm.batch_norm`, given those statistics.
+template <typename OpTy>
+GenericOp finishBatchNorm(Formula &f, OpTy op, Expr x, Expr mean, Expr variance,
+                          Expr count) {
+  Dims kept = f.dimsExcept(op.getAxes());
+  Expr rstd = getRstd(op, variance);
+  Expr scale = f.read(op.getScale(), kept);
+  Expr bias = f.read(op.getBias(), kept);
+  f.write(op.getOutput(), normalizeChannels(x - mean, rstd, scale, bias),
+          f.allDims());
+  f.write(op.getMean(), mean, kept);
+  f.write(op.getRstd(), rstd, kept);
+  if (op.getRunningMean())
+    updateRunningStatistics(f, op, mean, variance, count);
+  return f.finish();
+}
+
 /// The two sums over a group of `count` elements that its gradient needs.
 struct GradientSums {
   /// The sum of w. It is null for a norm that does not centre.

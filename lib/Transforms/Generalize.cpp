@@ -73,19 +73,9 @@ static GenericOp generalizeOp(RewriterBase &rewriter, GroupNormOp op) {
 
 static GenericOp generalizeOp(RewriterBase &rewriter, BatchNormOp op) {
   Formula f(rewriter, op);
-  Dims kept = f.dimsExcept(op.getAxes());
   Expr x = f.read(op.getInput(), f.allDims());
   auto [mean, variance] = f.moments(x, op.getAxes());
-  Expr rstd = getRstd(op, variance);
-  Expr scale = f.read(op.getScale(), kept);
-  Expr bias = f.read(op.getBias(), kept);
-  f.write(op.getOutput(), normalizeChannels(x - mean, rstd, scale, bias),
-          f.allDims());
-  f.write(op.getMean(), mean, kept);
-  f.write(op.getRstd(), rstd, kept);
-  if (op.getRunningMean())
-    updateRunningStatistics(f, op, mean, variance, f.count(op.getAxes()));
-  return f.finish();
+  return finishBatchNorm(f, op, x, mean, variance, f.count(op.getAxes()));
 }
 
 static GenericOp generalizeOp(RewriterBase &rewriter, BatchNormInferenceOp op) {

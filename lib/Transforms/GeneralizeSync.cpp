@@ -35,20 +35,10 @@ static Merged allReduce(Formula &f, OpTy op, Expr first, Expr second) {
 
 GenericOp norm::generalizeSync(RewriterBase &rewriter, SyncBatchNormOp op) {
   Formula f(rewriter, op);
-  Dims kept = f.dimsExcept(op.getAxes());
   Expr x = f.read(op.getInput(), f.allDims());
   auto [ownMean, ownVariance] = f.moments(x, op.getAxes());
   auto [count, mean, variance] = allReduce(f, op, ownMean, ownVariance);
-  Expr rstd = getRstd(op, variance);
-  Expr scale = f.read(op.getScale(), kept);
-  Expr bias = f.read(op.getBias(), kept);
-  f.write(op.getOutput(), normalizeChannels(x - mean, rstd, scale, bias),
-          f.allDims());
-  f.write(op.getMean(), mean, kept);
-  f.write(op.getRstd(), rstd, kept);
-  if (op.getRunningMean())
-    updateRunningStatistics(f, op, mean, variance, count);
-  return f.finish();
+  return finishBatchNorm(f, op, x, mean, variance, count);
 }
 
 GenericOp norm::generalizeSync(RewriterBase &rewriter, SyncBatchNormGradOp op) {

@@ -23,6 +23,8 @@
 extern "C" {
 #endif
 
+// NOLINTBEGIN(readability-identifier-naming)
+
 /// Where the buffers of a collective lie.
 typedef enum NormMemory {
   /// For code that was compiled for the CPU.
@@ -112,6 +114,8 @@ NormStatus norm_nccl_create(NormComm *comm, const NormNcclId *id, int32_t rank,
 /// frees it, as ncclCommAbort does.
 NormStatus norm_nccl_borrow(NormComm *comm, void *nccl_comm,
                             int64_t timeout_ms);
+
+// NOLINTEND(readability-identifier-naming)
 
 #ifdef __cplusplus
 } // extern "C"

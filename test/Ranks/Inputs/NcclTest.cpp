@@ -5,7 +5,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "FakeCuda.h"
+#include "../../Runtime/Inputs/Expect.h"
+#include "../../Runtime/Inputs/FakeCuda.h"
 #include "FakeNccl.h"
 #include "NormDialect/Comm.h"
 
@@ -13,18 +14,8 @@
 #include <cstdio>
 #include <cstring>
 #include <thread>
-#include <unistd.h>
 
 using fake::nccl;
-
-#define EXPECT(condition)                                                      \
-  do {                                                                         \
-    if (!(condition)) {                                                        \
-      fprintf(stderr, "line %d: %s\nlast error: %s\n", __LINE__, #condition,   \
-              norm_last_error());                                              \
-      _exit(1);                                                                \
-    }                                                                          \
-  } while (false)
 
 /// For a wait that is meant to end, and for one that is meant not to.
 constexpr int64_t kLongMs = 60'000, kShortMs = 300;

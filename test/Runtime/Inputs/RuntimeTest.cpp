@@ -9,6 +9,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Expect.h"
 #include "FakeCuda.h"
 #include "Runtime/Blas.h"
 
@@ -24,15 +25,6 @@
 using namespace normrt;
 using namespace normrt::cuda;
 using fake::state;
-
-#define EXPECT(condition)                                                      \
-  do {                                                                         \
-    if (!(condition)) {                                                        \
-      fprintf(stderr, "line %d: %s\nlast error: %s\n", __LINE__, #condition,   \
-              norm_last_error());                                              \
-      _exit(1);                                                                \
-    }                                                                          \
-  } while (false)
 
 static bool says(const std::string &text) {
   return strstr(norm_last_error(), text.c_str());
