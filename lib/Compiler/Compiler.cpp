@@ -111,6 +111,7 @@ lower(ModuleOp source, const CompileOptions &options, std::string *header) {
   GPUPipelineOptions gpu;
   gpu.chip = options.target;
   gpu.schedule = options.schedule;
+  gpu.raise = options.raise;
   gpu.fuse = options.fuse;
   gpu.wholeFunctions = true;
   gpu.remarks = options.remarks;
@@ -118,7 +119,7 @@ lower(ModuleOp source, const CompileOptions &options, std::string *header) {
   OwningOpRef<ModuleOp> module = source.clone();
   if (failed(runPasses(*module, [&](OpPassManager &pm) {
         if (options.targetsCPU())
-          buildCPUPipeline(pm, options.fuse, options.remarks);
+          buildCPUPipeline(pm, options.raise, options.fuse, options.remarks);
         else
           buildGPUHostPipeline(pm, gpu);
       })))

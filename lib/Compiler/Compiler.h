@@ -48,6 +48,8 @@ struct CompileOptions {
   std::string target = "cpu";
   /// The GPU schedule to force, or empty to choose by shape.
   std::string schedule;
+  /// Whether norms are looked for in linalg and TOSA.
+  bool raise = true;
   /// Whether ops absorb their neighbours.
   bool fuse = true;
   /// Whether to report what was fused, and the kernels chosen, as remarks.

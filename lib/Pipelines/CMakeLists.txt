@@ -1,6 +1,7 @@
 norm_add_library(NormPipelines
   GPUPipeline.cpp
   HostPipeline.cpp
+  LowerTosa.cpp
   RegisterDialects.cpp
   RegisterPasses.cpp
 
@@ -9,6 +10,8 @@ norm_add_library(NormPipelines
   MLIR MLIRBufferizationToMemRef MLIRControlFlowTransforms MLIRFuncDialect
        MLIRFuncInlinerExtension MLIRLinalgTransforms MLIRMathToFuncs
        MLIRNVVMDialect MLIRSCFTransforms MLIRTensorInferTypeOpInterfaceImpl
-       MLIRTensorTransforms MLIRTosaDialect MLIRTransforms
+       MLIRTensorTransforms MLIRTosaDialect MLIRTosaToArith
+       MLIRTosaToLinalg MLIRTosaToSCF MLIRTosaToTensor MLIRTosaTransforms
+       MLIRTransforms
        MLIRVectorTransforms
        MLIRArithValueBoundsOpInterfaceImpl)

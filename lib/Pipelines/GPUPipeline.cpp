@@ -15,6 +15,8 @@ using namespace mlir::norm;
 
 void norm::buildSchedulingPipeline(OpPassManager &pm,
                                    const GPUPipelineOptions &options) {
+  if (options.raise)
+    pm.addPass(createNormRaisePass({options.remarks}));
   pm.addPass(createNormFusePass(
       {options.wholeFunctions, options.fuse, options.remarks}));
   pm.addPass(createNormSplitProductsPass());
@@ -29,6 +31,7 @@ void norm::buildNormToGPUPipeline(OpPassManager &pm,
                                   const GPUPipelineOptions &options) {
   buildSchedulingPipeline(pm, options);
   pm.addPass(createNormEmitKernelsPass({options.chip}));
+  pm.addPass(createNormDeduplicateKernelsPass());
 }
 
 void norm::buildKernelsToNVVMPipeline(OpPassManager &pm,

@@ -22,8 +22,11 @@ struct GPUPipelineOptions {
   bool fuse = true;
   /// Whether elementwise ops and products that are next to no norm are taken.
   bool wholeFunctions = false;
-  /// Whether remarks say what was fused and which schedules were chosen.
+  /// Whether remarks say what was raised and fused, and which schedules were
+  /// chosen.
   bool remarks = false;
+  /// Whether norms are looked for in linalg and TOSA.
+  bool raise = true;
 };
 
 /// From named ops to `norm.generic`s that each have a schedule or are a plain

@@ -12,6 +12,7 @@
 #include "NormDialect/Conversion/Passes.h"
 #include "NormDialect/Transforms/Passes.h"
 #include "Pipelines/GPUPipeline.h"
+#include "Pipelines/LowerTosa.h"
 #include "mlir/Conversion/BufferizationToMemRef/BufferizationToMemRef.h"
 #include "mlir/Conversion/MathToFuncs/MathToFuncs.h"
 #include "mlir/Dialect/Bufferization/Transforms/Passes.h"
@@ -23,16 +24,23 @@
 using namespace mlir;
 using namespace mlir::norm;
 
-/// Shapes are checked before any other rewrite, since those assume them right.
-static void addEntryPasses(OpPassManager &pm, bool wholeFunctions) {
+/// Shapes are checked before fusion, which assumes them right. Raising follows
+/// inlining, since a norm may be spread over functions.
+static void addEntryPasses(OpPassManager &pm, bool wholeFunctions, bool raise,
+                           bool remarks) {
   pm.addPass(createHostDeclareEntriesPass({wholeFunctions}));
+  if (raise)
+    pm.addPass(createNormRaisePass({remarks}));
+  if (wholeFunctions)
+    pm.addPass(createLowerTosaPass());
   pm.addPass(createNormGeneralizePass());
   pm.addPass(createHostCheckShapesPass());
   pm.addPass(createHostCopyResultsPass());
 }
 
-void norm::buildCPUPipeline(OpPassManager &pm, bool fuse, bool remarks) {
-  addEntryPasses(pm, /*wholeFunctions=*/true);
+void norm::buildCPUPipeline(OpPassManager &pm, bool raise, bool fuse,
+                            bool remarks) {
+  addEntryPasses(pm, /*wholeFunctions=*/true, raise, remarks);
   NormFusePassOptions fusion;
   fusion.wholeFunctions = true;
   fusion.absorb = fuse;
@@ -56,8 +64,10 @@ void norm::buildCPUPipeline(OpPassManager &pm, bool fuse, bool remarks) {
 
 void norm::buildGPUHostPipeline(OpPassManager &pm,
                                 const GPUPipelineOptions &options) {
-  addEntryPasses(pm, options.wholeFunctions);
-  buildNormToGPUPipeline(pm, options);
+  addEntryPasses(pm, options.wholeFunctions, options.raise, options.remarks);
+  GPUPipelineOptions raised = options;
+  raised.raise = false;
+  buildNormToGPUPipeline(pm, raised);
   pm.addPass(createHostCheckLeftoversPass({options.wholeFunctions}));
   pm.addPass(createHostBufferizePass({/*gpu=*/true}));
   pm.addPass(createHostPlanMemoryPass({/*gpu=*/true}));
@@ -70,6 +80,8 @@ struct PipelineFlags : PassPipelineOptions<PipelineFlags> {
   Option<std::string> schedule{
       *this, "schedule",
       llvm::cl::desc("The schedule to use wherever it applies")};
+  Option<bool> raise{*this, "raise", llvm::cl::init(true),
+                     llvm::cl::desc("Find norms in linalg and TOSA")};
   Option<bool> fuse{*this, "fuse", llvm::cl::init(true),
                     llvm::cl::desc("Let ops absorb their neighbours")};
   Option<bool> wholeFunctions{
@@ -77,12 +89,14 @@ struct PipelineFlags : PassPipelineOptions<PipelineFlags> {
       llvm::cl::desc("Also take elementwise ops and products far from a norm")};
   Option<bool> remarks{
       *this, "remarks", llvm::cl::init(false),
-      llvm::cl::desc("Report what was fused and the kernels chosen")};
+      llvm::cl::desc(
+          "Report what was raised and fused, and the kernels chosen")};
 
   GPUPipelineOptions get() const {
     GPUPipelineOptions options;
     options.chip = chip;
     options.schedule = schedule;
+    options.raise = raise;
     options.fuse = fuse;
     options.wholeFunctions = wholeFunctions;
     options.remarks = remarks;

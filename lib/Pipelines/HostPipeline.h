@@ -22,7 +22,7 @@ namespace norm {
 struct GPUPipelineOptions;
 
 /// Takes whole functions.
-void buildCPUPipeline(OpPassManager &pm, bool fuse, bool remarks);
+void buildCPUPipeline(OpPassManager &pm, bool raise, bool fuse, bool remarks);
 
 /// Leaves the kernels as `buildNormToGPUPipeline` makes them.
 void buildGPUHostPipeline(OpPassManager &pm, const GPUPipelineOptions &options);

@@ -185,9 +185,13 @@ static LogicalResult runBody(LinalgOp op, ArrayRef<Array> views,
     inputs.push_back(nested->getResult(0));
     indexDims.push_back(nested->getAttrOfType<IntegerAttr>("dim").getInt());
   });
-  FailureOr<ScalarProgram> program = ScalarProgram::get(
-      llvm::to_vector(llvm::make_pointer_range(body->without_terminator())),
-      inputs, body->back().getOperands(), frame);
+  // An assertion changes no value.
+  auto steps = llvm::filter_to_vector(
+      llvm::make_pointer_range(body->without_terminator()), [](Operation *op) {
+        return op->getName().getStringRef() != "cf.assert";
+      });
+  FailureOr<ScalarProgram> program =
+      ScalarProgram::get(steps, inputs, body->back().getOperands(), frame);
   if (failed(program))
     return failure();
 

@@ -139,6 +139,32 @@ static Result evaluateOp(tensor::InsertSliceOp op, const Frame &frame) {
   return whole;
 }
 
+static Result evaluateOp(tensor::PadOp op, const Frame &frame) {
+  Value filler = op.getConstantPaddingValue();
+  if (!filler || !frame.contains(filler))
+    return emitUnsupported(op) << " with a value that its body computes";
+  FailureOr<Shape> low = frame.getIndices(op.getMixedLowPad());
+  FailureOr<Shape> high = frame.getIndices(op.getMixedHighPad());
+  if (failed(low) || failed(high))
+    return failure();
+  Array source = frame[op.getSource()];
+  Shape shape(source.getShape());
+  for (auto [extent, before, after] : llvm::zip(shape, *low, *high)) {
+    if (before < 0 || after < 0)
+      return emitUnsupported(op) << " by a negative amount";
+    extent += before + after;
+  }
+  if (failed(checkShape(op.getLoc(), shape)))
+    return failure();
+
+  Array whole = Array::splat(shape, *frame[filler].data()).clone();
+  int64_t shift = 0;
+  for (auto [before, stride] : llvm::zip(*low, whole.getStrides()))
+    shift += before * stride;
+  whole.view(source.getShape(), whole.getStrides(), shift).assign(source);
+  return whole;
+}
+
 static Result evaluateOp(tensor::ConcatOp op, const Frame &frame) {
   uint64_t axis = op.getDim();
   Shape shape(frame[op.getInputs().front()].getShape());
@@ -175,7 +201,7 @@ LogicalResult reference::evaluateTensorOp(Operation *op, Frame &frame) {
       TypeSwitch<Operation *, Result>(op)
           .Case<CastOp, CollapseShapeOp, ConcatOp, DimOp, EmptyOp,
                 ExpandShapeOp, ExtractOp, ExtractSliceOp, FromElementsOp,
-                InsertSliceOp, ReshapeOp, SplatOp>(
+                InsertSliceOp, PadOp, ReshapeOp, SplatOp>(
               [&](auto known) { return evaluateOp(known, frame); })
           .Default([](Operation *other) { return emitUnsupported(other); });
   if (succeeded(result))

@@ -8,10 +8,25 @@ norm_add_library(NormTransforms
   Fusion/Neighbour.cpp
   Fusion/Refinement.cpp
   Fusion/Sums.cpp
+  Fusion/Tosa.cpp
   Generalize.cpp
   GeneralizeGrads.cpp
   GeneralizeSync.cpp
   InsertCopies.cpp
+  Order.cpp
+  PassStatistics.cpp
+  Raise.cpp
+  Raising/Denominator.cpp
+  Raising/Form.cpp
+  Raising/Gathers.cpp
+  Raising/Graph.cpp
+  Raising/Match.cpp
+  Raising/Reader.cpp
+  Raising/Rewrite.cpp
+  Raising/SideResults.cpp
+  Raising/Sizes.cpp
+  Raising/Space.cpp
+  Raising/Tensors.cpp
   Reshapes.cpp
   Scheduling/Heuristics.cpp
   Scheduling/Persistent.cpp
@@ -20,4 +35,6 @@ norm_add_library(NormTransforms
   SplitSums.cpp
 
   LINK NormAnalysis NormDialect NormSupport
-  MLIR MLIRDialectUtils MLIRLinalgDialect MLIRMathDialect MLIRPass MLIRTransformUtils)
+  MLIR MLIRAffineDialect MLIRControlFlowDialect MLIRDialectUtils
+       MLIRLinalgDialect MLIRMathDialect MLIRPass MLIRTosaDialect
+       MLIRTransformUtils)

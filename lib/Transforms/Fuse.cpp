@@ -9,7 +9,10 @@
 #include "Transforms/Fusion/Absorb.h"
 #include "Transforms/Fusion/Dependences.h"
 #include "Transforms/Fusion/Refinement.h"
+#include "Transforms/Fusion/Tosa.h"
 #include "Transforms/Generalize.h"
+#include "Transforms/Order.h"
+#include "Transforms/PassStatistics.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -105,6 +108,11 @@ Anchor *Fuser::findAnchor(Operation *op) {
 
 static std::optional<Neighbour>
 describeUpstream(Operation *op, StringRef *obstacle = nullptr) {
+  if (mayBroadcastAtRunTime(op)) {
+    if (obstacle)
+      *obstacle = "it may broadcast a dynamic extent at run time";
+    return std::nullopt;
+  }
   std::optional<Neighbour> sum = Neighbour::describeSum(op);
   return sum ? sum : Neighbour::describe(op, obstacle);
 }
@@ -225,7 +233,10 @@ void Fuser::fuseLeftovers() {
       continue;
     }
     Anchor anchor = {{}, {op->getName().getStringRef()}, /*isNorm=*/false};
-    anchor.op = convertToGeneric(rewriter, *describeUpstream(op));
+    std::optional<Neighbour> neighbour = describeUpstream(op);
+    if (!neighbour)
+      continue;
+    anchor.op = convertToGeneric(rewriter, *neighbour);
     while (absorb && absorbOneProducer(anchor))
       ;
     anchors.push_back(anchor);
@@ -269,6 +280,8 @@ struct FusePass : norm::impl::NormFusePassBase<FusePass> {
   using Base::Base;
 
   void runOnOperation() override {
+    if (failed(verifyOrder(getOperation())))
+      return signalPassFailure();
     Fuser fuser(getOperation(), absorb);
     fuser.fuseNorms();
     // The reasons concern the norms; a leftover is converted in any case.
@@ -279,6 +292,8 @@ struct FusePass : norm::impl::NormFusePassBase<FusePass> {
     if (remarks)
       fuser.reportFusions();
     numAbsorbed += fuser.numAbsorbed;
+    printStatistics(getArgument(), {{"absorbed", fuser.numAbsorbed}},
+                    reportsStatistics);
   }
 };
 } // namespace

@@ -51,11 +51,13 @@ struct Flags {
       "host-cpu", cl::value_desc("name"), cl::cat(category),
       cl::desc("The processor for host code: native, or an LLVM name such as "
                "x86-64-v3 (by default, the architecture's baseline)")};
+  cl::opt<bool> noRaise{"no-raise", cl::cat(category),
+                        cl::desc("Do not look for norms in linalg and TOSA")};
   cl::opt<bool> noFuse{"no-fuse", cl::cat(category),
                        cl::desc("Compile each op on its own")};
-  cl::opt<bool> remarks{
-      "remarks", cl::cat(category),
-      cl::desc("Print what was fused, what was not, and the kernels chosen")};
+  cl::opt<bool> remarks{"remarks", cl::cat(category),
+                        cl::desc("Print what was raised and fused, what was "
+                                 "not, and the kernels chosen")};
 };
 
 struct Output {
@@ -208,6 +210,7 @@ static FailureOr<CompiledFile> compile(const Flags &flags) {
   CompileOptions options;
   options.target = flags.target;
   options.schedule = flags.schedule;
+  options.raise = !flags.noRaise;
   options.fuse = !flags.noFuse;
   options.remarks = flags.remarks;
   options.hostCPU = flags.hostCPU;

@@ -8,6 +8,7 @@
 #include "NormRunMain.h"
 #include "NormDialect/Pipelines/Registration.h"
 #include "OutputFiles.h"
+#include "Pipelines/LowerTosa.h"
 #include "Reference/Reference.h"
 #include "Runner/Arguments.h"
 #include "Runner/Call.h"
@@ -66,11 +67,13 @@ struct Options {
   cl::opt<std::string> schedule{
       "schedule", cl::value_desc("name"), cl::cat(category),
       cl::desc("Use this GPU schedule wherever it applies")};
+  cl::opt<bool> noRaise{"no-raise", cl::cat(category),
+                        cl::desc("Do not look for norms in linalg and TOSA")};
   cl::opt<bool> noFuse{"no-fuse", cl::cat(category),
                        cl::desc("Compile each op on its own")};
   cl::opt<bool> remarks{
       "remarks", cl::cat(category),
-      cl::desc("Print what was fused and the kernels chosen")};
+      cl::desc("Print what was raised and fused, and the kernels chosen")};
 };
 } // namespace
 
@@ -159,6 +162,7 @@ compile(const Options &options, Target &target, FunctionOpInterface entry) {
   CompileOptions compileOptions;
   compileOptions.target = target.getChip();
   compileOptions.schedule = options.schedule;
+  compileOptions.raise = !options.noRaise;
   compileOptions.fuse = !options.noFuse;
   compileOptions.remarks = options.remarks;
   return target.compile(module, compileOptions);
@@ -168,7 +172,12 @@ static Error runModule(const Options &options, ModuleOp module) {
   Expected<FunctionOpInterface> entry = findEntry(module, options.entry);
   if (!entry)
     return entry.takeError();
-  Expected<SmallVector<HostTensor>> arguments = getArguments(options, *entry);
+  // The reference reads the IR as it was written, but TOSA only as linalg.
+  OwningOpRef<ModuleOp> written = module.clone();
+  if ((options.check || options.inputs.empty()) && failed(lowerTosa(*written)))
+    return reported();
+  auto original = written->lookupSymbol<FunctionOpInterface>(entry->getName());
+  Expected<SmallVector<HostTensor>> arguments = getArguments(options, original);
   if (!arguments)
     return arguments.takeError();
   OutputFiles files;
@@ -194,7 +203,7 @@ static Error runModule(const Options &options, ModuleOp module) {
   if (!results)
     return results.takeError();
   if (options.check) {
-    if (Error error = check(*entry, *arguments, *results))
+    if (Error error = check(original, *arguments, *results))
       return error;
   } else if (options.outputs.empty()) {
     printPreviews(*results);

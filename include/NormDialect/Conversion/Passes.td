@@ -50,6 +50,19 @@ def NormEmitKernelsPass : Pass<"norm-emit-kernels", "::mlir::ModuleOp"> {
   ];
 }
 
+def NormDeduplicateKernelsPass
+    : Pass<"norm-deduplicate-kernels", "::mlir::ModuleOp"> {
+  let summary = "Keep one of each set of identical kernels";
+  let description = [{
+    The layers of a model give the same kernels over and over. The first keeps
+    its name, and all launches refer to it. Other `gpu.module`s stay as they are.
+  }];
+  let statistics = [
+    Statistic<"numKept", "kept", "Distinct kernels">,
+    Statistic<"numRemoved", "removed", "Copies of those">
+  ];
+}
+
 def NormKernelsToNVVMPass : Pass<"norm-kernels-to-nvvm", "::mlir::ModuleOp"> {
   let summary = "Lower the emitted kernels to the LLVM and NVVM dialects";
   let description = [{

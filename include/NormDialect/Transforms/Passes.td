@@ -10,6 +10,43 @@
 
 include "mlir/Pass/PassBase.td"
 
+def NormRaisePass : Pass<"norm-raise"> {
+  let summary = "Find norms in linalg and TOSA, and make them named ops";
+  let description = [{
+    Matches the mathematics of layer, RMS, group, instance and batch
+    normalization and of LRN, in linalg, TOSA, `arith` and `math` on tensors,
+    however the steps are spread over ops. Statistics that other ops use become
+    results of the named op.
+
+    A named op computes in at least `f32` with a stable variance, and rounds
+    once. It so replaces a one-pass variance, a variance in `f64` of narrower
+    data, and sums in a half type.
+
+    What only looks like a norm stays, with a remark that says why. Other ops
+    are left alone.
+  }];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect", "::mlir::linalg::LinalgDialect",
+    "::mlir::norm::NormDialect", "::mlir::tensor::TensorDialect"
+  ];
+  let options = [
+    Option<"remarks", "remarks", "bool", "false",
+           "Also say in remarks what was raised">,
+    Option<"reportsStatistics", "statistics", "bool", "false",
+           "Print the statistics to standard error">
+  ];
+  let statistics = [
+    Statistic<"numLayer", "layer-norm", "Raised to norm.layer_norm">,
+    Statistic<"numRMS", "rms-norm", "Raised to norm.rms_norm">,
+    Statistic<"numGroup", "group-norm", "Raised to norm.group_norm">,
+    Statistic<"numBatch", "batch-norm", "Raised to norm.batch_norm">,
+    Statistic<"numBatchInference", "batch-norm-inference",
+              "Raised to norm.batch_norm_inference">,
+    Statistic<"numLRN", "lrn", "Raised to norm.lrn">,
+    Statistic<"numLookAlikes", "look-alikes", "Left with a remark">
+  ];
+}
+
 def NormFoldBatchNormPass : Pass<"norm-fold-batch-norm"> {
   let summary = "Fold inference BatchNorm into constant weights";
   let description = [{
@@ -48,7 +85,7 @@ def NormFusePass : Pass<"norm-fuse"> {
   let description = [{
     Generalizes the named ops, and moves into each the elementwise ops that
     produce its operands or consume its results, and at most one matrix product.
-    Elementwise ops are parallel linalg ops, and `arith` or `math` ops on
+    Elementwise ops are parallel linalg ops, and `arith`, `math` or TOSA ops on
     tensors. Transposes, broadcasts and reshapes between them fold into maps.
 
     A producer that has other users becomes one more result. Casts are kept. A
@@ -66,7 +103,9 @@ def NormFusePass : Pass<"norm-fuse"> {
     Option<"absorb", "absorb", "bool", "true",
            "Merge ops; if false, each becomes a norm.generic of its own">,
     Option<"remarks", "remarks", "bool", "false",
-           "Also say in remarks what was fused">
+           "Also say in remarks what was fused">,
+    Option<"reportsStatistics", "statistics", "bool", "false",
+           "Print the statistics to standard error">
   ];
   let statistics = [
     Statistic<"numAbsorbed", "absorbed", "Ops moved into a norm.generic">

@@ -7,6 +7,7 @@
 
 #include "Transforms/Fusion/Dependences.h"
 #include "Transforms/Fusion/Refinement.h"
+#include "Transforms/Fusion/Tosa.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
@@ -18,6 +19,8 @@ static OpFoldResult getExtentFromOperands(ImplicitLocOpBuilder &builder,
                                           OpResult result, int64_t axis) {
   Operation *op = result.getOwner();
   Location loc = builder.getLoc();
+  if (isFreeReshape(op))
+    return getReshapedExtent(builder, op, axis);
   if (auto expand = dyn_cast<tensor::ExpandShapeOp>(op))
     return expand.getMixedOutputShape()[axis];
   if (auto cast = dyn_cast<tensor::CastOp>(op))

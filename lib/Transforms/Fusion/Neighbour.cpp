@@ -8,6 +8,7 @@
 #include "Transforms/Fusion/Neighbour.h"
 #include "Support/Expr.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Tosa/IR/TosaOps.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/RegionUtils.h"
 
@@ -171,8 +172,13 @@ std::optional<Neighbour> Neighbour::describe(Operation *op,
   else if (OpTrait::hasElementwiseMappableTraits(op) || getSplatValue(op) ||
            isa<tensor::SplatOp>(op))
     described = succeeded(neighbour.describeElementwise());
+  else if (isa<tosa::TosaOp>(op))
+    described = succeeded(neighbour.describeTosa(reason));
 
-  if (described && !(llvm::all_of(op->getOperandTypes(), isSupportedOperand) &&
+  auto isSupportedOrShape = [](Type type) {
+    return isSupportedOperand(type) || isa<tosa::shapeType>(type);
+  };
+  if (described && !(llvm::all_of(op->getOperandTypes(), isSupportedOrShape) &&
                      llvm::all_of(op->getResultTypes(), isSupportedOperand))) {
     described = false;
     reason = "it has an operand or a result of an unsupported type";
@@ -252,6 +258,8 @@ bool Neighbour::isUniform() const {
 }
 
 bool Neighbour::onlyMovesData() const {
+  if (isa<tosa::IdentityOp, tosa::TileOp, tosa::TransposeOp>(op))
+    return true;
   auto linalgOp = dyn_cast<linalg::LinalgOp>(op);
   return linalgOp && inputs.size() == 1 &&
          llvm::equal(linalgOp.getBlock()->back().getOperands(), aliases);
@@ -317,6 +325,9 @@ SmallVector<Value> Neighbour::emit(GenericBuilder &generic, ValueRange elements,
           .setDims(substitute(index.getDims(), substitution));
     return yielded;
   }
+
+  if (isa<tosa::TosaOp>(op))
+    return {emitTosa(body, elements)};
 
   auto linalgOp = dyn_cast<linalg::LinalgOp>(op);
   if (!linalgOp) {

@@ -83,6 +83,8 @@ private:
 
   LogicalResult describeElementwise();
   LogicalResult describeLinalg(StringRef &obstacle);
+  LogicalResult describeTosa(StringRef &obstacle);
+  Value emitTosa(ImplicitLocOpBuilder &outer, ValueRange x) const;
 
   Operation *op;
   unsigned numDims = 0;

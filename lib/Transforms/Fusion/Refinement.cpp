@@ -6,12 +6,15 @@
 //===----------------------------------------------------------------------===//
 
 #include "Transforms/Fusion/Refinement.h"
+#include "Transforms/Fusion/Tosa.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 using namespace mlir;
 using namespace mlir::norm;
 
 bool norm::isReshape(Operation *op) {
+  if (isFreeReshape(op))
+    return true;
   return isa_and_nonnull<tensor::ExpandShapeOp, tensor::CollapseShapeOp,
                          tensor::CastOp>(op) &&
          isa<RankedTensorType>(op->getOperand(0).getType()) &&
@@ -100,6 +103,14 @@ FailureOr<Refinement::Axes> Refinement::follow(ArrayRef<int64_t> indexing,
     if (!isReshape(reshape) || reshape->getOperand(0) != from)
       reshape = from.getDefiningOp();
     size_t rank = cast<ShapedType>(to.getType()).getRank();
+    if (isFreeReshape(reshape)) {
+      Axes next(rank);
+      if (failed(distribute(substitute(getOtherDims({}, axes.size()), axes), to,
+                            getOtherDims({}, rank), next)))
+        return failure();
+      axes = std::move(next);
+      continue;
+    }
     if (rank == axes.size())
       continue;
     // Only a cast can have shown that these pieces have extent 1.

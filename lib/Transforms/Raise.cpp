@@ -1,0 +1,260 @@
+//===- Raise.cpp - Finds norms in linalg and TOSA -------------------------===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// Every norm takes a root. From each one, the pass looks back for a statistic
+// and ahead for the value that is normalized by it.
+//
+//===----------------------------------------------------------------------===//
+
+#include "NormDialect/Dialect/NormOps.h"
+#include "NormDialect/Transforms/Passes.h"
+#include "Transforms/Order.h"
+#include "Transforms/PassStatistics.h"
+#include "Transforms/Raising/Rewrite.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/Tosa/IR/TosaOps.h"
+
+#include <cmath>
+
+using namespace mlir;
+using namespace mlir::norm;
+using namespace mlir::norm::raising;
+
+namespace mlir::norm {
+#define GEN_PASS_DEF_NORMRAISEPASS
+#include "NormDialect/Transforms/Passes.h.inc"
+} // namespace mlir::norm
+
+/// How many values after a root are looked at for an output, and how many more
+/// for its parameters. A linalg op counts as three or more.
+static constexpr size_t kMaxReach = 96;
+static constexpr unsigned kMaxExtension = 32;
+
+namespace {
+struct Candidate {
+  Match match;
+  Form form;
+};
+
+/// Raises the norms that take one root.
+class RootSearch {
+public:
+  RootSearch(BlockFacts &facts, DenseSet<Value> &claimed, Value root)
+      : facts(facts), claimed(claimed), root(root) {}
+
+  /// Calls `raise` for each norm. If there is none, but something like one,
+  /// returns why it is none.
+  StringRef run(function_ref<void(Candidate &)> raise);
+
+private:
+  std::optional<Candidate> tryMatch(Value value);
+  std::optional<Candidate> extend(Candidate first);
+  bool leadsOn(Value value);
+
+  BlockFacts &facts;
+  /// The outputs that have been replaced.
+  DenseSet<Value> &claimed;
+  Value root;
+  SetVector<Value> path;
+  Mismatch mismatch = Mismatch::Unused;
+};
+} // namespace
+
+/// Returns false for a value that another stands for, or that no named op can
+/// replace.
+static bool isWorthMatching(Value value) {
+  if (value.use_empty() || isa<BlockArgument>(value))
+    return false;
+  if (isa<TensorType>(value.getType()))
+    return true;
+  return isa<linalg::GenericOp>(getTensorOp(value)) &&
+         cast<linalg::GenericOp>(getTensorOp(value)).hasPureTensorSemantics() &&
+         !(value.hasOneUse() && isa<linalg::YieldOp>(*value.user_begin()));
+}
+
+std::optional<Candidate> RootSearch::tryMatch(Value value) {
+  std::optional<Match> match = matchNorm(facts, value, root, path, mismatch);
+  if (!match || !match->graph->space.getExtent(flatten(match->output->access)))
+    return std::nullopt;
+  Form form = chooseForm(*match);
+  return Candidate{std::move(*match), std::move(form)};
+}
+
+/// Returns true if `value` is a step of arithmetic or of data movement.
+bool RootSearch::leadsOn(Value value) {
+  // A gather is read as a whole, from the result of its op.
+  if (value.getDefiningOp<tensor::ExtractOp>())
+    return true;
+  Graph graph(facts);
+  Node *node = graph.getRoot(value);
+  return node && !llvm::is_contained({NodeKind::Opaque, NodeKind::Sum},
+                                     graph.open(node)->kind);
+}
+
+/// Follows the only use of the output for as long as the op can take in more:
+/// its parameters, the reshape that ends a GroupNorm, and one last rounding.
+/// Returns nothing if the groups turn out to be interleaved.
+std::optional<Candidate> RootSearch::extend(Candidate best) {
+  Value value = best.match.output->value;
+  auto isRounding = [](Match &match) {
+    return match.graph->strip(match.output)->kind == NodeKind::Cast;
+  };
+  if (hasInterleavedGroups(best.match))
+    return std::nullopt;
+  for (unsigned steps = 0; steps < kMaxExtension; ++steps) {
+    bool isComplete = false;
+    SmallVector<Value> successors = getSuccessors(value, &isComplete);
+    if (!isComplete || successors.size() != 1)
+      break;
+    path.insert(value = successors.front());
+    if (!isWorthMatching(value))
+      continue;
+    std::optional<Candidate> next = tryMatch(value);
+    if (!next)
+      break;
+    bool isReshapedBack = hasInputLikeOutput(next->match);
+    if (isReshapedBack && hasInterleavedGroups(next->match))
+      return std::nullopt;
+
+    const Form &form = next->form;
+    bool rounds = isRounding(next->match);
+    if (form.isComplete &&
+        (!best.form.isComplete || rounds ||
+         form.getNumParameters() > best.form.getNumParameters() ||
+         (form.op == Form::Op::Group && best.form.op != form.op &&
+          isReshapedBack)))
+      best = std::move(*next);
+    if (rounds)
+      break;
+  }
+  return best;
+}
+
+StringRef RootSearch::run(function_ref<void(Candidate &)> raise) {
+  Graph graph(facts);
+  Node *power = graph.getRoot(root);
+  if (!power || graph.open(power)->kind != NodeKind::Pow ||
+      (power->number >= 0 && power->number == std::trunc(power->number)))
+    return {};
+  StringRef obstacle;
+  std::optional<Denominator> denominator =
+      readDenominator(graph, power->operands.front(), obstacle);
+  if (!denominator && obstacle.empty())
+    return {};
+
+  // Even then the search goes on, since it may find a plainer reason.
+  bool isNorm = false;
+  SetVector<Value> pending;
+  pending.insert(root);
+  path.insert(root);
+  for (size_t index = 0; index < std::min(pending.size(), kMaxReach); ++index) {
+    Value value = pending[index];
+    if (!leadsOn(value))
+      continue;
+    path.insert(value);
+    std::optional<Candidate> found;
+    if (index > 0 && isWorthMatching(value))
+      found = tryMatch(value);
+    if (!found) {
+      pending.insert_range(getSuccessors(value));
+    } else if (!claimed.insert(value).second) {
+      isNorm = true;
+    } else if ((found = extend(std::move(*found)))) {
+      isNorm = true;
+      raise(*found);
+    } else {
+      obstacle = "its groups are not runs of adjacent channels";
+    }
+  }
+  if (isNorm || (denominator && denominator->kind == Denominator::Kind::Given))
+    return {};
+  return obstacle.empty() || mismatch >= Mismatch::OutsideEpsilon
+             ? explain(mismatch)
+             : obstacle;
+}
+
+namespace {
+struct RaisePass : norm::impl::NormRaisePassBase<RaisePass> {
+  using Base::Base;
+
+  void runOnOperation() override;
+
+private:
+  void raiseBlock(Block &block, ArrayRef<Value> roots);
+
+  /// By `Form::Op`, and then the look-alikes.
+  std::array<unsigned, 7> counts = {};
+};
+} // namespace
+
+void RaisePass::raiseBlock(Block &block, ArrayRef<Value> roots) {
+  BlockFacts facts(&block);
+  for (Operation &op : block)
+    for (Value result : op.getResults())
+      if (auto type = dyn_cast<RankedTensorType>(result.getType());
+          type && !type.hasStaticShape())
+        facts.sizes.getShape(result);
+
+  BlockRewriter rewriter(facts);
+  DenseSet<Value> claimed;
+  for (Value root : roots) {
+    StringRef obstacle =
+        RootSearch(facts, claimed, root).run([&](Candidate &found) {
+          Operation *op = rewriter.replace(found.match, found.form);
+          ++counts[llvm::to_underlying(found.form.op)];
+          if (remarks)
+            emitRemark(op->getLoc())
+                << "raised " << op->getName().getStringRef();
+        });
+    if (obstacle.empty())
+      continue;
+    emitRemark(getTensorOp(root)->getLoc())
+        << "did not raise this to a norm: " << obstacle;
+    ++counts.back();
+  }
+  rewriter.sweep();
+}
+
+void RaisePass::runOnOperation() {
+  DenseMap<Block *, SmallVector<Value>> roots;
+  getOperation()->walk([&](Operation *op) {
+    if (!isa<math::SqrtOp, math::RsqrtOp, math::PowFOp, tosa::RsqrtOp,
+             tosa::PowOp>(op) ||
+        op->getParentOfType<GenericOp>())
+      return;
+    Value root = op->getResult(0);
+    roots[getTensorOp(root)->getBlock()].push_back(root);
+  });
+  // An inner block comes first, since sweeping the outer one may erase it.
+  SmallVector<Block *> blocks;
+  getOperation()->walk([&](Block *block) {
+    if (roots.contains(block))
+      blocks.push_back(block);
+  });
+
+  counts = {};
+  for (Block *block : blocks)
+    if (isOrdered(*block))
+      raiseBlock(*block, roots[block]);
+
+  std::array counters = {&numLayer,          &numRMS, &numGroup,     &numBatch,
+                         &numBatchInference, &numLRN, &numLookAlikes};
+  for (auto [statistic, count] : llvm::zip_equal(counters, counts))
+    *statistic += count;
+  printStatistics(getArgument(),
+                  {{"layer-norm", counts[0]},
+                   {"rms-norm", counts[1]},
+                   {"group-norm", counts[2]},
+                   {"batch-norm", counts[3]},
+                   {"batch-norm-inference", counts[4]},
+                   {"lrn", counts[5]},
+                   {"look-alikes", counts[6]}},
+                  reportsStatistics);
+}
