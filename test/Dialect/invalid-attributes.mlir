@@ -122,3 +122,18 @@ func.func private @f() attributes {norm.schedule = #norm.row<lanes = 1, vectors 
 
 // expected-error @+1 {{a cluster holds one row, but 'rows' is 2}}
 #schedule = #norm.row<lanes = 1, vectors = 1, threads = 32, rows = 2, blocks = 2>
+
+// -----
+
+// expected-error @+1 {{'kept' must be from 0 to 8, but is 9}}
+#schedule = #norm.grid<lanes = 1, vectors = 4, threads = 32, parts = 2, kept = 9>
+
+// -----
+
+// expected-error @+1 {{'cached' and 'remerge' exclude each other}}
+#schedule = #norm.grid<lanes = 1, vectors = 4, threads = 32, parts = 2, cached = 1, remerge = true>
+
+// -----
+
+// expected-error @+1 {{'parts' must be from 1 to}}
+#schedule = #norm.sweep<lanes = 1, vectors = 1, threads = 32, parts = 0>

@@ -1,5 +1,6 @@
-// A function with a product, a kernel, a constant and a copy gives the same bits
-// when repeated, captured in a graph, and called from other threads and contexts.
+// A function with a product, a plain and a cooperative kernel, a constant and a
+// copy gives the same bits when repeated, captured in a graph, and called from
+// other threads and contexts.
 
 // REQUIRES: cc, cuda-toolkit
 // RUN: mkdir -p %t
@@ -23,8 +24,12 @@ func.func @f(%x: tensor<?x256xf32>) -> (tensor<?x256xf32>, tensor<?x256xf32>) {
   %c0 = arith.constant 0 : index
   %zero = arith.constant 0.0 : f32
   %rows = tensor.dim %x, %c0 : tensor<?x256xf32>
-  %weight = tensor.extract_slice %x[0, 0] [256, 256] [1, 1]
+  %square = tensor.extract_slice %x[0, 0] [256, 256] [1, 1]
       : tensor<?x256xf32> to tensor<256x256xf32>
+  %weight, %saved:2 = norm.batch_norm %square axes = [0] epsilon = 1.0e-5
+      {norm.schedule = #norm.grid<lanes = 4, vectors = 1, threads = 16, rows = 4, parts = 16,
+                                  units = 2, kept = 1, stashed = 1, columns = true>}
+      : (tensor<256x256xf32>) -> (tensor<256x256xf32>, tensor<256xf32>, tensor<256xf32>)
   %empty = tensor.empty(%rows) : tensor<?x256xf32>
   %zeros = linalg.fill ins(%zero : f32) outs(%empty : tensor<?x256xf32>)
       -> tensor<?x256xf32>

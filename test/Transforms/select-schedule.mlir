@@ -62,7 +62,7 @@ func.func @wider_than_a_block(%x: tensor<1000x200000xf16>) -> tensor<1000x200000
 }
 
 // CHECK-LABEL: @few_long_rows
-// CHECK: #norm.split<lanes = 8,
+// CHECK: #norm.grid<lanes = 8, {{.*}} units = 3,
 func.func @few_long_rows(%x: tensor<3x5000000xf16>) -> tensor<3x5000000xf16> {
   %y:2 = norm.rms_norm %x axes = [1] epsilon = 1.0e-5
       : (tensor<3x5000000xf16>)
@@ -89,12 +89,22 @@ func.func @groups_of_twenty_channels(%x: tensor<4x144x640xf16>) -> tensor<4x144x
 }
 
 // CHECK-LABEL: @many_pixels
-// CHECK: #norm.split<lanes = 8, {{.*}} columns = true
+// CHECK: #norm.grid<lanes = 8, {{.*}} cached = {{.*}} columns = true
 func.func @many_pixels(%x: tensor<3000000x48xf16>) -> tensor<3000000x48xf16> {
   %y:3 = norm.batch_norm %x axes = [0] epsilon = 1.0e-5
       : (tensor<3000000x48xf16>)
       -> (tensor<3000000x48xf16>, tensor<48xf32>, tensor<48xf32>)
   return %y#0 : tensor<3000000x48xf16>
+}
+
+// Too small to pay for a grid's barriers.
+// CHECK-LABEL: @some_pixels
+// CHECK: #norm.split<lanes = 8, {{.*}} columns = true
+func.func @some_pixels(%x: tensor<100000x48xf16>) -> tensor<100000x48xf16> {
+  %y:3 = norm.batch_norm %x axes = [0] epsilon = 1.0e-5
+      : (tensor<100000x48xf16>)
+      -> (tensor<100000x48xf16>, tensor<48xf32>, tensor<48xf32>)
+  return %y#0 : tensor<100000x48xf16>
 }
 
 // CHECK-LABEL: @dynamic_pixels

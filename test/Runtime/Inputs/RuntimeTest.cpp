@@ -252,6 +252,42 @@ static void launchesAreConfigured() {
   EXPECT(launch(special) == NORM_SUCCESS && state().launches == launches);
 }
 
+/// Returns the grids that run of a cooperative launch of 100 blocks, its sequel
+/// of 2 and its fallback of 3.
+static std::string launchCooperatively(int64_t sharedBytes = 0) {
+  std::string grids;
+  normrt_unload(&module);
+  EXPECT(call([&](Frame *frame) {
+           for (auto [flag, blocks] : {std::pair(Kernel::kCooperative, 100),
+                                       {Kernel::kSequel, 2},
+                                       {Kernel::kFallback, 3}}) {
+             Launch step = kLarge;
+             step.flags = flag;
+             step.grid[0] = blocks;
+             step.sharedBytes = flag == Kernel::kCooperative ? sharedBytes : 0;
+             int before = state().launches;
+             if (NormStatus status = normrt_launch(frame, &step))
+               return status;
+             if (state().launches > before)
+               grids += std::to_string(blocks) + " ";
+           }
+           return NORM_SUCCESS;
+         }) == NORM_SUCCESS);
+  return grids;
+}
+
+static void aCooperativeLaunchFallsBack() {
+  EXPECT(launchCooperatively() == "100 2 ");
+  EXPECT(launchCooperatively(/*sharedBytes=*/1 << 20) == "3 ");
+  setenv("NORM_COOPERATIVE", "0", /*overwrite=*/true);
+  EXPECT(launchCooperatively() == "3 ");
+  unsetenv("NORM_COOPERATIVE");
+  state().multiprocessors = 99;
+  EXPECT(launchCooperatively() == "3 ");
+  state().multiprocessors = 100;
+  EXPECT(launchCooperatively() == "100 2 ");
+}
+
 static void eachContextHasItsOwnState() {
   void *first = fake::createContext(1), *second = fake::createContext(2);
   for (void *context : {first, second, first, second}) {
@@ -351,6 +387,7 @@ int main() {
   RUN(unusableDriversAreExplained);
   RUN(theRightImageIsLoaded);
   RUN(launchesAreConfigured);
+  RUN(aCooperativeLaunchFallsBack);
   RUN(eachContextHasItsOwnState);
   RUN(aFirstCallMayBeCaptured);
   RUN(threadsShareAModule);
