@@ -50,7 +50,7 @@ demo: configure cuda
 	    --remarks --check
 
 test: all venv cuda
-	@$(INSTALL) libmpich-dev mpich
+	@$(INSTALL) libmpich-dev mpich $(if $(MLIR_DIR),,clang-tidy-22)
 	$(WITH_CUDA) $(VENV)/lit -sv -j $(JOBS) -o build/test/results.json \
 	    $(LIT_ARGS) build/test
 
