@@ -3,6 +3,7 @@ norm_add_library(NormRunner
   Call.cpp
   Npy.cpp
   Target.cpp
+  Tuner.cpp
 
   LINK NormCompiler NormReference
-  MLIR MLIRCastInterfaces MLIRDestinationStyleOpInterface)
+  MLIR MLIRCastInterfaces MLIRDestinationStyleOpInterface MLIRPass MLIRTransforms)

@@ -304,7 +304,8 @@ createColdCalls(Target &target, const NormFunction &function,
 
 Expected<SmallVector<Timing>> norm::benchmark(Target &target,
                                               const NormFunction &function,
-                                              ArrayRef<HostTensor> arguments) {
+                                              ArrayRef<HostTensor> arguments,
+                                              bool eachStep) {
   Expected<std::vector<Call>> calls =
       createColdCalls(target, function, arguments);
   if (!calls)
@@ -313,7 +314,8 @@ Expected<SmallVector<Timing>> norm::benchmark(Target &target,
   // One plain call loads the code, and lists the steps.
   SmallVector<Timing> timings = {{"call", 0}};
   auto list = [&](StringRef name) {
-    timings.push_back({name.str(), 0});
+    if (eachStep)
+      timings.push_back({name.str(), 0});
     return true;
   };
   if (Error error = filterSteps(list, [&] { return calls->front().enqueue(); }))

@@ -104,10 +104,11 @@ struct Timing {
   double microseconds;
 };
 
-/// Times the whole call, and then each of its kernels alone.
+/// Times the whole call, and then each of its kernels alone if `eachStep`.
 llvm::Expected<SmallVector<Timing>> benchmark(Target &target,
                                               const NormFunction &function,
-                                              ArrayRef<HostTensor> arguments);
+                                              ArrayRef<HostTensor> arguments,
+                                              bool eachStep = true);
 
 } // namespace mlir::norm
 

@@ -28,6 +28,7 @@ norm_add_library(NormTransforms
   Raising/Space.cpp
   Raising/Tensors.cpp
   Reshapes.cpp
+  Scheduling/Candidates.cpp
   Scheduling/Heuristics.cpp
   Scheduling/Persistent.cpp
   SelectSchedule.cpp

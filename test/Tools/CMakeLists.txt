@@ -11,6 +11,7 @@ norm_add_library(NormTestMain
   RandomGradients.cpp
   RandomNorms.cpp
   Ranks.cpp
+  Tuning.cpp
 
   LINK NormPipelines NormRunner NormSimulatorTarget
   MLIR MLIRDialectUtils MLIRFuncDialect MLIRLinalgDialect MLIRMathDialect

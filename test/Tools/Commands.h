@@ -38,6 +38,10 @@ LogicalResult testCases(const Settings &settings, Tally &tally,
 LogicalResult testRanks(const Settings &settings, Tally &tally,
                         ArrayRef<CaseText> cases);
 
+/// Tunes `cases` by a made-up clock, checks every trial, and prints the IR.
+LogicalResult testTuning(Settings settings, Tally &tally,
+                         ArrayRef<CaseText> cases);
+
 /// Prints each result's elements as `value~bound`, `value` if exact, or `any`.
 LogicalResult printBounds(Settings settings, Tally &tally,
                           ArrayRef<CaseText> cases);

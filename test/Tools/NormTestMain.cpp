@@ -23,6 +23,7 @@ constexpr llvm::StringLiteral kOverview = R"(Runs the numerical tests
   cases FILE...     written cases against the reference
   large FILE...     written cases, repeated to --elements
   ranks FILE...     written cases, with their batch shared among ranks
+  tune FILE...      written cases, under each schedule that the tuner tries
   bounds FILE       the reference's value and bound for each result's elements
 )";
 
@@ -77,7 +78,8 @@ static LogicalResult runCommand(const Options &options,
     printProgram(property);
     return success();
   }
-  if (!llvm::is_contained({"cases", "large", "ranks", "bounds"}, command)) {
+  if (!llvm::is_contained({"cases", "large", "ranks", "tune", "bounds"},
+                          command)) {
     llvm::errs() << "error: unknown command '" << command << "'\n";
     return failure();
   }
@@ -89,6 +91,8 @@ static LogicalResult runCommand(const Options &options,
   }
   if (command == "ranks")
     return testRanks(settings, tally, *cases);
+  if (command == "tune")
+    return testTuning(settings, tally, *cases);
   if (command == "bounds")
     return printBounds(settings, tally, *cases);
   return command == "cases" ? testCases(settings, tally, *cases)

@@ -8,6 +8,7 @@
 #include "NormCompileMain.h"
 #include "Compiler/Compiler.h"
 #include "NormDialect/Pipelines/Registration.h"
+#include "Tune.h"
 #include "mlir/IR/Diagnostics.h"
 #include "mlir/Pass/PassManager.h"
 #include "llvm/Support/CommandLine.h"
@@ -29,7 +30,7 @@ struct Flags {
                              cl::desc("<input.mlir>"), cl::cat(category)};
   cl::opt<std::string> output{
       "o", cl::value_desc("file"), cl::cat(category),
-      cl::desc("The output (for PTX, standard output by default)")};
+      cl::desc("The output (for text, standard output by default)")};
   cl::opt<std::string> header{
       "header", cl::value_desc("file"), cl::cat(category),
       cl::desc("The C header (by default the output, with the extension .h)")};
@@ -51,6 +52,13 @@ struct Flags {
       "host-cpu", cl::value_desc("name"), cl::cat(category),
       cl::desc("The processor for host code: native, or an LLVM name such as "
                "x86-64-v3 (by default, the architecture's baseline)")};
+  cl::opt<bool> tune{
+      "tune", cl::cat(category),
+      cl::desc("Time schedules on the first GPU, and write the IR "
+               "with the fastest")};
+  cl::list<int64_t> extents{
+      "extents", cl::CommaSeparated, cl::value_desc("n,..."), cl::cat(category),
+      cl::desc("For --tune: one extent per '?', or one for all")};
   cl::opt<bool> noRaise{"no-raise", cl::cat(category),
                         cl::desc("Do not look for norms in linalg and TOSA")};
   cl::opt<bool> noFuse{"no-fuse", cl::cat(category),
@@ -92,7 +100,7 @@ static bool isSameFile(StringRef first, StringRef second) {
 
 /// Returns the path of the header, or nothing if there will be none.
 static std::string getHeaderPath(const Flags &flags) {
-  if (flags.emit == OutputKind::PTX)
+  if (flags.emit == OutputKind::PTX || flags.tune)
     return "";
   if (!flags.header.empty() || isStream(flags.output))
     return flags.header;
@@ -214,7 +222,21 @@ static FailureOr<CompiledFile> compile(const Flags &flags) {
   options.fuse = !flags.noFuse;
   options.remarks = flags.remarks;
   options.hostCPU = flags.hostCPU;
-  return compileToFile(*module, options, flags.emit);
+  if (!flags.tune)
+    return compileToFile(*module, options, flags.emit);
+  FailureOr<std::string> tuned = tuneOnGPU(*module, options, flags.extents);
+  if (failed(tuned))
+    return failure();
+  return CompiledFile{std::move(*tuned), /*header=*/{}};
+}
+
+static LogicalResult checkFlags(const Flags &flags) {
+  if (flags.tune && (flags.emit.getNumOccurrences() || !flags.header.empty()))
+    return report("--tune writes IR, so it takes neither --emit nor --header; "
+                  "compile its output in a second step");
+  if (!flags.tune && !flags.extents.empty())
+    return report("--extents is for --tune; compiled code takes any extents");
+  return success();
 }
 
 int norm::normCompileMain(int argc, char **argv) {
@@ -224,7 +246,9 @@ int norm::normCompileMain(int argc, char **argv) {
   cl::HideUnrelatedOptions(flags.category);
   cl::ParseCommandLineOptions(
       argc, argv, "Compiles functions on tensors to functions for C\n");
-  if (flags.output.empty() && flags.emit == OutputKind::PTX)
+  if (failed(checkFlags(flags)))
+    return 1;
+  if (flags.output.empty() && (flags.emit == OutputKind::PTX || flags.tune))
     flags.output = "-";
 
   std::string header = getHeaderPath(flags);
