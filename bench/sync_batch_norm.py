@@ -2,7 +2,7 @@
 
 Start one process per rank:
 
-    torchrun --standalone --nproc-per-node=2 -m bench.sync_batch_norm
+    torchrun --nproc-per-node=2 -m bench.sync_batch_norm
 """
 
 import argparse

@@ -19,11 +19,13 @@ namespace mlir::norm {
 #include "NormDialect/Transforms/Passes.h.inc"
 } // namespace mlir::norm
 
-/// Replaces each sum of a single term by that term.
+/// Replaces each sum of a single term by that term. One that goes to other
+/// ranks has more terms there.
 static void removeTrivialSums(RewriterBase &rewriter, GenericOp op) {
   DimSet unit = getUnitDims(op);
   for (SumOp sum : llvm::make_early_inc_range(op.getOps<SumOp>()))
-    if (!toDimSet(sum.getDims(), op.getNumDims()).test(unit))
+    if (!toDimSet(sum.getDims(), op.getNumDims()).test(unit) &&
+        llvm::none_of(sum->getUsers(), llvm::IsaPred<AllReduceOp>))
       rewriter.replaceOp(sum, sum.getValue());
 }
 
