@@ -31,7 +31,7 @@
 using namespace mlir;
 using namespace mlir::norm;
 
-static void initializeTargets() {
+void norm::initializeTargets() {
   static llvm::once_flag once;
   llvm::call_once(once, [] {
     llvm::InitializeNativeTarget();

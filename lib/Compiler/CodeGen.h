@@ -19,6 +19,9 @@ class TargetMachine;
 
 namespace mlir::norm {
 
+/// Registers the back ends with LLVM, unless that has been done.
+void initializeTargets();
+
 /// One LLVM module on its way through one back end. Errors go to `loc`.
 class CodeGenerator {
 public:

@@ -59,6 +59,7 @@ static orc::SymbolMap getRuntimeSymbols(orc::LLJIT &jit,
 
 llvm::Expected<std::unique_ptr<Executable>>
 Executable::load(StringRef object, const SubstituteDevice *substitute) {
+  initializeTargets();
   auto jit =
       orc::LLJITBuilder().setPlatformSetUp(orc::setUpInactivePlatform).create();
   if (!jit)
