@@ -15,7 +15,7 @@ if (($# == 0)); then
   set -- "${sources[@]}"
 fi
 
-flags=(-Wall -Wextra -Wno-unused-parameter)
+flags=(-Wall -Wextra -Wno-unused-parameter -Ipython/core)
 # For the sources that CMake does not build here.
 for directory in build/tidy/include build/tidy/cuda \
   test/Compatibility/Inputs/0.1 \

@@ -1,0 +1,104 @@
+//===- Core.cpp - The compiler, as the Python package needs it ------------===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Core.h"
+#include "Compiler/CodeGen.h"
+#include "NormDialect/Pipelines/Registration.h"
+#include "mlir/IR/Diagnostics.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/SourceMgr.h"
+#include "llvm/TargetParser/Host.h"
+
+#include <link.h>
+
+using namespace mlir;
+using namespace mlir::norm;
+
+/// Returns "line:column: message", and a line for each note.
+static std::string describe(Diagnostic &diagnostic) {
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  if (auto position =
+          diagnostic.getLocation()->findInstanceOf<FileLineColLoc>())
+    stream << position.getLine() << ':' << position.getColumn() << ": ";
+  stream << diagnostic;
+  for (Diagnostic &note : diagnostic.getNotes())
+    stream << "\n  " << describe(note);
+  return text;
+}
+
+normpy::Compiled normpy::compile(const Request &request) {
+  DialectRegistry registry;
+  registerDialects(registry);
+  // A pool of threads would not survive a fork of the interpreter.
+  MLIRContext context(registry, MLIRContext::Threading::DISABLED);
+  context.printOpOnDiagnostic(false);
+
+  Compiled compiled;
+  ScopedDiagnosticHandler handler(&context, [&](Diagnostic &diagnostic) {
+    bool isError = diagnostic.getSeverity() == DiagnosticSeverity::Error;
+    (isError ? compiled.errors : compiled.remarks)
+        .push_back(describe(diagnostic));
+  });
+  llvm::SourceMgr sources;
+  sources.AddNewSourceBuffer(
+      llvm::MemoryBuffer::getMemBuffer(request.source, "source"), {});
+  OwningOpRef<ModuleOp> module = parseModule(sources, context);
+  if (!module)
+    return compiled;
+
+  CompileOptions options;
+  options.target = request.target;
+  options.schedule = request.schedule;
+  options.fuse = request.fuse;
+  options.remarks = true;
+  options.ptxas = request.ptxas;
+  options.libdevice = request.libdevice;
+  compiled.object = compileToObject(*module, options, Loader::JIT).value_or("");
+  return compiled;
+}
+
+std::shared_ptr<const NormLibrary> normpy::load(std::string_view object,
+                                                std::string &error) {
+  auto loaded = Executable::load(object);
+  if (!loaded) {
+    error = llvm::toString(loaded.takeError());
+    return nullptr;
+  }
+  std::shared_ptr<Executable> executable = std::move(*loaded);
+  return {executable, &executable->getLibrary()};
+}
+
+/// The linker defines this as the start of the file that refers to it.
+extern "C" [[gnu::visibility("hidden")]] const ElfW(Ehdr)
+    __ehdr_start; // NOLINT(readability-identifier-naming)
+
+/// Returns this library's notes, one of which is the hash of its contents.
+static std::string readNotes() {
+  const char *base = reinterpret_cast<const char *>(&__ehdr_start);
+  ArrayRef segments(
+      reinterpret_cast<const ElfW(Phdr) *>(base + __ehdr_start.e_phoff),
+      __ehdr_start.e_phnum);
+  std::string notes;
+  for (const auto &segment : segments)
+    if (segment.p_type == PT_NOTE)
+      notes.append(base + segment.p_vaddr, segment.p_memsz);
+  return notes;
+}
+
+std::string normpy::getFingerprint() {
+  SmallVector<std::string> parts;
+  for (const auto &feature : llvm::sys::getHostCPUFeatures())
+    if (feature.second)
+      parts.push_back(feature.first().str());
+  llvm::sort(parts);
+  parts.push_back(llvm::sys::getHostCPUName().str());
+  parts.push_back(llvm::toHex(readNotes()));
+  return llvm::join(parts, " ");
+}
+
+const char *normpy::getLastError() { return norm_last_error(); }

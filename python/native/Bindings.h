@@ -1,0 +1,38 @@
+//===- Bindings.h - What the parts of the extension module share ----------===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef NORMDIALECT_PYTHON_NATIVE_BINDINGS_H
+#define NORMDIALECT_PYTHON_NATIVE_BINDINGS_H
+
+#include "Core.h"
+
+#include <nanobind/nanobind.h>
+
+#include <stdexcept>
+
+namespace normpy {
+
+/// A compiled function, which keeps its library loaded.
+struct Function {
+  std::shared_ptr<const NormFunction> table;
+};
+
+/// Throws unless `status` is a success: what becomes a ValueError if the caller
+/// is at fault, and otherwise a RuntimeError.
+inline void check(NormStatus status) {
+  if (status == NORM_INVALID_ARGUMENT || status == NORM_INVALID_SHAPE)
+    throw std::invalid_argument(getLastError());
+  if (status != NORM_SUCCESS)
+    throw std::runtime_error(getLastError());
+}
+
+void bindArrays(nanobind::module_ &module);
+void bindTorch(nanobind::module_ &module);
+
+} // namespace normpy
+
+#endif // NORMDIALECT_PYTHON_NATIVE_BINDINGS_H

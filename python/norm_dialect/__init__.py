@@ -1,0 +1,33 @@
+"""A compiler for normalization layers, and a backend for `torch.compile`.
+
+`compile` needs only numpy. The other functions import PyTorch when used.
+"""
+
+from __future__ import annotations
+
+from importlib.metadata import version
+from typing import TYPE_CHECKING, Any
+
+from ._compiler import CompileError
+from ._function import Function, compile
+
+if TYPE_CHECKING:
+    from .torch import SyncBatchNorm, convert_sync_batchnorm, explain
+
+__all__ = [
+    "CompileError",
+    "Function",
+    "SyncBatchNorm",
+    "compile",
+    "convert_sync_batchnorm",
+    "explain",
+]
+__version__ = version("norm-dialect")
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from . import torch
+
+    return getattr(torch, name)

@@ -1,0 +1,46 @@
+"""From MLIR text to loaded functions, by way of the cache."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+from . import _cache, _native, _toolkit
+
+
+class CompileError(Exception):
+    """The compiler refused a module. The message has its diagnostics."""
+
+
+@dataclass(frozen=True)
+class Library:
+    functions: list[_native.Function]
+    remarks: list[str]
+
+
+def _identify(tool: Path | None) -> tuple[str, int, int] | None:
+    return (str(tool), tool.stat().st_size, tool.stat().st_mtime_ns) if tool else None
+
+
+def build(source: str, target: str, schedule: str = "", fuse: bool = True) -> Library:
+    """Compiles the public functions of a module, for "cpu" or a chip."""
+    ptxas = libdevice = None
+    if target != "cpu":
+        ptxas, libdevice = _toolkit.find_ptxas(), _toolkit.find_libdevice()
+    request = (source, target, schedule, fuse)
+    compiler = (_native.fingerprint(), _identify(ptxas), _identify(libdevice))
+    key = hashlib.sha256(json.dumps([request, compiler]).encode()).hexdigest()
+
+    if entry := _cache.read(key):
+        header, _, code = entry.partition(b"\n")
+        return Library(_native.load(code), json.loads(header))
+    code, errors, remarks = _native.compile(
+        *request, str(ptxas or ""), str(libdevice or "")
+    )
+    if not code:
+        raise CompileError("\n".join(errors))
+    library = Library(_native.load(code), remarks)
+    _cache.write(key, json.dumps(remarks).encode() + b"\n" + code)
+    return library

@@ -1,0 +1,77 @@
+from collections.abc import Callable, Sequence
+
+# The name, NormKind, NormType, shape, strides and alignment of a NormValue.
+_Value = tuple[str, int, int, list[int], list[int] | None, int]
+
+def compile(
+    source: str, target: str, schedule: str, fuse: bool, ptxas: str, libdevice: str, /
+) -> tuple[bytes, list[str], list[str]]:
+    """Returns the object, which is empty after a failure, errors and remarks."""
+
+def load(code: bytes, /) -> list[Function]: ...
+def fingerprint() -> str:
+    """Names this build of the compiler and the host's processor."""
+
+class Function:
+    @property
+    def name(self) -> str: ...
+    @property
+    def arguments(self) -> list[_Value]: ...
+    @property
+    def results(self) -> list[_Value]: ...
+    def plan(self, extents: Sequence[int], /) -> tuple[list[int], int]:
+        """Returns one result's shape after another, and the workspace's bytes."""
+
+    def invoke(
+        self,
+        addresses: Sequence[int],
+        extents: Sequence[int],
+        stream: int,
+        workspace: int,
+        workspace_bytes: int,
+        /,
+    ) -> None: ...
+
+class Imported: ...
+
+def import_array(
+    capsule: object, /
+) -> tuple[int, list[int], list[int], tuple[int, int], Imported]:
+    """Returns the address, shape, strides, DLPack type and owner."""
+
+def export_array(
+    address: int,
+    shape: Sequence[int],
+    code: int,
+    bits: int,
+    device_type: int,
+    ordinal: int,
+    owner: object,
+    /,
+) -> object:
+    """Returns a dense array that speaks DLPack and keeps `owner` alive."""
+
+def capability(ordinal: int, /) -> int: ...
+def run_on_device(ordinal: int, enqueue: Callable[[], None], /) -> None:
+    """Calls `enqueue` in a GPU's context, and waits for the default stream."""
+
+class DeviceMemory:
+    def __init__(self, ordinal: int, size: int, /) -> None: ...
+    @property
+    def address(self) -> int: ...
+    def upload(self, host: int, /) -> None: ...
+    def download(self, host: int, /) -> None: ...
+
+class Plan:
+    def __init__(self, function: Function, on_gpu: bool, /) -> None: ...
+    def add_argument(self, rank: int, axes: Sequence[Sequence[int]], /) -> None: ...
+    def add_result(
+        self, sizes: Sequence[tuple[int, int]], order: Sequence[int], /
+    ) -> None: ...
+    def set_communicator(
+        self, rank: int, ranks: int, all_gather: Callable[[int, int, int], None], /
+    ) -> None: ...
+
+def register_torch_kernel(
+    library: str, has_cuda: bool, prepare: Callable[[str], Plan], /
+) -> None: ...

@@ -1,0 +1,63 @@
+"""Finds the parts of CUDA that the compiler and the runtime use."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import importlib.util
+import os
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from . import _native
+
+
+def _in_package(package: str, *paths: str) -> Iterator[Path]:
+    spec = importlib.util.find_spec(package)
+    for root in (spec and spec.submodule_search_locations) or ():
+        yield from (Path(root, path) for path in paths)
+
+
+def _toolkits() -> Iterator[Path]:
+    if home := os.environ.get("CUDA_HOME"):
+        yield Path(home)
+    if ptxas := shutil.which("ptxas"):
+        yield Path(ptxas).resolve().parent.parent
+    yield from _in_package("nvidia", "cu13", "cuda_nvcc")
+    # PyTorch's builds for CUDA depend on Triton, which has both parts.
+    yield from _in_package("triton", "backends/nvidia")
+
+
+def _find(*paths: str) -> Path | None:
+    candidates = (toolkit / path for toolkit in _toolkits() for path in paths)
+    return next(filter(Path.is_file, candidates), None)
+
+
+def find_ptxas() -> Path | None:
+    return _find("bin/ptxas")
+
+
+def find_libdevice() -> Path | None:
+    # The layouts of NVIDIA, Debian and Triton.
+    directories = ("nvvm/libdevice", "lib/nvidia-cuda-toolkit/libdevice", "lib")
+    return _find(*(f"{directory}/libdevice.10.bc" for directory in directories))
+
+
+def load_cublaslt() -> None:
+    """Loads NVIDIA's Python package of cuBLASLt, where the runtime cannot look."""
+    copies = ("cu13/lib/libcublasLt.so.13", "cublas/lib/libcublasLt.so.12")
+    for copy in copies:
+        with contextlib.suppress(OSError):
+            ctypes.CDLL(Path(copy).name, mode=os.RTLD_NOLOAD)
+            return
+    for path in _in_package("nvidia", *copies):
+        with contextlib.suppress(OSError):
+            ctypes.CDLL(str(path))
+            return
+
+
+def get_chip(ordinal: int) -> str:
+    """Returns the target for a GPU, such as sm_90a."""
+    capability = _native.capability(ordinal)
+    return f"sm_{capability}{'a' if capability == 90 else ''}"

@@ -1,0 +1,24 @@
+"""The backend of `torch.compile`. Importing this defines `torch.ops.norm`.
+
+A graph passes through two stages:
+
+1. In Dynamo's graph, where norms are still whole, `_match` replaces each by an
+   operator of `_operators`, which has a gradient.
+2. In the forward and the backward graph that reach Inductor, `_fuse` replaces
+   each operator and its neighbours by one `norm::call` of an MLIR function.
+
+PyTorch has by then applied autocast and autograd, removed mutation and fixed
+every stride, so the second stage sees only pure functions of known layouts.
+"""
+
+import torch
+
+if torch.__version__ < (2, 11):
+    raise ImportError(f"norm_dialect needs PyTorch 2.11, not {torch.__version__}")
+
+from ._backend import backend
+from ._explain import explain
+from ._report import Report
+from ._sync import SyncBatchNorm, convert_sync_batchnorm
+
+__all__ = ["Report", "SyncBatchNorm", "backend", "convert_sync_batchnorm", "explain"]

@@ -1,0 +1,141 @@
+"""The operators that a compiled graph is left with: `call` and `relayout`."""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import json
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import torch
+from torch._inductor.lowering import register_lowering
+
+from .. import _arrays, _compiler, _native, _toolkit
+from . import _layout
+
+# As kDigestLength in native/Torch.cpp.
+_DIGEST_LENGTH = 32
+
+library = torch.library.Library("norm", "DEF")
+
+
+@dataclass(frozen=True)
+class Program:
+    """All that `norm::call` needs to know.
+
+    It travels as a string in Inductor's code, which is cached across processes.
+    """
+
+    source: str
+    target: str
+    arguments: list[tuple[int, list[list[int]]]]
+    """The rank of each tensor, and its axes that make up each of the function's."""
+    results: list[tuple[str, list[tuple[int, int]], list[int]]]
+    """The type, the sizes and the memory order of each: see `Signature`."""
+    group: tuple[str, int, int] | None
+    """The name of a process group, this rank and the number of ranks."""
+
+    def encode(self) -> str:
+        text = json.dumps(asdict(self))
+        return hashlib.sha256(text.encode()).hexdigest()[:_DIGEST_LENGTH] + text
+
+    @staticmethod
+    def decode(text: str) -> Program:
+        return Program(**json.loads(text[_DIGEST_LENGTH:]))
+
+    def build(self) -> _compiler.Library:
+        return _build(self.source, self.target)
+
+
+_build = functools.cache(_compiler.build)
+
+
+def get_target(device: torch.device) -> str:
+    return "cpu" if device.type == "cpu" else _toolkit.get_chip(device.index)
+
+
+def _all_gather(
+    name: str, ranks: int, on_gpu: bool, send: int, receive: int, size: int
+) -> None:
+    """Goes through the process group, so any of its backends serves."""
+
+    device = _arrays.CUDA if on_gpu else _arrays.CPU
+    ordinal = torch.cuda.current_device() if on_gpu else 0
+
+    def view(address: int, size: int) -> torch.Tensor:
+        # The call keeps the memory, but an array without an owner would be copied.
+        array = _native.export_array(address, [size], 0, 8, device, ordinal, object())
+        return torch.from_dlpack(array)
+
+    group = torch.distributed.distributed_c10d._resolve_process_group(name)
+    torch.distributed.all_gather_into_tensor(
+        view(receive, ranks * size), view(send, size), group
+    )
+
+
+def _prepare(text: str) -> _native.Plan:
+    program = Program.decode(text)
+    on_gpu = program.target != "cpu"
+    if on_gpu:
+        _toolkit.load_cublaslt()
+    plan = _native.Plan(program.build().functions[0], on_gpu)
+    for rank, axes in program.arguments:
+        plan.add_argument(rank, axes)
+    for _, sizes, order in program.results:
+        plan.add_result(sizes, order)
+    if program.group:
+        name, rank, ranks = program.group
+        collective = functools.partial(_all_gather, name, ranks, on_gpu)
+        plan.set_communicator(rank, ranks, collective)
+    return plan
+
+
+library.define(
+    "call(str program, Tensor[] arguments) -> Tensor[]",
+    tags=[torch.Tag.needs_exact_strides],
+)
+_native.register_torch_kernel(
+    torch._C.__file__, torch.version.cuda is not None, _prepare
+)
+
+
+def _call_fake(program: str, arguments: list[torch.Tensor]) -> list[torch.Tensor]:
+    return [
+        _layout.empty(
+            arguments[0],
+            [axis if at < 0 else arguments[at].size(axis) for at, axis in sizes],
+            order,
+            getattr(torch, dtype.removeprefix("torch.")),
+        )
+        for dtype, sizes, order in Program.decode(program).results
+    ]
+
+
+torch.library.register_fake("norm::call", _call_fake, lib=library)
+
+# Our results keep the layout of the input where eager's need not. `relayout`
+# restores eager's, so that the rest of the graph stays as it was traced. To
+# Inductor it is nothing: that copies only for a user that needs those strides.
+library.define("relayout(Tensor input, int[] order) -> Tensor")
+
+
+def _relayout_fake(x: torch.Tensor, order: list[int]) -> torch.Tensor:
+    return _layout.empty(x, x.shape, order, x.dtype)
+
+
+def _relayout_grad(context: Any, grad: torch.Tensor) -> tuple[torch.Tensor, None]:
+    return grad, None
+
+
+library.impl(
+    "relayout",
+    lambda x, order: _relayout_fake(x, order).copy_(x),
+    "CompositeExplicitAutograd",
+)
+torch.library.register_fake("norm::relayout", _relayout_fake, lib=library)
+torch.library.register_autograd("norm::relayout", _relayout_grad, lib=library)
+
+CALL = torch.ops.norm.call.default
+RELAYOUT = torch.ops.norm.relayout.default
+register_lowering(RELAYOUT, type_promotion_kind=None)(lambda x, order: x)

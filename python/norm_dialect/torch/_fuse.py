@@ -1,0 +1,245 @@
+"""Replaces each of our operators in an ATen graph, and its neighbours, by a call."""
+
+from __future__ import annotations
+
+import contextlib
+import operator
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch._inductor.graph import GraphLowering
+from torch.fx import Graph, Node
+
+from .._compiler import CompileError
+from . import _layout
+from ._call import CALL, RELAYOUT, Program
+from ._cluster import Cluster, find_formula, find_product, insert, value
+from ._emit import emit
+from ._kinds import Family, Span
+from ._operators import OPERATORS
+from ._region import Axes, Elementwise, Product, Region, Value
+from ._report import Report, Taken, locate
+from ._scalars import Body, Number, Scalar
+from ._signature import UnfitError, wanted_layout
+
+# How many ops deep a small operand, such as 1 + weight, is computed again.
+_MAX_SMALL_DEPTH = 3
+
+
+@dataclass(frozen=True)
+class Options:
+    fuse: bool = True
+    """Whether norms take their neighbours along."""
+    dense: bool | None = None
+    """Whether they take the dense layer before them. None: where that is fast."""
+
+
+def _as_stored(node: Node) -> torch.Tensor:
+    """Returns the example with the strides that Inductor will really have."""
+    return _as_stored(node.args[0]) if node.target is RELAYOUT else value(node)
+
+
+class _Translator:
+    """Builds the region of a cluster, and lists the nodes that it reads."""
+
+    def __init__(self, cluster: Cluster, channels_last: bool, alone: bool):
+        """Unless the norm is to be `alone`, small operands are computed again."""
+        self._cluster, self._alone = cluster, alone
+        self._values: dict[tuple[Node, Axes], Value] = {}
+        self.inputs: list[Node] = []
+        self.names: list[str] = []
+
+        kind, nodes = cluster.kind, cluster.call
+        call = {name: value(argument) for name, argument in nodes.items()}
+        self.region = Region(kind, call, kind.domain(call, self._order(channels_last)))
+        for operand in kind.operands:
+            if node := nodes[operand.name]:
+                axes = self.region.axes_of(operand.span)
+                whole = operand.name == "input"
+                self.region.operands[operand.name] = self._get(node, axes, whole=whole)
+        self.outputs = cluster.outputs()
+        data = self.region.axes_of(Span.DATA)
+        self.region.outputs += [self._get(node, data) for node in self.outputs]
+
+    def _order(self, channels_last: bool) -> list[int]:
+        cluster, node = self._cluster, self._cluster.call["input"]
+        rank = value(node).dim()
+        if cluster.product:
+            return list(range(rank))
+        if channels_last and rank == 4 and cluster.kind.family is not Family.ROW:
+            return [0, 2, 3, 1]
+        while node in cluster.members and (
+            source := next(filter(cluster.is_full, node.all_input_nodes), None)
+        ):
+            node = source
+        return _layout.memory_order(_as_stored(node))
+
+    def _get(
+        self, node: Node, axes: Axes, depth: int = 0, whole: bool = False
+    ) -> Value:
+        cluster = self._cluster
+        if node in cluster.norm.users:
+            return self.region.results[node.args[1]]
+        if (node, axes) not in self._values:
+            if node in cluster.members and axes != self.region.axes_of(Span.DATA):
+                raise UnfitError("a neighbour is also a parameter")
+            if node is cluster.product:
+                result = self._translate_product(node, axes)
+            elif node in cluster.members:
+                result = self._translate(node, axes, 0)
+            elif depth < _MAX_SMALL_DEPTH and self._is_small(node):
+                result = self._translate(node, axes, depth + 1)
+            else:
+                self.inputs.append(node)
+                result = self.region.add_argument(_as_stored(node), axes, whole)
+            self._values[node, axes] = result
+        return self._values[node, axes]
+
+    def _is_small(self, node: Node) -> bool:
+        is_large = self._cluster.is_full(node) and node.all_input_nodes
+        if self._alone or is_large or node.target is RELAYOUT:
+            return False
+        return find_formula(node) is not None
+
+    def _translate(self, node: Node, axes: Axes, depth: int) -> Value:
+        formula, inputs = find_formula(node), node.all_input_nodes
+        assert formula is not None
+        operands = [
+            self._get(operand, self.region.broadcast(value(operand), axes), depth)
+            for operand in inputs
+        ]
+        if inputs and node.target is not RELAYOUT:
+            self.names.append(node.target.overloadpacket.__name__)
+
+        def apply(body: Body, scalars: list[Scalar]) -> Number:
+            lookup = dict(zip(inputs, scalars, strict=True))
+            arguments = torch.fx.map_arg(node.args, lookup.__getitem__)
+            return formula(body, *arguments, **node.kwargs)
+
+        return Elementwise(value(node).dtype, axes, operands, apply)
+
+    def _translate_product(self, node: Node, axes: Axes) -> Value:
+        product = find_product(node)
+        assert product is not None
+        *bias, x, weight = product.args
+        *rows, columns = axes
+        depth = (self.region.add_depth(value(weight)),)
+        operands = []
+        for operand, its in ((x, (sum(rows, ()), depth)), (weight, (depth, columns))):
+            self.inputs.append(operand)
+            operands.append(self.region.add_argument(value(operand), its, whole=True))
+        self.names.append(product.target.overloadpacket.__name__)
+        result = Product(value(node).dtype, axes, operands)
+        if not bias:
+            return result
+        addend = self._get(bias[0], self.region.broadcast(value(bias[0]), axes))
+        return Elementwise(
+            result.dtype,
+            axes,
+            [result, addend],
+            lambda b, xs: b.apply("arith.addf", *xs),
+        )
+
+
+def _describe(tensor: torch.Tensor) -> str:
+    sizes = (_layout.static(size) for size in tensor.shape)
+    shape = ", ".join("?" if size is None else str(size) for size in sizes)
+    return f"{str(tensor.dtype).removeprefix('torch.')}[{shape}]"
+
+
+class _Fuser:
+    def __init__(self, graph: Graph, options: Options, trains: bool, report: Report):
+        self._options, self._report = options, report
+        # Where Inductor runs convolutions channels-last, so must the norms between.
+        self._channels_last = GraphLowering.decide_layout_opt(
+            graph.owning_module, is_inference=not trains
+        )
+        # Reads may move freely only until something is overwritten.
+        self._end = next(
+            node
+            for node in graph.nodes
+            if node.op == "output"
+            or (hasattr(node.target, "_schema") and node.target._schema.is_mutable)
+        )
+        self._last_collective: Node | None = None
+
+    def _find_clusters(self, norm: Node) -> Iterator[Cluster]:
+        """Yields ever smaller ones."""
+        if self._options.fuse and norm < self._end:
+            cluster = Cluster(norm)
+            cluster.grow(self._end, self._options.dense)
+            yield cluster
+            if cluster.product:
+                cluster = Cluster(norm)
+                cluster.grow(self._end, dense=False)
+                yield cluster
+
+    def fuse(self, norm: Node) -> None:
+        # The results belong next to the norm, wherever the partitioner put them.
+        for result in list(norm.users):
+            norm.append(result)
+        for cluster in self._find_clusters(norm):
+            with contextlib.suppress(UnfitError, CompileError):
+                return self._replace(cluster, alone=False)
+        return self._replace(Cluster(norm), alone=True)
+
+    def _replace(self, cluster: Cluster, alone: bool) -> None:
+        """Changes the graph only once the program has compiled."""
+        translator = _Translator(cluster, self._channels_last, alone)
+        region, inputs = translator.region, translator.inputs
+        if cluster.kind.is_collective and (previous := self._last_collective):
+            # Every rank must keep the same order, so Inductor is given no choice.
+            inputs.append(previous)
+            region.add_argument(value(previous), ((),) * value(previous).dim())
+        program, placements = emit(region)
+        remarks = program.build().remarks
+        self._report.add(
+            Taken(
+                cluster.kind.name,
+                locate(cluster.norm),
+                _describe(region.call["input"]),
+                tuple(translator.names),
+                program.source,
+                tuple(remarks),
+            )
+        )
+        layouts = list(map(wanted_layout, region.arguments, placements))
+        self._rewrite(cluster, program, inputs, layouts)
+
+    def _rewrite(
+        self, cluster: Cluster, program: Program, inputs: list[Node], layouts: list[Any]
+    ) -> None:
+        delayed, position = cluster.find_delayed(), max(cluster.members).next
+        assert delayed is not None
+        call = insert(position, CALL, program.encode(), inputs)
+        call.meta["eager_input_vals"] = (call.args[0], layouts), {}
+        call.meta["is_collective"] = cluster.kind.is_collective
+        call.stack_trace = cluster.norm.stack_trace
+        results = []
+        for index, old in enumerate(cluster.outputs()):
+            new = insert(position, operator.getitem, call, index)
+            if not _layout.same_strides(value(new), value(old)):
+                new = insert(position, RELAYOUT, new, _layout.memory_order(value(old)))
+            old.replace_all_uses_with(new, lambda user: user not in cluster.members)
+            results.append(new)
+        for node in delayed:
+            position.prepend(node)
+        for node in sorted(cluster.members, reverse=True):
+            node.graph.erase_node(node)
+        if cluster.kind.is_collective:
+            self._last_collective = min(results, key=lambda node: value(node).dim())
+
+
+def fuse_norms(graph: Graph, options: Options, trains: bool, report: Report) -> None:
+    """`graph` is free of mutation but for its end, and has a `val` on each node."""
+    norms = [node for node in graph.nodes if node.target in OPERATORS and node.users]
+    if not norms:
+        return
+    fuser = _Fuser(graph, options, trains, report)
+    with value(norms[0].args[0]).fake_mode, torch.no_grad():
+        # One that was moved behind a call is still after all that it reads.
+        for norm in norms:
+            fuser.fuse(norm)
+    graph.eliminate_dead_code()

@@ -1,0 +1,75 @@
+"""Questions about sizes and strides that may be symbolic. None adds a guard."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch.fx.experimental.symbolic_shapes import statically_known_true
+
+Size = Any
+"""An int or a torch.SymInt."""
+
+
+def static(size: Size) -> int | None:
+    if isinstance(size, int):
+        return size
+    return int(size.node.expr) if size.node.expr.is_number else None
+
+
+def hint(size: Size) -> int | None:
+    """Returns the size in the example, or None if it depends on data."""
+    return size if isinstance(size, int) else size.node.hint
+
+
+def has_hints(tensor: torch.Tensor) -> bool:
+    return None not in map(hint, (*tensor.shape, *tensor.stride()))
+
+
+def same(first: Size, second: Size) -> bool:
+    return statically_known_true(first == second)
+
+
+def same_sizes(first: Sequence[Size], second: Sequence[Size]) -> bool:
+    return len(first) == len(second) and all(map(same, first, second))
+
+
+def same_strides(first: torch.Tensor, second: torch.Tensor) -> bool:
+    axes = zip(first.shape, first.stride(), second.stride(), strict=True)
+    return all(static(size) == 1 or same(a, b) for size, a, b in axes)
+
+
+def memory_order(tensor: torch.Tensor) -> list[int]:
+    """Returns the axes as they lie in memory, outermost first.
+
+    An axis along which nothing varies goes where a usual layout would have it.
+    """
+    rank = tensor.dim()
+    strides = [hint(stride) or 0 for stride in tensor.stride()]
+    varying = [a for a in range(rank) if strides[a] and hint(tensor.size(a)) != 1]
+    wanted = sorted(varying, key=lambda axis: -strides[axis])
+    channels_last = [0, *range(2, rank), 1][:rank]
+    for order in (list(range(rank)), channels_last):
+        if [axis for axis in order if axis in varying] == wanted:
+            return order
+    return [axis for axis in range(rank) if axis not in varying] + wanted
+
+
+def dense_strides(sizes: Sequence[Size], order: Sequence[int]) -> list[Size]:
+    """Axes that `order` leaves out get the stride 0."""
+    strides: list[Size] = [0] * len(sizes)
+    stride = 1
+    for axis in reversed(order):
+        strides[axis] = stride
+        stride = stride * torch.sym_max(sizes[axis], 1)
+    return strides
+
+
+def empty(
+    beside: torch.Tensor,
+    sizes: Sequence[Size],
+    order: Sequence[int],
+    dtype: torch.dtype,
+) -> torch.Tensor:
+    return beside.new_empty_strided(sizes, dense_strides(sizes, order), dtype=dtype)

@@ -1,0 +1,173 @@
+"""Replaces the norms in Dynamo's graph by our operators, where that is exact."""
+
+from __future__ import annotations
+
+import operator
+from typing import Any
+
+import torch
+from torch._subclasses import FakeTensor
+from torch.fx import GraphModule, Node
+
+from .._compiler import CompileError
+from . import _handwritten, _layout
+from ._call import RELAYOUT
+from ._emit import emit
+from ._kinds import KINDS, Arguments, Kind, Span
+from ._operators import OPERATORS, get_gradient
+from ._region import Region
+from ._report import Left, Report, locate
+from ._scalars import FLOATS
+from ._spellings import FUNCTIONS, DeclinedError, Match, example
+
+# After one of these, the example of an earlier node has the later shape.
+_RESHAPES_IN_PLACE = {
+    "as_strided_", "resize_", "resize_as_", "set_", "squeeze_", "swapaxes_",
+    "swapdims_", "t_", "transpose_", "unsqueeze_",
+}  # fmt: skip
+_TRANSFORMS = ("_increment_nesting", "_enter_dual_level", "_make_dual")
+
+
+def _find_obstacle(module: GraphModule) -> str | None:
+    """Returns why no norm of this graph can be taken."""
+    transformed = "it is under a torch.func transform or forward-mode AD"
+    if torch._C._functorch.peek_interpreter_stack() is not None:
+        return transformed
+    graphs = (part.graph for part in module.modules() if isinstance(part, GraphModule))
+    for node in (node for graph in graphs for node in graph.nodes):
+        if node.op not in ("call_function", "call_method"):
+            continue
+        name = getattr(node.target, "__name__", str(node.target))
+        if name.endswith(_TRANSFORMS):
+            return transformed
+        if node.target is torch.autograd.grad:
+            return "its graph calls autograd.grad, and may need second derivatives"
+        if name in _RESHAPES_IN_PLACE:
+            return f"its graph changes a shape in place, with {name}"
+    return None
+
+
+def _check_tensor(name: str, tensor: Any, device: torch.device) -> None:
+    if type(tensor) is not FakeTensor or tensor.layout != torch.strided:
+        raise DeclinedError(f"its {name} is not a plain dense tensor")
+    if tensor.dtype not in FLOATS:
+        raise DeclinedError(f"its {name} has the type {tensor.dtype}")
+    if tensor.device != device:
+        raise DeclinedError(f"its {name} is on another device")
+    if not _layout.has_hints(tensor):
+        raise DeclinedError(f"the shape of its {name} depends on data")
+
+
+def _check(kind: Kind, call: Arguments) -> None:
+    x = call["input"]
+    for operand in kind.operands:
+        if (tensor := call[operand.name]) is not None or not operand.optional:
+            _check_tensor(operand.name, tensor, getattr(x, "device", None))
+    if x.device.type != "cpu" and (x.device.type != "cuda" or torch.version.hip):
+        raise DeclinedError("it is neither on the CPU nor on an NVIDIA GPU")
+    if 0 in map(_layout.static, x.shape):
+        raise DeclinedError("its input is empty")
+    domain = kind.domain(call)
+    if None in (_layout.static(x.size(axis)) for axis in domain.axes[Span.PARAMETER]):
+        raise DeclinedError("its width is dynamic, which the kernels are not tuned for")
+    for operand in kind.operands:
+        shape = [domain.sizes[axis] for axis in domain.axes[operand.span]]
+        tensor = call[operand.name]
+        if tensor is not None and not _layout.same_sizes(tensor.shape, shape):
+            raise DeclinedError(f"its {operand.name} does not have the shape {shape}")
+
+
+def _try_to_compile(kind: Kind, call: Arguments, results: Any, trains: bool) -> None:
+    """Later it would be too late to hand the norm back. The CPU takes any."""
+    calls = [(kind, call)]
+    if trains:
+        gradient, saved = get_gradient(kind, call, results)
+        calls.append((gradient, saved | {"grad_output": results[0]}))
+    try:
+        for each in calls:
+            emit(Region.alone(*each))[0].build()
+    except CompileError as error:
+        raise DeclinedError(f"the compiler refuses it: {error}") from None
+
+
+def _replace(node: Node, match: Match) -> None:
+    """Puts the operator in the place of `node`, or raises and changes nothing."""
+    kind, wanted, graph = KINDS[match.kind], example(node), node.graph
+    _check_tensor("result", wanted, getattr(wanted, "device", None))
+    nodes = match.call | {"dtype": wanted.dtype}
+    call = {name: example(value) for name, value in nodes.items()}
+    _check(kind, call)
+    with wanted.fake_mode, torch.no_grad():
+        results = kind.operator(*kind.unbind(call))
+        if wanted.is_cuda:
+            _try_to_compile(kind, call, results, wanted.requires_grad)
+
+    def insert(target: Any, arguments: tuple[Any, ...], value: Any) -> Node:
+        op = "call_method" if isinstance(target, str) else "call_function"
+        with graph.inserting_before(node):
+            new = graph.create_node(op, target, arguments)
+        new.meta = node.meta | {"example_value": value}
+        return new
+
+    # Eager often saves a copy for backward where we save the tensor, which the
+    # graph may go on to overwrite. Inductor drops a clone that it does not need.
+    for name in ("input", "weight", "mean", "variance"):
+        if (tensor := call.get(name)) is None or not wanted.requires_grad:
+            continue
+        if name in ("mean", "variance") or tensor.is_inference() or tensor._version:
+            nodes[name] = insert("clone", (nodes[name],), tensor)
+
+    norm = insert(kind.operator, kind.unbind(nodes), results)
+    y = insert(operator.getitem, (norm, 0), results[0])
+    for index, result in enumerate(kind.results):
+        if result.span is Span.STATISTIC and nodes.get(result.dtype_of or ""):
+            new = insert(operator.getitem, (norm, index), results[index])
+            insert("copy_", (nodes[result.dtype_of or ""], new), results[index])
+    if not _layout.same_strides(results[0], wanted):
+        y = insert(RELAYOUT, (y, _layout.memory_order(wanted)), wanted)
+    node.replace_all_uses_with(y)
+    for old in sorted({node, *match.nodes}, reverse=True):
+        if not old.users:
+            graph.erase_node(old)
+
+
+def _take(node: Node, obstacle: str | None) -> None:
+    if node.op == "call_function" and node.target in FUNCTIONS:
+        if obstacle:
+            raise DeclinedError(obstacle)
+        if any(example(operand) is None for operand in node.all_input_nodes):
+            raise DeclinedError("the graph does not say what its operands are")
+        _replace(node, FUNCTIONS[node.target](*node.args, **node.kwargs))
+    elif found := _handwritten.find(node):
+        if obstacle:
+            raise DeclinedError(obstacle)
+        _replace(*found)
+
+
+def _take_all(module: GraphModule, report: Report, obstacle: str | None) -> None:
+    for node in list(module.graph.nodes):
+        part = getattr(module, node.target, None) if node.op == "get_attr" else None
+        if isinstance(part, GraphModule):
+            # A checkpoint is inlined before Inductor, unlike a branch or a loop.
+            users = {getattr(user.target, "__name__", "") for user in node.users}
+            others = users - {"tag_activation_checkpoint"}
+            inside = f"it is inside {others.pop()}" if others else None
+            _take_all(part, report, obstacle or inside)
+        elif not node._erased:
+            try:
+                _take(node, obstacle)
+            except DeclinedError as error:
+                name = node.target.__name__ if node.target in FUNCTIONS else "rms_norm"
+                report.add(Left(name, locate(node), str(error)))
+    module.recompile()
+
+
+def take_norms(module: GraphModule, report: Report) -> bool:
+    """Returns whether the graph then has any of our operators."""
+    _take_all(module, report, _find_obstacle(module))
+    graphs = (part.graph for part in module.modules() if isinstance(part, GraphModule))
+    return any(
+        getattr(node.target, "default", node.target) in OPERATORS
+        for graph in graphs
+        for node in graph.nodes
+    )

@@ -1,0 +1,77 @@
+"""What the backend took, what it left and why."""
+
+from __future__ import annotations
+
+import logging
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+
+import torch
+
+_log = logging.getLogger("norm_dialect")
+
+
+@dataclass(frozen=True)
+class Taken:
+    norm: str
+    """The operator's name, such as "layer_norm" or "layer_norm_grad"."""
+    where: str
+    input: str
+    """The input's type and shape, with `?` for a dynamic size."""
+    neighbours: tuple[str, ...]
+    """The operators that run in the same call."""
+    source: str
+    """The MLIR function."""
+    remarks: tuple[str, ...]
+    """The compiler's account of what it fused, and of the kernels it chose."""
+
+    def __str__(self) -> str:
+        counts = Counter(self.neighbours).items()
+        names = [name if count == 1 else f"{count} {name}" for name, count in counts]
+        neighbours = f", with {', '.join(names)}" if names else ""
+        return f"{self.where}: {self.norm} on {self.input}{neighbours}"
+
+
+@dataclass(frozen=True)
+class Left:
+    norm: str
+    where: str
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{self.where}: {self.norm}, because {self.reason}"
+
+
+@dataclass(repr=False)
+class Report:
+    taken: list[Taken] = field(default_factory=list)
+    left: list[Left] = field(default_factory=list)
+
+    def add(self, entry: Taken | Left) -> None:
+        if isinstance(entry, Taken):
+            _log.info("took %s", entry)
+            self.taken.append(entry)
+        else:
+            _log.info("left %s", entry)
+            self.left.append(entry)
+
+    def __str__(self) -> str:
+        lines = [f"Taken: {len(self.taken)}", *(f"  {entry}" for entry in self.taken)]
+        lines.append(f"Left to Inductor: {len(self.left)}")
+        return "\n".join(lines + [f"  {entry}" for entry in self.left])
+
+    def __repr__(self) -> str:
+        return f"<Report: {len(self.taken)} taken, {len(self.left)} left>"
+
+
+def locate(node: torch.fx.Node) -> str:
+    """Returns the path of the module that `node` came from, or else its line."""
+    if modules := node.meta.get("nn_module_stack") or node.meta.get(
+        "fwd_nn_module_stack"
+    ):
+        path = list(modules.values())[-1][0]
+        path = re.sub(r"(\._modules)?\['?([^]']*)'?\]", r".\2", path)
+        return re.sub(r"^[LG]\.\w+\.?", "", path) or "model"
+    frames = re.findall(r'File "(?:.*/)?(.*)", line (\d+)', node.stack_trace or "")
+    return ":".join(frames[-1]) if frames else node.name

@@ -1,0 +1,177 @@
+"""Recognises the norms that PyTorch has a function for, in Dynamo's graph."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch.fx import Node
+
+from . import _layout
+
+
+class DeclinedError(Exception):
+    """A norm stays with Inductor. The message completes "because ..."."""
+
+
+@dataclass(frozen=True)
+class Match:
+    kind: str
+    call: dict[str, Any]
+    """The arguments but `dtype`, with a node for each tensor."""
+    nodes: Sequence[Node] = ()
+    """What else the operator makes unnecessary."""
+
+
+def example(value: Any) -> Any:
+    return value.meta.get("example_value") if isinstance(value, Node) else value
+
+
+def constant(
+    value: Any, name: str, low: float = -math.inf, high: float = math.inf
+) -> Any:
+    """Returns a number that a kernel can hold, guarding on it if it is symbolic."""
+    number = example(value)
+    if isinstance(number, torch.SymFloat | torch.SymInt):
+        if number.node.hint is None:
+            raise DeclinedError(f"its {name} is computed at run time")
+        number = (float if isinstance(number, torch.SymFloat) else int)(number)
+    if not isinstance(number, int | float):
+        raise DeclinedError(f"its {name} is computed at run time")
+    if not (math.isfinite(number) and low <= number <= high):
+        raise DeclinedError(f"its {name} is {number}")
+    return number
+
+
+def epsilon(value: Any) -> float:
+    return float(constant(value, "epsilon", low=0))
+
+
+def _count(normalized_shape: Any) -> int:
+    shape = example(normalized_shape)
+    return len(shape) if isinstance(shape, Sequence) else 1
+
+
+# The parameters have PyTorch's names, since a call may use them.
+
+
+def _layer_norm(
+    input: Node,
+    normalized_shape: Any,
+    weight: Node | None = None,
+    bias: Node | None = None,
+    eps: Any = 1e-5,
+    cudnn_enable: bool = True,
+) -> Match:
+    call = {"input": input, "weight": weight, "bias": bias, "eps": epsilon(eps)}
+    return Match("layer_norm", call | {"dims": _count(normalized_shape)})
+
+
+def _rms_norm(
+    input: Node, normalized_shape: Any, weight: Node | None = None, eps: Any = None
+) -> Match:
+    if eps is None:
+        eps = torch.finfo(torch.promote_types(example(input).dtype, torch.float32)).eps
+    call = {"input": input, "weight": weight, "eps": epsilon(eps)}
+    return Match("rms_norm", call | {"dims": _count(normalized_shape)})
+
+
+def _group_norm(
+    input: Node,
+    num_groups: Any,
+    weight: Node | None = None,
+    bias: Node | None = None,
+    eps: Any = 1e-5,
+    cudnn_enabled: bool = True,
+) -> Match:
+    call = {"input": input, "weight": weight, "bias": bias, "eps": epsilon(eps)}
+    return Match("group_norm", call | {"groups": constant(num_groups, "groups", 1)})
+
+
+def _batch_norm(
+    input: Node,
+    running_mean: Node | None,
+    running_var: Node | None,
+    weight: Node | None = None,
+    bias: Node | None = None,
+    training: Any = False,
+    momentum: Any = 0.1,
+    eps: Any = 1e-5,
+) -> Match:
+    call = {"input": input, "weight": weight, "bias": bias, "eps": epsilon(eps)}
+    statistics = [node for node in (running_mean, running_var) if node is not None]
+    if len(statistics) == 1:
+        raise DeclinedError("it has only one of the two running statistics")
+    if any(example(node).requires_grad for node in statistics):
+        raise DeclinedError("its running statistics need gradients")
+    if not isinstance(training, bool):
+        raise DeclinedError("whether it trains is computed at run time")
+    if not training:
+        given = {"mean": running_mean, "variance": running_var}
+        return Match("batch_norm_inference", call | given)
+    call["momentum"] = (
+        float(constant(momentum, "momentum", 0, 1)) if statistics else 0.0
+    )
+    running = {"running_mean": running_mean, "running_var": running_var}
+    return Match("batch_norm", call | running)
+
+
+def _instance_norm(
+    input: Node,
+    running_mean: Node | None = None,
+    running_var: Node | None = None,
+    weight: Node | None = None,
+    bias: Node | None = None,
+    use_input_stats: Any = True,
+    momentum: Any = 0.1,
+    eps: Any = 1e-5,
+) -> Match:
+    if use_input_stats is False:
+        return _batch_norm(input, running_mean, running_var, weight, bias, eps=eps)
+    if running_mean is not None or running_var is not None:
+        raise DeclinedError("it updates running statistics")
+    channels = _layout.static(example(input).size(1))
+    if channels is None:
+        raise DeclinedError("its number of channels is dynamic")
+    return _group_norm(input, channels, weight, bias, eps)
+
+
+def _in_native_order(functional: Callable[..., Match]) -> Callable[..., Match]:
+    """`torch.batch_norm` has the parameters before the statistics."""
+
+    def match(
+        input: Node, weight: Any, bias: Any, running_mean: Any, running_var: Any,
+        *rest: Any, **named: Any,
+    ) -> Match:  # fmt: skip
+        named.pop("cudnn_enabled", None)
+        statistics = running_mean, running_var
+        return functional(input, *statistics, weight, bias, *rest[:3], **named)
+
+    return match
+
+
+def _local_response_norm(
+    input: Node, size: Any, alpha: Any = 1e-4, beta: Any = 0.75, k: Any = 1.0
+) -> Match:
+    numbers = {"alpha": alpha, "beta": beta, "k": k}
+    call = {name: float(constant(value, name)) for name, value in numbers.items()}
+    return Match("lrn", call | {"input": input, "size": constant(size, "size", 1)})
+
+
+FUNCTIONS: dict[Any, Callable[..., Match]] = {
+    F.layer_norm: _layer_norm,
+    torch.layer_norm: _layer_norm,
+    F.rms_norm: _rms_norm,
+    torch.rms_norm: _rms_norm,
+    F.group_norm: _group_norm,
+    torch.group_norm: _group_norm,
+    F.batch_norm: _batch_norm,
+    torch.batch_norm: _in_native_order(_batch_norm),
+    F.instance_norm: _instance_norm,
+    torch.instance_norm: _in_native_order(_instance_norm),
+    F.local_response_norm: _local_response_norm,
+}

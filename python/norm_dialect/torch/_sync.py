@@ -1,0 +1,117 @@
+"""BatchNorm over the batches of all ranks."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+import torch.distributed as dist
+from torch.nn.modules.batchnorm import _BatchNorm
+
+from . import _operators  # noqa: F401  (defines torch.ops.norm)
+
+
+class SyncBatchNorm(_BatchNorm):  # type: ignore[misc]
+    """`torch.nn.SyncBatchNorm` on our kernels, on GPUs or on the CPU.
+
+    It is no subclass of that, since DistributedDataParallel refuses one on the CPU.
+    """
+
+    def __init__(
+        self,
+        num_features: int,
+        eps: float = 1e-5,
+        momentum: float | None = 0.1,
+        affine: bool = True,
+        track_running_stats: bool = True,
+        process_group: dist.ProcessGroup | None = None,
+        device: Any = None,
+        dtype: torch.dtype | None = None,
+    ):
+        super().__init__(
+            num_features, eps, momentum, affine, track_running_stats, device, dtype
+        )
+        self.process_group = process_group
+
+    def _check_input_dim(self, input: torch.Tensor) -> None:
+        if input.dim() < 2:
+            raise ValueError(f"expected at least 2D input (got {input.dim()}D input)")
+
+    def forward(self, input: torch.Tensor) -> torch.Tensor:
+        if not (self.training and dist.is_available() and dist.is_initialized()):
+            return super().forward(input)
+        group = self.process_group or dist.group.WORLD
+        if (ranks := dist.get_world_size(group)) == 1:
+            return super().forward(input)
+
+        self._check_input_dim(input)
+        running = [self.running_mean, self.running_var]
+        if not self.track_running_stats:
+            running = [None, None]
+        # A cumulative average is taken here, from the batch's own statistics.
+        momentum = 1.0 if self.momentum is None else self.momentum
+        y, _, _, *updated = torch.ops.norm.sync_batch_norm.default(
+            input,
+            self.weight,
+            self.bias,
+            *running,
+            group.group_name,
+            dist.get_rank(group),
+            ranks,
+            momentum,
+            self.eps,
+            input.dtype,
+        )
+        if updated:
+            self.num_batches_tracked.add_(1)
+            for old, new in zip(running, updated, strict=True):
+                if self.momentum is None:
+                    new = old + (new - old) / self.num_batches_tracked
+                old.copy_(new)
+        return y
+
+
+def convert_sync_batchnorm(
+    module: torch.nn.Module, process_group: dist.ProcessGroup | None = None
+) -> torch.nn.Module:
+    """Replaces each BatchNorm and `torch.nn.SyncBatchNorm` by a `SyncBatchNorm`.
+
+    The new layers share the parameters and buffers of the old. One that had a
+    process group keeps it, unless `process_group` is given. A subclass with a
+    `forward` of its own is refused, since that would be lost.
+    """
+    known = (_BatchNorm.forward, torch.nn.SyncBatchNorm.forward, SyncBatchNorm.forward)
+    for name, layer in module.named_modules():
+        if isinstance(layer, _BatchNorm) and type(layer).forward not in known:
+            raise TypeError(
+                f"{name or 'the module'} is a {type(layer).__name__}, which has a "
+                "forward of its own"
+            )
+    return _convert(module, process_group)
+
+
+def _convert(module: torch.nn.Module, group: dist.ProcessGroup | None) -> Any:
+    if not isinstance(module, _BatchNorm):
+        # Not `named_children`, which skips a layer's second name.
+        for name, child in module._modules.items():
+            if child is not None:
+                module._modules[name] = _convert(child, group)
+        return module
+    layer = SyncBatchNorm(
+        module.num_features,
+        module.eps,
+        module.momentum,
+        module.affine,
+        module.track_running_stats,
+        group or getattr(module, "process_group", None),
+        device="meta",
+    )
+    for name in (
+        "weight",
+        "bias",
+        "running_mean",
+        "running_var",
+        "num_batches_tracked",
+    ):
+        setattr(layer, name, getattr(module, name))
+    return layer.train(module.training)
