@@ -1,0 +1,1 @@
+"""Whole models under `torch.compile`: our backend against plain Inductor."""

@@ -1,0 +1,5 @@
+"""A new process cannot import from here, so the code is in `timing`."""
+
+from .timing import main
+
+main()
