@@ -10,6 +10,10 @@ CLANG_TIDY ?= clang-tidy-22
 LIT_ARGS ?=
 # Passed on to the benchmark, as in BENCH_ARGS='row --peers=none'.
 BENCH_ARGS ?=
+# Passed on to pytest, as in PYTEST_ARGS='-k rms --inductor'.
+PYTEST_ARGS ?=
+# The Python to build a wheel for. From 3.12 on, that wheel serves all later ones.
+WHEEL_PYTHON ?= $(PYTHON)
 # Where `make install` puts the package.
 PREFIX ?= /usr/local
 FUZZ_SECONDS ?= 600
@@ -34,11 +38,11 @@ WITH_CUDA := scripts/with-cuda.sh build/cuda
 # For the C programs that include what norm-compile writes.
 WRITE_HEADER := build/bin/norm-compile --target=cpu --emit=object \
                 -o build/tidy/include
-SOURCES = $(shell find bench bundle examples include lib runtime test tools \
+SOURCES = $(shell find bench bundle examples include lib python runtime test tools \
                        -name '*.cpp' -o -name '*.c' -o -name '*.cu' -o -name '*.h')
 
 .PHONY: all demo test test-subproject fuzz install bench dist docs format lint lint-format lint-tidy \
-        lint-python clean packages configure venv cuda
+        wheel test-python test-torch-models lint-python clean packages configure venv cuda
 .NOTPARALLEL:
 
 all: configure
@@ -58,6 +62,14 @@ test-subproject: configure venv
 	@$(INSTALL) git
 	$(VENV)/lit -sv -D subproject=1 build/test/Package/subproject.test
 
+TEST_WHEEL = scripts/test-wheel.sh $(WHEEL_PYTHON)
+
+test-python: wheel
+	$(TEST_WHEEL) requirements/torch.txt --ignore=test_models.py $(PYTEST_ARGS)
+
+test-torch-models: wheel
+	$(TEST_WHEEL) requirements/torch-models.txt test_models.py $(PYTEST_ARGS)
+
 fuzz: all venv
 	$(VENV)/lit -sv -D fuzz_seconds=$(FUZZ_SECONDS) build/test/Fuzz
 
@@ -75,6 +87,15 @@ dist: configure venv
 	    -f build/dist/normdialect.tar.xz normdialect
 	@du -h build/dist/normdialect.tar.xz
 
+# The compiler is linked from this build's objects, so only the bindings compile.
+wheel: configure venv
+	@$(INSTALL) g++ python3-dev
+	$(BUILD) --target NormPythonCore
+	$(VENV)/pip --python $$($(WHEEL_PYTHON) -c 'import sys; print(sys.executable)') \
+	    wheel -q --disable-pip-version-check --no-deps -w build/wheels . \
+	    --config-settings=cmake.define.NORM_CORE=$(abspath build/lib/libNormPythonCore.so)
+	@du -h build/wheels/*.whl
+
 docs: configure
 	$(BUILD) --target norm-docs
 
@@ -90,7 +111,7 @@ lint-format:
 	@$(CLANG_FORMAT) --dry-run --Werror $(SOURCES)
 
 lint-tidy: configure venv
-	@$(INSTALL) $(filter clang-tidy-22,$(CLANG_TIDY)) libmpich-dev
+	@$(INSTALL) $(filter clang-tidy-22,$(CLANG_TIDY)) libmpich-dev python3-dev
 	@scripts/find-cuda-headers.sh build/tidy/cuda $(VENV)/python
 	$(BUILD) --target norm-compile
 	@mkdir -p build/tidy/include

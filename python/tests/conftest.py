@@ -1,0 +1,30 @@
+"""The tests of the installed package. Those of PyTorch use a GPU if there is one."""
+
+import pytest
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--inductor",
+        action="store_true",
+        help="give the rest of every graph to Inductor, which is slow to compile",
+    )
+    parser.addoption(
+        "--full-size", action="store_true", help="test the models at their usual size"
+    )
+
+
+@pytest.fixture(autouse=True, scope="session")
+def private_caches(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        for name in ("NORM_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR"):
+            patch.setenv(name, str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture
+def harness(request):
+    from harness import Harness
+
+    with Harness(request.config.getoption("--inductor")) as harness:
+        yield harness

@@ -1,0 +1,142 @@
+"""What the backend leaves to Inductor, and what it says about it."""
+
+import norm_dialect
+import pytest
+import torch
+import torch.nn.functional as F
+from harness import DEVICE, Lambda, assert_close, randn
+from torch import nn
+
+
+def rms(x, of, dim=-1):
+    return x * torch.rsqrt(of.pow(2).mean(dim, keepdim=True) + 1e-6)
+
+
+def without_grad(x):
+    with torch.no_grad():
+        scale = torch.rsqrt(x.pow(2).mean(-1, keepdim=True) + 1e-6)
+    return x * scale
+
+
+def overwritten_between(x):
+    x = x * 2
+    variance = x.pow(2).mean(-1, keepdim=True)
+    x[0].zero_()
+    return x * torch.rsqrt(variance + 1e-6)
+
+
+def shared_variance(x):
+    variance = x.pow(2).mean(-1, keepdim=True)
+    return x * torch.rsqrt(variance + 1e-6), variance
+
+
+def centred(x):
+    x = x - x.mean(-1, keepdim=True)
+    return rms(x, x)
+
+
+def reshaped_in_place(x):
+    return F.layer_norm(x, [4]).unsqueeze_(0)
+
+
+def in_a_branch(x):
+    return torch.cond(x.sum() > 0, lambda x: F.layer_norm(x, [4]), torch.sin, (x,))
+
+
+CASES = {
+    "detached": (lambda x: rms(x, x.detach()), True),
+    "runs between its steps": (without_grad, True),
+    "zero_ runs between": (overwritten_between, False),
+    "intermediate values": (shared_variance, True),
+    "another tensor": (lambda x: rms(x, x.t()), True),
+    "not over the last axes": (lambda x: rms(x, x, 0), True),
+    "drops an axis": (lambda x: x * x.pow(2).mean(-1).rsqrt(), True),
+    "hand-written LayerNorm": (centred, True),
+    "changes a shape in place": (reshaped_in_place, False),
+    "inside cond": (in_a_branch, False),
+    "is empty": (lambda x: F.layer_norm(x[:0], [4]), False),
+    "torch.func": (torch.func.vmap(lambda x: F.layer_norm(x, [4])), False),
+}
+
+
+@pytest.mark.parametrize("reason", CASES)
+def test_left(harness, reason):
+    function, train = CASES[reason]
+    harness.check(Lambda(function), randn(4, 4), train=train)
+    assert not harness.taken
+    assert reason in harness.reasons
+
+
+def test_look_alikes_are_not_norms(harness):
+    def model(x):
+        total = x.pow(2).sum(-1, keepdim=True)
+        mean = x.pow(2).mean(-1, keepdim=True)
+        cubes = x.abs().pow(3).mean(-1, keepdim=True)
+        scaled = torch.add(mean, 1, alpha=2)
+        return (
+            x * total.rsqrt(),
+            x / (mean.sqrt() + 1),
+            x * cubes.rsqrt(),
+            x / scaled.sqrt(),
+        )
+
+    harness.check(Lambda(model), randn(4, 4), train=False)
+    assert not harness.taken
+
+
+def test_second_derivative(harness):
+    def loss(x):
+        return F.layer_norm(x, [4]).pow(3).sum()
+
+    x = randn(4)
+    hessian = torch.func.jacrev(torch.func.grad(loss))
+    assert_close(harness.compile(hessian)(x), hessian(x))
+    assert not harness.taken
+
+
+@pytest.mark.parametrize(
+    ("layer", "reason"),
+    [
+        (nn.InstanceNorm1d(4, track_running_stats=True), "running statistics"),
+        (nn.LocalResponseNorm(3), "width is dynamic"),
+    ],
+)
+def test_layer_is_left(harness, layer, reason):
+    model = Lambda(lambda layer, x: layer(x), layer)
+    harness.check(model, randn(3, 4, 5), train=False, dynamic=True)
+    assert reason in harness.reasons
+
+
+def test_cumulative_average(harness):
+    model = Lambda(lambda layer, x: layer(x), nn.BatchNorm1d(4, momentum=None))
+    harness.check(model, randn(6, 4), randn(6, 4), randn(6, 4), train=False)
+
+
+def test_explain(capsys):
+    model = nn.Sequential(
+        nn.BatchNorm1d(4),
+        nn.ReLU(),
+        nn.Dropout(),
+        nn.InstanceNorm1d(4, track_running_stats=True),
+    ).to(DEVICE)
+    x, state = randn(3, 4, 5), torch.get_rng_state()
+    report = norm_dialect.explain(model, x)
+    text = capsys.readouterr().out
+    assert "0: batch_norm on float32[3, 4, 5], with relu" in text
+    assert "0: batch_norm_grad on float32[3, 4, 5]" in text
+    assert "3: instance_norm, because it updates running statistics" in text
+    assert "norm.batch_norm" in report.taken[0].source
+    assert not model[0].running_mean.any() and not model[0].num_batches_tracked
+    assert torch.equal(state, torch.get_rng_state())
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"norm.fast": True}, "unknown option norm.fast"),
+        ({"norm.fuse": 1}, "True or False"),
+    ],
+)
+def test_bad_option(options, message):
+    with pytest.raises(Exception, match=message):
+        torch.compile(lambda x: x + 1, backend="norm", options=options)(randn(2))

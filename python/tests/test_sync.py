@@ -1,0 +1,98 @@
+"""SyncBatchNorm under torchrun and DistributedDataParallel.
+
+Run as a script, this is one rank. It compares itself with one process that has
+all the batches.
+"""
+
+import copy
+import os
+import subprocess
+import sys
+
+import norm_dialect
+import pytest
+import torch
+import torch.distributed as dist
+from harness import DEVICE, Harness, Lambda, assert_close, perturb, randn
+from torch import nn
+
+
+def test_two_ranks(request):
+    launcher = ["-m", "torch.distributed.run", "--nproc-per-node=2"]
+    local = [
+        "--rdzv-backend=c10d",
+        "--rdzv-endpoint=localhost:0",
+        "--local-addr=localhost",
+    ]
+    inner = ["--inductor"] * request.config.getoption("--inductor")
+    command = [sys.executable, *launcher, *local, __file__, *inner]
+    subprocess.run(command, check=True, timeout=900)
+
+
+def test_conversion():
+    shared = nn.SyncBatchNorm(4, momentum=0.5).eval()
+    model = nn.Sequential(shared, nn.BatchNorm1d(4, affine=False), shared)
+    state = model.state_dict(keep_vars=True)
+    converted = norm_dialect.convert_sync_batchnorm(model)
+    assert all(isinstance(layer, norm_dialect.SyncBatchNorm) for layer in converted)
+    assert [layer.training for layer in converted] == [False, True, False]
+    assert converted[0].momentum == 0.5
+    assert all(t is state[n] for n, t in converted.state_dict(keep_vars=True).items())
+
+    class Activated(nn.BatchNorm1d):
+        def forward(self, x):
+            return super().forward(x).relu()
+
+    with pytest.raises(TypeError, match="0 is a Activated"):
+        norm_dialect.convert_sync_batchnorm(nn.Sequential(Activated(4)))
+
+
+def block(convolution, first, second, x):
+    return (first(convolution(x)) + second(x)).relu()
+
+
+def train(wrap, splits):
+    """Each split lists the batch size of every rank."""
+    rank, ranks = dist.get_rank(), dist.get_world_size()
+    layers = (
+        nn.Conv2d(4, 4, 1, bias=False),
+        nn.BatchNorm2d(4),
+        nn.BatchNorm2d(4, momentum=None),
+    )
+    whole = perturb(Lambda(block, *layers).double())
+    model = nn.SyncBatchNorm.convert_sync_batchnorm(copy.deepcopy(whole))
+    model = norm_dialect.convert_sync_batchnorm(model)
+    call = wrap(nn.parallel.DistributedDataParallel(model))
+    for sizes in splits:
+        x = randn(sum(sizes), 4, 3, 5, dtype=torch.float64).cumsum(0).requires_grad_()
+        mine = x.detach().split(sizes)[rank].clone().requires_grad_()
+        wanted, got = whole(x), call(mine)
+        wanted.square().sum().backward()
+        got.square().sum().backward()
+        assert_close(got, wanted.split(sizes)[rank])
+        assert_close(mine.grad, x.grad.split(sizes)[rank])
+        for ours, theirs in zip(model.parameters(), whole.parameters(), strict=True):
+            assert_close(ours.grad * ranks, theirs.grad)
+        for ours, theirs in zip(model.buffers(), whole.buffers(), strict=True):
+            assert_close(ours, theirs)
+
+
+def main():
+    if DEVICE == "cuda":
+        rank = int(os.environ["LOCAL_RANK"])
+        torch.cuda.set_device(rank % torch.cuda.device_count())
+        if torch.cuda.device_count() == 1:
+            # NCCL lets two ranks share a GPU only if it takes them for two hosts.
+            hosts = {"NCCL_HOSTID": str(rank), "NCCL_SOCKET_IFNAME": "lo"}
+            os.environ.update(hosts, NCCL_IB_DISABLE="1")
+    dist.init_process_group("nccl" if DEVICE == "cuda" else "gloo")
+    with Harness("--inductor" in sys.argv) as harness:
+        train(lambda model: model, [[3, 1], [0, 4], [2, 5]])
+        train(harness.compile, [[3, 1], [3, 1]])
+        assert harness.taken == 2 * ["sync_batch_norm"] + 2 * ["sync_batch_norm_grad"]
+        assert any("relu" in entry.neighbours for entry in harness.report.taken)
+    dist.destroy_process_group()
+
+
+if __name__ == "__main__":
+    main()
