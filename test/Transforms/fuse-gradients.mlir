@@ -141,6 +141,17 @@ func.func @two_rounds(%dy: !x, %x: !x, %r: !v, %init: !v) -> (!x, !v) {
   return %d#0, %both : !x, !v
 }
 
+// CHECK-LABEL: @collective
+// CHECK:      norm.generic
+// CHECK:      linalg.reduce
+func.func @collective(%dy: !x, %x: !x, %comm: !norm.comm, %r: !v, %init: !v) -> !v {
+  %d:3 = norm.sync_batch_norm_grad %dy, %x across(%comm) mean(%r) rstd(%r) axes = [0]
+      : (!x, !x, !norm.comm, !v, !v) -> (!x, !v, !v)
+  // expected-remark @below {{a sum does not join a product, a window or a collective}}
+  %sum = linalg.reduce { arith.addf } ins(%d#0 : !x) outs(%init : !v) dimensions = [0]
+  return %sum : !v
+}
+
 // A forced schedule keeps an op whole.
 // CHECK-LABEL: @forced
 // CHECK:      norm.generic {{.*}} {norm.schedule =

@@ -8,7 +8,7 @@ func.func @rows(%dy: !x {test.data = {shape = array<i64: 37, 1000>}},
                 %x: !x {test.data = {shape = array<i64: 37, 1000>}}, %g: !p,
                 %m: !s {test.data = {shape = array<i64: 37>}},
                 %r: !s {test.data = {shape = array<i64: 37>, positive}})
-    -> (!x, !p {test.summed}, !p {test.summed}) attributes {test.schedules = []} {
+    -> (!x, !p {test.summed}, !p {test.summed}) attributes {test.schedules = ["sweep"]} {
   %d:3 = norm.layer_norm_grad %dy, %x mean(%m) rstd(%r) scale(%g) axes = [1]
       : (!x, !x, !s, !s, !p) -> (!x, !p, !p)
   return %d#0, %d#1, %d#2 : !x, !p, !p

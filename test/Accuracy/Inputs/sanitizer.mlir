@@ -73,3 +73,32 @@ func.func @remerged_columns(%x: !x, %m: !p {norm.inplace = 1},
       : (!x, !p, !p) -> (!x, !p, !p, !p, !p)
   return %r#0, %r#3, %r#4 : !x, !p, !p
 }
+
+// -----
+// FOR: W = 520 1001
+!x = tensor<?x${W}xf16>
+!p = tensor<${W}xf16>
+!s = tensor<?xf32>
+func.func @row_gradients(%dy: !x {test.data = {shape = array<i64: 37, ${W}>}, norm.inplace = 0},
+                         %x: !x {test.data = {shape = array<i64: 37, ${W}>}}, %g: !p,
+                         %s: !s {test.data = {shape = array<i64: 37>, positive}}) -> (!x, !p, !p) {
+  %d:3 = norm.layer_norm_grad %dy, %x mean(%s) rstd(%s) scale(%g) axes = [1]
+      : (!x, !x, !s, !s, !p) -> (!x, !p, !p)
+  return %d#0, %d#1, %d#2 : !x, !p, !p
+}
+
+// -----
+// FOR: SHAPE,AXIS,AXES = 2x131x80,2,0;1 2x80x49,1,0;2
+!x = tensor<${SHAPE}xf16>
+!p = tensor<80xf32>
+!s = tensor<2x8xf32>
+func.func @channel_gradients(%dy: !x, %x: !x, %g: !p, %s: !s {test.data = {positive}})
+    -> (!x, !p, !p, !x, !p, !p, !x) {
+  %n:3 = norm.group_norm_grad %dy, %x mean(%s) rstd(%s) scale(%g) groups = 8 channel_axis = ${AXIS}
+      : (!x, !x, !s, !s, !p) -> (!x, !p, !p)
+  %b:3 = norm.batch_norm_grad %dy, %x scale(%g) axes = [${AXES}] epsilon = 1.0e-5
+      : (!x, !x, !p) -> (!x, !p, !p)
+  %w = norm.lrn_grad %dy, %x axis = ${AXIS} window = [2, 2] alpha = 0.1 beta = 0.75 k = 1.0
+      : (!x, !x) -> !x
+  return %n#0, %n#1, %n#2, %b#0, %b#1, %b#2, %w : !x, !p, !p, !x, !p, !p, !x
+}
