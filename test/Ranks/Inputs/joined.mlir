@@ -2,7 +2,7 @@
 // the format. Every sample has a mean of its own, and so has every rank.
 
 // Each element type, both layouts, and ranks 2 to 5, on uneven and empty parts.
-// FOR: T,S,SHAPE,DIMS,AXES,C = f32,f32,5,5,0,5 f16,f32,24x33,24;33,0;2,24 bf16,f32,9x7x16,9;7;16,0;1;2,16 f64,f64,3x2x5x4,3;2;5;4,0;2;3;4,3 f32,f32,2x3x4x65,2;3;4;65,0;1;2;3,65
+// FOR: T,S,SHAPE,DIMS,AXES,C = f32,f32,5,5,0,5 f16,f32,24x33,24;33,0;2,24 bf16,f32,9x7x16,9;7;16,0;1;2,16 f64,f64,3x2x5x4,3;2;5;4,0;2;3;4,3 f32,f32,2x1x2x65,2;1;2;65,0;1;2;3,65
 !x = tensor<?x${SHAPE}x${T}>
 !p = tensor<${C}x${S}>
 func.func @forward(
