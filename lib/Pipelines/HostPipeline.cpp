@@ -24,12 +24,15 @@
 using namespace mlir;
 using namespace mlir::norm;
 
-/// Shapes are checked before fusion, which assumes them right. Raising follows
-/// inlining, since a norm may be spread over functions.
+/// Shapes are checked before fusion, which assumes them right. A norm may be
+/// spread over functions, so raising follows inlining where there is any.
 static void addEntryPasses(OpPassManager &pm, bool wholeFunctions, bool raise,
                            bool remarks) {
-  pm.addPass(createHostDeclareEntriesPass({wholeFunctions}));
-  if (raise)
+  if (raise && !wholeFunctions)
+    pm.addPass(createNormRaisePass({remarks}));
+  pm.addPass(createHostDeclareEntriesPass(
+      {wholeFunctions, /*skipsForeign=*/!wholeFunctions}));
+  if (raise && wholeFunctions)
     pm.addPass(createNormRaisePass({remarks}));
   if (wholeFunctions)
     pm.addPass(createLowerTosaPass());

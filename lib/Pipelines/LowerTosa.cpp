@@ -36,6 +36,21 @@ static OpPassManager getPassesForTheRest() {
   return pm;
 }
 
+/// Upstream has no cast between two float types of one width.
+static void splitHalfCasts(func::FuncOp function) {
+  function.walk([](tosa::CastOp op) {
+    Type from = getElementTypeOrSelf(op.getInput());
+    Type to = getElementTypeOrSelf(op.getType());
+    if (from == to || !isa<FloatType>(from) || !isa<FloatType>(to) ||
+        from.getIntOrFloatBitWidth() != to.getIntOrFloatBitWidth())
+      return;
+    OpBuilder builder(op);
+    op.getInputMutable().assign(tosa::CastOp::create(
+        builder, op.getLoc(), op.getType().clone(builder.getF32Type()),
+        op.getInput()));
+  });
+}
+
 /// Upstream branches on whether a dynamic extent is 1, to broadcast it. A
 /// kernel cannot, so this keeps the other case. The linalg op that follows then
 /// needs equal extents, which a compiled function checks when it is called.
@@ -81,6 +96,7 @@ struct LowerTosaPass : PassWrapper<LowerTosaPass, OperationPass<ModuleOp>> {
     for (auto function : getOperation().getOps<func::FuncOp>()) {
       if (!hasTosa(function))
         continue;
+      splitHalfCasts(function);
       DenseSet<Operation *> written;
       function.walk([&](scf::IfOp branch) { written.insert(branch); });
       if (failed(runPipeline(first, function)))

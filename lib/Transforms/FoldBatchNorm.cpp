@@ -15,6 +15,7 @@
 #include "Transforms/Constants.h"
 #include "Transforms/Fusion/Dependences.h"
 #include "Transforms/Fusion/Refinement.h"
+#include "Transforms/Order.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -408,6 +409,8 @@ namespace {
 struct FoldBatchNormPass
     : norm::impl::NormFoldBatchNormPassBase<FoldBatchNormPass> {
   void runOnOperation() override {
+    if (failed(verifyOrder(getOperation())))
+      return signalPassFailure();
     IRRewriter rewriter(&getContext());
     getOperation()->walk([&](BatchNormInferenceOp op) {
       Folder folder(op);

@@ -280,7 +280,7 @@ struct FusePass : norm::impl::NormFusePassBase<FusePass> {
   using Base::Base;
 
   void runOnOperation() override {
-    if (failed(verifyOrder(getOperation())))
+    if (failed(verifyOrder(getOperation(), wholeFunctions)))
       return signalPassFailure();
     Fuser fuser(getOperation(), absorb);
     fuser.fuseNorms();

@@ -9,6 +9,7 @@
 #include "Dialect/Norm/GenericBuilder.h"
 #include "NormDialect/Transforms/Passes.h"
 #include "Transforms/Fusion/Refinement.h"
+#include "Transforms/Order.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
 
@@ -132,6 +133,8 @@ namespace {
 struct InsertCopiesPass
     : norm::impl::NormInsertCopiesPassBase<InsertCopiesPass> {
   void runOnOperation() override {
+    if (failed(verifyOrder(getOperation())))
+      return signalPassFailure();
     getOperation()->walk(copyBlockedInputs);
     getOperation()->walk(copyOverwrittenArguments);
   }

@@ -31,8 +31,19 @@ static bool isFollowed(Operation *op) {
                              op->getName().getDialectNamespace()));
 }
 
-LogicalResult norm::verifyOrder(Operation *root) {
+static bool hasNorm(Region *region) {
+  return region
+      ->walk([](Operation *op) {
+        return op->getName().getDialectNamespace() == "norm"
+                   ? WalkResult::interrupt()
+                   : WalkResult::advance();
+      })
+      .wasInterrupted();
+}
+
+LogicalResult norm::verifyOrder(Operation *root, bool everywhere) {
   DominanceInfo dominance;
+  DenseSet<Region *> foreign;
   WalkResult result = root->walk([&](Operation *op) {
     if (op == root || !isFollowed(op))
       return WalkResult::advance();
@@ -43,7 +54,8 @@ LogicalResult norm::verifyOrder(Operation *root) {
       for (Operation *other : op->getUsers())
         if (!block->findAncestorOpInBlock(*other))
           user = other;
-    if (!user)
+    if (!user || (!everywhere && (!foreign.insert(block->getParent()).second ||
+                                  !hasNorm(block->getParent()))))
       return WalkResult::advance();
     emitError(user->getLoc())
         << "this uses a tensor before '" << op->getName()

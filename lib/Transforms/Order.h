@@ -17,8 +17,9 @@ namespace mlir::norm {
 bool isOrdered(Block &block);
 
 /// Reports an error if, below `root`, an op that the passes follow is used
-/// before its definition. A cycle through an op of another dialect is fine.
-LogicalResult verifyOrder(Operation *root);
+/// before its definition. A cycle through an op of another dialect is fine,
+/// and so, unless `everywhere`, is any in a region that has no norm.
+LogicalResult verifyOrder(Operation *root, bool everywhere = false);
 
 } // namespace mlir::norm
 

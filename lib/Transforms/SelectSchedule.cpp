@@ -8,6 +8,7 @@
 #include "Analysis/MatmulForm.h"
 #include "NormDialect/Dialect/NormSchedules.h"
 #include "NormDialect/Transforms/Passes.h"
+#include "Transforms/Order.h"
 #include "Transforms/ScheduleNames.h"
 #include "Transforms/Scheduling/Heuristics.h"
 #include "llvm/ADT/StringExtras.h"
@@ -72,6 +73,8 @@ LogicalResult SelectSchedulePass::select(GenericOp op, const Chip &target) {
 }
 
 void SelectSchedulePass::runOnOperation() {
+  if (failed(verifyOrder(getOperation())))
+    return signalPassFailure();
   Location loc = getOperation()->getLoc();
   FailureOr<Chip> target = Chip::parse(chip, loc);
   if (failed(target))

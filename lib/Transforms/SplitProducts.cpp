@@ -8,6 +8,7 @@
 #include "Analysis/MatmulForm.h"
 #include "Dialect/Norm/GenericBuilder.h"
 #include "NormDialect/Transforms/Passes.h"
+#include "Transforms/Order.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/PatternMatch.h"
@@ -113,6 +114,8 @@ namespace {
 struct SplitProductsPass
     : norm::impl::NormSplitProductsPassBase<SplitProductsPass> {
   void runOnOperation() override {
+    if (failed(verifyOrder(getOperation())))
+      return signalPassFailure();
     IRRewriter rewriter(&getContext());
     getOperation()->walk([&](GenericOp op) {
       while (op && !op.getOps<DotOp>().empty())

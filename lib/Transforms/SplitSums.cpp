@@ -7,6 +7,7 @@
 
 #include "Dialect/Norm/GenericBuilder.h"
 #include "NormDialect/Transforms/Passes.h"
+#include "Transforms/Order.h"
 #include "Transforms/Scheduling/Heuristics.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/PatternMatch.h"
@@ -126,6 +127,8 @@ static bool hasSeveralReductions(GenericOp op) {
 }
 
 void SplitSumsPass::runOnOperation() {
+  if (failed(verifyOrder(getOperation())))
+    return signalPassFailure();
   FailureOr<Chip> target = Chip::parse(chip, getOperation()->getLoc());
   if (failed(target))
     return signalPassFailure();

@@ -18,7 +18,7 @@ gpu.module @theirs {
 }
 
 // CHECK-LABEL: func.func @no_norm(%arg0: tensor<8x8xf32>)
-// GPU-NEXT: tensor.empty
+// CHECK-NEXT: tensor.empty
 // CHECK-NEXT: linalg.matmul
 // CHECK-NEXT: math.exp %{{.*}} : tensor<8x8xf32>
 // CHECK-NEXT: return

@@ -11,6 +11,7 @@
 #include "Dialect/Kernel/KernelOps.h"
 #include "NormDialect/Conversion/Passes.h"
 #include "Transforms/Fusion/Dependences.h"
+#include "Transforms/Order.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -151,6 +152,8 @@ struct EmitKernelsPass : norm::impl::NormEmitKernelsPassBase<EmitKernelsPass> {
   using Base::Base;
 
   void runOnOperation() override {
+    if (failed(verifyOrder(getOperation())))
+      return signalPassFailure();
     FailureOr<Chip> target = Chip::parse(chip, getOperation().getLoc());
     if (failed(target))
       return signalPassFailure();

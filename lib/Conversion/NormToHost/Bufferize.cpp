@@ -11,6 +11,7 @@
 #include "mlir/Dialect/Bufferization/Transforms/OneShotAnalysis.h"
 #include "mlir/Dialect/Linalg/IR/LinalgInterfaces.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 using namespace mlir;
 using namespace mlir::norm;
@@ -74,6 +75,24 @@ static void decomposeAggregates(func::FuncOp function) {
   });
 }
 
+/// Upstream gives the collapse of `?x0` the extent 0, and then rejects that it
+/// is static. There is no element to keep, so a new tensor does as well.
+static void replaceEmptyCollapses(func::FuncOp function) {
+  function.walk([](tensor::CollapseShapeOp op) {
+    ReifiedRankedShapedTypeDims shapes;
+    ImplicitLocOpBuilder builder(op.getLoc(), op);
+    if (op.getSrcType().hasStaticShape() ||
+        !llvm::is_contained(op.getSrcType().getShape(), 0) ||
+        failed(reifyResultShapes(builder, op, shapes)))
+      return;
+    Value empty = tensor::EmptyOp::create(builder, shapes.front(),
+                                          op.getType().getElementType());
+    op.replaceAllUsesWith(
+        builder.createOrFold<tensor::CastOp>(op.getType(), empty));
+    op.erase();
+  });
+}
+
 /// Reports the first op on tensors that upstream cannot bufferize.
 static LogicalResult
 checkBufferizable(func::FuncOp function,
@@ -102,6 +121,7 @@ struct BufferizePass : norm::impl::HostBufferizePassBase<BufferizePass> {
     bufferization::BufferizationState state;
     for (Entry entry : getEntries(getOperation())) {
       decomposeAggregates(entry.function);
+      replaceEmptyCollapses(entry.function);
       bufferizeSignature(entry);
       if (failed(checkBufferizable(entry.function, options)) ||
           failed(runOneShotBufferize(entry.function, options, state)))

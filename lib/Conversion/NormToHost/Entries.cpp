@@ -211,6 +211,19 @@ static void declareEntry(func::FuncOp function, StringRef symbol) {
   function.setName(symbol);
 }
 
+static Operation *findLeftover(func::FuncOp function);
+
+/// Returns true if `function` has no norm, and an op that cannot become GPU
+/// work without one. It would only lose its entry again.
+static bool isForeign(func::FuncOp function) {
+  WalkResult search = function.walk([](Operation *op) {
+    return isa_and_nonnull<NormDialect>(op->getDialect())
+               ? WalkResult::interrupt()
+               : WalkResult::advance();
+  });
+  return !search.wasInterrupted() && findLeftover(function);
+}
+
 namespace {
 struct DeclareEntriesPass
     : norm::impl::HostDeclareEntriesPassBase<DeclareEntriesPass> {
@@ -225,7 +238,8 @@ struct DeclareEntriesPass
     SymbolUserMap users(tables, module);
     SmallVector<func::FuncOp> functions;
     for (auto function : module.getOps<func::FuncOp>()) {
-      if (!isPublicDefinition(function))
+      if (!isPublicDefinition(function) ||
+          (skipsForeign && isForeign(function)))
         continue;
       std::string obstacle = users.useEmpty(function)
                                  ? findObstacle(function)

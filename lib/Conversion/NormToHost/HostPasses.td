@@ -24,7 +24,9 @@ def HostDeclareEntriesPass
   }];
   let options = [
     Option<"wholeFunctions", "whole-functions", "bool", "false",
-           "Inline all calls, and fail if a public function is left out">
+           "Inline all calls, and fail if a public function is left out">,
+    Option<"skipsForeign", "skip-foreign", "bool", "false",
+           "Leave out a function that has no norm, and an op for no GPU">
   ];
   let dependentDialects = ["::mlir::norm::host::HostDialect"];
 }

@@ -1,4 +1,11 @@
-// RUN: norm-opt %s --split-input-file --norm-fuse --verify-diagnostics
+// DEFINE: %{refuse} = norm-opt %s --split-input-file --verify-diagnostics
+// RUN: %{refuse} --norm-raise --norm-fuse
+// RUN: %{refuse} --norm-fold-batch-norm
+// RUN: %{refuse} --norm-split-products
+// RUN: %{refuse} --norm-split-sums
+// RUN: %{refuse} --norm-insert-copies
+// RUN: %{refuse} --norm-select-schedule
+// RUN: %{refuse} --norm-emit-kernels
 
 // expected-error @below {{this uses a tensor before 'tensor.cast' defines it}}
 %0 = tensor.cast %1 : tensor<?xf32> to tensor<4xf32>
@@ -19,3 +26,9 @@ func.func @unreachable() {
       : (tensor<4xf32>) -> (tensor<4xf32>, tensor<f32>)
   cf.br ^first
 }
+
+// -----
+
+// A region with no norm is not looked into.
+%0 = tensor.cast %1 : tensor<?xf32> to tensor<4xf32>
+%1 = tensor.cast %0 : tensor<4xf32> to tensor<?xf32>
