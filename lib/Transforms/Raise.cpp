@@ -14,6 +14,7 @@
 #include "NormDialect/Transforms/Passes.h"
 #include "Transforms/Order.h"
 #include "Transforms/PassStatistics.h"
+#include "Transforms/Raising/Gathers.h"
 #include "Transforms/Raising/Rewrite.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -89,13 +90,21 @@ std::optional<Candidate> RootSearch::tryMatch(Value value) {
 
 /// Returns true if `value` is a step of arithmetic or of data movement.
 bool RootSearch::leadsOn(Value value) {
-  // A gather is read as a whole, from the result of its op.
-  if (value.getDefiningOp<tensor::ExtractOp>())
-    return true;
   Graph graph(facts);
   Node *node = graph.getRoot(value);
-  return node && !llvm::is_contained({NodeKind::Opaque, NodeKind::Sum},
-                                     graph.open(node)->kind);
+  NodeKind kind = node ? graph.open(node)->kind : NodeKind::Opaque;
+  // A gather is read as a whole, from the result of its op.
+  if (kind == NodeKind::Opaque &&
+      isa_and_nonnull<tensor::ExtractOp, tosa::GatherOp>(
+          value.getDefiningOp())) {
+    Operation *op = getTensorOp(value);
+    if (op->getNumResults() == 1 &&
+        isa<TensorType>(op->getResult(0).getType()) &&
+        getGatheredInOrder(op->getResult(0)))
+      return true;
+    mismatch = std::max(mismatch, Mismatch::Gathered);
+  }
+  return kind != NodeKind::Opaque && kind != NodeKind::Sum;
 }
 
 /// Follows the only use of the output for as long as the op can take in more:

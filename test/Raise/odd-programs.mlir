@@ -85,7 +85,7 @@ func.func @swapped_groups(%x: tensor<1x2x4xf32>) -> tensor<1x2x4xf32> {
   %0 = arith.mulf %x, %x : tensor<1x2x4xf32>
   %1 = tosa.reduce_sum %0 {axis = 2 : i32} : (tensor<1x2x4xf32>) -> !g
   %2 = arith.mulf %1, %share : !g
-  // expected-remark @below {{did not raise this to a norm}}
+  // expected-remark @below {{its statistics pass through a gather that is not known to keep their order}}
   %3 = tosa.rsqrt %2 : (!g) -> !g
   %4 = tosa.gather %3, %order : (!g, tensor<1x2xi32>) -> !g
   %5 = tosa.mul %x, %4, %shift : (tensor<1x2x4xf32>, !g, !i) -> tensor<1x2x4xf32>

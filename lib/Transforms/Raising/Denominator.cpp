@@ -103,6 +103,24 @@ static std::optional<Ratio> getRatio(Graph &graph, Node *node,
   return isInverse ? product.invert() : product;
 }
 
+bool raising::isBiasCorrection(Graph &graph, Node *node, const Size &count) {
+  auto isCount = [&](Node *operand) {
+    std::optional<Ratio> ratio = getRatio(graph, operand);
+    return ratio && (*ratio * Ratio::of(count).invert()).is(1);
+  };
+  Node *quotient = graph.stripRoundings(node);
+  if (quotient->kind != NodeKind::Mul || !isCount(quotient->operands[0]))
+    return false;
+  Node *inverse = graph.stripRoundings(quotient->operands[1]);
+  if (inverse->kind != NodeKind::Pow || inverse->number != -1)
+    return false;
+  Node *difference = graph.stripRoundings(inverse->operands[0]);
+  if (difference->kind != NodeKind::Add || !isCount(difference->operands[0]))
+    return false;
+  std::optional<Ratio> offset = getRatio(graph, difference->operands[1]);
+  return offset && offset->is(-1);
+}
+
 /// If `node` is a rounding or a constant multiple of another, returns that one
 /// and multiplies `ratio`.
 static Node *peel(Graph &graph, Node *node, Ratio &ratio) {
@@ -462,7 +480,8 @@ std::optional<Denominator> raising::readDenominator(Graph &graph, Node *base,
   if (denominator)
     return denominator;
   for (const LinearForm::Term &term : form.terms)
-    if (term.node->kind == NodeKind::Window || hasSumOfSquares(graph, term.node))
+    if (term.node->kind == NodeKind::Window ||
+        hasSumOfSquares(graph, term.node))
       obstacle = term.node->kind == NodeKind::Max
                      ? "it takes a maximum where a norm adds epsilon"
                      : reason;

@@ -49,6 +49,9 @@ std::optional<Denominator> readDenominator(Graph &graph, Node *base,
 /// its negative, and 0 otherwise.
 int getSignAsMean(Graph &graph, Node *node, const Denominator &denominator);
 
+/// Returns true if `node` computes `count / (count - 1)`.
+bool isBiasCorrection(Graph &graph, Node *node, const Size &count);
+
 /// Returns true unless it is certain that no reduction has a share in `node`.
 bool mayComeFromReduction(Node *node);
 

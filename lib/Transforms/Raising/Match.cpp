@@ -36,6 +36,9 @@ StringRef raising::explain(Mismatch mismatch) {
     return "nothing is divided by the root of its statistic";
   case Mismatch::OtherTensor:
     return "its statistics are of other values than those it normalizes";
+  case Mismatch::Gathered:
+    return "its statistics pass through a gather that is not known to keep "
+           "their order";
   case Mismatch::Uncentred:
     return "its variance is centred, but its numerator is not";
   case Mismatch::WrongMean:

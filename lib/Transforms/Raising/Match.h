@@ -46,6 +46,7 @@ struct Match {
 enum class Mismatch {
   Unused,
   OtherTensor,
+  Gathered,
   Uncentred,
   WrongMean,
   WrongAxes,

@@ -275,7 +275,7 @@ Operation *BlockRewriter::replace(Match &match, const Form &form) {
   if (match.output->isTensor())
     builder.setInsertionPointAfter(owner);
   Block::iterator end = builder.getInsertionPoint();
-  Operation *previous = end->getPrevNode();
+  Operation *previous = match.output->isTensor() ? owner : owner->getPrevNode();
 
   OpEmitter emitter(match, form, sides, builder);
   Operation *op = emitter.emit();

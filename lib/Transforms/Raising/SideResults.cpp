@@ -26,28 +26,44 @@ namespace {
 struct WeightedSum {
   SideResults::Average average = {};
   double weight = 0, oldWeight = 0;
+  /// Whether the statistic also has the run-time factor `n / (n - 1)`.
+  bool isCorrected = false;
 };
 } // namespace
 
-static LogicalResult addTerms(Graph &graph, Node *node, Node *statistic,
+static LogicalResult addTerms(Match &match, Node *node, Node *statistic,
                               double weight, unsigned depth, WeightedSum &sum) {
-  if (succeeded(
-          graph.unify(node, statistic, flatten(sum.average.updated->access)))) {
-    sum.weight += weight;
+  Graph &graph = *match.graph;
+  auto isStatistic = [&](Node *candidate) {
+    return sum.weight == 0 &&
+           succeeded(graph.unify(candidate, statistic,
+                                 flatten(sum.average.updated->access)));
+  };
+  if (isStatistic(node)) {
+    sum.weight = weight;
     return success();
   }
   Node *operation = graph.stripRoundings(node);
   if (depth < kMaxDepth && operation->kind == NodeKind::Add)
     return success(llvm::all_of(operation->operands, [&](Node *operand) {
       return succeeded(
-          addTerms(graph, operand, statistic, weight, depth + 1, sum));
+          addTerms(match, operand, statistic, weight, depth + 1, sum));
     }));
-  if (depth < kMaxDepth && operation->kind == NodeKind::Mul)
-    for (unsigned index : {0, 1})
-      if (std::optional<double> factor =
-              graph.getConstant(operation->operands[index]))
-        return addTerms(graph, operation->operands[1 - index], statistic,
-                        weight * *factor, depth + 1, sum);
+  if (depth < kMaxDepth && operation->kind == NodeKind::Mul) {
+    Size count = *graph.space.getExtent(match.getReduced());
+    for (unsigned index : {0, 1}) {
+      Node *factor = operation->operands[index];
+      Node *rest = operation->operands[1 - index];
+      if (std::optional<double> number = graph.getConstant(factor))
+        return addTerms(match, rest, statistic, weight * *number, depth + 1,
+                        sum);
+      if (isBiasCorrection(graph, factor, count) && isStatistic(rest)) {
+        sum.weight = weight;
+        sum.isCorrected = true;
+        return success();
+      }
+    }
+  }
   if (!node->value ||
       (sum.average.old && failed(graph.unify(node, sum.average.old))))
     return failure();
@@ -83,7 +99,7 @@ static std::optional<WeightedSum> findAverage(Match &match,
         continue;
       values.insert_range(getSuccessors(value));
       WeightedSum sum = {{nullptr, updated}};
-      if (!updated || failed(addTerms(graph, updated, statistic, 1, 0, sum)) ||
+      if (!updated || failed(addTerms(match, updated, statistic, 1, 0, sum)) ||
           !sum.average.old || sum.weight == 0)
         continue;
       Position old = graph.getCounters(sum.average.old);
@@ -109,15 +125,16 @@ findRunning(Match &match, const SideResults &results) {
   double momentum = mean->weight;
   Size count = *match.graph->space.getExtent(match.getReduced());
   auto n = static_cast<double>(count.factor);
-  bool isUnbiased =
-      count.isStatic() && isClose(variance->weight, momentum * n / (n - 1));
-  if (!(momentum > 0 && momentum < 1) ||
+  bool hasSameWeight = variance->weight == momentum;
+  bool hasFoldedCorrection = count.isStatic() && !variance->isCorrected &&
+                             isClose(variance->weight, momentum * n / (n - 1));
+  if (!(momentum > 0 && momentum < 1) || mean->isCorrected ||
       !isClose(mean->oldWeight + momentum, 1) ||
       variance->oldWeight != mean->oldWeight ||
-      !(isUnbiased || variance->weight == momentum))
+      !(hasSameWeight || hasFoldedCorrection))
     return std::nullopt;
   return {{mean->average, variance->average, momentum,
-           isUnbiased && variance->weight != momentum}};
+           variance->isCorrected || !hasSameWeight}};
 }
 
 static bool isVariance(Match &match, Node *node) {

@@ -282,8 +282,10 @@ def training(f):
 RUNNING = "batch_norm running axes = [0] epsilon = 1.000000e-03 momentum = 1.000000e-01"
 
 
-def update(f, correction):
-    mean, centred, variance = moments(f.input(5, 6), [0])
+def update(f, correct):
+    x = f.input(B, 6)
+    mean, centred, variance = moments(x, [0])
+    correction = correct(x.count([0]))
     new_mean = 0.9 * f.input(6) + 0.1 * mean.reshape(6)
     new_variance = f.input(6) * 0.9 + (variance.reshape(6) * correction) * 0.1
     return centred / (variance + EPS).sqrt(), new_mean, new_variance
@@ -291,12 +293,12 @@ def update(f, correction):
 
 @becomes(RUNNING)
 def running_biased(f):
-    return update(f, 1.0)
+    return update(f, lambda n: 1.0)
 
 
 @becomes(RUNNING + " unbiased")
 def running_unbiased(f):
-    return update(f, 5 / 4)
+    return update(f, lambda n: n / (n - 1.0))
 
 
 @becomes(
