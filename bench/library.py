@@ -21,9 +21,12 @@ class NormCall(ctypes.Structure):
 
 
 class Library:
-    """The function FUNCTION + `suffix` of a shared library, with static shapes."""
+    """The function FUNCTION + `suffix` of a shared library."""
 
-    def __init__(self, path: Path, suffix: str = "") -> None:
+    def __init__(
+        self, path: Path, suffix: str = "", extents: Sequence[int] = ()
+    ) -> None:
+        self._extents = [ctypes.c_int64(extent) for extent in extents]
         self._name = FUNCTION + suffix
         self._library = ctypes.CDLL(str(path))
         self._library.norm_last_error.restype = ctypes.c_char_p
@@ -32,7 +35,12 @@ class Library:
 
     def workspace_bytes(self) -> int:
         size = ctypes.c_size_t()
-        self._invoke("_workspace_bytes", ctypes.byref(self._call), ctypes.byref(size))
+        self._invoke(
+            "_workspace_bytes",
+            ctypes.byref(self._call),
+            *self._extents,
+            ctypes.byref(size),
+        )
         return size.value
 
     def bind(self, stream: int, workspace: int, workspace_bytes: int) -> None:
@@ -42,7 +50,8 @@ class Library:
 
     def call(self, buffers: Sequence[int]) -> None:
         """`buffers` has the addresses of the arguments, then of the results."""
-        self._invoke("", ctypes.byref(self._call), *map(ctypes.c_void_p, buffers))
+        pointers = map(ctypes.c_void_p, buffers)
+        self._invoke("", ctypes.byref(self._call), *pointers, *self._extents)
 
     def _invoke(self, suffix: str, *arguments: object) -> None:
         if status := getattr(self._library, self._name + suffix)(*arguments):

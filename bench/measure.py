@@ -144,7 +144,7 @@ class Bench:
 
     def _load(self, path: Path, function: Function) -> Callable[[int], None]:
         """Returns a call of `function` on the set of buffers with a given index."""
-        library = Library(path, function.suffix)
+        library = Library(path, function.suffix, function.extents)
         # All ones are NaN in every float type.
         workspace = torch.full(
             (library.workspace_bytes(),),

@@ -35,8 +35,9 @@ def _join(items: Iterable[object]) -> str:
     return ", ".join(map(str, items))
 
 
-def _tensor_type(shape: Sequence[int], dtype: str) -> str:
-    return f"tensor<{'x'.join(map(str, shape))}x{dtype}>"
+def _tensor_type(shape: Sequence[int], dtype: str, dynamic: bool) -> str:
+    extents = ["?" if dynamic else shape[0], *shape[1:]]
+    return f"tensor<{'x'.join(map(str, extents))}x{dtype}>"
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,9 @@ class _Value:
 
     @staticmethod
     def of(tensor: Tensor) -> "_Value":
-        return _Value(tensor.name, _tensor_type(tensor.shape, tensor.dtype))
+        return _Value(
+            tensor.name, _tensor_type(tensor.shape, tensor.dtype, tensor.dynamic)
+        )
 
 
 class _Writer:
@@ -58,13 +61,17 @@ class _Writer:
         self.function = function
         self.dtype = workload.dtype
         self.compute_type = workload.compute_type
-        self.type = _tensor_type(workload.data_shape, workload.dtype)
+        self.type = _tensor_type(workload.data_shape, self.dtype, workload.dynamic)
         self.axes = list(range(len(workload.data_shape)))
         self.arguments = {t.name: _Value.of(t) for t in function.inputs}
-        self.lines = [
-            f"%zero = arith.constant 0.0 : {self.dtype}",
-            f"%empty = tensor.empty() : {self.type}",
-        ]
+        self.lines = [f"%zero = arith.constant 0.0 : {self.dtype}"]
+        self.batch = "%batch" if workload.dynamic else ""
+        if workload.dynamic:
+            self.lines += [
+                "%first = arith.constant 0 : index",
+                f"%batch = tensor.dim %x, %first : {self.arguments['x'].type}",
+            ]
+        self.lines.append(f"%empty = tensor.empty({self.batch}) : {self.type}")
 
     def elementwise(
         self, name: str, operands: list[tuple[_Value, list[int]]], body: list[str]
@@ -146,11 +153,15 @@ class _Writer:
     def total(self, result: Tensor, x: _Value, kept: list[int]) -> _Value:
         """Sums `x` in the compute type, along the axes that are not `kept`."""
         value, wide = _Value.of(result), self.compute_type
-        name, wide_type = value.name, _tensor_type(result.shape, wide)
+        name, wide_type = value.name, _tensor_type(result.shape, wide, result.dynamic)
         rounds = wide != self.dtype
         total = f"%{name}_sum" if wide != result.dtype else str(value)
         self.lines += [
-            f"%{name}_init = arith.constant dense<0.0> : {wide_type}",
+            f"%{name}_zero = arith.constant 0.0 : {wide}",
+            f"%{name}_room = tensor.empty({self.batch if result.dynamic else ''})",
+            f"    : {wide_type}",
+            f"%{name}_init = linalg.fill ins(%{name}_zero : {wide})",
+            f"    outs(%{name}_room : {wide_type}) -> {wide_type}",
             f"{total} = linalg.reduce ins({x} : {x.type})",
             f"    outs(%{name}_init : {wide_type})",
             f"    dimensions = {[axis for axis in self.axes if axis not in kept]}",
@@ -235,7 +246,8 @@ class _Writer:
         elif w.op == "batch_norm_infer":
             clauses = _GIVEN | _AFFINE
         elif w.op == "lrn":
-            results += [_Value("base", _tensor_type(w.data_shape, self.compute_type))]
+            wide = _tensor_type(w.data_shape, self.compute_type, w.dynamic)
+            results.append(_Value("base", wide))
         op = _OP_NAMES.get(w.op, w.op)
         return self.named(op, [x], clauses, attributes, results, schedule)
 

@@ -41,6 +41,7 @@ class Tensor:
     shape: tuple[int, ...]  # in memory order
     dtype: str
     large: bool = False  # whether the floor counts it
+    dynamic: bool = False  # whether the first extent is known only at the call
 
     @property
     def bytes(self) -> int:
@@ -54,6 +55,11 @@ class Function:
     suffix: str  # follows the workload's name
     inputs: list[Tensor]
     outputs: list[Tensor]
+
+    @property
+    def extents(self) -> list[int]:
+        """What a call passes for the dynamic extents."""
+        return [t.shape[0] for t in self.inputs if t.dynamic]
 
     @property
     def compulsory_bytes(self) -> int:
@@ -71,6 +77,7 @@ class Workload:
     fused: tuple[str, ...]
     forward_only: bool
     target: float
+    dynamic: bool = False  # the batch, or M
 
     @property
     def has_matmul(self) -> bool:
@@ -113,7 +120,7 @@ class Workload:
         if self.has_matmul:
             m, k, n = self.shape
             inputs = [
-                Tensor("x", (m, k), self.dtype, large=True),
+                Tensor("x", (m, k), self.dtype, large=True, dynamic=self.dynamic),
                 Tensor("weight", (n, k), self.dtype, large=True),
             ]
         else:
@@ -123,7 +130,8 @@ class Workload:
         if "add" in self.fused or "add_after" in self.fused:
             inputs.append(self._data("residual"))
         if "add_nc" in self.fused:
-            inputs.append(Tensor("addend", (self.shape[0], self.channels), self.dtype))
+            shape = (self.shape[0], self.channels)
+            inputs.append(Tensor("addend", shape, self.dtype, dynamic=self.dynamic))
         if self.op != "lrn":
             inputs.append(self._parameter("scale"))
         if self.op not in ("lrn", "rms_norm"):
@@ -151,7 +159,8 @@ class Workload:
         if self.op == "group_norm":
             shape = (self.shape[0], GROUPS)
         names = ["rstd"] if self.op == "rms_norm" else ["mu", "rstd"]
-        return [Tensor(name, shape, self.compute_type) for name in names]
+        dynamic = self.dynamic and self.op != "batch_norm_train"
+        return [Tensor(n, shape, self.compute_type, dynamic=dynamic) for n in names]
 
     @property
     def gradients(self) -> dict[str, Tensor]:
@@ -183,7 +192,9 @@ class Workload:
         ]
 
     def _data(self, name: str) -> Tensor:
-        return Tensor(name, self.data_shape, self.dtype, large=True)
+        return Tensor(
+            name, self.data_shape, self.dtype, large=True, dynamic=self.dynamic
+        )
 
     def _parameter(self, name: str) -> Tensor:
         widened = self.op.startswith("batch_norm") and self.dtype != "f64"
@@ -198,7 +209,7 @@ def _one_of(what: str, value: str, choices: Sequence[str]) -> str:
 
 def _parse(row: dict[str, str]) -> Workload:
     op = _one_of("op", row["op"], list(RANKS))
-    shape = tuple(int(extent) for extent in row["shape"].split("x"))
+    shape = tuple(int(extent) for extent in row["shape"].removeprefix("?").split("x"))
     if len(shape) not in RANKS[op] or min(shape) < 1:
         raise ValueError(f"{op} cannot have the shape {row['shape']}")
     steps = [] if row["fused"] == "-" else row["fused"].split(",")
@@ -216,6 +227,7 @@ def _parse(row: dict[str, str]) -> Workload:
         fused=tuple(_one_of("fused step", step, FUSED_STEPS) for step in steps),
         forward_only=forward_only,
         target=float(row["target"]),
+        dynamic=row["shape"].startswith("?"),
     )
 
 
