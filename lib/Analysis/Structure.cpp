@@ -150,7 +150,9 @@ LogicalResult Structure::classifyResults() {
   llvm::erase_if(totals, [](const Totals &set) { return set.results.empty(); });
 
   AllReduceOp collective = op.getAllReduce();
-  if (collective && (getReducedDims(collective) != toDimSet(order, extents.size()).reset(reduced) || !totals.empty()))
+  if (collective && (getReducedDims(collective) !=
+                         toDimSet(order, extents.size()).reset(reduced) ||
+                     !totals.empty()))
     return emitUnsupported(op) << "its collective is not per group";
   return success();
 }
@@ -208,11 +210,24 @@ SmallVector<Value> Structure::getOutputs() const {
   return outputs;
 }
 
-int64_t Structure::getNumParameters() const {
-  return llvm::count_if(findSources(getOutputs(), isReduced), [&](Value value) {
+bool Structure::isSinglePass() const {
+  return !elementResults.empty() && totals.empty() &&
+         !GenericOp(op).getAllReduce() &&
+         findReductionsBehind(getOutputs()).empty();
+}
+
+int64_t Structure::getChannelRegisters(int64_t lanes) const {
+  auto isParameter = [&](Value value) {
     auto input = dyn_cast<BlockArgument>(value);
     return input && !isFullSize(inputs[input.getArgNumber()]);
-  });
+  };
+  int64_t values =
+      getNumPartialValues() +
+      llvm::count_if(findSources(getOutputs(), isReduced), isParameter);
+  for (const Totals &set : totals)
+    values += set.sums.size();
+  // Each has a second: what is derived from it, or its rounding error.
+  return 2 * values * lanes * getStatisticType().getIntOrFloatBitWidth() / 32;
 }
 
 static int64_t getBytes(ArrayRef<Value> floats) {

@@ -64,8 +64,13 @@ public:
   /// elements of the full-size results, and the terms of the totals.
   SmallVector<Value> getOutputs() const;
 
-  /// Returns how many inputs the outputs need that are not full-size.
-  int64_t getNumParameters() const;
+  /// Returns true if the full-size results can be written while the statistics
+  /// are still being taken, since they do not depend on them.
+  bool isSinglePass() const;
+
+  /// Returns about how many registers a thread needs for what belongs to its
+  /// `lanes` channels: their parameters, statistics and totals.
+  int64_t getChannelRegisters(int64_t lanes) const;
 
   /// Returns the values to hold at each point while the statistics are merged,
   /// so that the outputs need not read again what the statistics have read.

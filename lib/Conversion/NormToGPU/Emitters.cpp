@@ -17,15 +17,20 @@ using namespace mlir::norm;
 /// widens it twice. Below, the registers are cheaper than the instructions.
 static constexpr int64_t kMaxWidenedElements = 32;
 
-/// What a thread needs beside the data that it holds.
+/// What a thread needs beside the data that it holds, at least.
 static constexpr int64_t kWorkingRegisters = 48;
+/// Without a loop, this many of its channels' registers are never live at once.
+static constexpr int64_t kSharedChannelRegisters = 16;
 
 /// Returns how many blocks that each hold a tile fit on a multiprocessor. Left
 /// to itself, the assembler may spend one block's place on a few registers.
 static int64_t getResidentBlocks(const Structure &structure,
                                  const Tiling &tiling) {
   int64_t bytes = structure.getInputBytes() * tiling.lanes * tiling.vectors;
-  int64_t registers = llvm::alignTo(bytes / 4 + kWorkingRegisters, 8);
+  int64_t working =
+      std::max(kWorkingRegisters, structure.getChannelRegisters(tiling.lanes) -
+                                      kSharedChannelRegisters);
+  int64_t registers = llvm::alignTo(bytes / 4 + working, 8);
   return std::max<int64_t>(
       kRegistersPerMultiprocessor / (registers * tiling.getBlockThreads()), 1);
 }
@@ -54,8 +59,15 @@ static LogicalResult emitResident(KernelTarget &target, StringRef name,
   phases.reduce(phases.accumulate(tile));
   if (tiling.lanes * tiling.vectors > kMaxWidenedElements) {
     phases.hold(tile);
+    // A small grid has no use for a place on each multiprocessor.
+    int64_t units =
+        phases.mapping->units.getConstant().value_or(kMaxGridBlocks);
+    int64_t wanted = llvm::divideCeil(
+        std::clamp<int64_t>(units, 1, kMaxGridBlocks) * tiling.blocks,
+        target.chip.getMultiprocessors());
     if (tiling.columns && !preload)
-      phases.kernel.setResidentBlocks(getResidentBlocks(op.structure, tiling));
+      phases.kernel.setResidentBlocks(
+          std::min(getResidentBlocks(op.structure, tiling), wanted));
   }
   phases.prepareResults();
   phases.writeResults(tile);
@@ -71,7 +83,8 @@ static LogicalResult emitStream(KernelTarget &target, BoundOp &op,
   Expr rank = phases.placeByCluster(/*reverse=*/false);
   phases.reduce(phases.accumulate(rank, tiling.blocks));
   op.setLastUse(evict);
-  phases.walkBack(rank, tiling.blocks);
+  if (!op.structure.isSinglePass())
+    phases.walkBack(rank, tiling.blocks);
   return phases.launch(phases.mapping->units * tiling.blocks);
 }
 

@@ -124,10 +124,15 @@ SmallVector<Partial> Phases::accumulate(Tile &tile) {
 SmallVector<Partial> Phases::accumulate(Expr first, int64_t step) {
   Expr tiles = kernel.capture(mapping->tilesPerUnit);
   Accumulators accumulators = startAccumulating(ceilDiv(tiles, step));
+  bool isSinglePass = op.structure.isSinglePass();
+  if (isSinglePass)
+    prepareResults();
   auto addTile = [&](Expr index, const Exprs &state) {
     accumulators.setState(state);
     Tile tile = getTile(index);
     add(accumulators, tile, eq(index, first));
+    if (isSinglePass)
+      writeResults(tile);
     return accumulators.getState();
   };
   accumulators.setState(forEach(first, tiles, kernel.constant(step),

@@ -64,7 +64,8 @@ public:
   /// Returns the thread's partial results over `tile`.
   SmallVector<Partial> accumulate(Tile &tile);
 
-  /// Returns the thread's partial results over every `step`-th tile.
+  /// Returns the thread's partial results over every `step`-th tile. In a
+  /// single pass it also writes their results.
   SmallVector<Partial> accumulate(Expr first, int64_t step);
 
   /// Merges the threads' partial results, makes the statistics known to every

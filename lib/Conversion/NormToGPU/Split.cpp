@@ -53,7 +53,7 @@ SplitEmitter::SplitEmitter(KernelTarget &target, BoundOp &op,
                            SplitScheduleAttr schedule)
     : target(target), op(op), structure(op.structure), schedule(schedule),
       tiling(Tiling::of(schedule)), parts(schedule.getParts()),
-      hasApply(!structure.elementResults.empty()),
+      hasApply(!structure.elementResults.empty() && !structure.isSinglePass()),
       table(target.host, op, parts) {
   if (AllReduceOp collective = GenericOp(structure.op).getAllReduce())
     exchange.emplace(target.host, structure, collective);

@@ -344,6 +344,9 @@ Attribute Chooser::holdSlab(int64_t stretchBytes, int64_t blockThreads,
   int64_t vectors = std::max(
       divideUp(pixels, std::max<int64_t>(blockThreads / tiling.threads, 1)),
       std::min(pixels, kLatencyVectors));
+  // A large block has no registers left for totals.
+  if (blockThreads > kMediumBlock && !structure.totals.empty())
+    return {};
   if (vectors > std::min(getMaxVectors(tiling.lanes, maxLoads),
                          getMaxVectorsInBlock(tiling.lanes, blockThreads)))
     return {};
@@ -389,7 +392,8 @@ Tiling Chooser::getLoopTiling() const {
   if (prefersColumns()) {
     // A narrow slab has fewer partial results to merge, and on a small input
     // that counts for more than long stretches of memory.
-    Tiling tiling = getColumnTiling((inputBytes < kMinGridBytes ? 1 : 2) * kGoodStretchBytes, kMediumBlock);
+    Tiling tiling = getColumnTiling(
+        (inputBytes < kMinGridBytes ? 1 : 2) * kGoodStretchBytes, kMediumBlock);
     // Pixels often come in powers of two, and whole tiles need no masks.
     int64_t rounded = roundUpToPowerOf2(tiling.rows);
     if (rounded * tiling.threads <= kMediumBlock + kSmallBlock)
@@ -492,7 +496,7 @@ Attribute Chooser::choose() const {
   int64_t blocks = getRowBlocks();
   Attribute resident =
       loop.columns ? chooseSlab() : holdRows(getRowThreads(blocks), blocks);
-  Attribute grid = inputBytes < kMinGridBytes
+  Attribute grid = inputBytes < kMinGridBytes || structure.isSinglePass()
                        ? Attribute()
                        : chooseGrid(structure, chip, loop);
   if (resident) {

@@ -156,13 +156,9 @@ private:
 };
 } // namespace
 
-/// Each parameter, statistic and total of a channel takes about two registers.
 int64_t GridPlanner::getKeptRegisters(const Tiling &tiling) const {
-  int64_t values = structure.getNumPartialValues() + structure.getNumParameters();
-  for (const Totals &totals : structure.totals)
-    values += totals.sums.size();
-  int64_t words = structure.getStatisticType().getIntOrFloatBitWidth() / 32;
-  return std::clamp<int64_t>(kGridRegisters - 2 * values * words * tiling.lanes,
+  return std::clamp<int64_t>(kGridRegisters -
+                                 structure.getChannelRegisters(tiling.lanes),
                              0, kMaxKeptRegisters);
 }
 
@@ -175,26 +171,33 @@ GridPlanner::Plan GridPlanner::plan(Tiling tiling, int64_t loads,
   // No part takes more steps with fewer parts than this.
   int64_t parts = divideCeilSigned(tiles, steps);
 
-  int64_t kept = std::min(
-      getKeptRegisters(tiling) * 4 / (tiling.vectors * vectorBytes), tiles / parts);
-  int64_t room = chip.getSharedBytes() - getStaticSharedBytes(structure, tiling);
+  int64_t kept =
+      std::min(getKeptRegisters(tiling) * 4 / (tiling.vectors * vectorBytes),
+               tiles / parts);
+  int64_t room =
+      chip.getSharedBytes() - getStaticSharedBytes(structure, tiling);
   int64_t stashed = std::clamp<int64_t>(
-      room / std::max<int64_t>(getStashBytesPerTile(structure, tiling), 1), 0, steps - kept);
+      room / std::max<int64_t>(getStashBytesPerTile(structure, tiling), 1), 0,
+      steps - kept);
   int64_t stepBytes = abreast * parts * tiling.getElements() * heldBytes;
-  return {tiling, abreast, parts, kept, stashed,
-          (steps - kept - stashed) * stepBytes, stepBytes};
+  return {tiling,   abreast, parts,
+          kept,     stashed, (steps - kept - stashed) * stepBytes,
+          stepBytes};
 }
 
 double GridPlanner::getCost(const Plan &plan, int64_t units) const {
   double pointBytes = 0;
   for (const Access *access : structure.getFullSizeOperands())
     pointBytes += access->getElementBytes();
-  double steps = plan.kept + plan.stashed + static_cast<double>(plan.overflow) / plan.stepBytes;
+  double steps = plan.kept + plan.stashed +
+                 static_cast<double>(plan.overflow) / plan.stepBytes;
   double bytes = steps * plan.stepBytes * pointBytes / heldBytes +
                  std::max<int64_t>(plan.overflow - kRetainedBytes, 0);
-  double share = static_cast<double>(plan.abreast * plan.parts) / chip.getMultiprocessors();
+  double share = static_cast<double>(plan.abreast * plan.parts) /
+                 chip.getMultiprocessors();
   int64_t rounds = divideCeilSigned(units, plan.abreast);
-  return rounds * (bytes * std::max(kSaturatingShare / share, 1.0) + kBarrierBytes);
+  return rounds *
+         (bytes * std::max(kSaturatingShare / share, 1.0) + kBarrierBytes);
 }
 
 void GridPlanner::consider(Tiling tiling, int64_t units,
@@ -217,7 +220,8 @@ void GridPlanner::consider(Tiling tiling, int64_t units,
         structure.op->getContext(), tiling.lanes, chosen.tiling.vectors,
         tiling.threads, tiling.rows, chosen.parts, abreast, chosen.kept,
         chosen.stashed, cached, tiling.columns, /*evict=*/true,
-        /*remerge=*/cached == 0 && groupsPerUnit * chosen.parts <= kMaxRemergedEntries);
+        /*remerge=*/cached == 0 &&
+            groupsPerUnit * chosen.parts <= kMaxRemergedEntries);
     if (findMisfit(structure, grid, chip).empty()) {
       best = grid;
       bestCost = cost;
@@ -228,8 +232,10 @@ void GridPlanner::consider(Tiling tiling, int64_t units,
 Attribute norm::chooseGrid(const Structure &structure, const Chip &chip,
                            const Tiling &loop) {
   constexpr int64_t kMaxPoints = int64_t{1} << 40;
-  Product points = structure.getExtent(getOtherDims({}, structure.extents.size()));
-  if (!points.isStatic() || points.getFactor() <= 0 || points.getFactor() > kMaxPoints)
+  Product points =
+      structure.getExtent(getOtherDims({}, structure.extents.size()));
+  if (!points.isStatic() || points.getFactor() <= 0 ||
+      points.getFactor() > kMaxPoints)
     return {};
   auto getExtent = [&](const Dims &dims) {
     return structure.getExtent(dims).getFactor();
@@ -240,7 +246,8 @@ Attribute norm::chooseGrid(const Structure &structure, const Chip &chip,
   if (!loop.columns) {
     tiling.threads = kLargeBlock;
     tiling.rows = 1;
-    planner.consider(tiling, getExtent(structure.getRowAxes().groups), /*groupsPerUnit=*/1);
+    planner.consider(tiling, getExtent(structure.getRowAxes().groups),
+                     /*groupsPerUnit=*/1);
     return planner.getBest();
   }
 

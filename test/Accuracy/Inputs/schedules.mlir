@@ -82,3 +82,18 @@ func.func @sweep(%dy: !x {test.data = {shape = array<i64: 2001, 100>, values = a
       : (!x, !x, !s, !s, !p) -> (!x, !p, !p)
   return %d#0, %d#1, %d#2 : !x, !p, !p
 }
+
+// -----
+// The elements need no statistic, so they are written during the only read.
+// FOR: KIND,MORE = stream,blocks=2 split,parts=3 split,parts=3;remerge=true
+// FOR: THREADS,COLUMNS = 2,true 32,false
+!x = tensor<301x12xf32>
+!p = tensor<12xf32>
+func.func @single_pass(%dy: !x {norm.inplace = 0}, %x: !x, %m: !p,
+                       %v: !p {test.data = {positive}}) -> (!x, !p, !p) {
+  %d:3 = norm.batch_norm_inference_grad %dy, %x mean(%m) variance(%v) axes = [0] epsilon = 1.0e-5
+      {norm.schedule = #norm.${KIND}<lanes = 4, vectors = 1, threads = ${THREADS},
+                                     columns = ${COLUMNS}, ${MORE}>}
+      : (!x, !x, !p, !p) -> (!x, !p, !p)
+  return %d#0, %d#1, %d#2 : !x, !p, !p
+}
