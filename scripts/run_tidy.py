@@ -16,6 +16,7 @@ import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import accumulate
 from pathlib import Path
 
@@ -28,8 +29,10 @@ LOCAL_NAME = re.compile(
     r"|(?:struct|class|enum class|enum|#define) (\w+)|using (\w+) =|int (main)\b)",
     re.MULTILINE,
 )
+FUNCTION = re.compile(r"^\w[^(=\n]*?(\w+)\(", re.MULTILINE)
+INCLUDE = re.compile(r'^#include "(.*)"', re.MULTILINE)
 # Sources that open different namespaces make each other's names ambiguous.
-OPENED_NAMESPACE = re.compile(r"^using namespace (\w+)", re.MULTILINE)
+OPENED_NAMESPACE = re.compile(r"^using namespace ([\w:]+)", re.MULTILINE)
 DIAGNOSTIC = re.compile(r"^(\S+?):(\d+):\d+: (?:error|warning): .*$", re.MULTILINE)
 ALL_ERRORS = ["-ferror-limit=0", "-fno-spell-checking"]
 COMPILE_ERROR = "[clang-diagnostic-error]"
@@ -39,29 +42,50 @@ COMPILE_ERROR = "[clang-diagnostic-error]"
 class Batch:
     namespaces: set[str]
     sources: list[Path] = field(default_factory=list)
-    names: set[str] = field(default_factory=set)
+    local: set[str] = field(default_factory=set)
+    included: set[str] = field(default_factory=set)
+
+
+def find_names(pattern: re.Pattern[str], text: str) -> set[str]:
+    return {"".join(match) for match in pattern.findall(text)}
+
+
+@cache
+def find_included_names(file: Path) -> set[str]:
+    """Returns what the project's private headers declare for `file`."""
+    names: set[str] = set()
+    for name in INCLUDE.findall(file.read_text()):
+        for header in (file.parent / name, Path("lib", name), Path("test", name)):
+            if header.is_file():
+                text = header.read_text()
+                names |= find_names(LOCAL_NAME, text) | find_names(FUNCTION, text)
+                names |= find_included_names(header)
+    return names
 
 
 def make_batches(sources: list[Path], size: int) -> list[list[Path]]:
-    """Puts each source into the first batch that has none of its local names."""
+    """Puts each source into the first batch that it seems not to clash with."""
     batches: list[Batch] = []
     for source in sources:
         text = source.read_text()
-        names = {"".join(match) for match in LOCAL_NAME.findall(text)}
+        included = find_included_names(source)
+        local = find_names(LOCAL_NAME, text) - included
         namespaces = set(OPENED_NAMESPACE.findall(text))
         for batch in batches:
             if (
                 len(batch.sources) < size
                 and source.suffix == batch.sources[0].suffix == ".cpp"
                 and namespaces == batch.namespaces
-                and names.isdisjoint(batch.names)
+                and local.isdisjoint(batch.local | batch.included)
+                and included.isdisjoint(batch.local)
             ):
                 break
         else:
             batch = Batch(namespaces)
             batches.append(batch)
         batch.sources.append(source)
-        batch.names |= names
+        batch.local |= local
+        batch.included |= included
     return sorted((batch.sources for batch in batches), key=len, reverse=True)
 
 
