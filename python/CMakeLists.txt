@@ -18,6 +18,9 @@ nanobind_add_module(_native STABLE_ABI NB_DOMAIN norm_dialect NOMINSIZE
 target_include_directories(_native PRIVATE core ../runtime/include)
 target_compile_options(_native PRIVATE -Wall -Wextra -Wno-unused-parameter)
 set_target_properties(_native PROPERTIES INSTALL_RPATH $ORIGIN)
+# A RUNPATH would hide the interpreter's own RPATH. Under conda we would then
+# load the system's C++ library, which is too old for a PyTorch imported later.
+target_link_options(_native PRIVATE LINKER:--disable-new-dtags)
 
 if(NOT NORM_CORE)
   add_subdirectory(.. compiler EXCLUDE_FROM_ALL)
