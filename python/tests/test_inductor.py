@@ -5,10 +5,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import norm_dialect
 import pytest
 import torch
 import torch.nn.functional as F
 from harness import DEVICE, Lambda, assert_close, perturb, randn
+from test_compile import SOURCE, Foreign
 from torch import nn
 from torch._inductor.utils import run_and_get_code
 
@@ -70,11 +72,10 @@ def test_cuda_graphs(harness):
 
 
 def test_compiled_function_on_tensors():
-    import norm_dialect
-    from test_compile import SOURCE
-
     rms, x, weight = norm_dialect.compile(SOURCE), randn(8, 5).t(), randn(8)
     y, _ = rms(x, weight)
     assert_close(y, F.rms_norm(x, [8], weight, 1e-6))
+    y, _ = rms(Foreign(x.contiguous()), Foreign(weight))
+    assert_close(torch.from_dlpack(y), F.rms_norm(x, [8], weight, 1e-6))
     with pytest.raises(TypeError, match="detach"):
         rms(x, weight.requires_grad_())

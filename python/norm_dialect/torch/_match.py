@@ -90,6 +90,20 @@ def _try_to_compile(kind: Kind, call: Arguments, results: Any, trains: bool) -> 
         raise DeclinedError(f"the compiler refuses it: {error}") from None
 
 
+def _needs_relayout(kind: Kind, ours: torch.Tensor, traced: torch.Tensor) -> bool:
+    """Dynamo's strides are a guess, which is wrong for some operators."""
+    if kind.name == "layer_norm":
+        # Eager's is contiguous, also if the input turns out not to be.
+        return True
+    if kind.name == "group_norm" and ours.is_cpu and ours.dim() in (4, 5):
+        # There eager keeps channels-last, whatever was traced.
+        return _layout.memory_order(ours) not in (
+            _layout.memory_order(traced),
+            [0, *range(2, ours.dim()), 1],
+        )
+    return not _layout.same_strides(ours, traced)
+
+
 def _replace(node: Node, match: Match) -> None:
     """Puts the operator in the place of `node`, or raises and changes nothing."""
     kind, wanted, graph = KINDS[match.kind], example(node), node.graph
@@ -123,7 +137,7 @@ def _replace(node: Node, match: Match) -> None:
         if result.span is Span.STATISTIC and nodes.get(result.dtype_of or ""):
             new = insert(operator.getitem, (norm, index), results[index])
             insert("copy_", (nodes[result.dtype_of or ""], new), results[index])
-    if not _layout.same_strides(results[0], wanted):
+    if _needs_relayout(kind, results[0], wanted):
         y = insert(RELAYOUT, (y, _layout.memory_order(wanted)), wanted)
     node.replace_all_uses_with(y)
     for old in sorted({node, *match.nodes}, reverse=True):
