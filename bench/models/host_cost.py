@@ -9,22 +9,15 @@ import statistics
 import time
 from collections.abc import Callable
 from typing import Any
+from unittest import mock
 
 import norm_dialect.torch  # noqa: F401
 import torch
 import torch.nn.functional as F
-from torch.utils._python_dispatch import TorchDispatchMode
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 # Few enough calls to fit the driver's queue.
 ROUNDS, CALLS_PER_ROUND = 51, 200
-
-
-class _Recorder(TorchDispatchMode):  # type: ignore[misc]
-    def __torch_dispatch__(self, op: Any, types: Any, args: Any, kwargs: Any) -> Any:
-        if op is torch.ops.norm.call.default:
-            self.arguments = args
-        return op(*args, **kwargs)
 
 
 def measure(call: Callable[[], Any]) -> float:
@@ -42,9 +35,11 @@ def measure(call: Callable[[], Any]) -> float:
 def report(name: str, function: Callable[..., Any], *inputs: Any) -> None:
     compiled = torch.compile(function, backend="norm")
     compiled(*inputs)
-    with _Recorder() as recorder:
+    overloads = torch.ops.norm.call
+    with mock.patch.object(overloads, "default", wraps=overloads.default) as recorder:
         compiled(*inputs)
-    ours = measure(lambda: torch.ops.norm.call.default(*recorder.arguments))
+    arguments = recorder.call_args.args
+    ours = measure(lambda: torch.ops.norm.call.default(*arguments))
     print(f"| {name} | {ours:.1f} | {measure(lambda: function(*inputs)):.1f} |")
 
 

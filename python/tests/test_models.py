@@ -20,7 +20,7 @@ def count_norms(model):
 @pytest.mark.parametrize("name", zoo.MODELS)
 def test_outputs_and_gradients(harness, request, name):
     tiny = not request.config.getoption("--full-size")
-    model, inputs = zoo.build(name, DEVICE, tiny, batch=2)
+    model, inputs = zoo.build(name, DEVICE, tiny, batch=2 if tiny else 1)
     # In f32, a ReLU whose input rounds to the other side of 0 changes a gradient.
     dtype = torch.float64 if name in ("resnet50", "alexnet") else torch.float32
     inputs = tuple(x.to(dtype) if x.is_floating_point() else x for x in inputs)
