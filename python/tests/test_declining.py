@@ -112,6 +112,12 @@ def test_cumulative_average(harness):
     harness.check(model, randn(6, 4), randn(6, 4), randn(6, 4), train=False)
 
 
+def test_freezing():
+    model = nn.BatchNorm1d(4).eval().to(DEVICE)
+    report = norm_dialect.explain(model, randn(4, 4), options={"freezing": True})
+    assert not report.taken and "freezing" in report.left[0].reason
+
+
 def test_explain(capsys):
     model = nn.Sequential(
         nn.BatchNorm1d(4),

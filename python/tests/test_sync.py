@@ -29,6 +29,27 @@ def test_two_ranks(request):
     subprocess.run(command, check=True, timeout=900)
 
 
+def test_graph_that_is_cut_into_buckets(harness):
+    """Dynamo compiles the part of each of DistributedDataParallel's buckets alone."""
+    layers = [nn.Linear(512, 512), nn.LayerNorm(512), nn.Linear(512, 512)]
+    stack = nn.Sequential(nn.BatchNorm1d(512), *layers, nn.RMSNorm(512))
+    model = perturb(Lambda(lambda stack, x: stack(x), stack))
+    twin, x = copy.deepcopy(model), randn(4, 512)
+    torch._dynamo.utils.counters.clear()
+    dist.init_process_group("gloo", store=dist.HashStore(), rank=0, world_size=1)
+    try:
+        parallel = nn.parallel.DistributedDataParallel(model, bucket_cap_mb=1)
+        harness.compile(parallel)(x).pow(3).sum().backward()
+    finally:
+        dist.destroy_process_group()
+    twin(x).pow(3).sum().backward()
+    assert_close(stack[0].weight.grad, twin.layers[0][0].weight.grad)
+    assert_close(stack[0].running_var, twin.layers[0][0].running_var)
+    assert not harness.reasons
+    assert torch._dynamo.utils.counters["aot_autograd"]["total"] > 1
+    assert len(harness.taken) == 6
+
+
 def test_conversion():
     shared = nn.SyncBatchNorm(4, momentum=0.5).eval()
     model = nn.Sequential(shared, nn.BatchNorm1d(4, affine=False), shared)

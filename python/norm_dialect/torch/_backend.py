@@ -95,9 +95,10 @@ class _Backend:
         ours, theirs = split_options(options)
         inductor = torch._TorchCompileInductorWrapper(mode, theirs, None)
         self._uses_cuda_graphs |= inductor.config.get("triton.cudagraphs", False)
-        if take_norms(module, Report()):
-            earlier = inductor.config.get(_HOOK, getattr(config, _HOOK))
-            inductor.config[_HOOK] = _FusionPass(ours, is_training(inputs), earlier)
+        with config.patch(inductor.config):
+            if take_norms(module, Report()):
+                earlier = getattr(config, _HOOK)
+                inductor.config[_HOOK] = _FusionPass(ours, is_training(inputs), earlier)
         return inductor(module, inputs)
 
     def reset(self) -> None:

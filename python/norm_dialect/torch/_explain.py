@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from functorch.compile import make_boxed_func, min_cut_rematerialization_partition
 from torch._dynamo.backends.common import aot_autograd
+from torch._inductor import config
 from torch._inductor.decomposition import select_decomp_table
 from torch._inductor.fx_passes.post_grad import remove_noop_ops
 from torch.fx import GraphModule
@@ -86,9 +87,10 @@ def explain(
     `dynamic` are those of `torch.compile`.
     """
     report = Report()
-    interpreter = Interpreter(split_options(options)[0], report)
+    ours, theirs = split_options(options)
+    interpreter = Interpreter(ours, report)
     model = getattr(model, "_orig_mod", model)
-    with _keeping_state(model):
+    with _keeping_state(model), config.patch(theirs):
         run = torch.compile(model, backend=interpreter, dynamic=dynamic)
         run(*inputs, **named_inputs)
     if isinstance(model, torch.nn.Module) and torch.distributed.is_initialized():

@@ -137,7 +137,10 @@ class _Matcher:
         if not options.get("keepdim", options.get("keepdims")) or "dtype" in options:
             raise DeclinedError("its mean drops an axis or names a type")
         last = list(range(rank - len(dims), rank))
-        if not dims or sorted(d % rank for d in dims if isinstance(d, int)) != last:
+        if (
+            not dims
+            or sorted(d % max(rank, 1) for d in dims if isinstance(d, int)) != last
+        ):
             raise DeclinedError("its mean is not over the last axes")
         return len(dims)
 

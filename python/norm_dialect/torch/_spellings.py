@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 import torch.nn.functional as F
+from torch._inductor import config
 from torch.fx import Node
 
 from . import _layout
@@ -111,6 +112,8 @@ def _batch_norm(
     if not isinstance(training, bool):
         raise DeclinedError("whether it trains is computed at run time")
     if not training:
+        if config.freezing:
+            raise DeclinedError("Inductor's freezing may fold it into the weights")
         given = {"mean": running_mean, "variance": running_var}
         return Match("batch_norm_inference", call | given)
     call["momentum"] = (
