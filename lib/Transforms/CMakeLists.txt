@@ -21,6 +21,7 @@ norm_add_library(NormTransforms
   Raising/Gathers.cpp
   Raising/Graph.cpp
   Raising/Match.cpp
+  Raising/ReadLinalg.cpp
   Raising/Reader.cpp
   Raising/Rewrite.cpp
   Raising/SideResults.cpp

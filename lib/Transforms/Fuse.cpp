@@ -154,13 +154,13 @@ bool Fuser::tryAbsorb(Anchor &anchor, Operation *candidate, Absorber absorber) {
   return true;
 }
 
-/// Sorts `ops` by their position in the block of `op`. Others come first.
+/// Sorts `ops` by their position in the block of `op`. Others come first, and
+/// so do constants, which may be far away.
 static void sortAround(SmallVectorImpl<Operation *> &ops, Operation *op) {
   auto *local = std::partition(ops.begin(), ops.end(), [&](Operation *o) {
-    return o->getBlock() != op->getBlock();
+    return o->getBlock() != op->getBlock() || o->getNumOperands() == 0;
   });
-  std::sort(local, ops.end(),
-            [](Operation *a, Operation *b) { return a->isBeforeInBlock(b); });
+  std::sort(local, ops.end(), precedes);
 }
 
 /// Tries the latest producer first: by the turn of an earlier one, its users on

@@ -6,9 +6,25 @@
 //===----------------------------------------------------------------------===//
 
 #include "Transforms/Order.h"
+#include "mlir/IR/BuiltinTypes.h"
 #include "mlir/IR/Dominance.h"
+#include "mlir/IR/OpDefinition.h"
 
 using namespace mlir;
+
+/// How far `precedes` looks to either side: a few layers of a model.
+static constexpr unsigned kNearby = 1024;
+
+bool norm::precedes(Operation *first, Operation *second) {
+  Operation *after = first, *before = first;
+  for (unsigned steps = 0; steps < kNearby; ++steps) {
+    if (before == second || !(after = after->getNextNode()))
+      return false;
+    if (after == second || !(before = before->getPrevNode()))
+      return true;
+  }
+  return first->isBeforeInBlock(second);
+}
 
 /// Returns a user of `op` that is in its block and does not come after it.
 static Operation *findEarlyUser(Operation *op) {

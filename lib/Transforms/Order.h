@@ -12,6 +12,11 @@
 
 namespace mlir::norm {
 
+/// As `first->isBeforeInBlock(second)`. That numbers the whole block again
+/// after a change, so a pass that asks between changes would take quadratic
+/// time.
+bool precedes(Operation *first, Operation *second);
+
 /// Returns true if no op of `block` uses a value that the block defines later.
 /// Graph regions and unreachable blocks may hold such ops, and even cycles.
 bool isOrdered(Block &block);

@@ -8,6 +8,7 @@
 #include "Transforms/Fusion/Dependences.h"
 #include "Transforms/Fusion/Refinement.h"
 #include "Transforms/Fusion/Tosa.h"
+#include "Transforms/Order.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
@@ -79,7 +80,7 @@ Dependents::Dependents(Operation *first, Operation *second) : first(first) {
   while (!pending.empty()) {
     for (Operation *user : pending.pop_back_val()->getUsers()) {
       Operation *op = second->getBlock()->findAncestorOpInBlock(*user);
-      if (op && op->isBeforeInBlock(second) && ops.insert(op))
+      if (op && precedes(op, second) && ops.insert(op))
         pending.push_back(op);
     }
   }
@@ -97,8 +98,7 @@ bool Dependents::canMove() const {
 
 void Dependents::moveAfter(RewriterBase &rewriter, Operation *op) {
   SmallVector<Operation *> sorted(ops.takeVector());
-  llvm::sort(sorted,
-             [](Operation *a, Operation *b) { return a->isBeforeInBlock(b); });
+  llvm::sort(sorted, precedes);
   for (Operation *dependent : llvm::reverse(sorted))
     rewriter.moveOpAfter(dependent, op);
 }

@@ -18,8 +18,8 @@ using namespace mlir;
 using namespace mlir::norm;
 
 /// The tables of a GroupNorm have one entry per sample and channel.
-static constexpr int64_t kMaxElements = 1 << 22;
-static constexpr unsigned kMaxSteps = 128;
+static constexpr int64_t kMaxTableSize = 1 << 22;
+static constexpr unsigned kMaxTableOps = 128;
 
 namespace {
 /// The elements of a tensor in row-major order. One alone stands for all.
@@ -52,7 +52,8 @@ static int64_t getTableSize(Type type) {
   auto tensor = dyn_cast<RankedTensorType>(type);
   int64_t size = 1;
   for (int64_t extent : tensor ? tensor.getShape() : ArrayRef<int64_t>())
-    if (extent <= 0 || extent > kMaxElements || (size *= extent) > kMaxElements)
+    if (extent <= 0 || extent > kMaxTableSize ||
+        (size *= extent) > kMaxTableSize)
       return 0;
   return tensor || !isa<ShapedType>(type) ? size : 0;
 }
@@ -97,7 +98,7 @@ FailureOr<Table> TableEvaluator::evaluate(Value value) {
   Type type = getElementTypeOrSelf(value);
   bool isCondition =
       isa_and_nonnull<arith::CmpIOp, tosa::GreaterOp>(value.getDefiningOp());
-  if (++steps > kMaxSteps || getTableSize(value.getType()) == 0 ||
+  if (++steps > kMaxTableOps || getTableSize(value.getType()) == 0 ||
       !(type.isIndex() || type.isSignlessInteger(64) ||
         type.isSignlessInteger(32) || isCondition))
     return failure();
@@ -123,7 +124,8 @@ TableEvaluator::map(Operation *op, unsigned arity,
   for (Value operand : op->getOperands().take_front(arity)) {
     // A table repeats, which is a broadcast along leading axes only.
     if (auto type = dyn_cast<RankedTensorType>(operand.getType())) {
-      ArrayRef<int64_t> own = type.getShape().drop_while([](int64_t n) { return n == 1; });
+      ArrayRef<int64_t> own =
+          type.getShape().drop_while([](int64_t n) { return n == 1; });
       if (cast<ShapedType>(op->getResult(0).getType())
               .getShape()
               .take_back(own.size()) != own)

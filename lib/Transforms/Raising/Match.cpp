@@ -23,7 +23,7 @@ using namespace mlir::norm::raising;
 using Kind = Denominator::Kind;
 
 /// How many operations deep an output is multiplied out, and into how much.
-static constexpr unsigned kMaxDepth = 10;
+static constexpr unsigned kMaxExpandedDepth = 10;
 static constexpr size_t kMaxTerms = 12;
 static constexpr size_t kMaxFactors = 6;
 static constexpr int kMaxExponent = 4;
@@ -256,7 +256,7 @@ std::optional<Polynomial> Expander::expand(Node *node, unsigned depth) {
   std::optional<Polynomial> result;
   if (std::optional<Term> term = recognize(node)) {
     result = {*term};
-  } else if (depth < kMaxDepth || !node->value) {
+  } else if (depth < kMaxExpandedDepth || !node->value) {
     result = expandOperation(graph.strip(node), depth + (node->value ? 1 : 0));
     if (result && !isWorthExpanding(node, *result))
       result.reset();

@@ -5,8 +5,8 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Transforms/Raising/Reader.h"
 #include "Transforms/Raising/Gathers.h"
-#include "Transforms/Raising/Graph.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -47,50 +47,6 @@ static SmallVector<int64_t> getConstantShape(Value shape) {
   return op ? llvm::to_vector(op.getValues().getValues<int64_t>())
             : SmallVector<int64_t>();
 }
-
-namespace mlir::norm::raising {
-/// Defines one node. Where it cannot, the node stays opaque.
-class Reader {
-public:
-  Reader(Graph &graph, Node &node)
-      : graph(graph), space(graph.space), sizes(graph.facts.sizes), node(node) {
-  }
-
-  void read();
-
-  static Node *getScalar(Graph &graph, linalg::LinalgOp op, Value scalar,
-                         Access loops);
-
-private:
-  void define(NodeKind kind, ArrayRef<Node *> operands, double number = 0);
-  void copy(Value source, ArrayRef<Position> access);
-  Node *getOperand(Value operand);
-  Node *scale(Node *operand, double factor);
-
-  void readConstant(Operation *op);
-  void readArithmetic(Operation *op);
-  void readPower(Value base, Value exponent);
-  void readSelect(arith::SelectOp op);
-  void readClamp(tosa::ClampOp op);
-  void readExtract(tensor::ExtractOp op);
-  void readMovement(Operation *op);
-  void readReshape(Value source);
-  void readRegrouping(Value source, ArrayRef<ReassociationIndices> groups);
-  void readTile(tosa::TileOp op);
-  void readPad(Value source, ArrayRef<int64_t> low, ArrayRef<int64_t> high);
-  void readReduceSum(tosa::ReduceSumOp op);
-  void readAveragePool(tosa::AvgPool2dOp op);
-  void readArgument(linalg::LinalgOp op, BlockArgument argument);
-  void readLinalg(linalg::LinalgOp op, OpResult result);
-  void readWindow(linalg::LinalgOp op, Value summand, const Access &loops,
-                  const Size &size);
-
-  Graph &graph;
-  Space &space;
-  SizeAnalysis &sizes;
-  Node &node;
-};
-} // namespace mlir::norm::raising
 
 void Reader::define(NodeKind kind, ArrayRef<Node *> operands, double number) {
   if (llvm::is_contained(operands, nullptr))
@@ -417,8 +373,7 @@ void Reader::readReduceSum(tosa::ReduceSumOp op) {
 void Reader::readAveragePool(tosa::AvgPool2dOp op) {
   // The op's own padding would lower the divisor at the edges.
   ArrayRef<int64_t> kernel = op.getKernel();
-  if (llvm::count(op.getPad(), 0) != 4 ||
-      llvm::count(op.getStride(), 1) != 2 ||
+  if (llvm::count(op.getPad(), 0) != 4 || llvm::count(op.getStride(), 1) != 2 ||
       llvm::count(kernel, 1) != 1)
     return;
   int64_t axis = kernel.front() == 1 ? 2 : 1, size = kernel[axis - 1];
@@ -430,142 +385,6 @@ void Reader::readAveragePool(tosa::AvgPool2dOp op) {
   window->bound = access[axis];
   window->count = {size};
   define(NodeKind::Copy, scale(window, 1 / static_cast<double>(size)));
-}
-
-//===----------------------------------------------------------------------===//
-// Linalg
-//===----------------------------------------------------------------------===//
-
-/// Returns the loops that `expr` adds up, other than those of extent 1.
-static FailureOr<SmallVector<unsigned>> getAddedLoops(AffineExpr expr,
-                                                      ArrayRef<Size> extents) {
-  SmallVector<unsigned> loops;
-  bool isSum = true;
-  expr.walk([&](AffineExpr part) {
-    if (auto loop = dyn_cast<AffineDimExpr>(part)) {
-      if (!extents[loop.getPosition()].isOne())
-        loops.push_back(loop.getPosition());
-    } else {
-      isSum &= part.getKind() == AffineExprKind::Add || part == 0;
-    }
-  });
-  if (!isSum)
-    return failure();
-  return loops;
-}
-
-void Reader::readArgument(linalg::LinalgOp op, BlockArgument argument) {
-  OpOperand &operand = op->getOpOperand(argument.getArgNumber());
-  Access access;
-  for (auto [axis, expr] :
-       llvm::enumerate(op.getMatchingIndexingMap(&operand).getResults())) {
-    if (auto loop = dyn_cast<AffineDimExpr>(expr))
-      access.push_back(node.access[loop.getPosition()]);
-    else if (expr == 0 && sizes.getExtent(operand.get(), axis).isOne())
-      access.emplace_back();
-    else
-      return;
-  }
-  copy(operand.get(), access);
-}
-
-/// Reads a pooling along one axis, whose only reduction has `size` points.
-void Reader::readWindow(linalg::LinalgOp op, Value summand, const Access &loops,
-                        const Size &size) {
-  OpOperand &input =
-      op->getOpOperand(cast<BlockArgument>(summand).getArgNumber());
-  SmallVector<Size> extents = getLoopExtents(sizes, op);
-  Access access;
-  Position offset = std::exchange(node.bound, {});
-  for (auto [axis, expr] :
-       llvm::enumerate(op.getMatchingIndexingMap(&input).getResults())) {
-    FailureOr<SmallVector<unsigned>> added = getAddedLoops(expr, extents);
-    if (failed(added))
-      return;
-    Size extent = sizes.getExtent(input.get(), axis);
-    Access parts = llvm::map_to_vector<4>(
-        *added, [&](unsigned loop) { return loops[loop]; });
-    if (auto *found = llvm::find(parts, offset); found != parts.end()) {
-      parts.erase(found);
-      if (parts.size() > 1 || !node.bound.empty())
-        return;
-      node.centre = flatten(parts);
-      access.push_back(node.bound = space.create(extent));
-    } else if (parts.size() <= 1 &&
-               (isa<AffineDimExpr>(expr) ||
-                extent == (parts.empty() ? Size() : extents[added->front()]))) {
-      access.push_back(flatten(parts));
-    } else {
-      return;
-    }
-  }
-  if (offset.size() == 1 && size.isStatic() && !node.bound.empty())
-    define(NodeKind::Window, graph.get(input.get(), access));
-}
-
-static bool isZero(Value init) {
-  // The bound only matters for a cycle.
-  for (unsigned steps = 0; steps < 16; ++steps) {
-    Operation *op = init.getDefiningOp();
-    if (auto generic = dyn_cast_or_null<linalg::GenericOp>(op);
-        generic && generic.getNumReductionLoops() == 0 &&
-        generic.getIndexingMapsArray().back().isPermutation() &&
-        generic->getNumResults() == 1)
-      init = generic.getBody()->back().getOperand(0);
-    else if (isa_and_nonnull<linalg::FillOp, linalg::BroadcastOp,
-                             tensor::SplatOp, tensor::CastOp,
-                             tensor::ExpandShapeOp, tensor::CollapseShapeOp>(
-                 op))
-      init = op->getOperand(0);
-    else
-      break;
-  }
-  return matchPattern(init, m_AnyZeroFloat());
-}
-
-void Reader::readLinalg(linalg::LinalgOp op, OpResult result) {
-  SmallVector<Size> extents = getLoopExtents(sizes, op);
-  Access loops(extents.size());
-  llvm::SmallBitVector kept(extents.size());
-  for (auto [axis, expr] :
-       llvm::enumerate(op.getIndexingMapMatchingResult(result).getResults())) {
-    auto loop = dyn_cast<AffineDimExpr>(expr);
-    if (loop ? kept.test(loop.getPosition())
-             : expr != 0 || !sizes.getExtent(result, axis).isOne())
-      return;
-    if (loop) {
-      kept.set(loop.getPosition());
-      loops[loop.getPosition()] = node.access[axis];
-    }
-  }
-  for (auto [loop, kind] : llvm::enumerate(op.getIteratorTypesArray())) {
-    if (kept.test(loop) || extents[loop].isOne())
-      continue;
-    std::optional<Size> count = multiply(node.count, extents[loop]);
-    if (kind != utils::IteratorType::reduction || !count)
-      return;
-    node.count = *count;
-    loops[loop] = space.create(extents[loop]);
-    llvm::append_range(node.bound, loops[loop]);
-  }
-
-  OpOperand *init = op.getDpsInitOperand(result.getResultNumber());
-  Value yielded = op.getBlock()->back().getOperand(result.getResultNumber());
-  if (node.bound.empty())
-    return define(NodeKind::Copy, getScalar(graph, op, yielded, loops));
-
-  Value partial = op.getMatchingBlockArgument(init);
-  auto add = yielded.getDefiningOp<arith::AddFOp>();
-  if (!add || !llvm::is_contained(add->getOperands(), partial))
-    return;
-  Value summand = add->getOperand(add.getLhs() == partial ? 1 : 0);
-  node.startsFromZero = isZero(init->get());
-  auto argument = dyn_cast<BlockArgument>(summand);
-  if (argument && argument.getOwner() == op.getBlock() &&
-      !op.getMatchingIndexingMap(&op->getOpOperand(argument.getArgNumber()))
-           .isProjectedPermutation(/*allowZeroInResults=*/true))
-    return readWindow(op, summand, loops, node.count);
-  define(NodeKind::Sum, getScalar(graph, op, summand, loops));
 }
 
 //===----------------------------------------------------------------------===//

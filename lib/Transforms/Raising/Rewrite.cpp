@@ -8,6 +8,7 @@
 #include "Transforms/Raising/Rewrite.h"
 #include "NormDialect/Dialect/NormOps.h"
 #include "Support/Expr.h"
+#include "Transforms/Order.h"
 #include "Transforms/Raising/SideResults.h"
 #include "Transforms/Raising/Tensors.h"
 #include "Transforms/Reshapes.h"
@@ -234,7 +235,7 @@ static void hoist(ArrayRef<Operation *> ops) {
       for (Value operand : nested->getOperands())
         if (Operation *source = operand.getDefiningOp();
             source && source->getBlock() == op->getBlock() &&
-            (!latest || latest->isBeforeInBlock(source)))
+            (!latest || precedes(latest, source)))
           latest = source;
     });
     if (latest)
@@ -315,7 +316,7 @@ Operation *BlockRewriter::replace(Match &match, const Form &form) {
     suspects.insert(statistic.getDefiningOp());
     statistic.replaceUsesWithIf(value, [&](OpOperand &use) {
       Operation *user = facts.block->findAncestorOpInBlock(*use.getOwner());
-      return !user || source->isBeforeInBlock(user);
+      return !user || precedes(source, user);
     });
   }
   return op;

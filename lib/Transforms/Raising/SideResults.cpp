@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Transforms/Raising/SideResults.h"
+#include "Transforms/Order.h"
 #include "Transforms/Raising/Tensors.h"
 
 #include <cmath>
@@ -16,7 +17,7 @@ using namespace mlir::norm::raising;
 
 /// How many values after a statistic are tried as its running average.
 static constexpr size_t kMaxCandidates = 24;
-static constexpr unsigned kMaxDepth = 6;
+static constexpr unsigned kMaxAverageDepth = 6;
 /// How far the weights of an average may be from their ideal: a few roundings
 /// to f32.
 static constexpr double kWeightTolerance = 0x1p-22;
@@ -44,12 +45,12 @@ static LogicalResult addTerms(Match &match, Node *node, Node *statistic,
     return success();
   }
   Node *operation = graph.stripRoundings(node);
-  if (depth < kMaxDepth && operation->kind == NodeKind::Add)
+  if (depth < kMaxAverageDepth && operation->kind == NodeKind::Add)
     return success(llvm::all_of(operation->operands, [&](Node *operand) {
       return succeeded(
           addTerms(match, operand, statistic, weight, depth + 1, sum));
     }));
-  if (depth < kMaxDepth && operation->kind == NodeKind::Mul) {
+  if (depth < kMaxAverageDepth && operation->kind == NodeKind::Mul) {
     Size count = *graph.space.getExtent(match.getReduced());
     for (unsigned index : {0, 1}) {
       Node *factor = operation->operands[index];
@@ -77,8 +78,7 @@ static bool isAvailable(Match &match, Node *node) {
   Node *source = getViews(*match.graph, node).back();
   Operation *op = getTensorOp(source->value);
   Operation *output = getTensorOp(match.output->value);
-  return !op || op->getBlock() != output->getBlock() ||
-         op->isBeforeInBlock(output);
+  return !op || op->getBlock() != output->getBlock() || precedes(op, output);
 }
 
 static std::optional<WeightedSum> findAverage(Match &match,

@@ -20,7 +20,7 @@ using namespace mlir::norm;
 using namespace mlir::norm::raising;
 
 /// Bounds the stack, and ends a cycle. Asking in program order stays far below.
-static constexpr unsigned kMaxDepth = 64;
+static constexpr unsigned kMaxTraceDepth = 64;
 /// Repeated squaring would otherwise fill the memory.
 static constexpr size_t kMaxSymbols = 8;
 /// An extent is taken to survive a cast to an integer of this many bits.
@@ -54,7 +54,7 @@ Size SizeAnalysis::get(Source source) {
     return found->second;
   std::optional<Size> size;
   if (auto result = dyn_cast<OpResult>(source.first);
-      result && depth < kMaxDepth) {
+      result && depth < kMaxTraceDepth) {
     ++depth;
     size = source.second == kNoAxis ? deriveNumber(result.getOwner())
                                     : deriveExtent(result, source.second);
@@ -119,7 +119,8 @@ std::optional<Size> SizeAnalysis::deriveExtent(OpResult tensor, int64_t axis) {
     return getExtent(op->getOperand(0), inputAxis);
   };
 
-  if (OpTrait::hasElementwiseMappableTraits(op) || isa<tosa::CastOp, tosa::MulOp, tosa::NegateOp>(op) ||
+  if (OpTrait::hasElementwiseMappableTraits(op) ||
+      isa<tosa::CastOp, tosa::MulOp, tosa::NegateOp>(op) ||
       op->hasTrait<OpTrait::tosa::TosaElementwiseOperator>()) {
     // TOSA broadcasts an extent of 1, so the others must be known to agree.
     Result size;

@@ -27,7 +27,6 @@ ALTERNATIVES = [
     ["tosa.rsqrt", "tosa.reciprocal", "tosa.abs"],
     ['"parallel"', '"reduction"'],
     ["%in0", "%in1", "%out"],
-    ["d0", "d1", "d2", "0"],
 ]
 SEPARATOR = "\n// -----\n"
 BATCH = 100
@@ -45,6 +44,11 @@ def swap_word(rng, text):
     words = rng.choice(ALTERNATIVES)
     pattern = r"(?<![\w%.])(" + "|".join(map(re.escape, words)) + r")(?![\w.:])"
     return replace_one(rng, text, pattern, words)
+
+
+def swap_dimension(rng, text):
+    pattern = r"\b(d\d|0)(?=(, \w+)*\)>)"
+    return replace_one(rng, text, pattern, ["d0", "d1", "d2", "0"])
 
 
 def swap_operand(rng, text):
@@ -81,7 +85,7 @@ def make_unreachable(rng, text):
     return swap_operand(rng, text[: head.end()] + loop + text[head.end() :])
 
 
-MUTATIONS = [swap_word, swap_operand, swap_number] * 3
+MUTATIONS = [swap_word, swap_dimension, swap_operand, swap_number] * 3
 MUTATIONS += [swap_extent, swap_extent, swap_type, make_unreachable]
 
 
