@@ -42,7 +42,7 @@ SOURCES = $(shell find bench bundle examples include lib python runtime test too
                        -name '*.cpp' -o -name '*.c' -o -name '*.cu' -o -name '*.h')
 
 .PHONY: all demo test test-subproject fuzz install bench dist docs format lint lint-format lint-tidy \
-        wheel test-python test-torch-models lint-python clean packages configure venv cuda
+        test-models wheel test-python test-torch-models lint-python clean packages configure venv cuda
 .NOTPARALLEL:
 
 all: configure
@@ -69,6 +69,18 @@ test-python: wheel
 
 test-torch-models: wheel
 	$(TEST_WHEEL) requirements/torch-models.txt test_models.py $(PYTEST_ARGS)
+
+test-models: configure build/models/venv/.installed
+	$(BUILD) --target norm-opt norm-run
+	build/models/venv/bin/python -m models count
+	build/models/venv/bin/python -m models verify
+	build/models/venv/bin/python -m models scale
+
+build/models/venv/.installed: requirements/models.txt | packages
+	@echo "Installing $< into build/models/venv"
+	$(PYTHON) -m venv build/models/venv
+	build/models/venv/bin/pip install -q --disable-pip-version-check -r $<
+	@touch $@
 
 fuzz: all venv
 	$(VENV)/lit -sv -D fuzz_seconds=$(FUZZ_SECONDS) build/test/Fuzz

@@ -12,7 +12,7 @@ from torch_mlir.compiler_utils import TorchMlirCompilerError
 
 from . import zoo
 from .export import DIALECTS, Function, Model, export, producer, to_text
-from .tools import run
+from .tools import Run, run
 
 # The largest difference from PyTorch, as a share of the largest output. Both
 # sides compute in f32, and sum in different orders.
@@ -111,6 +111,19 @@ def _repeat(program: Path, times: int) -> Path:
     return Path(f"{path}.tmp").rename(path)
 
 
+def _measure(program: Path) -> Run:
+    """Returns the passes' time, less that to read and write, and the peak memory."""
+
+    def fastest(*passes: str) -> Run:
+        options = ["--mlir-disable-threading", *passes, "-o", "/dev/null"]
+        runs = [run("norm-opt", program, *options) for _ in range(SCALING_REPEATS)]
+        return min(runs, key=lambda each: each.seconds)
+
+    cost = fastest("--norm-raise=statistics", "--norm-fuse")
+    cost.seconds -= fastest().seconds
+    return cost
+
+
 def scale(directory: Path) -> bool:
     """Times raising and fusion of a Llama, and of ten of them in a row."""
     stack = Function(
@@ -127,19 +140,13 @@ def scale(directory: Path) -> bool:
     passed = True
     for dialect in DIALECTS:
         program = _export_once(directory / f"stack-{dialect}.mlir", model, dialect, 1)
-        costs = []
-        for times in (1, 10):
-            options = [str(_repeat(program, times)), "--mlir-disable-threading"]
-            options += ["--norm-raise=statistics", "--norm-fuse", "-o", "/dev/null"]
-            runs = [run("norm-opt", *options) for _ in range(SCALING_REPEATS)]
-            best = min(runs, key=lambda each: each.seconds)
-            costs.append(best)
+        small, large = (_measure(_repeat(program, times)) for times in (1, 10))
+        for layers, cost in ((32, small), (320, large)):
             print(
-                f"{32 * times} layers in {dialect}: raised {best.raised()}, "
-                f"{best.seconds:.2f} s, {best.megabytes:.0f} MB",
+                f"{layers} layers in {dialect}: raised {cost.raised()}, "
+                f"{cost.seconds:.3f} s, {cost.megabytes:.0f} MB",
                 flush=True,
             )
-        small, large = costs
         passed &= small.seconds < 2 and large.seconds <= 12 * small.seconds
         passed &= large.megabytes <= 12 * small.megabytes
     return passed

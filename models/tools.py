@@ -1,11 +1,11 @@
 """Runs the project's tools."""
 
-import os
 import re
+import resource
 import subprocess
+import sys
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryFile
 
 ROOT = Path(__file__).parent.parent
 
@@ -25,13 +25,18 @@ class Run:
 
 
 def run(tool: str, *arguments: str | Path) -> Run:
-    with TemporaryFile("w+") as log:
-        command = [ROOT / "build" / "bin" / tool, *arguments]
-        child = subprocess.Popen(command, stdout=log, stderr=log)
-        _, status, usage = os.wait4(child.pid, 0)
-        child.returncode = os.waitstatus_to_exitcode(status)
-        log.seek(0)
-        output = log.read()
-    if child.returncode:
-        raise SystemExit(f"{tool} failed:\n{output[-2000:]}")
-    return Run(output, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+    # A child's peak memory starts at its parent's, which has PyTorch loaded.
+    # So a small process in between, this file, does the measuring.
+    command = [sys.executable, "-I", __file__, ROOT / "build/bin" / tool, *arguments]
+    done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode:
+        raise SystemExit(f"{tool} failed:\n{done.stderr[-2000:]}")
+    seconds, kilobytes = map(float, done.stdout.split())
+    return Run(done.stderr, seconds, kilobytes / 1024)
+
+
+if __name__ == "__main__":
+    status = subprocess.call(sys.argv[1:], stdout=sys.stderr)
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss)
+    sys.exit(status != 0)
