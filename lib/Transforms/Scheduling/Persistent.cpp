@@ -111,6 +111,8 @@ static constexpr int64_t kMaxKeptRegisters = 48;
 static constexpr int64_t kRetainedBytes = int64_t{22} << 20;
 /// What the memory could have moved while the grid merges its statistics.
 static constexpr int64_t kBarrierBytes = int64_t{12} << 20;
+/// A round that holds less than this is mostly barrier.
+static constexpr int64_t kMinRoundBytes = int64_t{4} << 20;
 /// A second kernel wins back its launch on this much.
 static constexpr int64_t kMinSequelBytes = int64_t{96} << 20;
 /// This share of the multiprocessors can draw all the bandwidth.
@@ -204,8 +206,15 @@ void GridPlanner::consider(Tiling tiling, int64_t units,
                            int64_t groupsPerUnit) {
   if (getTilesPerUnit(structure, tiling) == 0)
     return;
+  int64_t unitBytes =
+      structure.getExtent(getOtherDims({}, structure.extents.size()))
+          .getFactor() /
+      units * heldBytes;
   for (int64_t abreast : llvm::reverse(llvm::seq_inclusive<int64_t>(
            1, std::min(units, chip.getMultiprocessors())))) {
+    // Many small groups would spend their time at the barriers.
+    if (units > 2 * abreast && unitBytes * abreast < kMinRoundBytes)
+      break;
     Plan chosen = plan(tiling, kGridLoads, abreast);
     double cost = getCost(chosen, units);
     if (best && cost >= bestCost)
