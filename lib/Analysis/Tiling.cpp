@@ -94,7 +94,9 @@ int64_t norm::getStaticSharedBytes(const Structure &structure,
   if (tiling.columns)
     return getColumnSharedBytes(structure, tiling);
   // A partial result and a count for each warp, in f64 at most.
-  return tiling.getBlockThreads() / kWarpSize * (structure.getNumPartialValues() + 1) * sizeof(double) + kVectorBytes;
+  return tiling.getBlockThreads() / kWarpSize *
+             (structure.getNumPartialValues() + 1) * sizeof(double) +
+         kVectorBytes;
 }
 
 int64_t norm::getTilesPerUnit(const Structure &structure,
@@ -126,7 +128,8 @@ static std::string findGridMisfit(const Structure &structure,
   int64_t own = grid.getKept() + grid.getStashed() + grid.getCached();
   if (grid.getCached() > 0 && own * grid.getParts() >= tiles)
     return "'cached' leaves no tile to the second kernel";
-  int64_t bytes = getStaticSharedBytes(structure, tiling) + grid.getStashed() * getStashBytesPerTile(structure, tiling);
+  int64_t bytes = getStaticSharedBytes(structure, tiling) +
+                  grid.getStashed() * getStashBytesPerTile(structure, tiling);
   if (bytes > kMaxSharedBytes)
     return formatv("it needs {0} bytes of shared memory, and {1} are available",
                    bytes, kMaxSharedBytes);

@@ -137,7 +137,8 @@ static int64_t getFlags(gpu::LaunchFuncOp op) {
     flags |= Kernel::kClusters;
   if (op->hasAttr(HostDialect::kCooperativeAttrName))
     flags |= Kernel::kCooperative;
-  if (auto ran = op->getAttrOfType<BoolAttr>(HostDialect::kAfterCooperativeAttrName))
+  if (auto ran =
+          op->getAttrOfType<BoolAttr>(HostDialect::kAfterCooperativeAttrName))
     flags |= ran.getValue() ? Kernel::kSequel : Kernel::kFallback;
   if (op->hasAttr(HostDialect::kDependentAttrName))
     flags |= Kernel::kDependent;

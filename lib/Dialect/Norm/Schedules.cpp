@@ -121,8 +121,8 @@ LogicalResult GridScheduleAttr::verify(ErrorEmitter error, int64_t lanes,
                                        int64_t vectors, int64_t threads,
                                        int64_t rows, int64_t parts,
                                        int64_t units, int64_t kept,
-                                       int64_t stashed, int64_t cached, bool columns,
-                                       bool evict, bool remerge) {
+                                       int64_t stashed, int64_t cached,
+                                       bool columns, bool evict, bool remerge) {
   if (cached != 0 && remerge)
     return error() << "'cached' and 'remerge' exclude each other";
   return failure(

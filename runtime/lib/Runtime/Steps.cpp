@@ -52,7 +52,8 @@ NormStatus normrt::normrt_launch(Frame *frame, const Launch *launch) {
   static constexpr int64_t kMaxBlock[] = {1024, 1024, 64};
   if (launch->flags & Kernel::kCooperative)
     frame->declinedLaunch = false;
-  if (launch->flags & (frame->declinedLaunch ? Kernel::kSequel : Kernel::kFallback))
+  if (launch->flags &
+      (frame->declinedLaunch ? Kernel::kSequel : Kernel::kFallback))
     return NORM_SUCCESS;
   if (launch->grid[0] == 0 || launch->grid[1] == 0 || launch->grid[2] == 0)
     return NORM_SUCCESS;

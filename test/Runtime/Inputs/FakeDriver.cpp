@@ -289,7 +289,8 @@ Result cuFuncSetAttribute(void *handle, int attribute, int value) {
   return give(&function.maxSharedBytes, value);
 }
 
-Result cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, void *, int, size_t) {
+Result cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, void *, int,
+                                                   size_t) {
   MAY_FAIL();
   return give(blocks, 1);
 }
