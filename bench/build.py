@@ -79,9 +79,12 @@ class Builder:
         text = programs.to_mlir(
             workload, forced.get(False), library.FUNCTION, forced.get(True)
         )
+        return self.program(text, f"--target={self._target}")
+
+    def program(self, text: str, *flags: str) -> Future[Path]:
         source = self._directory / f"workload{next(self._numbers)}.mlir"
         source.write_text(text)
-        command = [self._compiler, str(source), f"--target={self._target}"]
+        command = [self._compiler, str(source), *flags]
         return self._pool.submit(_run, command, source.with_suffix(".so"))
 
     def close(self) -> None:

@@ -72,6 +72,8 @@ if "ptxas" in features and (major := compute_capability()) and major >= 8:
     features.add("gpu")
     if major >= 9:
         features.add("sm_90")
+    if major == 9:
+        features.add("sm_90a")
 if lit_config.params.get("require_gpu") and "gpu" not in features:
     lit_config.fatal(
         "these tests need an NVIDIA GPU (sm_80 or later) and ptxas, "

@@ -1,6 +1,8 @@
 norm_add_library(NormAnalysis
+  FusedProduct.cpp
   Layout.cpp
   MatmulForm.cpp
+  ProductTiling.cpp
   Structure.cpp
   Tiling.cpp
 

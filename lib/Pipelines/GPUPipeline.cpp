@@ -24,7 +24,7 @@ void norm::buildSchedulingPipeline(OpPassManager &pm,
       {options.chip, options.schedule, options.remarks}));
   pm.addPass(createNormInsertCopiesPass());
   pm.addPass(createNormSelectSchedulePass(
-      {options.chip, options.schedule, options.remarks}));
+      {options.chip, options.schedule, options.remarks, options.fuse}));
 }
 
 void norm::buildNormToGPUPipeline(OpPassManager &pm,

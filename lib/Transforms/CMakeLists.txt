@@ -32,6 +32,7 @@ norm_add_library(NormTransforms
   Scheduling/Candidates.cpp
   Scheduling/Heuristics.cpp
   Scheduling/Persistent.cpp
+  Scheduling/ProductModel.cpp
   SelectSchedule.cpp
   SplitProducts.cpp
   SplitSums.cpp

@@ -17,7 +17,10 @@ inline constexpr StringLiteral kScheduleNames[] = {"subwarp", "warp",   "block",
                                                    "cluster", "stream", "slab",
                                                    "split",   "sweep",  "grid"};
 
-/// Returns one of `kScheduleNames`, or "pointwise".
+/// Can be asked for like those, but only sm_90a has it.
+inline constexpr StringLiteral kProductScheduleName = "product";
+
+/// Returns one of `kScheduleNames`, "product" or "pointwise".
 StringRef getScheduleName(Attribute schedule);
 
 } // namespace mlir::norm

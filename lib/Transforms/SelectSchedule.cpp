@@ -11,6 +11,7 @@
 #include "Transforms/Order.h"
 #include "Transforms/ScheduleNames.h"
 #include "Transforms/Scheduling/Heuristics.h"
+#include "Transforms/Scheduling/ProductModel.h"
 #include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
@@ -39,30 +40,59 @@ struct SelectSchedulePass
 
   void runOnOperation() override;
   LogicalResult select(GenericOp op, const Chip &target);
+  Attribute choose(const Structure &structure, const Chip &target);
+  void explainProduct(GenericOp op);
+
+  /// For each plain product that a norm reads, why it is fused or not.
+  DenseMap<Operation *, std::string> reasons;
 };
 } // namespace
 
-LogicalResult SelectSchedulePass::select(GenericOp op, const Chip &target) {
-  if (getPlainProduct(op)) {
-    if (remarks)
-      emitRemark(op.getLoc(), "the matrix product calls cuBLASLt");
-    return success();
+Attribute SelectSchedulePass::choose(const Structure &structure,
+                                     const Chip &target) {
+  bool isNamed = !schedule.empty() && !structure.statistics.empty();
+  bool wantsProduct = schedule == kProductScheduleName;
+  if (isNamed && !wantsProduct)
+    if (Attribute named = chooseSchedule(structure, target, schedule))
+      return named;
+
+  Attribute chosen = chooseSchedule(structure, target);
+  if (GenericOp product = FusedProduct::findProduct(structure.op);
+      product && fuseProducts && !structure.statistics.empty()) {
+    ProductChoice choice =
+        chooseProductSchedule(structure, target, chosen, wantsProduct);
+    reasons[product] = choice.reason;
+    if (choice.schedule)
+      chosen = choice.schedule;
   }
+  if (isNamed && getScheduleName(chosen) != schedule)
+    emitRemark(structure.op->getLoc())
+        << "no '" << schedule << "' schedule fits this op "
+        << "on " << chip << ", so it gets the default";
+  return chosen;
+}
+
+void SelectSchedulePass::explainProduct(GenericOp op) {
+  InFlightDiagnostic remark = emitRemark(op.getLoc(), "the matrix product ");
+  remark << (isFusedIntoUser(op) ? "is computed in the norm's kernel"
+                                 : "calls cuBLASLt");
+  if (std::string reason = reasons.lookup(op); !reason.empty())
+    remark << ": " << reason;
+}
+
+LogicalResult SelectSchedulePass::select(GenericOp op, const Chip &target) {
+  if (getPlainProduct(op))
+    return success();
   FailureOr<Structure> structure = Structure::analyse(op);
   if (failed(structure))
     return failure();
 
   Attribute chosen = op->getAttr(NormDialect::kScheduleAttrName);
-  if (!chosen && !schedule.empty() && !structure->statistics.empty()) {
-    chosen = chooseSchedule(*structure, target, schedule);
-    if (!chosen)
-      emitRemark(op.getLoc())
-          << "no '" << schedule << "' schedule fits this op "
-          << "on " << chip << ", so it gets the default";
-  }
   if (!chosen)
-    chosen = chooseSchedule(*structure, target);
-  if (failed(verifyFit(*structure, chosen, target)))
+    chosen = choose(*structure, target);
+  auto fused = dyn_cast<ProductScheduleAttr>(chosen);
+  if (fused ? !matchSchedule(*structure, fused, target)
+            : failed(verifyFit(*structure, chosen, target)))
     return failure();
 
   op->setAttr(NormDialect::kScheduleAttrName, chosen);
@@ -79,13 +109,21 @@ void SelectSchedulePass::runOnOperation() {
   FailureOr<Chip> target = Chip::parse(chip, loc);
   if (failed(target))
     return signalPassFailure();
-  if (!schedule.empty() && !llvm::is_contained(kScheduleNames, schedule)) {
+  if (!schedule.empty() && schedule != kProductScheduleName &&
+      !llvm::is_contained(kScheduleNames, schedule)) {
     emitError(loc) << "unknown schedule '" << schedule << "'; expected one of "
-                   << llvm::join(ArrayRef(kScheduleNames), ", ");
+                   << llvm::join(ArrayRef(kScheduleNames), ", ") << ", "
+                   << kProductScheduleName;
     return signalPassFailure();
   }
   getOperation()->walk([&](GenericOp op) {
     if (failed(select(op, *target)))
       signalPassFailure();
   });
+  if (remarks)
+    getOperation()->walk([&](GenericOp op) {
+      if (getPlainProduct(op))
+        explainProduct(op);
+    });
+  reasons.clear();
 }

@@ -34,7 +34,8 @@ public:
   SimulatorTarget();
 
   std::string getName() const override { return "simulator"; }
-  StringRef getChip() const override { return "sm_90a"; }
+  /// Not sm_90a, whose tensor cores and copy engine are not simulated.
+  StringRef getChip() const override { return "sm_90"; }
   FailureOr<std::unique_ptr<Executable>>
   compile(ModuleOp module, const CompileOptions &options) override;
 

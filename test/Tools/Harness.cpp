@@ -50,6 +50,10 @@ SmallVector<CompileOptions> test::getForcedVariants(StringRef chip) {
     variants.emplace_back().target = chip;
     variants.back().schedule = name;
   }
+  if (chip == "sm_90a") {
+    variants.emplace_back().target = chip;
+    variants.back().schedule = kProductScheduleName;
+  }
   return variants;
 }
 

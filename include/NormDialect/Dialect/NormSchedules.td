@@ -9,6 +9,7 @@
 #define NORMDIALECT_DIALECT_NORMSCHEDULES_TD
 
 include "NormDialect/Dialect/NormBase.td"
+include "NormDialect/Dialect/NormProductSchedule.td"
 include "mlir/IR/AttrTypeBase.td"
 
 // Every schedule has blocks of `rows` times `threads` threads, each of which

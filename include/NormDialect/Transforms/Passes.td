@@ -162,9 +162,11 @@ def NormSelectSchedulePass : Pass<"norm-select-schedule"> {
     Option<"chip", "chip", "std::string", [{"sm_90a"}], "The target GPU">,
     Option<"schedule", "schedule", "std::string", "",
            "Use this kind wherever it fits: subwarp, warp, block, cluster, "
-           "stream, slab, split, sweep or grid">,
+           "stream, slab, split, sweep, grid or product">,
     Option<"remarks", "remarks", "bool", "false",
-           "Say in remarks what was chosen">
+           "Say in remarks what was chosen">,
+    Option<"fuseProducts", "fuse-products", "bool", "true",
+           "Let a norm's kernel compute the matrix product that it reads">
   ];
 }
 

@@ -7,5 +7,6 @@ norm_add_library(NormKernelToNVVM
   LINK NormKernelDialect
   MLIR MLIRArithToLLVM MLIRArithTransforms MLIRControlFlowToLLVM
        MLIRGPUToNVVMTransforms MLIRGPUTransforms MLIRIndexToLLVM MLIRMathToLLVM
-       MLIRMathTransforms MLIRMemRefToLLVM MLIRNVVMDialect MLIRReconcileUnrealizedCasts
+       MLIRMathTransforms MLIRMemRefToLLVM MLIRNVVMDialect MLIRNVVMToLLVM
+       MLIRReconcileUnrealizedCasts
        MLIRSCFToControlFlow MLIRUBToLLVM MLIRVectorToLLVM)

@@ -16,6 +16,7 @@
 #include "mlir/Conversion/LLVMCommon/TypeConverter.h"
 #include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
 #include "mlir/Conversion/MemRefToLLVM/MemRefToLLVM.h"
+#include "mlir/Conversion/NVVMToLLVM/NVVMToLLVM.h"
 #include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
 #include "mlir/Conversion/UBToLLVM/UBToLLVM.h"
 #include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVM.h"
@@ -41,6 +42,7 @@ namespace mlir::norm {
 static LogicalResult expand(Operation *module) {
   RewritePatternSet patterns(module->getContext());
   populateGpuShufflePatterns(patterns);
+  populateNVVMToLLVMConversionPatterns(patterns);
   arith::populateCeilFloorDivExpandOpsPatterns(patterns);
   math::populateExpansionPatterns(patterns, {"clampf"});
   if (failed(applyPatternsGreedily(module, std::move(patterns))))
@@ -104,12 +106,31 @@ static LogicalResult convertToLLVM(gpu::GPUFuncOp function) {
   return applyFullConversion(function, target, std::move(patterns));
 }
 
+/// Gives a converted kernel back the parameters that `before` says it takes by
+/// value. As grid constants, the copy engine can read them where they lie.
+static void restoreByValue(LLVM::LLVMFuncOp function, ArrayAttr before) {
+  StringRef name = LLVM::LLVMDialect::getByValAttrName();
+  for (auto [index, attrs] :
+       llvm::enumerate(before.getAsRange<DictionaryAttr>())) {
+    if (!attrs.contains(name))
+      continue;
+    function.setArgAttr(index, name, attrs.get(name));
+    function.setArgAttr(index, NVVM::NVVMDialect::getGridConstantAttrName(),
+                        UnitAttr::get(function.getContext()));
+  }
+}
+
 static LogicalResult lower(gpu::GPUModuleOp module) {
   if (failed(expand(module)))
     return failure();
-  for (auto function : llvm::to_vector(module.getOps<gpu::GPUFuncOp>()))
+  for (auto function : llvm::to_vector(module.getOps<gpu::GPUFuncOp>())) {
+    StringAttr name = function.getNameAttr();
+    ArrayAttr attrs = function.getArgAttrsAttr();
     if (failed(convertToLLVM(function)))
       return failure();
+    if (attrs)
+      restoreByValue(module.lookupSymbol<LLVM::LLVMFuncOp>(name), attrs);
+  }
 
   // Upstream makes dynamic shared memory internal, and so an array of one byte.
   for (auto global : module.getOps<LLVM::GlobalOp>())

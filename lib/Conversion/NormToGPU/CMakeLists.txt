@@ -14,6 +14,12 @@ norm_add_library(NormToGPU
   PartialTable.cpp
   Parts.cpp
   Phases.cpp
+  Product/Consumer.cpp
+  Product/Hopper.cpp
+  Product/MainLoop.cpp
+  Product/Producers.cpp
+  Product/ProductBlock.cpp
+  Product/ProductKernel.cpp
   RowMapping.cpp
   Site.cpp
   Split.cpp
@@ -23,4 +29,5 @@ norm_add_library(NormToGPU
   Windows.cpp
 
   LINK NormAnalysis NormCollectives NormHostDialect NormKernelDialect NormTransforms
-  MLIR MLIRBufferizationDialect MLIRGPUDialect MLIRMemRefDialect MLIRTransforms)
+  MLIR MLIRBufferizationDialect MLIRGPUDialect MLIRMemRefDialect
+       MLIRNVVMDialect MLIRTransforms)

@@ -29,8 +29,13 @@ LogicalResult emitSweep(KernelTarget &target, const BoundOp &op,
 LogicalResult emitGrid(KernelTarget &target, BoundOp &op,
                        GridScheduleAttr schedule);
 
-/// Calls the library for an op that is only `dot`, and returns its result.
-Value emitMatmul(Host &host, DotOp dot, const Chip &chip);
+/// Calls the library for an op that is only `dot`, and returns its result. That
+/// holds anything if there is a `condition` and it is false.
+Value emitMatmul(Host &host, DotOp dot, const Chip &chip, Expr condition = {});
+
+/// Returns `operand` as a memref of `rows` by contiguous `columns`.
+Value viewAsMatrix(Host &host, const Operand &operand, const Dims &rows,
+                   const Dims &columns, const Product &rowStride);
 
 } // namespace mlir::norm
 

@@ -20,40 +20,64 @@ static int64_t getScratchBytes(const Chip &chip) {
   return int64_t{chip.version < 90 ? 4 : 32} << 20;
 }
 
-/// Returns `operand` as a strided memref with one axis for each of `axes`.
-static Value viewAsMatrices(Host &host, const Operand &operand,
-                            ArrayRef<Dims> axes) {
-  auto fold = [](Expr expr) { return getAsOpFoldResult(Value(expr)); };
+static OpFoldResult fold(Expr expr) { return getAsOpFoldResult(Value(expr)); }
+
+/// Returns `operand` as a strided memref with one axis for each of `axes`. The
+/// first is empty if there is a `condition` and it is false.
+static Value view(Host &host, const Operand &operand, ArrayRef<Run> axes,
+                  Expr condition) {
   Expr offset = host.constant(0);
   for (const Product &term : operand.access.offset)
     offset = offset + host.evaluate(term);
 
   SmallVector<OpFoldResult> sizes, strides;
-  for (const Dims &dims : axes) {
-    // Only an empty operand has more than one run here.
-    Run whole = {1, 1};
-    for (const Run &run : operand.access.getRuns(dims))
-      whole = {whole.extent * run.extent, run.stride == 0 ? 1 : run.stride};
-    sizes.push_back(fold(host.evaluate(whole.extent)));
-    strides.push_back(fold(host.evaluate(whole.stride)));
+  for (const Run &axis : axes) {
+    Expr size = host.evaluate(axis.extent);
+    sizes.push_back(
+        fold(condition && sizes.empty() ? zeroUnless(condition, size) : size));
+    strides.push_back(fold(host.evaluate(axis.stride)));
   }
   return memref::ReinterpretCastOp::create(host.builder, operand.base,
                                            fold(offset), sizes, strides);
 }
 
-Value norm::emitMatmul(Host &host, DotOp dot, const Chip &chip) {
+static Run getAxis(const Access &access, const Dims &dims) {
+  // Only an empty operand has more than one run here.
+  Run whole = {1, 1};
+  for (const Run &run : access.getRuns(dims))
+    whole = {whole.extent * run.extent, run.stride == 0 ? 1 : run.stride};
+  return whole;
+}
+
+static Value viewAsMatrices(Host &host, const Operand &operand,
+                            ArrayRef<Dims> axes, Expr condition) {
+  auto runs = llvm::map_to_vector(
+      axes, [&](const Dims &dims) { return getAxis(operand.access, dims); });
+  return view(host, operand, runs, condition);
+}
+
+Value norm::viewAsMatrix(Host &host, const Operand &operand, const Dims &rows,
+                         const Dims &columns, const Product &rowStride) {
+  Run down = {getAxis(operand.access, rows).extent, rowStride};
+  return view(host, operand, {down, getAxis(operand.access, columns)},
+              /*condition=*/{});
+}
+
+Value norm::emitMatmul(Host &host, DotOp dot, const Chip &chip,
+                       Expr condition) {
   GenericOp op = dot.getParentOp();
   MatmulForm form(dot);
   SmallVector<Value> operands;
   for (auto [index, access] : llvm::enumerate(form.operands))
     operands.push_back(viewAsMatrices(host, host.bindInput(access.root, access),
-                                      form.getOperandAxes(index)));
+                                      form.getOperandAxes(index), condition));
 
   auto type = cast<RankedTensorType>(op.getType(0));
   Operand result = host.allocate(
       Access::dense(type.getElementType(), form.getResultDims(), form.extents),
       type);
-  Value out = viewAsMatrices(host, result, {form.batch, form.m, form.n});
+  Value out =
+      viewAsMatrices(host, result, {form.batch, form.m, form.n}, condition);
   Value scratch = memref::AllocOp::create(
       host.builder,
       MemRefType::get(getScratchBytes(chip), host.builder.getI8Type()));

@@ -5,8 +5,9 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Analysis/MatmulForm.h"
+#include "Analysis/ProductTiling.h"
 #include "Conversion/NormToGPU/Emitters.h"
+#include "Conversion/NormToGPU/Product/ProductKernel.h"
 #include "Dialect/Host/HostOps.h"
 #include "Dialect/Kernel/KernelOps.h"
 #include "NormDialect/Conversion/Passes.h"
@@ -14,6 +15,7 @@
 #include "Transforms/Order.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -97,6 +99,12 @@ FailureOr<SmallVector<Value>> Converter::emitProduct(Host &host, DotOp dot) {
 
 FailureOr<SmallVector<Value>> Converter::emitScheduled(Host &host,
                                                        GenericOp op) {
+  if (auto fused = op->getAttrOfType<ProductScheduleAttr>(
+          NormDialect::kScheduleAttrName)) {
+    KernelTarget target = {host, getKernels(), chip, getKernelPrefix(op),
+                           /*hasNarrowDomain=*/false};
+    return emitFusedProduct(target, op, fused);
+  }
   FailureOr<Structure> structure = Structure::analyse(op);
   if (failed(structure))
     return failure();
@@ -128,6 +136,9 @@ FailureOr<SmallVector<Value>> Converter::emitScheduled(Host &host,
 }
 
 LogicalResult Converter::convert(GenericOp op) {
+  if (isFusedIntoUser(op))
+    return success();
+  GenericOp product = FusedProduct::findProduct(op);
   Operation *before = op->getPrevNode();
   Host host(rewriter, op);
   DotOp dot = getPlainProduct(op);
@@ -144,6 +155,8 @@ LogicalResult Converter::convert(GenericOp op) {
       rewriter.eraseOp(emitted);
   }
   eraseWithDeadOperands(rewriter, op);
+  if (product && product->use_empty())
+    eraseWithDeadOperands(rewriter, product);
   return success();
 }
 

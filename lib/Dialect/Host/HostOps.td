@@ -81,7 +81,7 @@ def Host_TensorMapOp : Host_Op<"tensor_map"> {
   let summary = "Describes a matrix to the copy engine of sm_90";
   let description = [{
     The rows of `matrix` are contiguous, and aligned to 16 bytes. The engine
-    moves boxes of `box_rows` by `box_columns` elements, whose rows have 64 or
+    moves boxes of `box_rows` by `box_columns` elements, whose rows have
     128 bytes and are swizzled by as many. The result points at the map, which a
     launch passes by value. That launch must take the matrix's buffer too.
   }];

@@ -5,6 +5,7 @@ norm_add_library(NormDialect
   GradOps.cpp
   NamedOps.cpp
   NormDialect.cpp
+  ProductSchedule.cpp
   Schedules.cpp
   StructuredOps.cpp
 

@@ -2,7 +2,8 @@
 
 Every kernel must assemble without spills, a stack frame or unresolved symbols.
 It must access each large tensor 16 bytes at a time: always if the tensor's rows
-are aligned, and otherwise at least between their ends.
+are aligned, and otherwise at least between their ends. The assembler must not
+serialize the tensor cores' products, or ignore a change of the register count.
 """
 
 import argparse
@@ -84,6 +85,10 @@ def check_accesses(workload, gpu_ir, ptx):
     functions = split_kernels(gpu_ir, r"gpu\.func @(\w+)")
     kinds_seen = set()
     for name, code in split_kernels(ptx, r"\.entry (\w+)").items():
+        if "cp.async.bulk.tensor.2d.shared" in code:
+            kinds_seen.add("ld")
+        if "cp.async.bulk.tensor.2d.global" in code:
+            kinds_seen.add("st")
         large = find_large_parameters(functions[name], math.prod(workload.data_shape))
         for (parameter, kind), widths in sorted(find_access_widths(code).items()):
             if parameter not in large:
@@ -97,6 +102,7 @@ def check_accesses(workload, gpu_ir, ptx):
 
 
 def check_assembly(ptx, report):
+    yield from re.findall(r".*\bC75\d\d\b.*", report)
     kernels = split_kernels(report, r"Function properties for (\w+)")
     for name in re.findall(r"\.entry (\w+)", ptx):
         for what in ("stack frame", "spill stores", "spill loads"):

@@ -1,0 +1,266 @@
+//===- FusedProduct.cpp - A product and the norm of its rows --------------===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Analysis/FusedProduct.h"
+#include "Support/GPULimits.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+
+using namespace mlir;
+using namespace mlir::norm;
+using llvm::createStringError;
+
+/// The elements in 16 bytes, which is the copy engine's unit.
+static constexpr int64_t kUnitElements = kVectorBytes / 2;
+
+std::optional<Product> norm::getRowStride(const Access &access,
+                                          ArrayRef<int64_t> rows,
+                                          ArrayRef<int64_t> columns) {
+  SmallVector<Run> down = access.getRuns(rows);
+  SmallVector<Run> across = access.getRuns(columns);
+  if (!isHalf(access.element) || access.alignment < kVectorBytes ||
+      down.size() > 1 || across.size() != 1 || across[0].stride != 1 ||
+      access.getAlignmentAcross(columns, kUnitElements) != kUnitElements)
+    return std::nullopt;
+  int64_t width = across[0].extent.getFactor();
+  Product stride = down.empty() ? Product(width) : down[0].stride;
+  // Broadcast and declared strides may make the rows overlap.
+  if (stride.getFactor() < (stride.isStatic() ? width : 1))
+    return std::nullopt;
+  return stride;
+}
+
+static DotOp getProducer(Value input) {
+  auto producer = input.getDefiningOp<GenericOp>();
+  return producer ? getPlainProduct(producer) : DotOp();
+}
+
+GenericOp FusedProduct::findProduct(GenericOp op) {
+  for (Value input : op.getInputs())
+    if (DotOp dot = getProducer(input))
+      return dot.getParentOp();
+  return {};
+}
+
+Value FusedProduct::getElement() const {
+  return structure.op->getRegion(0).getArgument(input);
+}
+
+Value FusedProduct::getYielded(unsigned result) const {
+  return GenericOp(structure.op).getYieldedValues()[result];
+}
+
+SetVector<Value> FusedProduct::getColumnValues() const {
+  return {llvm::from_range,
+          llvm::concat<const Value>(early.columnValues, late.columnValues)};
+}
+
+static bool isOverwritten(const Access &access) {
+  return access.root &&
+         getArgumentAttr(access.root, NormDialect::kInplaceAttrName);
+}
+
+//===----------------------------------------------------------------------===//
+// The product
+//===----------------------------------------------------------------------===//
+
+static llvm::Error findExtents(FusedProduct &fused) {
+  const MatmulForm &form = fused.form;
+  auto getExtent = [&](ArrayRef<int64_t> dims) {
+    Product extent = 1;
+    for (int64_t dim : dims)
+      extent = extent * form.extents[dim];
+    return extent;
+  };
+  if (getExtent(form.batch) != 1)
+    return createStringError("it is a batch of products");
+  std::optional<int64_t> n = getExtent(form.n).getStatic();
+  std::optional<int64_t> k = getExtent(form.k).getStatic();
+  if (!n || !k)
+    return createStringError("its weight has a dynamic shape");
+  if (getExtent(form.m) == 0 || *n == 0 || *k == 0)
+    return createStringError("it is empty");
+  if (*n % kUnitElements != 0 || *k % kUnitElements != 0)
+    return createStringError("K and N are not both multiples of 8");
+  fused.n = *n;
+  fused.k = *k;
+  return llvm::Error::success();
+}
+
+static llvm::Error checkFactors(FusedProduct &fused) {
+  const MatmulForm &form = fused.form;
+  auto &[lhs, rhs] = form.operands;
+  if (isOverwritten(lhs) || isOverwritten(rhs))
+    return createStringError("a result overwrites one of its factors");
+  if (!getRowStride(lhs, form.m, form.k))
+    return createStringError(
+        "the rows of its left factor are not contiguous and 16-byte aligned");
+  fused.isWeightAlongK = getRowStride(rhs, form.n, form.k).has_value();
+  if (!fused.isWeightAlongK && !getRowStride(rhs, form.k, form.n))
+    return createStringError(
+        "the rows of its weight are not contiguous and 16-byte aligned");
+  return llvm::Error::success();
+}
+
+static llvm::Error findAxes(FusedProduct &fused) {
+  const Structure &structure = fused.structure;
+  const Access &product = structure.inputs[fused.input];
+  size_t firstColumn = product.indexing.size() - fused.form.n.size();
+  for (auto [axis, dim] : llvm::enumerate(product.indexing))
+    if (dim != kUnitAxis && structure.extents[dim] != 1)
+      (axis < firstColumn ? fused.rowDims : fused.columnDims).push_back(dim);
+  fused.m = structure.getExtent(fused.rowDims);
+
+  if (structure.statistics.empty() || !structure.isFullSize(product) ||
+      structure.reduced != toDimSet(fused.columnDims, structure.extents.size()))
+    return createStringError("the statistics are not those of its rows");
+  if (!structure.totals.empty())
+    return createStringError("the norm also sums along other axes");
+  if (!structure.getStatisticType().isF32())
+    return createStringError("the statistics are not in f32");
+  if (!isMemoryEffectFree(structure.op))
+    return createStringError("the statistics span several GPUs");
+  return llvm::Error::success();
+}
+
+//===----------------------------------------------------------------------===//
+// The walks
+//===----------------------------------------------------------------------===//
+
+/// Returns the values of the body that are, or depend on, an `isSource`.
+static DenseSet<Value> findDependents(GenericOp op,
+                                      function_ref<bool(Value)> isSource) {
+  DenseSet<Value> found(
+      llvm::from_range,
+      llvm::make_filter_range(ValueRange(op.getBody()->getArguments()),
+                              isSource));
+  for (Operation &nested : op.getBody()->without_terminator())
+    if (llvm::any_of(nested.getResults(), isSource) ||
+        llvm::any_of(getBodyOperands(&nested),
+                     [&](Value operand) { return found.contains(operand); }))
+      found.insert_range(nested.getResults());
+  return found;
+}
+
+static bool isStatisticValue(Value value) {
+  return value.getDefiningOp() && isStatistic(value.getDefiningOp());
+}
+
+namespace {
+/// Shares out the body's work on elements between the two walks.
+class WalkPlanner {
+public:
+  explicit WalkPlanner(FusedProduct &fused);
+  void plan();
+
+private:
+  bool isStaged(const Access &access) const {
+    return getRowStride(access, fused.rowDims, fused.columnDims).has_value();
+  }
+  void addResults();
+  /// Returns the values that `walk` computes, and those that it takes from
+  /// `known`.
+  SetVector<Value> trace(FusedProduct::Walk &walk,
+                         const SetVector<Value> &known);
+
+  FusedProduct &fused;
+  const Structure &structure;
+  DenseSet<Value> differsByRow;
+};
+} // namespace
+
+WalkPlanner::WalkPlanner(FusedProduct &fused)
+    : fused(fused), structure(fused.structure) {
+  DimSet rows = toDimSet(fused.rowDims, structure.extents.size());
+  // A single row has no dimension to vary along.
+  differsByRow = findDependents(structure.op, [&](Value value) {
+    return value == fused.getElement() || isStatisticValue(value) ||
+           structure.variation[value].anyCommon(rows);
+  });
+}
+
+void WalkPlanner::addResults() {
+  DenseSet<Value> isLate = findDependents(structure.op, isStatisticValue);
+  for (unsigned index : structure.elementResults) {
+    const Access &access = structure.results[index];
+    Value value = fused.getYielded(index);
+    FusedProduct::Walk &walk =
+        isLate.contains(value) ? fused.late : fused.early;
+    walk.roots.push_back(value);
+    (isStaged(access) ? walk.stagedResults : walk.directResults)
+        .push_back(index);
+    fused.hasDirectOperands |= !isStaged(access);
+  }
+}
+
+SetVector<Value> WalkPlanner::trace(FusedProduct::Walk &walk,
+                                    const SetVector<Value> &known) {
+  SetVector<Value> found(llvm::from_range, walk.roots), elements;
+  for (size_t next = 0; next < found.size(); ++next) {
+    Value value = found[next];
+    if (!structure.variation[value].anyCommon(structure.reduced))
+      continue;
+    Type type = value.getType();
+    if (!differsByRow.contains(value) && (isHalf(type) || type.isF32())) {
+      walk.columnValues.push_back(value);
+      continue;
+    }
+    elements.insert(value);
+    if (known.contains(value) || value == fused.getElement())
+      continue;
+    if (Operation *scalar = value.getDefiningOp()) {
+      found.insert_range(getBodyOperands(scalar));
+      continue;
+    }
+    unsigned index = cast<BlockArgument>(value).getArgNumber();
+    if (differsByRow.contains(value) && isStaged(structure.inputs[index]))
+      walk.stagedInputs.push_back(index);
+    else
+      fused.hasDirectOperands = true;
+  }
+  return elements;
+}
+
+void WalkPlanner::plan() {
+  // An input must be read before an early result takes its place.
+  for (auto [argument, access] : llvm::zip_equal(
+           structure.op->getRegion(0).getArguments(), structure.inputs))
+    if (isOverwritten(access) && structure.isFullSize(access))
+      fused.early.roots.push_back(argument);
+  for (Operation *statistic : structure.statistics)
+    fused.early.roots.push_back(statistic->getOperand(0));
+  addResults();
+
+  SetVector<Value> known = trace(fused.early, {});
+  known.insert(fused.getElement());
+  for (Value value : trace(fused.late, known)) {
+    auto widen = value.getDefiningOp<arith::ExtFOp>();
+    if (known.contains(value))
+      fused.held.insert(widen ? widen.getIn() : value);
+  }
+  for (Value value : fused.held)
+    fused.heldBytes += isHalf(value.getType()) ? 2 : 4;
+}
+
+llvm::Expected<FusedProduct> FusedProduct::match(const Structure &structure) {
+  GenericOp product = findProduct(structure.op);
+  if (!product)
+    return createStringError("the op reads no matrix product");
+  DotOp dot = getPlainProduct(product);
+  if (!isHalf(dot.getLhs().getType()))
+    return createStringError("its factors are not f16 or bf16");
+  if (!product->hasOneUse() || product->getBlock() != structure.op->getBlock())
+    return createStringError("it is needed in memory");
+
+  unsigned input = product->use_begin()->getOperandNumber() -
+                   GenericOp(structure.op).getDynamicExtents().size();
+  FusedProduct fused = {structure, dot, MatmulForm(dot), input};
+  for (auto step : {findExtents, checkFactors, findAxes})
+    if (llvm::Error error = step(fused))
+      return error;
+  WalkPlanner(fused).plan();
+  return fused;
+}

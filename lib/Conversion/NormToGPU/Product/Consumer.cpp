@@ -1,0 +1,404 @@
+//===- Consumer.cpp - The op's body, on the accumulators ------------------===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// A warp holds 16 rows. Each thread has two of them, 8 apart, and in each a
+// pair of every 8 columns; so a *quad* of four adjacent threads holds whole
+// rows. Each pair is a site with an evaluator of its own. A *strip* is the four
+// pairs that a thread has in 16 columns, which one instruction moves.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Conversion/NormToGPU/Phases.h"
+#include "Conversion/NormToGPU/Product/ProductBlock.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+
+using namespace mlir;
+using namespace mlir::norm;
+
+static constexpr int64_t kQuad = 4;
+static constexpr int64_t kPair = 2;
+static constexpr int64_t kThreadRows = 2;
+static constexpr int64_t kWarpRows = 16;
+static constexpr int64_t kQuadColumns = kQuad * kPair;
+static constexpr int64_t kStripColumns = 16;
+static constexpr int64_t kStripSites = 4;
+static constexpr int64_t kChunkStrips =
+    ProductTiling::kChunkColumns / kStripColumns;
+static constexpr int64_t kChunkSites = kChunkStrips * kStripSites;
+static constexpr int64_t kConsumerThreads =
+    ProductTiling::kConsumers * ProductTiling::kGroupThreads;
+
+/// With more registers of elements than this, a thread holds half-precision
+/// data as it is, and widens it twice.
+static constexpr int64_t kMaxWidenedRegisters = 144;
+
+/// Returns the coordinate of a pair at `position`, which is at most `bound`.
+static Coordinate locateColumn(ProductBlock &block, Expr position,
+                               int64_t bound) {
+  const FusedProduct &fused = block.fused;
+  Type index = block.kernel.builder.getIndexType();
+  Expr nearest = bound < fused.n ? position : min(position, fused.n - kPair);
+  return {fused.columnDims, position.to(index), nearest.to(index)};
+}
+
+//===----------------------------------------------------------------------===//
+// Tables of column values
+//===----------------------------------------------------------------------===//
+
+/// Returns where a table has the pairs that thread `member` of a quad needs in
+/// `strip`. They are adjacent, so that one load gets both.
+static Expr getEntry(ProductBlock &block, Value value, Expr strip,
+                     Expr member) {
+  int64_t bytes =
+      kStripColumns / kQuad * value.getType().getIntOrFloatBitWidth() / 8;
+  Expr start = strip * (kQuad * bytes) + block.tiling.shared.tables.at(value);
+  return start + member * bytes;
+}
+
+/// Computes each column value once, for all tiles.
+static void fillTables(ProductBlock &block) {
+  const ProductTiling &tiling = block.tiling;
+  Kernel &kernel = block.kernel;
+  SetVector<Value> values = block.fused.getColumnValues();
+  if (values.empty())
+    return;
+  Expr thread = block.thread - ProductTiling::kGroupThreads;
+  auto fillEntry = [&](Expr entry, const Exprs &) {
+    Expr strip = entry / kQuad, member = entry % kQuad;
+    Expr column = block.firstColumn + strip * kStripColumns;
+    column = column + member * kPair;
+    std::deque<Evaluator> pairs;
+    for (int64_t offset : {int64_t{0}, kQuadColumns}) {
+      Coordinate along = locateColumn(
+          block, column + offset, tiling.blocks * tiling.getBlockColumns() - 1);
+      pairs.emplace_back(kernel, block.op,
+                         Site{{along}, kPair, kernel.truth(), kernel.truth()});
+    }
+    for (Value value : values) {
+      Expr both = concat({pairs[0].evaluate(value).broadcast(kPair),
+                          pairs[1].evaluate(value).broadcast(kPair)});
+      block.hopper.write(getEntry(block, value, strip, member), both);
+    }
+    return Exprs();
+  };
+  Expr entries = block.i32(tiling.getBlockColumns() / kStripColumns * kQuad);
+  forEach(thread, entries, block.i32(kConsumerThreads), {}, fillEntry);
+  block.hopper.syncSome(kConsumerThreads);
+}
+
+//===----------------------------------------------------------------------===//
+// One tile
+//===----------------------------------------------------------------------===//
+
+namespace {
+/// A thread's work on one tile.
+class TileEmitter {
+public:
+  TileEmitter(ProductBlock &block, Expr consumer, const TilePosition &tile);
+  void emit();
+
+private:
+  using Sites = ArrayRef<Evaluator *>;
+
+  /// Returns the sites of a chunk, in the order of the accumulators.
+  Sites getChunk(int64_t chunk) const {
+    return Sites(sites).slice(chunk * kChunkSites, kChunkSites);
+  }
+  Site getSite(int64_t index);
+  bool holdsNarrow(int64_t chunk) const;
+
+  /// Runs `body` on each strip's place in the next slot.
+  void useSlot(function_ref<void(int64_t, Expr)> body);
+  void readInputs(const FusedProduct::Walk &walk, int64_t chunk);
+  /// Binds the column values in the first `strips` strips of the chunk.
+  void readTables(const FusedProduct::Walk &walk, int64_t chunk,
+                  int64_t strips);
+  void writeResults(const FusedProduct::Walk &walk, int64_t chunk);
+
+  void takeSums(int64_t pass, Expr sums);
+  void pinStatistics();
+  void walkEarly(int64_t chunk);
+  SmallVector<Partial> mergeBlocks(ArrayRef<Partial> own);
+  void reduce();
+  void walkLate(int64_t chunk);
+
+  ProductBlock &block;
+  const ProductTiling &tiling;
+  const FusedProduct &fused;
+  const Structure &structure;
+  Kernel &kernel;
+  Hopper &hopper;
+  Expr consumer;
+  TilePosition tile;
+  /// The thread's place in its quad, and the quad's in the warp.
+  Expr member, quad;
+
+  /// For each of the thread's rows.
+  std::deque<Evaluator> rows;
+  SmallVector<Accumulators, kThreadRows> accumulators;
+  std::deque<Evaluator> storage;
+  SmallVector<Evaluator *> sites;
+  /// How far the tile has come in its moves, and the chunk in its tables.
+  int64_t nextMove = 0, stripsRead = 0;
+};
+} // namespace
+
+TileEmitter::TileEmitter(ProductBlock &block, Expr consumer,
+                         const TilePosition &tile)
+    : block(block), tiling(block.tiling), fused(block.fused),
+      structure(fused.structure), kernel(block.kernel), hopper(block.hopper),
+      consumer(consumer), tile(tile), member(block.lane % kQuad),
+      quad(block.lane / kQuad) {
+  Expr first = block.getFirstRow(consumer, tile.index);
+  first = first + block.warp % ProductTiling::kGroupWarps * kWarpRows + quad;
+  Expr last = kernel.evaluate(fused.m) - 1;
+  for (int64_t row : llvm::seq(kThreadRows)) {
+    Expr position =
+        (first + row * (kWarpRows / kThreadRows)).to(last.getType());
+    Coordinate down = {fused.rowDims, position, min(position, last)};
+    rows.emplace_back(
+        kernel, block.op,
+        Site{{down}, /*lanes=*/1, kernel.truth(), down.isInside()});
+    accumulators.emplace_back(kernel, structure, kPair, /*fold=*/kPair,
+                              /*compensate=*/false);
+  }
+  for (int64_t index : llvm::seq(tiling.getChunks() * kChunkSites))
+    sites.push_back(&storage.emplace_back(kernel, block.op, getSite(index),
+                                          &rows[index % kThreadRows]));
+}
+
+Site TileEmitter::getSite(int64_t index) {
+  // N is a multiple of 8, so a quad is inside or outside as a whole.
+  int64_t offset = index / kThreadRows * kQuadColumns;
+  int64_t bound = (tiling.blocks - 1) * tiling.getBlockColumns() + offset;
+  Expr inside =
+      bound < fused.n ? kernel.truth() : block.firstColumn < fused.n - offset;
+  Expr position = block.firstColumn + member * kPair + offset;
+  const Site &row = rows[index % kThreadRows].getSite();
+  return {{row.coordinates.front(), locateColumn(block, position, bound)},
+          kPair,
+          inside,
+          row.active & inside};
+}
+
+static Expr flip(Expr value, Expr bits) {
+  return value.wrap(arith::XOrIOp::create(value.getBuilder(), value, bits));
+}
+
+void TileEmitter::useSlot(function_ref<void(int64_t, Expr)> body) {
+  ProductBlock::Slot slot = block.getSlot(consumer, nextMove++, tile.round);
+  hopper.wait(slot.ready, slot.phase);
+
+  // The swizzle has unit u of row r, 16 bytes, at unit u ^ (r % 8).
+  constexpr int64_t kRowUnits = ProductTiling::kChunkColumns / kQuadColumns;
+  Expr row = block.warp % ProductTiling::kGroupWarps * kWarpRows;
+  row = row + block.lane % kWarpRows;
+  Expr unit = block.lane / kWarpRows;
+  unit = flip(unit, block.lane % kRowUnits);
+  Expr first = (row * kRowUnits + unit) * kVectorBytes;
+  for (int64_t strip : llvm::seq(kChunkStrips)) {
+    Expr bytes =
+        block.i32(strip * kStripColumns * ProductTiling::kElementBytes);
+    body(strip, slot.buffer + flip(first, bytes));
+  }
+
+  hopper.fenceEngine();
+  hopper.syncWarp();
+  hopper.arrive(slot.done, eq(block.lane, 0));
+}
+
+void TileEmitter::readInputs(const FusedProduct::Walk &walk, int64_t chunk) {
+  Sites own = getChunk(chunk);
+  for (unsigned input : walk.stagedInputs) {
+    Value argument = structure.op->getRegion(0).getArgument(input);
+    useSlot([&](int64_t strip, Expr offset) {
+      for (auto [site, pair] :
+           llvm::zip_equal(own.slice(strip * kStripSites, kStripSites),
+                           hopper.readMatrices(argument.getType(), offset)))
+        site->bind(argument, pair);
+    });
+  }
+}
+
+void TileEmitter::readTables(const FusedProduct::Walk &walk, int64_t chunk,
+                             int64_t strips) {
+  for (; stripsRead < std::min(strips, kChunkStrips); ++stripsRead) {
+    Sites own = getChunk(chunk).slice(stripsRead * kStripSites, kStripSites);
+    Expr strip = block.i32(chunk * kChunkStrips + stripsRead);
+    for (Value value : walk.columnValues) {
+      Expr both =
+          hopper.read(VectorType::get(kStripColumns / kQuad, value.getType()),
+                      getEntry(block, value, strip, member));
+      for (int64_t site : llvm::seq(kStripSites))
+        own[site]->bind(value, both.slice(site / kThreadRows * kPair, kPair));
+    }
+  }
+}
+
+void TileEmitter::writeResults(const FusedProduct::Walk &walk, int64_t chunk) {
+  Sites own = getChunk(chunk);
+  for (unsigned result : walk.stagedResults) {
+    useSlot([&](int64_t strip, Expr offset) {
+      // One strip ahead hides the latency, and more would cost registers.
+      readTables(walk, chunk, strip + 2);
+      auto pairs = llvm::map_to_vector(
+          own.slice(strip * kStripSites, kStripSites), [&](Evaluator *site) {
+            return site->evaluate(fused.getYielded(result)).broadcast(kPair);
+          });
+      hopper.writeMatrices(offset, pairs);
+    });
+  }
+  readTables(walk, chunk, kChunkStrips);
+  for (unsigned result : walk.directResults)
+    for (Evaluator *site : own)
+      store(kernel, block.op.results[result], site->getSite(),
+            site->evaluate(fused.getYielded(result)));
+}
+
+/// The last pass may leave its values wide, in place of its accumulators.
+bool TileEmitter::holdsNarrow(int64_t chunk) const {
+  int64_t earlier = tiling.getBlockColumns() - tiling.columns;
+  int64_t bytes =
+      earlier * fused.heldBytes +
+      tiling.columns * static_cast<int64_t>(fused.held.size() * sizeof(float));
+  return chunk * ProductTiling::kChunkColumns < earlier ||
+         bytes * kThreadRows / kQuad / 4 > kMaxWidenedRegisters;
+}
+
+void TileEmitter::takeSums(int64_t pass, Expr sums) {
+  Value element = fused.getElement();
+  int64_t count = tiling.getChunks() / tiling.passes * kChunkSites;
+  for (int64_t site : llvm::seq(count))
+    sites[pass * count + site]->bind(
+        element, hopper.pin(hopper.getPair(sums, site).to(element.getType())));
+}
+
+/// Keeps the sums so far from sinking to their uses, which would leave all
+/// their terms in registers.
+void TileEmitter::pinStatistics() {
+  for (Accumulators &row : accumulators) {
+    Exprs state = row.getState();
+    for (Expr &value : state)
+      if (value)
+        value = hopper.pin(value);
+    row.setState(state);
+  }
+}
+
+void TileEmitter::walkEarly(int64_t chunk) {
+  Sites own = getChunk(chunk);
+  stripsRead = 0;
+  readTables(fused.early, chunk, kChunkStrips);
+  readInputs(fused.early, chunk);
+  for (Evaluator *site : own)
+    for (Value root : fused.early.roots)
+      site->evaluate(root);
+  for (int64_t row : llvm::seq(kThreadRows)) {
+    SmallVector<Evaluator *> inRow;
+    for (int64_t site = row; site < kChunkSites; site += kThreadRows)
+      inRow.push_back(own[site]);
+    accumulators[row].add(inRow, Expr::boolean(kernel.builder, chunk == 0));
+  }
+  writeResults(fused.early, chunk);
+  pinStatistics();
+  if (holdsNarrow(chunk))
+    for (Evaluator *site : own)
+      site->keepOnly(fused.held.getArrayRef());
+}
+
+void TileEmitter::walkLate(int64_t chunk) {
+  for (Value value : fused.held)
+    if (holdsNarrow(chunk) && isHalf(value.getType()))
+      for (Evaluator *site : getChunk(chunk))
+        site->bind(value,
+                   hopper.disguise(site->evaluate(value).broadcast(kPair)));
+  stripsRead = 0;
+  readInputs(fused.late, chunk);
+  writeResults(fused.late, chunk);
+}
+
+/// Sends each row's partial results to the same warp of every block, and merges
+/// those that come in. A warp can be only one tile ahead of the others.
+SmallVector<Partial> TileEmitter::mergeBlocks(ArrayRef<Partial> own) {
+  constexpr int64_t kInboxes = ProductTiling::kInboxesPerWarp;
+  constexpr int64_t kFloatBytes = sizeof(float);
+  Expr inbox = (block.warp - ProductTiling::kGroupWarps) * kInboxes;
+  inbox = inbox + tile.round % kInboxes;
+  Expr full = block.getBarrier(tiling.shared.inboxFull, inbox);
+  Expr start = inbox * tiling.inboxBytes + tiling.shared.inboxes;
+  start = start + quad * kFloatBytes;
+  int64_t numValues = structure.getNumPartialValues();
+  auto locate = [&](Expr sender, int64_t row, int64_t value) {
+    Expr line = (sender * kThreadRows + row) * numValues + value;
+    return start + line * (kWarpSize / kQuad * kFloatBytes);
+  };
+
+  when(eq(block.lane, 0),
+       [&] { hopper.arriveAndExpect(full, block.i32(tiling.inboxBytes)); });
+  when(member < tiling.blocks, [&] {
+    for (int64_t row : llvm::seq(kThreadRows))
+      for (int64_t value : llvm::seq(numValues))
+        hopper.send(own[row].values[value], locate(block.rank, row, value),
+                    full, member);
+  });
+  hopper.wait(full, tile.round / kInboxes);
+
+  SmallVector<Partial> merged;
+  for (int64_t row : llvm::seq(kThreadRows)) {
+    SmallVector<Partial> parts(tiling.blocks);
+    for (int64_t sender : llvm::seq(tiling.blocks)) {
+      int64_t width = tiling.getBlockColumns();
+      if (own[row].count)
+        parts[sender].count = own[row].count.like(
+            std::clamp<int64_t>(fused.n - sender * width, 0, width));
+      for (int64_t value : llvm::seq(numValues))
+        parts[sender].values.push_back(
+            hopper.read(structure.getStatisticType(),
+                        locate(block.i32(sender), row, value)));
+    }
+    merged.push_back(merge(kernel, structure, parts, /*team=*/1));
+  }
+  return merged;
+}
+
+void TileEmitter::reduce() {
+  SmallVector<Partial> partials;
+  for (const Accumulators &row : accumulators)
+    partials.push_back(merge(kernel, structure, row.getPartials(), kQuad));
+  if (tiling.blocks > 1)
+    partials = mergeBlocks(partials);
+  for (auto [row, partial] : llvm::zip_equal(rows, partials)) {
+    Exprs statistics = finish(structure, partial);
+    bindStatistics(row, structure, statistics);
+    row.hoist(fused.late.roots, structure.reduced);
+    Site group = row.getSite();
+    group.active = group.active & eq(member + block.rank, 0);
+    writeGroupResults(kernel, block.op, group, statistics);
+  }
+}
+
+void TileEmitter::emit() {
+  for (Evaluator &row : rows)
+    row.hoist(fused.early.roots, structure.reduced);
+  int64_t perPass = tiling.getChunks() / tiling.passes;
+  for (int64_t pass : llvm::seq(tiling.passes)) {
+    takeSums(pass, emitMainLoop(block, consumer, tile.round, pass));
+    for (int64_t chunk : llvm::seq(pass * perPass, (pass + 1) * perPass))
+      walkEarly(chunk);
+  }
+  reduce();
+  for (int64_t chunk : llvm::seq(tiling.getChunks()))
+    walkLate(chunk);
+}
+
+void norm::emitConsumer(ProductBlock &block, Expr consumer) {
+  fillTables(block);
+  Expr first = block.getFirstTile(consumer), step = block.getTileStep();
+  forEachTile(first, block.tiles, step, [&](const TilePosition &tile) {
+    TileEmitter(block, consumer, tile).emit();
+  });
+}

@@ -1,0 +1,170 @@
+//===- Producers.cpp - The threads that drive the copy engine -------------===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Conversion/NormToGPU/Product/ProductBlock.h"
+
+using namespace mlir;
+using namespace mlir::norm;
+
+static constexpr int64_t kDepth = ProductTiling::kDepth;
+
+//===----------------------------------------------------------------------===//
+// The loader
+//===----------------------------------------------------------------------===//
+
+static void loadRhs(ProductBlock &block, Expr pass, Expr k, Expr place,
+                    Expr full) {
+  const ProductTiling &tiling = block.tiling;
+  Expr first = block.firstColumn + pass * tiling.columns;
+  Expr target = place * tiling.rhsBytes + tiling.shared.rhs;
+  if (block.fused.isWeightAlongK)
+    return block.hopper.load({block.rhsMap, first, k}, target, full);
+  for (int64_t column = 0; column < tiling.columns;
+       column += ProductTiling::kChunkColumns) {
+    Box box = {block.rhsMap, k, first + column};
+    block.hopper.load(
+        box, target + column * kDepth * ProductTiling::kElementBytes, full);
+  }
+}
+
+/// Loads step `serial` of a tile, where the steps of all passes count as one.
+static void loadStep(ProductBlock &block, const TilePosition &tile,
+                     Expr serial) {
+  const ProductTiling &tiling = block.tiling;
+  Hopper &hopper = block.hopper;
+  Expr position = tile.round * (tiling.passes * tiling.steps) + serial;
+  Expr stage = position % tiling.stages;
+  Expr free = block.getBarrier(tiling.shared.stageFree, stage);
+  Expr full = block.getBarrier(tiling.shared.stageFull, stage);
+  hopper.wait(free, position / tiling.stages - 1);
+
+  // Every other pass runs backwards, and so starts with what is still cached.
+  Expr pass = serial / tiling.steps, step = serial % tiling.steps;
+  Expr isForwards = eq(pass % 2, 0);
+  Expr k = select(isForwards, step, (tiling.steps - 1) - step) * kDepth;
+
+  // A resident weight comes in with the first tile.
+  bool isResident = tiling.schedule.getResident();
+  Expr isFirstTile = eq(tile.round, 0);
+  Expr needsRhs = isResident ? isFirstTile : block.kernel.truth();
+  hopper.arriveAndExpect(
+      full, zeroUnless(needsRhs, block.i32(tiling.rhsBytes)) + tiling.lhsBytes);
+  Box lhs = {block.lhsMap, tile.index * tiling.rows, k};
+  hopper.load(lhs, stage * tiling.lhsBytes + tiling.shared.lhs, full);
+  when(needsRhs,
+       [&] { loadRhs(block, pass, k, isResident ? serial : stage, full); });
+
+  Expr started = block.i32(tiling.shared.started);
+  hopper.arrive(started,
+                isFirstTile &
+                    eq(serial, std::min(tiling.stages, tiling.steps) - 1));
+}
+
+void norm::emitLoader(ProductBlock &block) {
+  Expr first = block.i32(0), step = block.i32(1);
+  Expr end = block.i32(block.tiling.passes * block.tiling.steps);
+  forEachTile(block.cluster, block.tiles, block.clusters,
+              [&](const TilePosition &tile) {
+                forEach(first, end, step, {}, [&](Expr serial, const Exprs &) {
+                  loadStep(block, tile, serial);
+                  return Exprs();
+                });
+              });
+}
+
+//===----------------------------------------------------------------------===//
+// The movers
+//===----------------------------------------------------------------------===//
+
+namespace {
+/// Hands each slot to its consumer for one move after another. A slot is
+/// *ready* once it holds the chunk to read, or is free for the one to write.
+class Mover {
+public:
+  Mover(ProductBlock &block, Expr consumer)
+      : block(block), hopper(block.hopper), consumer(consumer),
+        step(block.getTileStep()), slots(block.tiling.slots),
+        count(static_cast<int64_t>(block.moves.size())) {}
+
+  void emit();
+
+private:
+  Box locate(int64_t move, Expr tile);
+  void prepare(int64_t move, Expr tile);
+  /// Prepares the move that takes the slot of `move` next.
+  void reuseSlot(int64_t move, Expr tile);
+  void serve(const TilePosition &tile);
+
+  ProductBlock &block;
+  Hopper &hopper;
+  Expr consumer, step;
+  int64_t slots, count;
+};
+} // namespace
+
+Box Mover::locate(int64_t move, Expr tile) {
+  const Move &what = block.moves[move];
+  return {what.map, block.getFirstRow(consumer, tile),
+          hopper.pin(block.firstColumn) +
+              what.chunk * ProductTiling::kChunkColumns};
+}
+
+void Mover::prepare(int64_t move, Expr tile) {
+  ProductBlock::Slot slot = block.getSlot(consumer, move, block.i32(0));
+  if (block.moves[move].isStore)
+    return hopper.arrive(slot.ready, block.kernel.truth());
+  hopper.arriveAndExpect(slot.ready, block.i32(ProductTiling::kSlotBytes));
+  hopper.load(locate(move, tile), slot.buffer, slot.ready);
+}
+
+void Mover::reuseSlot(int64_t move, Expr tile) {
+  if (move + slots < count)
+    return prepare(move + slots, tile);
+  Expr next = tile + step;
+  when(next < block.tiles, [&] { prepare(move % slots, next); });
+}
+
+void Mover::serve(const TilePosition &tile) {
+  bool isPreviousInFlight = false;
+  for (int64_t move : llvm::seq(count)) {
+    ProductBlock::Slot slot = block.getSlot(consumer, move, tile.round);
+    hopper.wait(slot.done, slot.phase);
+    if (!block.moves[move].isStore) {
+      reuseSlot(move, tile.index);
+      continue;
+    }
+    hopper.store(locate(move, tile.index), slot.buffer);
+    if (isPreviousInFlight) {
+      hopper.awaitStores(1);
+      reuseSlot(move - 1, tile.index);
+    }
+    // Two stores overlap, if that leaves the consumer a slot to write.
+    isPreviousInFlight =
+        slots > 2 && move + 1 < count && block.moves[move + 1].isStore;
+    if (!isPreviousInFlight) {
+      hopper.awaitStores(0);
+      reuseSlot(move, tile.index);
+    }
+  }
+}
+
+void Mover::emit() {
+  Expr first = block.getFirstTile(consumer);
+  // The factors are needed first, so they queue for the memory first.
+  Expr started = block.i32(block.tiling.shared.started);
+  hopper.wait(started, block.i32(0));
+  when(first < block.tiles, [&] {
+    for (int64_t move : llvm::seq(slots))
+      prepare(move, first);
+  });
+  forEachTile(first, block.tiles, step,
+              [&](const TilePosition &tile) { serve(tile); });
+}
+
+void norm::emitMover(ProductBlock &block, Expr consumer) {
+  Mover(block, consumer).emit();
+}

@@ -1,0 +1,210 @@
+//===- ProductKernel.cpp - One kernel for a product and a norm ------------===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Conversion/NormToGPU/Product/ProductKernel.h"
+#include "Conversion/NormToGPU/Emitters.h"
+#include "Conversion/NormToGPU/Product/ProductBlock.h"
+#include "Dialect/Host/HostOps.h"
+#include "Dialect/Kernel/KernelOps.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+
+using namespace mlir;
+using namespace mlir::norm;
+
+static constexpr int64_t kConsumers = ProductTiling::kConsumers;
+static constexpr int64_t kGroupWarps = ProductTiling::kGroupWarps;
+
+/// The three warpgroups start with 168 registers a thread, and then share out
+/// the same total. The producers give up more only where the consumers need it.
+static constexpr unsigned kRegistersInAll = 3 * 168;
+static constexpr unsigned kUsualRegisters = 232, kMostRegisters = 240;
+static constexpr int64_t kMaxUsualElementRegisters = 160;
+
+static unsigned getConsumerRegisters(const ProductTiling &tiling) {
+  return tiling.getElementRegisters() > kMaxUsualElementRegisters
+             ? kMostRegisters
+             : kUsualRegisters;
+}
+
+/// Each row of a box is one line of shared memory.
+static Value createMap(ProductBlock &block, const Operand &operand,
+                       const Dims &rows, const Dims &columns, int64_t boxRows) {
+  // The launch must name each buffer, or its memory would count as free.
+  block.kernel.getBuffer(operand);
+  Value matrix = viewAsMatrix(block.kernel.getHost(), operand, rows, columns,
+                              *getRowStride(operand.access, rows, columns));
+  Value map = block.hopper.createMap(
+      matrix, boxRows, SharedMatrix::kLineBytes / ProductTiling::kElementBytes);
+  when(eq(block.kernel.getThreadId(), 0),
+       [&] { block.hopper.prefetchMap(map); });
+  return map;
+}
+
+static void mapFactors(ProductBlock &block, const Operand &lhs,
+                       const Operand &rhs) {
+  constexpr int64_t kDepth = ProductTiling::kDepth;
+  const MatmulForm &form = block.fused.form;
+  block.lhsMap = createMap(block, lhs, form.m, form.k, block.tiling.rows);
+  block.rhsMap =
+      block.fused.isWeightAlongK
+          ? createMap(block, rhs, form.n, form.k, block.tiling.columns)
+          : createMap(block, rhs, form.k, form.n, kDepth);
+}
+
+/// Lists the moves of `walk`, in the order in which a consumer makes them.
+static void planMoves(ProductBlock &block, const FusedProduct::Walk &walk) {
+  SmallVector<Move> perChunk;
+  auto add = [&](const Operand &operand, bool isStore) {
+    Value map = createMap(block, operand, block.fused.rowDims,
+                          block.fused.columnDims, ProductTiling::kGroupRows);
+    perChunk.push_back({map, /*chunk=*/0, isStore});
+  };
+  for (unsigned index : walk.stagedInputs)
+    add(block.op.inputs[index], /*isStore=*/false);
+  for (unsigned index : walk.stagedResults)
+    add(block.op.results[index], /*isStore=*/true);
+  for (int64_t chunk : llvm::seq(block.tiling.getChunks()))
+    for (const Move &move : perChunk)
+      block.moves.push_back({move.map, chunk, move.isStore});
+}
+
+static void initBarriers(ProductBlock &block) {
+  const ProductTiling &tiling = block.tiling;
+  Expr thread = block.kernel.getThreadId().to(block.warp.getType());
+  auto init = [&](int64_t first, int64_t count, int64_t arrivals) {
+    when(thread < count, [&] {
+      block.hopper.initBarrier(block.getBarrier(first, thread), arrivals);
+    });
+  };
+  int64_t readers = kGroupWarps * (tiling.takesTurns() ? 1 : kConsumers);
+  init(tiling.shared.stageFull, tiling.stages, 1);
+  init(tiling.shared.stageFree, tiling.stages, readers);
+  init(tiling.shared.slotReady, kConsumers * tiling.slots, 1);
+  init(tiling.shared.slotDone, kConsumers * tiling.slots, kGroupWarps);
+  init(tiling.shared.started, 1, 1);
+  init(tiling.shared.turn, kConsumers, kGroupWarps);
+  if (tiling.blocks > 1)
+    init(tiling.shared.inboxFull,
+         kConsumers * kGroupWarps * ProductTiling::kInboxesPerWarp, 1);
+  block.hopper.publishBarriers();
+  block.kernel.barrier();
+  if (tiling.blocks > 1) {
+    kernel::ClusterArriveOp::create(block.kernel.builder);
+    kernel::ClusterWaitOp::create(block.kernel.builder);
+  }
+}
+
+static void emitProducers(ProductBlock &block) {
+  block.hopper.shrinkRegisters(kRegistersInAll -
+                               kConsumers * getConsumerRegisters(block.tiling));
+  block.place();
+  when(block.hopper.elect(), [&] {
+    when(
+        block.warp < kConsumers, [&] { emitMover(block, block.warp); },
+        [&] { when(eq(block.warp, kConsumers), [&] { emitLoader(block); }); });
+  });
+}
+
+static LogicalResult launch(ProductBlock &block) {
+  const ProductTiling &tiling = block.tiling;
+  Host &host = block.kernel.getHost();
+  Expr tiles = ceilDiv(host.evaluate(block.fused.m), tiling.rows);
+  Value bytes = Expr::constant(host.builder, host.builder.getI32Type(),
+                               static_cast<double>(tiling.shared.end));
+  if (failed(block.kernel.launch(tiles * tiling.blocks)))
+    return failure();
+  auto call =
+      cast<gpu::LaunchFuncOp>(*std::prev(host.builder.getInsertionPoint()));
+  call.getDynamicSharedMemorySizeMutable().assign(bytes);
+  call->setAttr(host::HostDialect::kPersistentAttrName,
+                host.builder.getUnitAttr());
+  return success();
+}
+
+static LogicalResult emitKernel(KernelTarget &target, const BoundOp &op,
+                                const ProductTiling &tiling) {
+  auto &[left, right] = tiling.fused.form.operands;
+  Operand lhs = target.host.bindInput(left.root, left);
+  Operand rhs = target.host.bindInput(right.root, right);
+  ProductBlock block(target, op, tiling);
+  mapFactors(block, lhs, rhs);
+  planMoves(block, tiling.fused.early);
+  planMoves(block, tiling.fused.late);
+
+  Kernel &kernel = block.kernel;
+  kernel.setResidentBlocks(1);
+  initBarriers(block);
+  kernel.awaitPredecessorHere();
+  kernel.releaseSuccessor();
+  when(
+      block.warp < kGroupWarps, [&] { emitProducers(block); },
+      [&] {
+        block.hopper.growRegisters(getConsumerRegisters(tiling));
+        block.place();
+        emitConsumer(block, block.warp / kGroupWarps - 1);
+      });
+  return launch(block);
+}
+
+/// Runs `emit`, and empties the grids that it launches unless `condition`
+/// holds.
+static LogicalResult launchIf(Host &host, Expr condition,
+                              function_ref<LogicalResult()> emit) {
+  Block::iterator last = std::prev(host.builder.getInsertionPoint());
+  if (failed(emit()))
+    return failure();
+  for (Operation &op :
+       llvm::make_range(std::next(last), host.builder.getInsertionPoint())) {
+    auto call = dyn_cast<gpu::LaunchFuncOp>(op);
+    if (!call)
+      continue;
+    OpBuilder::InsertionGuard guard(host.builder);
+    host.builder.setInsertionPoint(call);
+    call.getGridSizeXMutable().set(
+        zeroUnless(condition, condition.wrap(call.getGridSizeX())));
+  }
+  return success();
+}
+
+FailureOr<SmallVector<Value>>
+norm::emitFusedProduct(KernelTarget &target, GenericOp op,
+                       ProductScheduleAttr schedule) {
+  FailureOr<Structure> structure = Structure::analyse(op);
+  if (failed(structure))
+    return failure();
+  std::optional<FusedProduct> fused =
+      matchSchedule(*structure, schedule, target.chip);
+  if (!fused)
+    return failure();
+  ProductTiling tiling(*fused, schedule);
+
+  // Both paths write the same buffers, and the one that is not taken is empty.
+  Host &host = target.host;
+  Expr rows = host.evaluate(fused->m);
+  Expr isLarge = schedule.getOtherwise() ? rows >= schedule.getFromRows()
+                                         : Expr::boolean(host.builder, true);
+  Expr isSmall = eq(isLarge, 0);
+  if (!isSmall.isFalse()) {
+    Value product = emitMatmul(host, fused->dot, target.chip, isSmall);
+    op.getInputsMutable()[fused->input].set(product);
+    structure->inputs[fused->input].root = product;
+  }
+  BoundOp bound(host, *structure);
+  auto emitSmall = [&] {
+    return emitKernels(target, bound, schedule.getOtherwise());
+  };
+  auto emitLarge = [&] { return emitKernel(target, bound, tiling); };
+  if ((!isSmall.isFalse() && failed(launchIf(host, isSmall, emitSmall))) ||
+      (!isLarge.isFalse() && failed(launchIf(host, isLarge, emitLarge))))
+    return failure();
+
+  SmallVector<Value> tensors;
+  for (auto [result, type] :
+       llvm::zip_equal(bound.results, op.getResultTypes()))
+    tensors.push_back(host.getTensor(result, type));
+  return tensors;
+}

@@ -1,0 +1,80 @@
+// RUN: norm-opt %s --split-input-file --norm-to-gpu --verify-diagnostics
+
+!a = tensor<512x64xf16>
+!w = tensor<64x256xf16>
+!y = tensor<512x256xf16>
+func.func @f(%a: !a, %w: !w) -> !y {
+  %zeros = arith.constant dense<0.0> : !y
+  %product = linalg.matmul ins(%a, %w : !a, !w) outs(%zeros : !y) -> !y
+  // expected-error @below {{it covers 192 columns, but a row has 256}}
+  %r:2 = norm.rms_norm %product axes = [1] epsilon = 1.0e-5
+      {norm.schedule = #norm.product<rows = 64, columns = 192, stages = 4, slots = 2>}
+      : (!y) -> (!y, tensor<512xf32>)
+  return %r#0 : !y
+}
+
+// -----
+!a = tensor<512x64xf16>
+!w = tensor<64x256xf16>
+!y = tensor<512x256xf16>
+func.func @f(%a: !a, %w: !w) -> !y {
+  %zeros = arith.constant dense<0.0> : !y
+  %product = linalg.matmul ins(%a, %w : !a, !w) outs(%zeros : !y) -> !y
+  // expected-error @below {{bytes of shared memory, and 232448 are available}}
+  %r:2 = norm.rms_norm %product axes = [1] epsilon = 1.0e-5
+      {norm.schedule = #norm.product<rows = 128, columns = 256, stages = 5, slots = 1>}
+      : (!y) -> (!y, tensor<512xf32>)
+  return %r#0 : !y
+}
+
+// -----
+!a = tensor<512x64xf16>
+!w = tensor<64x256xf16>
+!y = tensor<512x256xf16>
+func.func @f(%a: !a, %w: !w) -> !y {
+  %zeros = arith.constant dense<0.0> : !y
+  %product = linalg.matmul ins(%a, %w : !a, !w) outs(%zeros : !y) -> !y
+  // expected-error @below {{would hold 256 registers of elements}}
+  %r:2 = norm.rms_norm %product axes = [1] epsilon = 1.0e-5
+      {norm.schedule = #norm.product<rows = 128, columns = 256, passes = 3, stages = 2, slots = 1>}
+      : (!y) -> (!y, tensor<512xf32>)
+  return %r#0 : !y
+}
+
+// -----
+!a = tensor<512x64xf32>
+!w = tensor<64x256xf32>
+!y = tensor<512x256xf32>
+func.func @f(%a: !a, %w: !w) -> !y {
+  %zeros = arith.constant dense<0.0> : !y
+  %product = linalg.matmul ins(%a, %w : !a, !w) outs(%zeros : !y) -> !y
+  // expected-error @below {{because its factors are not f16 or bf16}}
+  %r:2 = norm.rms_norm %product axes = [1] epsilon = 1.0e-5
+      {norm.schedule = #norm.product<rows = 64, columns = 256, stages = 4, slots = 2>}
+      : (!y) -> (!y, tensor<512xf32>)
+  return %r#0 : !y
+}
+
+// -----
+// expected-error @below {{'rows' must be 64 or 128}}
+#schedule = #norm.product<rows = 32, columns = 64, stages = 4, slots = 2>
+
+// -----
+// expected-error @below {{'columns' must be a multiple of 64}}
+#schedule = #norm.product<rows = 64, columns = 72, stages = 4, slots = 2>
+
+// -----
+// expected-error @below {{'blocks' must be from 1 to 4}}
+#schedule = #norm.product<rows = 64, columns = 64, blocks = 5, stages = 4, slots = 2>
+
+// -----
+// expected-error @below {{'stages' must be from 2 to 32}}
+#schedule = #norm.product<rows = 64, columns = 64, stages = 1, slots = 1>
+
+// -----
+// expected-error @below {{'from_rows' and 'otherwise' go together}}
+#schedule = #norm.product<rows = 64, columns = 64, stages = 4, slots = 2, from_rows = 9>
+
+// -----
+// expected-error @below {{'otherwise' must be a schedule of another kind}}
+#schedule = #norm.product<rows = 64, columns = 64, stages = 4, slots = 2, from_rows = 9, otherwise = 1>

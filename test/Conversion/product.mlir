@@ -1,0 +1,69 @@
+// RUN: norm-opt %s --split-input-file --norm-to-gpu | FileCheck %s
+// RUN: norm-opt %s --split-input-file --norm-to-nvvm | FileCheck %s --check-prefix=NVVM
+// RUN: not norm-opt %s --split-input-file --norm-to-gpu=chip=sm_90 2>&1 \
+// RUN:   | FileCheck %s --check-prefix=CHIP
+
+// CHIP: does not fit this op: it needs sm_90a, but the target is sm_90
+
+// The product needs neither the library nor a buffer. The factors, the residual
+// and the result each get a map.
+// CHECK-LABEL: func.func @one_kernel
+// CHECK-NOT: norm_host.matmul
+// CHECK: memref.alloc() : memref<1000x392xbf16>
+// CHECK-NOT: memref.alloc
+// CHECK: norm_host.tensor_map %{{.*}} box 128 by 64 : memref<1000x72xbf16
+// CHECK: norm_host.tensor_map %{{.*}} box 64 by 64 : memref<72x392xbf16
+// CHECK-COUNT-2: norm_host.tensor_map %{{.*}} box 64 by 64 : memref<1000x392xbf16
+// CHECK-NOT: norm_host.matmul
+// CHECK: gpu.launch_func {{.*}} clusters in {{.*}} dynamic_shared_memory_size
+// CHECK-SAME: norm_host.persistent
+// CHECK-NOT: gpu.launch_func
+// CHECK: nvvm.setmaxregister decrease
+// CHECK: nvvm.setmaxregister increase
+// CHECK: nvvm.wgmma.mma_async {{.*}} <m = 64, n = 256, k = 16>
+
+// NVVM: llvm.func @norm_one_kernel_product
+// NVVM-SAME: llvm.byval = !llvm.array<128 x i8>, nvvm.grid_constant
+// NVVM: wgmma.mma_async.sync.aligned.m64n256k16.f32.bf16.bf16
+// NVVM-COUNT-4: llvm.call @normrt_tensor_map
+!a = tensor<1000x72xbf16>
+!w = tensor<72x392xbf16>
+!y = tensor<1000x392xbf16>
+func.func @one_kernel(%a: !a, %w: !w, %residual: !y) -> !y {
+  %zeros = arith.constant dense<0.0> : !y
+  %product = linalg.matmul ins(%a, %w : !a, !w) outs(%zeros : !y) -> !y
+  %sum = arith.addf %product, %residual : !y
+  %r:2 = norm.rms_norm %sum axes = [1] epsilon = 1.0e-5
+      {norm.schedule = #norm.product<rows = 128, columns = 256, blocks = 2, stages = 3, slots = 2>}
+      : (!y) -> (!y, tensor<1000xf32>)
+  return %r#0 : !y
+}
+
+// -----
+
+// The path that a call does not take is empty.
+// CHECK-LABEL: func.func @two_paths
+// CHECK: %[[LARGE:.*]] = arith.cmpi sge, %{{.*}}, %c512 : index
+// CHECK: %[[BATCH:.*]] = arith.select %[[SMALL:[^,]*]], %c1
+// CHECK: memref.reinterpret_cast {{.*}} sizes: [%[[BATCH]],
+// CHECK: norm_host.matmul
+// CHECK: %[[FEW:.*]] = arith.select %[[SMALL]], %{{.*}}, %c0{{.*}} : index
+// CHECK: gpu.launch_func @norm_kernels::@norm_two_paths_row blocks in (%{{.*}}
+// CHECK: %[[MANY:.*]] = arith.select %[[LARGE]], %{{.*}}, %c0{{.*}} : index
+// CHECK-NEXT: gpu.launch_func @norm_kernels::@norm_two_paths_product blocks in (%[[MANY]],
+!a = tensor<?x64xf16>
+!w = tensor<64x256xf16>
+!y = tensor<?x256xf16>
+func.func @two_paths(%a: !a, %w: !w) -> !y {
+  %c0 = arith.constant 0 : index
+  %zero = arith.constant 0.0 : f16
+  %m = tensor.dim %a, %c0 : !a
+  %empty = tensor.empty(%m) : !y
+  %zeros = linalg.fill ins(%zero : f16) outs(%empty : !y) -> !y
+  %product = linalg.matmul ins(%a, %w : !a, !w) outs(%zeros : !y) -> !y
+  %r:2 = norm.rms_norm %product axes = [1] epsilon = 1.0e-5
+      {norm.schedule = #norm.product<rows = 64, columns = 256, stages = 4, slots = 2,
+           from_rows = 512, otherwise = #norm.row<lanes = 8, vectors = 1, threads = 32>>}
+      : (!y) -> (!y, tensor<?xf32>)
+  return %r#0 : !y
+}
