@@ -142,8 +142,13 @@ class Stage:
             extents = [s.m, s.m] if dynamic else []
             path.call([x, weight, offset, residual, scale, bias, y, *extents])
 
+        def calls() -> None:
+            for index in range(sets):
+                call(index)
+
+        # Loading cannot happen under capture.
         call(0)
-        return self._timer.record(lambda: [call(index) for index in range(sets)])
+        return self._timer.record(calls)
 
 
 def _agree(actual: "torch.Tensor", expected: "torch.Tensor") -> bool:

@@ -225,14 +225,19 @@ SetVector<Value> WalkPlanner::trace(FusedProduct::Walk &walk,
 }
 
 void WalkPlanner::plan() {
-  // An input must be read before an early result takes its place.
+  addResults();
+  // An input must be read before an early result takes its place. Any result
+  // may take that of a temporary.
+  bool writesEarly = !fused.early.roots.empty();
   for (auto [argument, access] : llvm::zip_equal(
-           structure.op->getRegion(0).getArguments(), structure.inputs))
-    if (isOverwritten(access) && structure.isFullSize(access))
+           structure.op->getRegion(0).getArguments(), structure.inputs)) {
+    bool isTemporary = access.root && access.root.getDefiningOp();
+    if (writesEarly && structure.isFullSize(access) &&
+        (isTemporary || isOverwritten(access)))
       fused.early.roots.push_back(argument);
+  }
   for (Operation *statistic : structure.statistics)
     fused.early.roots.push_back(statistic->getOperand(0));
-  addResults();
 
   SetVector<Value> known = trace(fused.early, {});
   known.insert(fused.getElement());

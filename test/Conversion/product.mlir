@@ -67,3 +67,37 @@ func.func @two_paths(%a: !a, %w: !w) -> !y {
       : (!y) -> (!y, tensor<?xf32>)
   return %r#0 : !y
 }
+
+// -----
+
+// The sum is stored early, so a temporary is read before that: either result may
+// have taken over its buffer. The maps are in the order of their first use.
+// CHECK-LABEL: func.func @reused_buffer
+// CHECK: memref.alloc() : memref<70x64xbf16>
+// CHECK-COUNT-2: norm_host.tensor_map %{{.*}} : memref<{{.*}}xf16
+// CHECK: norm_host.tensor_map %{{.*}} : memref<70x64xbf16
+// CHECK-COUNT-2: norm_host.tensor_map %{{.*}} : memref<70x64xf16
+!a = tensor<70x16xf16>
+!w = tensor<16x64xf16>
+!y = tensor<70x64xf16>
+!g = tensor<70x64xbf16>
+!s = tensor<70xf32>
+#all = affine_map<(m, n) -> (m, n)>
+func.func @reused_buffer(%a: !a, %w: !w, %z: !g) -> (!y, !y) {
+  %gate:2 = norm.rms_norm %z axes = [1] epsilon = 1.0e-5 : (!g) -> (!g, !s)
+  %zeros = arith.constant dense<0.0> : !y
+  %product = linalg.matmul ins(%a, %w : !a, !w) outs(%zeros : !y) -> !y
+  %r:2 = norm.generic domain = [70, 64] ins(%product, %gate#0)
+      input_maps = [#all, #all] result_maps = [#all, #all]
+      attributes {norm.schedule = #norm.product<rows = 64, columns = 64, stages = 2, slots = 2>} {
+  ^bb0(%p: f16, %g: bf16):
+    %early = arith.negf %p : f16
+    %wide = arith.extf %p : f16 to f32
+    %sum = norm.sum %wide over [1] : f32
+    %factor = arith.extf %g : bf16 to f32
+    %scaled = arith.mulf %sum, %factor : f32
+    %late = arith.truncf %scaled : f32 to f16
+    norm.yield %early, %late : f16, f16
+  } : (!y, !g) -> (!y, !y)
+  return %r#0, %r#1 : !y, !y
+}

@@ -130,3 +130,20 @@ func.func @statistics_alone(
   %r:3 = norm.layer_norm %product axes = [1] epsilon = 1.0e-5 : (!x) -> (!x, !s, !s)
   return %r#1, %r#2 : !s, !s
 }
+
+// -----
+// The sum is written before the statistics are known, and may take the buffer of
+// the gate, which is needed after them.
+!x = tensor<70x72xf16>
+!s = tensor<70xf32>
+func.func @reused_buffer(%a: tensor<70x16xf16>, %w: tensor<16x72xf16>, %residual: !x, %z: !x)
+    -> (!x, !x) {
+  %gate:2 = norm.rms_norm %z axes = [1] epsilon = 1.0e-5 : (!x) -> (!x, !s)
+  %zeros = arith.constant dense<0.0> : !x
+  %product = linalg.matmul ins(%a, %w : tensor<70x16xf16>, tensor<16x72xf16>)
+      outs(%zeros : !x) -> !x
+  %sum = arith.addf %product, %residual : !x
+  %r:2 = norm.rms_norm %sum axes = [1] epsilon = 1.0e-5 : (!x) -> (!x, !s)
+  %y = arith.mulf %r#0, %gate#0 : !x
+  return %sum, %y : !x, !x
+}

@@ -253,10 +253,8 @@ void TileEmitter::writeResults(const FusedProduct::Walk &walk, int64_t chunk) {
     });
   }
   readTables(walk, chunk, kChunkStrips);
-  for (unsigned result : walk.directResults)
-    for (Evaluator *site : own)
-      store(kernel, block.op.results[result], site->getSite(),
-            site->evaluate(fused.getYielded(result)));
+  for (Evaluator *site : own)
+    site->storeResults(walk.directResults);
 }
 
 /// The last pass may leave its values wide, in place of its accumulators.
