@@ -41,12 +41,10 @@ class Job:
         half = (x.bfloat16() if x.is_floating_point() else x for x in inputs)
         return model.eval().bfloat16(), tuple(half)
 
-    def make_step(self, built: zoo.Built, backend: str | None) -> Callable[[], Any]:
+    def make_step(self, built: zoo.Built, backend: str) -> Callable[[], Any]:
         """Inference is in bf16. A training step is under autocast, with SGD."""
         model, inputs = copy.deepcopy(built[0]), built[1]
-        call = (
-            torch.compile(model, backend=backend, mode=self.mode) if backend else model
-        )
+        call = torch.compile(model, backend=backend, mode=self.mode)
         optimizer = torch.optim.SGD(model.parameters(), lr=1e-4)
 
         def step() -> Any:
@@ -80,9 +78,11 @@ def time_first_step(job: Job, backend: str) -> float:
 
 
 def time_steps(job: Job) -> list[tuple[float, float]]:
-    """Returns each backend's seconds per step, and its error against eager."""
+    """Returns each backend's seconds per step, and its error against eager f32."""
     built = job.build()
-    wanted = job.make_step(built, None)().float()
+    wide = tuple(x.float() if x.is_floating_point() else x for x in built[1])
+    with torch.no_grad():
+        wanted = copy.deepcopy(built[0]).float()(*wide)
     steps = [job.make_step(built, backend) for backend in BACKENDS]
     errors = [
         ((step().float() - wanted).norm() / wanted.norm()).item() for step in steps
