@@ -108,6 +108,8 @@ Anchor *Fuser::findAnchor(Operation *op) {
 
 static std::optional<Neighbour>
 describeUpstream(Operation *op, StringRef *obstacle = nullptr) {
+  if (hasConflictingExtents(op))
+    return std::nullopt;
   if (mayBroadcastAtRunTime(op)) {
     if (obstacle)
       *obstacle = "it may broadcast a dynamic extent at run time";

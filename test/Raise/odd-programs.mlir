@@ -98,3 +98,25 @@ func.func @swapped_groups(%x: tensor<1x2x4xf32>) -> tensor<1x2x4xf32> {
 // CHECK: math.rsqrt
 %0 = arith.mulf %1, %1 : tensor<4xf32>
 %1 = math.rsqrt %0 : tensor<4xf32>
+
+// -----
+
+!x = tensor<?x4xf32>
+#all = affine_map<(n, c) -> (n, c)>
+#c = affine_map<(n, c) -> (c)>
+
+// With a dynamic loop, upstream's verifier misses that 4 is not 5.
+// CHECK-LABEL: @conflicting_extents
+// CHECK-NOT:   norm.
+func.func @conflicting_extents(%x: !x, %mean: tensor<5xf32>, %variance: tensor<4xf32>) -> !x {
+  %y = linalg.generic {indexing_maps = [#all, #c, #c, #all],
+                       iterator_types = ["parallel", "parallel"]}
+      ins(%x, %mean, %variance : !x, tensor<5xf32>, tensor<4xf32>) outs(%x : !x) {
+  ^bb0(%a: f32, %m: f32, %v: f32, %out: f32):
+    %0 = math.rsqrt %v : f32
+    %1 = arith.subf %a, %m : f32
+    %2 = arith.mulf %1, %0 : f32
+    linalg.yield %2 : f32
+  } -> !x
+  return %y : !x
+}

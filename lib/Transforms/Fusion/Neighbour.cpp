@@ -51,6 +51,21 @@ bool norm::isZeroOrEmpty(Value init) {
          matchPattern(init, m_AnyZeroFloat());
 }
 
+bool norm::hasConflictingExtents(Operation *op) {
+  auto linalgOp = dyn_cast<linalg::LinalgOp>(op);
+  if (!linalgOp)
+    return false;
+  llvm::SmallDenseMap<AffineExpr, int64_t> extents;
+  for (OpOperand &operand : op->getOpOperands())
+    for (auto [expr, size] :
+         llvm::zip(linalgOp.getMatchingIndexingMap(&operand).getResults(),
+                   linalgOp.getShape(&operand)))
+      if (isa<AffineDimExpr>(expr) && ShapedType::isStatic(size) &&
+          extents.try_emplace(expr, size).first->second != size)
+        return true;
+  return false;
+}
+
 bool norm::isMultiplyAdd(Block &body) {
   if (body.getNumArguments() != 3 || body.back().getNumOperands() != 1 ||
       !llvm::all_of(llvm::make_pointer_range(body), isMemoryEffectFree))

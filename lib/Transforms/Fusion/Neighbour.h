@@ -26,6 +26,10 @@ bool isMultiplyAdd(Block &body);
 /// Returns true if a product may ignore `init`: it is zero or undefined.
 bool isZeroOrEmpty(Value init);
 
+/// Returns true if `op` is a linalg op whose operands give a loop two static
+/// extents. Upstream's verifier lets that pass if another loop is dynamic.
+bool hasConflictingExtents(Operation *op);
+
 /// An elementwise op, a splat constant or a matrix product, seen as scalar code
 /// over dimensions of its own.
 class Neighbour {

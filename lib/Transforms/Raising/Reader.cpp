@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Transforms/Raising/Reader.h"
+#include "Transforms/Fusion/Neighbour.h"
 #include "Transforms/Raising/Gathers.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -33,7 +34,8 @@ static bool isReadable(Type type) {
 static bool isReadable(Operation *op) {
   auto check = [](Type type) { return isReadable(type); };
   return llvm::all_of(op->getOperandTypes(), check) &&
-         llvm::all_of(op->getResultTypes(), check);
+         llvm::all_of(op->getResultTypes(), check) &&
+         !hasConflictingExtents(op);
 }
 
 static bool isFloat(Value value) {

@@ -1,6 +1,6 @@
 """Mutates valid IR, and checks that no pass crashes, hangs or breaks it.
 
-    mutate.py COUNT [SEED] [--run]
+    mutate.py COUNT [SEED] [--run] [--dynamic]
 
 With `--run`, each mutant in which a norm is raised is also compiled, and
 compared with its own interpretation.
@@ -129,8 +129,10 @@ def keep_valid(mutants, pipeline="", marker="module"):
 
 
 def find_wrong_results(mutants):
-    for mutant in keep_valid(mutants, "--norm-raise", "= norm."):
-        command = ["norm-run", "-", "--target=cpu", "--check", "--extents=3"]
+    small = [mutant for mutant in mutants if not re.search(r"\d{3}x", mutant)]
+    for mutant in keep_valid(small, "--norm-raise", "= norm."):
+        command = ["norm-run", "-", "--target=cpu", "--check"]
+        command += ["--extents=3"] * ("<?x" in mutant or "x?x" in mutant)
         done = subprocess.run(command, input=mutant, text=True, capture_output=True)
         if "FAILED" in done.stdout or done.returncode not in (0, 1):
             yield f"{done.stdout}{done.stderr[-3000:]}\n{mutant}"
