@@ -76,7 +76,7 @@ static std::optional<Form> tryGroups(Match &match, Form form) {
     return std::nullopt;
   for (size_t axis = 1; axis < layout.size(); ++axis) {
     const Position &channel = layout[axis];
-    Position groups(llvm::ArrayRef(channel).take_while(
+    Position groups(ArrayRef<Counter>(channel).take_while(
         [&](Counter counter) { return llvm::is_contained(kept, counter); }));
     bool isMixed = !groups.empty() && groups != channel;
     if (layout.front().size() + groups.size() != kept.size() ||
