@@ -225,13 +225,20 @@ void GridPlanner::consider(Tiling tiling, int64_t units,
       chosen = plan(tiling, kStreamingLoads, abreast);
       cached = divideCeilSigned(kRetainedBytes, chosen.stepBytes);
     }
-    Attribute grid = GridScheduleAttr::get(
-        structure.op->getContext(), tiling.lanes, chosen.tiling.vectors,
-        tiling.threads, tiling.rows, chosen.parts, abreast, chosen.kept,
-        chosen.stashed, cached, tiling.columns, /*evict=*/true,
+    // A plan for extreme extents may leave the attribute's ranges.
+    auto silence = [&] {
+      InFlightDiagnostic error = emitError(structure.op->getLoc());
+      error.abandon();
+      return error;
+    };
+    Attribute grid = GridScheduleAttr::getChecked(
+        function_ref<InFlightDiagnostic()>(silence), structure.op->getContext(),
+        tiling.lanes, chosen.tiling.vectors, tiling.threads, tiling.rows,
+        chosen.parts, abreast, chosen.kept, chosen.stashed, cached,
+        tiling.columns, /*evict=*/true,
         /*remerge=*/cached == 0 &&
             groupsPerUnit * chosen.parts <= kMaxRemergedEntries);
-    if (findMisfit(structure, grid, chip).empty()) {
+    if (grid && findMisfit(structure, grid, chip).empty()) {
       best = grid;
       bestCost = cost;
     }
