@@ -98,7 +98,11 @@ def test_diffusion_block(harness):
 )
 def test_activation(harness, activation):
     model = Lambda(lambda norm, x: activation(norm(x)), nn.LayerNorm(8).double())
-    harness.check(model, randn(8, 8, dtype=torch.float64), train=False)
+    # On a GPU, eager's hardswish multiplies by a sixth that is rounded to f32.
+    tolerance = 1e-7 if activation is F.hardswish else None
+    harness.check(
+        model, randn(8, 8, dtype=torch.float64), train=False, tolerance=tolerance
+    )
     assert harness.entry("layer_norm").neighbours
 
 

@@ -97,6 +97,15 @@ func.func @many_pixels(%x: tensor<3000000x48xf16>) -> tensor<3000000x48xf16> {
   return %y#0 : tensor<3000000x48xf16>
 }
 
+// CHECK-LABEL: @statistics_alone
+// CHECK: #norm.split<
+func.func @statistics_alone(%x: tensor<50000000x96xf16>) -> tensor<96xf32> {
+  %y:3 = norm.batch_norm %x axes = [0] epsilon = 1.0e-5
+      : (tensor<50000000x96xf16>)
+      -> (tensor<50000000x96xf16>, tensor<96xf32>, tensor<96xf32>)
+  return %y#1 : tensor<96xf32>
+}
+
 // Too small to pay for a grid's barriers.
 // CHECK-LABEL: @some_pixels
 // CHECK: #norm.split<lanes = 8, {{.*}} columns = true

@@ -130,8 +130,7 @@ namespace {
 class GridPlanner {
 public:
   GridPlanner(const Structure &structure, const Chip &chip)
-      : structure(structure), chip(chip),
-        heldBytes(std::max<int64_t>(structure.getHeldBytes(), 1)) {}
+      : structure(structure), chip(chip), heldBytes(structure.getHeldBytes()) {}
 
   /// Considers `units` units with the lanes and the threads of `tiling`.
   void consider(Tiling tiling, int64_t units, int64_t groupsPerUnit);
@@ -179,8 +178,7 @@ GridPlanner::Plan GridPlanner::plan(Tiling tiling, int64_t loads,
   int64_t room =
       chip.getSharedBytes() - getStaticSharedBytes(structure, tiling);
   int64_t stashed = std::clamp<int64_t>(
-      room / std::max<int64_t>(getStashBytesPerTile(structure, tiling), 1), 0,
-      steps - kept);
+      room / getStashBytesPerTile(structure, tiling), 0, steps - kept);
   int64_t stepBytes = abreast * parts * tiling.getElements() * heldBytes;
   return {tiling,   abreast, parts,
           kept,     stashed, (steps - kept - stashed) * stepBytes,
@@ -252,6 +250,9 @@ Attribute norm::chooseGrid(const Structure &structure, const Chip &chip,
       structure.getExtent(getOtherDims({}, structure.extents.size()));
   if (!points.isStatic() || points.getFactor() <= 0 ||
       points.getFactor() > kMaxPoints)
+    return {};
+  // Nothing is read twice, so there is nothing to hold.
+  if (structure.getHeldBytes() == 0)
     return {};
   auto getExtent = [&](const Dims &dims) {
     return structure.getExtent(dims).getFactor();
