@@ -70,7 +70,9 @@ def swap_number(rng, text):
 def swap_extent(rng, text):
     """Changes one extent everywhere, so that most ops stay valid."""
     extent = rng.choice(re.findall(r"[<x](\d+)x", text) or ["1"])
-    new = rng.choice(["0", "1", "2", "6", "12", str(2**31), str(2**62)])
+    # Upstream's parser allocates a type for each element of a `from_elements`.
+    huge = [] if "from_elements" in text else [str(2**31), str(2**62)]
+    new = rng.choice(["0", "1", "2", "6", "12", *huge])
     return re.sub(rf"(?<=[<x\[ ]){extent}(?=[x,\]])", new, text)
 
 
