@@ -113,7 +113,8 @@ Value TensorBuilder::reshape(Value tensor, const Access &from,
 
 Value TensorBuilder::rearrange(Value tensor, ArrayRef<Position> fromLayout,
                                ArrayRef<Position> toLayout) {
-  Access from = space.resolve(Access(fromLayout)), to = space.resolve(Access(toLayout));
+  Access from = space.resolve(Access(fromLayout)),
+         to = space.resolve(Access(toLayout));
   Position before = flatten(from), after = flatten(to);
   if (before == after)
     return reshape(tensor, from, to);
