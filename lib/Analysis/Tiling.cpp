@@ -89,8 +89,8 @@ int64_t norm::getColumnSharedBytes(const Structure &structure,
          kInboxAndPaddingBytes + getTotalsSharedBytes(structure, tiling);
 }
 
-int64_t norm::getStaticSharedBytes(const Structure &structure,
-                                   const Tiling &tiling) {
+static int64_t getStaticSharedBytes(const Structure &structure,
+                                    const Tiling &tiling) {
   if (tiling.columns)
     return getColumnSharedBytes(structure, tiling);
   // A partial result and a count for each warp, in f64 at most.
@@ -110,10 +110,18 @@ int64_t norm::getTilesPerUnit(const Structure &structure,
                           tiling.getElements() / tiling.rows);
 }
 
-int64_t norm::getStashBytesPerTile(const Structure &structure,
-                                   const Tiling &tiling) {
+static int64_t getStashBytesPerTile(const Structure &structure,
+                                    const Tiling &tiling) {
   return structure.getHeldBytes() * tiling.lanes * tiling.vectors *
          tiling.getBlockThreads();
+}
+
+int64_t norm::getMaxStashed(const Structure &structure, const Tiling &tiling,
+                            const Chip &chip) {
+  int64_t room =
+      chip.getSharedBytes() - getStaticSharedBytes(structure, tiling);
+  int64_t bytes = getStashBytesPerTile(structure, tiling);
+  return bytes > 0 && room > 0 ? room / bytes : 0;
 }
 
 static std::string findGridMisfit(const Structure &structure,

@@ -47,14 +47,12 @@ int64_t getMaxRowShift(const Structure &structure, int64_t lanes);
 /// Returns the shared memory that a block needs to merge columns, at most.
 int64_t getColumnSharedBytes(const Structure &structure, const Tiling &tiling);
 
-/// Likewise, for either layout.
-int64_t getStaticSharedBytes(const Structure &structure, const Tiling &tiling);
-
 /// Returns how many tiles cover a group, or 0 if that is not static.
 int64_t getTilesPerUnit(const Structure &structure, const Tiling &tiling);
 
-/// Returns the shared memory that the held values of one tile take.
-int64_t getStashBytesPerTile(const Structure &structure, const Tiling &tiling);
+/// Returns how many tiles' held values fit into a block's shared memory.
+int64_t getMaxStashed(const Structure &structure, const Tiling &tiling,
+                      const Chip &chip);
 
 /// Returns true if the kernels of `schedule`, which fits, can take `totals`.
 bool canCarry(const Structure &structure, Attribute schedule,

@@ -64,3 +64,11 @@ void BoundOp::setLastUse(bool isLastUse) {
   for (Operand &operand : llvm::concat<Operand>(inputs, results))
     operand.isLastUse = isLastUse && structure.isFullSize(operand.access);
 }
+
+SmallVector<Value> BoundOp::getTensors(Host &host) const {
+  SmallVector<Value> tensors;
+  for (auto [result, type] :
+       llvm::zip_equal(results, structure.op->getResultTypes()))
+    tensors.push_back(host.getTensor(result, type));
+  return tensors;
+}

@@ -20,6 +20,9 @@ struct BoundOp {
   /// Says whether the accesses to full-size operands from here on are the last.
   void setLastUse(bool isLastUse);
 
+  /// Returns what the results' buffers hold from here on.
+  SmallVector<Value> getTensors(Host &host) const;
+
   const Structure &structure;
   std::vector<Operand> inputs, results;
   /// Whether the full-size results are so narrow that `exp` and division may be

@@ -128,11 +128,7 @@ FailureOr<SmallVector<Value>> Converter::emitScheduled(Host &host,
     if (failed(emitKernels(target, bound, schedule)))
       return failure();
   }
-  SmallVector<Value> tensors;
-  for (auto [result, type] :
-       llvm::zip_equal(bound.results, op.getResultTypes()))
-    tensors.push_back(host.getTensor(result, type));
-  return tensors;
+  return bound.getTensors(host);
 }
 
 LogicalResult Converter::convert(GenericOp op) {

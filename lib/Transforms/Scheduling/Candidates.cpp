@@ -105,12 +105,10 @@ static Attribute complete(const Structure &structure, const Chip &chip,
   knobs.stashed = 0;
   if (!isa<GridScheduleAttr>(like) || !tryKnobs())
     return tryKnobs();
-  int64_t room = chip.getSharedBytes() - getStaticSharedBytes(structure, knobs);
   int64_t steps =
       llvm::divideCeil(getTilesPerUnit(structure, knobs), knobs.parts);
-  knobs.stashed = std::min(
-      room / std::max<int64_t>(getStashBytesPerTile(structure, knobs), 1),
-      steps - knobs.kept);
+  knobs.stashed =
+      std::min(getMaxStashed(structure, knobs, chip), steps - knobs.kept);
   return tryKnobs();
 }
 

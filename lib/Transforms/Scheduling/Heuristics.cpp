@@ -15,6 +15,7 @@
 #include "Transforms/Scheduling/Heuristics.h"
 #include "NormDialect/Dialect/NormSchedules.h"
 #include "Transforms/Scheduling/Persistent.h"
+#include "Transforms/Scheduling/Sizes.h"
 
 #include <numeric>
 
@@ -31,10 +32,7 @@ static constexpr int64_t kLatencyVectors = 2;
 static constexpr int64_t kComfortableLoads = 8;
 static constexpr int64_t kMaxLoads = 16;
 
-static constexpr int64_t kSmallBlock = 128;
-static constexpr int64_t kMediumBlock = 256;
-/// Such a block has 128 registers per thread, and so holds fewer loads.
-static constexpr int64_t kLargeBlock = 512;
+/// A large block has fewer registers per thread, and so holds fewer loads.
 static constexpr int64_t kMaxLoadsInLargeBlock = 13;
 
 /// Narrower stretches of memory waste bandwidth, and wider ones gain little.
@@ -51,8 +49,6 @@ static constexpr int64_t kBlocksPerMultiprocessor = 4;
 /// A block that would loop no more often than this saves the launches of a
 /// split.
 static constexpr int64_t kMaxUnsplitSteps = 4;
-/// A block merges this many partial results faster than a kernel is launched.
-static constexpr int64_t kMaxRemergedEntries = 1024;
 /// Up to this size a second walk finds its input in the cache, if the results
 /// do not displace it.
 static constexpr int64_t kCacheBytes = int64_t{48} << 20;

@@ -13,14 +13,12 @@
 
 #include "Transforms/Scheduling/Persistent.h"
 #include "NormDialect/Dialect/NormSchedules.h"
+#include "Transforms/Scheduling/Sizes.h"
 
 using namespace mlir;
 using namespace mlir::norm;
 using llvm::divideCeilSigned;
 
-/// Blocks of this size have up to 255 registers per thread, and 128.
-static constexpr int64_t kMediumBlock = 256;
-static constexpr int64_t kLargeBlock = 512;
 static constexpr int64_t kMaxRegisters = 255;
 
 //===----------------------------------------------------------------------===//
@@ -121,8 +119,6 @@ static constexpr double kSaturatingShare = 0.9;
 static constexpr int64_t kMinSlabBytes = 256;
 /// Wider slabs have so many groups that merging them shows.
 static constexpr int64_t kMaxSlabThreads = 128;
-/// A block merges this many partial results faster than the grid meets again.
-static constexpr int64_t kMaxRemergedEntries = 1024;
 
 namespace {
 /// Compares the ways to deal an op's units out to the multiprocessors, by the
@@ -175,10 +171,8 @@ GridPlanner::Plan GridPlanner::plan(Tiling tiling, int64_t loads,
   int64_t kept =
       std::min(getKeptRegisters(tiling) * 4 / (tiling.vectors * vectorBytes),
                tiles / parts);
-  int64_t room =
-      chip.getSharedBytes() - getStaticSharedBytes(structure, tiling);
-  int64_t stashed = std::clamp<int64_t>(
-      room / getStashBytesPerTile(structure, tiling), 0, steps - kept);
+  int64_t stashed =
+      std::min(getMaxStashed(structure, tiling, chip), steps - kept);
   int64_t stepBytes = abreast * parts * tiling.getElements() * heldBytes;
   return {tiling,   abreast, parts,
           kept,     stashed, (steps - kept - stashed) * stepBytes,
@@ -223,20 +217,13 @@ void GridPlanner::consider(Tiling tiling, int64_t units,
       chosen = plan(tiling, kStreamingLoads, abreast);
       cached = divideCeilSigned(kRetainedBytes, chosen.stepBytes);
     }
-    // A plan for extreme extents may leave the attribute's ranges.
-    auto silence = [&] {
-      InFlightDiagnostic error = emitError(structure.op->getLoc());
-      error.abandon();
-      return error;
-    };
-    Attribute grid = GridScheduleAttr::getChecked(
-        function_ref<InFlightDiagnostic()>(silence), structure.op->getContext(),
-        tiling.lanes, chosen.tiling.vectors, tiling.threads, tiling.rows,
-        chosen.parts, abreast, chosen.kept, chosen.stashed, cached,
-        tiling.columns, /*evict=*/true,
+    Attribute grid = GridScheduleAttr::get(
+        structure.op->getContext(), tiling.lanes, chosen.tiling.vectors,
+        tiling.threads, tiling.rows, chosen.parts, abreast, chosen.kept,
+        chosen.stashed, cached, tiling.columns, /*evict=*/true,
         /*remerge=*/cached == 0 &&
             groupsPerUnit * chosen.parts <= kMaxRemergedEntries);
-    if (grid && findMisfit(structure, grid, chip).empty()) {
+    if (findMisfit(structure, grid, chip).empty()) {
       best = grid;
       bestCost = cost;
     }

@@ -202,9 +202,5 @@ norm::emitFusedProduct(KernelTarget &target, GenericOp op,
       (!isLarge.isFalse() && failed(launchIf(host, isLarge, emitLarge))))
     return failure();
 
-  SmallVector<Value> tensors;
-  for (auto [result, type] :
-       llvm::zip_equal(bound.results, op.getResultTypes()))
-    tensors.push_back(host.getTensor(result, type));
-  return tensors;
+  return bound.getTensors(host);
 }

@@ -1,0 +1,27 @@
+//===- Sizes.h - The sizes that several heuristics share ------------------===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef NORMDIALECT_LIB_TRANSFORMS_SCHEDULING_SIZES_H
+#define NORMDIALECT_LIB_TRANSFORMS_SCHEDULING_SIZES_H
+
+#include <cstdint>
+
+namespace mlir::norm {
+
+/// The threads of a block. A medium one may have 255 registers per thread, and
+/// a large one 128.
+constexpr int64_t kSmallBlock = 128;
+constexpr int64_t kMediumBlock = 256;
+constexpr int64_t kLargeBlock = 512;
+
+/// A block merges this many partial results faster than a kernel is launched,
+/// or a grid meets again.
+constexpr int64_t kMaxRemergedEntries = 1024;
+
+} // namespace mlir::norm
+
+#endif // NORMDIALECT_LIB_TRANSFORMS_SCHEDULING_SIZES_H
