@@ -16,6 +16,7 @@
 #include "NormDialect/Transforms/Passes.h"
 #include "Pipelines/GPUPipeline.h"
 #include "Transforms/Scheduling/Candidates.h"
+#include "mlir/IR/IRMapping.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/Passes.h"
