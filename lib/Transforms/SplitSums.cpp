@@ -6,8 +6,10 @@
 //===----------------------------------------------------------------------===//
 
 #include "Dialect/Norm/GenericBuilder.h"
+#include "NormDialect/Dialect/NormSchedules.h"
 #include "NormDialect/Transforms/Passes.h"
 #include "Transforms/Order.h"
+#include "Transforms/ScheduleNames.h"
 #include "Transforms/Scheduling/Heuristics.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/PatternMatch.h"
@@ -109,7 +111,10 @@ const Totals *SplitSumsPass::findUncarried(const Structure &structure,
   if (structure.totals.empty())
     return nullptr;
   Attribute chosen = structure.op->getAttr(NormDialect::kScheduleAttrName);
-  if (!chosen && !schedule.empty())
+  // A product's kernel carries no totals.
+  if (isa_and_present<ProductScheduleAttr>(chosen))
+    return &structure.totals.front();
+  if (!chosen && llvm::is_contained(kScheduleNames, schedule))
     chosen = chooseSchedule(structure, target, schedule);
   if (!chosen)
     chosen = chooseSchedule(structure, target);
