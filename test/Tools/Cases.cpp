@@ -117,12 +117,7 @@ static LogicalResult checkCase(Trial &trial, const CaseText &text) {
 
 LogicalResult test::testCases(const Settings &settings, Tally &tally,
                               ArrayRef<CaseText> cases) {
-  return runTrials(
-      settings, tally, static_cast<int64_t>(cases.size()),
-      [&](int64_t index) { return cases[index].name; },
-      [&](int64_t index, Trial &trial) {
-        return checkCase(trial, cases[index]);
-      });
+  return runCases(settings, tally, cases, checkCase);
 }
 
 static void printNumber(raw_ostream &os, const reference::Number &number,
@@ -160,10 +155,5 @@ LogicalResult test::printBounds(Settings settings, Tally &tally,
                                 ArrayRef<CaseText> cases) {
   settings.threads = 1;
   settings.verbose = true;
-  return runTrials(
-      settings, tally, static_cast<int64_t>(cases.size()),
-      [&](int64_t index) { return cases[index].name; },
-      [&](int64_t index, Trial &trial) {
-        return logBounds(trial, cases[index]);
-      });
+  return runCases(settings, tally, cases, logBounds);
 }

@@ -13,6 +13,16 @@
 
 namespace mlir::norm::test {
 
+/// Runs a trial for each of `cases`.
+inline LogicalResult
+runCases(const Settings &settings, Tally &tally, ArrayRef<CaseText> cases,
+         function_ref<LogicalResult(Trial &, const CaseText &)> run) {
+  return runTrials(
+      settings, tally, static_cast<int64_t>(cases.size()),
+      [&](int64_t index) { return cases[index].name; },
+      [&](int64_t index, Trial &trial) { return run(trial, cases[index]); });
+}
+
 struct PropertyOptions {
   uint64_t firstSeed;
   int64_t count;

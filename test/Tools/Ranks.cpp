@@ -185,10 +185,5 @@ static LogicalResult checkCase(Trial &trial, const CaseText &text) {
 
 LogicalResult test::testRanks(const Settings &settings, Tally &tally,
                               ArrayRef<CaseText> cases) {
-  return runTrials(
-      settings, tally, static_cast<int64_t>(cases.size()),
-      [&](int64_t index) { return cases[index].name; },
-      [&](int64_t index, Trial &trial) {
-        return checkCase(trial, cases[index]);
-      });
+  return runCases(settings, tally, cases, checkCase);
 }

@@ -48,10 +48,5 @@ LogicalResult test::testTuning(Settings settings, Tally &tally,
                                ArrayRef<CaseText> cases) {
   settings.threads = 1;
   settings.verbose = true;
-  return runTrials(
-      settings, tally, static_cast<int64_t>(cases.size()),
-      [&](int64_t index) { return cases[index].name; },
-      [&](int64_t index, Trial &trial) {
-        return tuneCase(trial, cases[index]);
-      });
+  return runCases(settings, tally, cases, tuneCase);
 }

@@ -484,7 +484,8 @@ Attribute Chooser::choose() const {
     return split(loop);
   bool isWorthSplitting =
       getParts(loop) > 1 && getTiles(loop) > kMaxUnsplitSteps;
-  if (Attribute rows = loop.columns ? Attribute() : sweep();
+  if (Attribute rows =
+          loop.columns || structure.totals.empty() ? Attribute() : sweep();
       rows && llvm::any_of(structure.totals, [&](const Totals &totals) {
         return canCarry(structure, rows, totals);
       }))
