@@ -4,6 +4,7 @@ add_library(NormRuntime STATIC
   lib/Runtime/Blas.cpp
   lib/Runtime/Call.cpp
   lib/Runtime/Comm.cpp
+  lib/Runtime/Context.cpp
   lib/Runtime/CudaDevice.cpp
   lib/Runtime/Driver.cpp
   lib/Runtime/Error.cpp

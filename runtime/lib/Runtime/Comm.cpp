@@ -7,6 +7,7 @@
 
 #include "Runtime/CodeABI.h"
 #include "Runtime/Collectives.h"
+#include "Runtime/Context.h"
 #include "Runtime/Deadline.h"
 #include "Runtime/Driver.h"
 #include "Runtime/Nccl.h"
@@ -54,9 +55,10 @@ NORM_EXPORT NormStatus norm_comm_all_gather(const NormComm *comm,
     memcpy(receive, send, bytes);
     return NORM_SUCCESS;
   }
-  NORM_TRY(cuda::loadDriver());
-  return cuda::check(cuda::driver().copy(receive, send, bytes, stream),
-                     "copy the message");
+  return cuda::inContext(stream, [&] {
+    return cuda::check(cuda::driver().copy(receive, send, bytes, stream),
+                       "copy the message");
+  });
 }
 
 static NormStatus checkState(const NormComm &comm) {
@@ -68,6 +70,34 @@ NORM_EXPORT NormStatus norm_comm_check(const NormComm *comm) {
   return checkState(*comm);
 }
 
+static NormStatus waitForStream(const NormComm &comm, void *stream,
+                                int64_t timeoutMs) {
+  auto waited = [](cuda::Result result) {
+    return cuda::check(result, "wait for the stream");
+  };
+  // A query ruins the capture of this stream, and unless relaxed, of any other.
+  int capture = cuda::kCaptureStatusNone;
+  NORM_TRY(waited(cuda::driver().getCaptureStatus(stream, &capture)));
+  if (capture != cuda::kCaptureStatusNone)
+    return fail(NORM_INVALID_ARGUMENT,
+                "the stream is being captured; wait after launching the graph");
+  cuda::RelaxedCapture relaxed;
+  NORM_TRY(relaxed.getStatus());
+
+  Deadline deadline(timeoutMs);
+  do {
+    // An abort drains the stream too, so the state is read after the stream's.
+    cuda::Result result = cuda::driver().queryStream(stream);
+    NORM_TRY(checkState(comm));
+    if (result != cuda::kErrorNotReady)
+      return waited(result);
+  } while (deadline.pause());
+  return fail(NORM_TIMEOUT,
+              "the stream of rank %d of %d is still busy after %" PRId64
+              " ms; another rank may have skipped a call, or died",
+              comm.rank, comm.num_ranks, timeoutMs);
+}
+
 NORM_EXPORT NormStatus norm_comm_wait(const NormComm *comm, void *stream,
                                       int64_t timeoutMs) {
   NORM_TRY(checkTable(comm));
@@ -77,20 +107,8 @@ NORM_EXPORT NormStatus norm_comm_wait(const NormComm *comm, void *stream,
                 timeoutMs);
   if (comm->memory == NORM_HOST_MEMORY && !stream)
     return checkState(*comm);
-
-  NORM_TRY(cuda::loadDriver());
-  Deadline deadline(timeoutMs);
-  do {
-    // An abort drains the stream too, so the state is read after the stream's.
-    cuda::Result result = cuda::driver().queryStream(stream);
-    NORM_TRY(checkState(*comm));
-    if (result != cuda::kErrorNotReady)
-      return cuda::check(result, "wait for the stream");
-  } while (deadline.pause());
-  return fail(NORM_TIMEOUT,
-              "the stream of rank %d of %d is still busy after %" PRId64
-              " ms; another rank may have skipped a call, or died",
-              comm->rank, comm->num_ranks, timeoutMs);
+  return cuda::inContext(
+      stream, [&] { return waitForStream(*comm, stream, timeoutMs); });
 }
 
 NORM_EXPORT NormStatus norm_comm_abort(const NormComm *comm) {

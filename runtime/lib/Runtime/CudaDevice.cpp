@@ -12,6 +12,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Runtime/Blas.h"
+#include "Runtime/Context.h"
 #include "Runtime/Driver.h"
 #include "Runtime/Support.h"
 
@@ -202,15 +203,26 @@ static NormStatus uploadConstants(const Module &module, Instance &instance) {
   return uploaded(result);
 }
 
-/// Ignores errors, since the driver may have shut down before this library.
-static void destroy(Instance *instance) {
+/// Frees the constants, from a thread that may have any context or none.
+static void releaseConstants(const Instance &instance) {
+  auto query = [&](void *value, int attribute) {
+    return driver().getPointerAttribute(value, attribute,
+                                        instance.constantMemory) == kSuccess;
+  };
   // A destroyed context has freed the memory, and the address may be another's.
   unsigned long long id = 0;
-  if (instance->constantMemory &&
-      driver().getPointerAttribute(&id, kPointerBufferId,
-                                   instance->constantMemory) == kSuccess &&
-      id == instance->constantMemoryId)
-    driver().free(instance->constantMemory);
+  void *owner = nullptr;
+  if (!instance.constantMemory || !query(&id, kPointerBufferId) ||
+      id != instance.constantMemoryId || !query(&owner, kPointerContext))
+    return;
+  bool pushed = driver().pushContext(owner) == kSuccess;
+  driver().free(instance.constantMemory);
+  leaveContext(pushed);
+}
+
+/// Ignores errors, since the driver may have shut down before this library.
+static void destroy(Instance *instance) {
+  releaseConstants(*instance);
   releaseLibrary(*instance);
   free(static_cast<void *>(instance->functions));
   free(instance->residentClusters);
@@ -269,12 +281,9 @@ static NormStatus bindInstance(Frame &frame, void *context) {
   NORM_TRY(check(driver().getContextId(context, &id), "use the context"));
   Instance *instance = findInstance(*frame.code->module, id);
   if (!isReady(instance, *frame.code)) {
-    // Loading allocates, which would break a graph capture in any other mode.
-    int mode = kCaptureModeRelaxed;
-    NORM_TRY(check(driver().exchangeCaptureMode(&mode), "prepare to load"));
-    NormStatus status = load(*frame.code, id);
-    driver().exchangeCaptureMode(&mode);
-    NORM_TRY(status);
+    RelaxedCapture relaxed;
+    NORM_TRY(relaxed.getStatus());
+    NORM_TRY(load(*frame.code, id));
     instance = findInstance(*frame.code->module, id);
   }
   frame.deviceState = instance;
@@ -286,42 +295,11 @@ static NormStatus bindInstance(Frame &frame, void *context) {
 // The device's functions
 //===----------------------------------------------------------------------===//
 
-/// Finds the context for a thread that has none: the stream's, or else the
-/// primary context of the first GPU, which is then retained for good.
-static NormStatus findContext(void *stream, void *&context) {
-  if (reinterpret_cast<uintptr_t>(stream) > kStreamPerThread)
-    return check(driver().getStreamContext(stream, &context),
-                 "find the stream's context");
-
-  static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-  static void *primary = nullptr;
-  Lock lock(mutex);
-  if (!primary) {
-    int device = 0;
-    NORM_TRY(check(driver().getDevice(&device, 0), "find a GPU"));
-    NORM_TRY(check(driver().retainPrimaryContext(&context, device),
-                   "create a context"));
-    primary = context;
-  }
-  context = primary;
-  return NORM_SUCCESS;
-}
-
-static void leave(Frame &frame) {
-  void *context = nullptr;
-  if (frame.pushedContext)
-    driver().popContext(&context);
-}
+static void leave(Frame &frame) { leaveContext(frame.pushedContext); }
 
 static NormStatus enter(Frame &frame) {
-  NORM_TRY(loadDriver());
   void *context = nullptr;
-  NORM_TRY(check(driver().getCurrentContext(&context), "find the context"));
-  if (!context) {
-    NORM_TRY(findContext(frame.stream, context));
-    NORM_TRY(check(driver().pushContext(context), "use the context"));
-    frame.pushedContext = true;
-  }
+  NORM_TRY(enterContext(frame.stream, context, frame.pushedContext));
   NormStatus status = bindInstance(frame, context);
   if (status != NORM_SUCCESS)
     leave(frame);
@@ -330,7 +308,11 @@ static NormStatus enter(Frame &frame) {
 
 static void unload(Module &module) {
   Instance *instance = getInstances(module);
+  if (!instance)
+    return;
   module.state = nullptr;
+  // A garbage collector may unload a library in the middle of a capture.
+  RelaxedCapture relaxed;
   while (instance) {
     Instance *next = instance->next;
     destroy(instance);
@@ -369,12 +351,14 @@ static NormStatus hasRoom(const Instance &instance, const Launch &launch,
   if (blocks == 0) {
     auto queried = [](Result result) { return check(result, "query the GPU"); };
     void *function = instance.functions[launch.kernel];
-    int multiprocessors = 0, sharedBytes = 0;
+    int isSupported = 0, multiprocessors = 0, sharedBytes = 0;
+    NORM_TRY(queried(driver().getDeviceAttribute(
+        &isSupported, kDeviceCooperativeLaunch, instance.device)));
     NORM_TRY(queried(driver().getDeviceAttribute(
         &multiprocessors, kDeviceMultiprocessors, instance.device)));
     NORM_TRY(queried(driver().getFunctionAttribute(
         &sharedBytes, kFunctionMaxDynamicSharedBytes, function)));
-    if (launch.sharedBytes <= sharedBytes)
+    if (isSupported && launch.sharedBytes <= sharedBytes)
       NORM_TRY(queried(driver().getResidentBlocks(
           &blocks, function,
           launch.block[0] * launch.block[1] * launch.block[2],
@@ -386,6 +370,22 @@ static NormStatus hasRoom(const Instance &instance, const Launch &launch,
   }
   fits = launch.grid[0] * launch.grid[1] * launch.grid[2] <= blocks;
   return NORM_SUCCESS;
+}
+
+/// Reports the `result` of a launch. For too much shared memory the driver says
+/// only that some value is invalid.
+static NormStatus checkLaunch(Result result, const Kernel &kernel,
+                              void *function, int64_t sharedBytes) {
+  int limit = 0;
+  if (result == kErrorInvalidValue &&
+      driver().getFunctionAttribute(&limit, kFunctionMaxDynamicSharedBytes,
+                                    function) == kSuccess &&
+      sharedBytes > limit)
+    return fail(NORM_UNSUPPORTED,
+                "kernel %s needs %" PRId64 " bytes of dynamic shared memory, "
+                "but this GPU has %d; compile for this GPU",
+                kernel.name, sharedBytes, limit);
+  return check(result, "launch kernel", kernel.name);
 }
 
 static NormStatus launch(Frame &frame, const Launch &launch) {
@@ -421,15 +421,16 @@ static NormStatus launch(Frame &frame, const Launch &launch) {
   if ((launch.flags & Kernel::kDependent) && instance.capability >= kHopper)
     attributes[count++] = {kLaunchProgrammaticSerialization, {1}};
 
-  Result result = driver().launch(&config, instance.functions[launch.kernel],
-                                  launch.parameters, nullptr);
+  void *function = instance.functions[launch.kernel];
+  Result result =
+      driver().launch(&config, function, launch.parameters, nullptr);
   // A context may have only some of the GPU's multiprocessors.
   if (isCooperative && result == kErrorCooperativeLaunchTooLarge) {
     frame.declinedLaunch = true;
     return NORM_SUCCESS;
   }
-  return check(result, "launch kernel",
-               frame.code->module->kernels[launch.kernel].name);
+  return checkLaunch(result, frame.code->module->kernels[launch.kernel],
+                     function, launch.sharedBytes);
 }
 
 static NormStatus matmul(Frame &frame, const Matmul &matmul) {

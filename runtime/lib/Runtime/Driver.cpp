@@ -62,17 +62,42 @@ static Explanation explain(Result result) {
             "this GPU with ptxas installed"};
   case kErrorLaunchOutOfResources:
   case kErrorCooperativeLaunchTooLarge:
-  case kErrorInvalidClusterSize:
     return {NORM_UNSUPPORTED, nullptr};
+  case kErrorInvalidClusterSize:
+    return {NORM_UNSUPPORTED,
+            "this GPU, or this part of one, cannot run so large a cluster; "
+            "compile for this GPU, or for sm_80, which has no clusters"};
+  case kErrorContextIsDestroyed:
+    return {NORM_DEVICE_ERROR,
+            "the current context was destroyed, or its device was reset"};
+  case kErrorCaptureInvalidated:
+    return {NORM_DEVICE_ERROR,
+            "an earlier error has ruined the stream's graph capture"};
+  case kErrorCaptureImplicit:
+    return {NORM_DEVICE_ERROR,
+            "the default stream cannot be used while another is captured; "
+            "put the capturing stream in NormCall.stream"};
   case kErrorInvalidContext:
   case kErrorInvalidHandle:
     return {NORM_DEVICE_ERROR, "a handle is not valid; the stream must belong "
                                "to the current context"};
+  case kErrorAssert:
+  case kErrorContained:
+  case kErrorHardwareStack:
   case kErrorIllegalAddress:
-  case kErrorMisalignedAddress:
+  case kErrorIllegalInstruction:
+  case kErrorInvalidAddressSpace:
+  case kErrorInvalidPC:
   case kErrorLaunchFailed:
+  case kErrorMisalignedAddress:
+  case kErrorTensorMemoryLeak:
     return {NORM_DEVICE_ERROR, "an earlier kernel faulted, and this process "
                                "cannot use the GPU again"};
+  case kErrorExternalDevice:
+  case kErrorLaunchTimeout:
+  case kErrorMPSClientTerminated:
+    return {NORM_DEVICE_ERROR, "earlier work was stopped from outside, and "
+                               "this process cannot use the GPU again"};
   default:
     return {NORM_DEVICE_ERROR, nullptr};
   }

@@ -24,6 +24,7 @@ constexpr int kLeastDriverVersion = 12000;
 /// A CUresult.
 enum Result : int {
   kSuccess = 0,
+  kErrorInvalidValue = 1,
   kErrorOutOfMemory = 2,
   kErrorNotInitialized = 3,
   kErrorDeinitialized = 4,
@@ -37,24 +38,39 @@ enum Result : int {
   kErrorJITCompilerNotFound = 221,
   kErrorUnsupportedPTXVersion = 222,
   kErrorJITCompilationDisabled = 223,
+  kErrorContained = 226,
   kErrorInvalidHandle = 400,
   kErrorNotReady = 600,
   kErrorIllegalAddress = 700,
   kErrorLaunchOutOfResources = 701,
+  kErrorLaunchTimeout = 702,
+  kErrorContextIsDestroyed = 709,
+  kErrorAssert = 710,
+  kErrorHardwareStack = 714,
+  kErrorIllegalInstruction = 715,
   kErrorMisalignedAddress = 716,
+  kErrorInvalidAddressSpace = 717,
+  kErrorInvalidPC = 718,
   kErrorLaunchFailed = 719,
   kErrorCooperativeLaunchTooLarge = 720,
+  kErrorTensorMemoryLeak = 721,
   kErrorSystemDriverMismatch = 803,
+  kErrorMPSClientTerminated = 810,
+  kErrorCaptureInvalidated = 901,
+  kErrorCaptureImplicit = 906,
+  kErrorExternalDevice = 911,
   kErrorInvalidClusterSize = 912
 };
 
 constexpr int kDeviceMultiprocessors = 16;
 constexpr int kDeviceCapabilityMajor = 75;
 constexpr int kDeviceCapabilityMinor = 76;
+constexpr int kDeviceCooperativeLaunch = 95;
 constexpr int kDeviceMaxSharedBytesOptIn = 97;
 constexpr int kFunctionStaticSharedBytes = 1;
 constexpr int kFunctionMaxDynamicSharedBytes = 8;
 constexpr int kFunctionNonPortableClusterSize = 14;
+constexpr int kPointerContext = 1;
 constexpr int kPointerBufferId = 7;
 constexpr int kLaunchCooperative = 2;
 constexpr int kLaunchClusterDimension = 4;
@@ -64,6 +80,7 @@ constexpr int kTensorNotInterleaved = 0;
 constexpr int kTensorSwizzle128 = 3;
 constexpr int kTensorPromote256 = 3;
 constexpr int kTensorFillWithZeros = 0;
+constexpr int kCaptureStatusNone = 0;
 constexpr int kCaptureModeGlobal = 0;
 constexpr int kCaptureModeRelaxed = 2;
 constexpr unsigned kStreamNonBlocking = 1;
@@ -123,6 +140,7 @@ struct LaunchConfig {
   X(synchronizeStream, cuStreamSynchronize, void *)                            \
   X(queryStream, cuStreamQuery, void *)                                        \
   X(getStreamContext, cuStreamGetCtx, void *, void **)                         \
+  X(getCaptureStatus, cuStreamIsCapturing, void *, int *)                      \
   X(exchangeCaptureMode, cuThreadExchangeStreamCaptureMode, int *)
 
 /// What only kernels for sm_90a use. These are null if the driver lacks them.

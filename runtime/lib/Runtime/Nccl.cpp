@@ -29,11 +29,15 @@ using namespace normrt::nccl;
 
 constexpr const char *kLibraryName = "libnccl.so.2";
 
-static struct {
+namespace {
+struct Library {
 #define NORM_DECLARE(member, symbol, Type, ...) Type (*member)(__VA_ARGS__);
   NORM_NCCL_FUNCTIONS(NORM_DECLARE)
 #undef NORM_DECLARE
-} api;
+};
+} // namespace
+
+static Library api;
 
 static NormStatus openLibrary() {
   static constexpr const char *kNames[] = {kLibraryName, nullptr};
@@ -77,10 +81,12 @@ static NormStatus loadLibrary() {
 static NormStatus check(Result result) {
   if (result == kSuccess)
     return NORM_SUCCESS;
+  // NCCL never clears this text, so it may be about something else.
   const char *detail = api.getLastError(nullptr);
   bool hasDetail = detail && *detail;
   return fail(NORM_COMM_ERROR, "NCCL: %s (%d)%s%s", api.getErrorString(result),
-              result, hasDetail ? ": " : "", hasDetail ? detail : "");
+              result, hasDetail ? "; its last warning: " : "",
+              hasDetail ? detail : "");
 }
 
 //===----------------------------------------------------------------------===//
@@ -154,37 +160,54 @@ static NormStatus complete(Session &session, Call call) {
   return NORM_SUCCESS;
 }
 
-static void *destroyInThread(void *handle) {
-  api.destroy(handle);
-  return nullptr;
+/// For a call that may report success while its work goes on.
+static Result expectProgress(Result result) {
+  return result == kSuccess ? kInProgress : result;
 }
 
-static void *abortInThread(void *handle) {
-  api.abort(handle);
-  return nullptr;
+/// Calls the function of `api` that frees `handle`, as the body of a thread.
+template <auto Function>
+static void *freeInThread(void *handle) {
+  intptr_t result = (api.*Function)(handle);
+  return reinterpret_cast<void *>(result); // NOLINT(performance-no-int-to-ptr)
 }
 
-/// Runs one of the two functions above, and leaves it behind at the deadline.
-static NormStatus release(void *(*function)(void *), void *handle,
-                          int64_t timeoutMs) {
+/// Keeps this code in memory for good, whoever unloads its library.
+static void pinLibrary() {
+  Dl_info self;
+  if (dladdr(&api, &self))
+    dlopen(self.dli_fname, RTLD_NOW | RTLD_NOLOAD | RTLD_NODELETE);
+}
+
+/// Frees `handle` in a thread, and leaves that behind at the deadline.
+template <auto Function>
+static NormStatus release(void *handle, int64_t timeoutMs) {
   pthread_t thread;
-  if (pthread_create(&thread, nullptr, function, handle) != 0)
+  if (pthread_create(&thread, nullptr, freeInThread<Function>, handle) != 0)
     return fail(NORM_OUT_OF_MEMORY, "cannot start a thread");
-  for (Deadline deadline(timeoutMs); pthread_tryjoin_np(thread, nullptr);) {
+  void *returned = nullptr;
+  for (Deadline deadline(timeoutMs); pthread_tryjoin_np(thread, &returned);) {
     if (deadline.pause())
       continue;
+    pinLibrary();
     pthread_detach(thread);
     return fail(NORM_TIMEOUT,
                 "NCCL has not freed the communicator after %" PRId64
                 " ms; it waits for the graphs that use it to be destroyed",
                 timeoutMs);
   }
-  return NORM_SUCCESS;
+  // The handle is gone, so work that is still in progress cannot be polled.
+  auto result = static_cast<Result>(reinterpret_cast<intptr_t>(returned));
+  return result == kInProgress ? NORM_SUCCESS : check(result);
 }
 
 static NormStatus allGather(void *context, const void *send, void *receive,
                             size_t bytes, void *stream) {
-  return complete(getSession(context), [&](void *handle) {
+  Session &session = getSession(context);
+  // NCCL refuses a call while the owner's last one is in progress.
+  if (!session.isOwned)
+    NORM_TRY(complete(session, getState));
+  return complete(session, [&](void *handle) {
     return api.allGather(send, receive, bytes, kUint8, handle, stream);
   });
 }
@@ -213,7 +236,7 @@ static NormStatus abortSession(void *context) {
   }
   void *handle = std::exchange(session.handle, nullptr);
   pthread_mutex_unlock(&session.mutex);
-  return handle ? release(abortInThread, handle, session.timeoutMs)
+  return handle ? release<&Library::abort>(handle, session.timeoutMs)
                 : NORM_SUCCESS;
 }
 
@@ -221,9 +244,11 @@ static NormStatus abortSession(void *context) {
 static NormStatus shutDown(Session &session) {
   if (session.failure != NORM_SUCCESS)
     return abortSession(&session);
-  NormStatus status = complete(session, api.finalize);
+  NormStatus status = complete(session, [](void *handle) {
+    return expectProgress(api.finalize(handle));
+  });
   if (status == NORM_SUCCESS)
-    return release(destroyInThread, session.handle, session.timeoutMs);
+    return release<&Library::destroy>(session.handle, session.timeoutMs);
   NORM_TRY(abortSession(&session));
   return status;
 }
@@ -280,9 +305,7 @@ NormStatus nccl::create(NormComm &comm, const NormNcclId &id, int rank,
                         int numRanks, int64_t timeoutMs) {
   Config config;
   return openSession(comm, /*isOwned=*/true, timeoutMs, [&](void *&handle) {
-    Result result = api.initRank(&handle, numRanks, id, rank, &config);
-    // NCCL may report success while it is still connecting.
-    return result == kSuccess ? kInProgress : result;
+    return expectProgress(api.initRank(&handle, numRanks, id, rank, &config));
   });
 }
 

@@ -36,12 +36,14 @@ static Result begin(Comm *comm) {
   return kInProgress;
 }
 
+void fake::occupy(void *comm) { begin(static_cast<Comm *>(comm)); }
+
 static Result release(Comm *comm, std::atomic<int> &counter) {
   while (nccl().hasGraph)
     usleep(1000);
   delete comm;
   ++counter;
-  return kSuccess;
+  return static_cast<Result>(nccl().freeError.load());
 }
 
 static Result give(const Comm *comm, int value, int *result) {
@@ -92,7 +94,11 @@ Result ncclAllGather(const void *, void *, size_t, int, Comm *comm, void *) {
   return begin(comm);
 }
 
-Result ncclCommFinalize(Comm *comm) { return begin(comm); }
+/// Only the state is documented to be in progress.
+Result ncclCommFinalize(Comm *comm) {
+  begin(comm);
+  return kSuccess;
+}
 
 Result ncclCommDestroy(Comm *comm) {
   assert(comm->pending == 0);

@@ -25,6 +25,8 @@ struct Nccl {
   std::atomic<int> error = 0;
   /// Whether freeing a communicator blocks, as it does while a graph uses it.
   std::atomic<bool> hasGraph = false;
+  /// What freeing it returns.
+  std::atomic<int> freeError = 0;
   std::atomic<int> gathers = 0, destroyed = 0, aborted = 0;
 };
 
@@ -32,6 +34,9 @@ Nccl &nccl();
 
 /// Returns a communicator of the caller's own.
 void *createComm(int rank, int numRanks);
+
+/// Starts background work on it, as its owner might.
+void occupy(void *comm);
 
 } // namespace fake
 

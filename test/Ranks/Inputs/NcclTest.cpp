@@ -110,7 +110,7 @@ static void aPeerDies() {
   fake::state().busy = true;
   nccl().error = kRemoteError;
   EXPECT(fails(norm_comm_wait(&comm, nullptr, kLongMs), NORM_COMM_ERROR,
-               "NCCL: a fake error (6): its detail"));
+               "NCCL: a fake error (6); its last warning: its detail"));
   nccl().error = 0;
   EXPECT(norm_comm_check(&comm) == NORM_COMM_ERROR);
   EXPECT(norm_comm_close(&comm) == NORM_SUCCESS && nccl().aborted == 1);
@@ -146,11 +146,36 @@ static void aBorrowedOneIsFreedOnlyByAnAbort() {
   NormComm comm = NORM_COMM_INIT;
   EXPECT(norm_nccl_borrow(&comm, handle, kLongMs) == NORM_SUCCESS);
   EXPECT(comm.rank == 2 && comm.num_ranks == 3);
+  fake::occupy(handle);
   EXPECT(gather(comm) == NORM_SUCCESS);
   EXPECT(norm_comm_close(&comm) == NORM_SUCCESS);
   EXPECT(nccl().destroyed + nccl().aborted == 0);
   EXPECT(norm_nccl_borrow(&comm, handle, kLongMs) == NORM_SUCCESS);
   EXPECT(norm_comm_abort(&comm) == NORM_SUCCESS && nccl().aborted == 1);
+  EXPECT(norm_comm_close(&comm) == NORM_SUCCESS);
+}
+
+static void aFailureToFreeIsReported() {
+  NormComm destroyed = create(), aborted = create();
+  nccl().freeError = kRemoteError;
+  EXPECT(fails(norm_comm_close(&destroyed), NORM_COMM_ERROR, "error (6)"));
+  EXPECT(fails(norm_comm_abort(&aborted), NORM_COMM_ERROR, "error (6)"));
+  EXPECT(norm_comm_close(&aborted) == NORM_SUCCESS);
+  EXPECT(nccl().destroyed == 1 && nccl().aborted == 1);
+  nccl().freeError = 0;
+}
+
+static void waitingRuinsNoCapture() {
+  NormComm comm = create();
+  void *context = fake::createContext(1);
+  void *captured = fake::createStream(context);
+  fake::state().capturing = true;
+  fake::state().capturedStream = captured;
+  EXPECT(fails(norm_comm_wait(&comm, captured, 0), NORM_INVALID_ARGUMENT,
+               "being captured"));
+  EXPECT(norm_comm_wait(&comm, fake::createStream(context), 0) == NORM_SUCCESS);
+  EXPECT(!fake::state().ruinedCapture && !fake::getContext());
+  fake::state().capturing = false;
   EXPECT(norm_comm_close(&comm) == NORM_SUCCESS);
 }
 
@@ -166,7 +191,8 @@ int main() {
        {anOldVersionIsRefused, badArgumentsAreRefused, aHealthyGroupIsDestroyed,
         aPeerNeverJoins, aPeerNeverConnects, aPeerSkipsTheCall, aPeerDies,
         anotherThreadAborts, anAbortThatHangsStillReturns,
-        aBorrowedOneIsFreedOnlyByAnAbort})
+        aBorrowedOneIsFreedOnlyByAnAbort, aFailureToFreeIsReported,
+        waitingRuinsNoCapture})
     run(test);
   puts("all passed");
 }

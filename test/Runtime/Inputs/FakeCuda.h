@@ -25,11 +25,17 @@ struct State {
   int driverVersion = 13000;
   int capability = 90;
   int multiprocessors = 132;
+  bool cooperativeLaunch = true;
+  /// How many clusters of any kernel run at once.
+  int residentClusters = 7;
   /// cuKernelGetFunction fails with this for images that start with "cubin".
   int cubinError = 0;
   bool noAlgorithm = false;
   /// Whether a stream is being captured, in the global mode.
   bool capturing = false;
+  /// Which one, if not some other, and whether a call has ruined the capture.
+  void *capturedStream = nullptr;
+  bool ruinedCapture = false;
   /// Whether streams have work that does not end.
   std::atomic<bool> busy = false;
 
@@ -52,6 +58,8 @@ bool shouldFail(const char *function);
 /// Contexts are known by slot. A new one reuses the address of the slot's last,
 /// and takes that one's memory with it.
 void *createContext(int slot);
+/// As cudaDeviceReset does to the primary context, which has slot 0.
+void resetDevice();
 void *createStream(void *context);
 void setContext(void *context);
 

@@ -17,7 +17,6 @@
 using namespace normrt::cuda;
 using fake::state;
 
-constexpr Result kErrorInvalidValue = static_cast<Result>(1);
 constexpr Result kErrorCaptureUnsupported = static_cast<Result>(900);
 constexpr int kStaticSharedBytes = 1024, kOptInSharedBytes = 232448;
 
@@ -26,6 +25,7 @@ using Id = unsigned long long;
 
 struct Context {
   Id id;
+  bool isDestroyed = false;
 };
 
 struct Stream {
@@ -53,7 +53,8 @@ struct Library {
 };
 
 struct Allocation {
-  Id id, context;
+  Id id;
+  Context *context;
 };
 
 struct Tables {
@@ -89,7 +90,7 @@ void *fake::createContext(int slot) {
   std::lock_guard<std::mutex> lock(tables.mutex);
   Context &context = tables.contexts[slot];
   for (auto it = tables.allocations.begin(); it != tables.allocations.end();) {
-    if (it->second.context != context.id) {
+    if (it->second.context != &context) {
       ++it;
       continue;
     }
@@ -99,6 +100,10 @@ void *fake::createContext(int slot) {
   }
   context.id = ++tables.lastId;
   return &context;
+}
+
+void fake::resetDevice() {
+  static_cast<Context *>(createContext(0))->isDestroyed = true;
 }
 
 void *fake::createStream(void *context) {
@@ -121,7 +126,10 @@ static void trace(const std::string &line) {
 }
 
 static bool breaksCapture() {
-  return state().capturing && captureMode != kCaptureModeRelaxed;
+  if (!state().capturing || captureMode == kCaptureModeRelaxed)
+    return false;
+  state().ruinedCapture = true;
+  return true;
 }
 
 static bool isUsable(void *stream) {
@@ -158,6 +166,7 @@ extern "C" {
 // The runtime's table must match the definitions below.
 #define DECLARE(member, symbol, ...) Result symbol(__VA_ARGS__);
 NORM_DRIVER_FUNCTIONS(DECLARE)
+NORM_DRIVER_HOPPER_FUNCTIONS(DECLARE)
 
 #define DEFINE_AS_UNSUPPORTED(member, symbol, ...)                             \
   Result symbol(__VA_ARGS__) { return static_cast<Result>(801); }
@@ -198,6 +207,8 @@ Result cuDeviceGetAttribute(int *value, int attribute, int) {
     return give(value, kOptInSharedBytes);
   if (attribute == kDeviceMultiprocessors)
     return give(value, state().multiprocessors);
+  if (attribute == kDeviceCooperativeLaunch)
+    return give(value, state().cooperativeLaunch);
   int capability = state().capability;
   return give(value, attribute == kDeviceCapabilityMajor ? capability / 10
                                                          : capability % 10);
@@ -205,6 +216,8 @@ Result cuDeviceGetAttribute(int *value, int attribute, int) {
 
 Result cuDevicePrimaryCtxRetain(void **context, int) {
   MAY_FAIL();
+  if (tables.contexts[0].isDestroyed)
+    tables.contexts[0].isDestroyed = false;
   return give(context, &tables.contexts[0]);
 }
 
@@ -222,6 +235,8 @@ Result cuCtxGetDevice(int *device) {
 
 Result cuCtxGetId(void *context, Id *id) {
   MAY_FAIL();
+  REQUIRE(!static_cast<Context *>(context)->isDestroyed,
+          kErrorContextIsDestroyed);
   return give(id, static_cast<Context *>(context)->id);
 }
 
@@ -251,6 +266,7 @@ Result cuLibraryLoadData(void **library, const void *image, int *, void **,
 }
 
 Result cuLibraryUnload(void *library) {
+  REQUIRE(!breaksCapture(), kErrorCaptureUnsupported);
   delete static_cast<Library *>(library);
   --state().alive;
   return kSuccess;
@@ -295,6 +311,35 @@ Result cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, void *, int,
   return give(blocks, 1);
 }
 
+Result cuOccupancyMaxActiveClusters(int *clusters, void *,
+                                    const LaunchConfig *config) {
+  IN_CONTEXT();
+  REQUIRE(config->numAttributes == 1 &&
+              config->attributes->id == kLaunchClusterDimension,
+          kErrorInvalidClusterSize);
+  return give(clusters, state().residentClusters);
+}
+
+/// Takes matrices of 16-bit elements, and writes what it was given as text.
+Result cuTensorMapEncodeTiled(void *map, int type, uint32_t rank, void *data,
+                              const uint64_t *extents, const uint64_t *pitch,
+                              const uint32_t *box, const uint32_t *steps, int,
+                              int swizzle, int, int) {
+  IN_CONTEXT();
+  REQUIRE(type == kTensorUInt16 && rank == 2 && swizzle == kTensorSwizzle128 &&
+              reinterpret_cast<uintptr_t>(map) % 64 == 0 &&
+              reinterpret_cast<uintptr_t>(data) % 16 == 0 && *pitch % 16 == 0 &&
+              *pitch >> 40 == 0 && box[0] * 2 % 16 == 0 && box[0] * 2 <= 128,
+          kErrorInvalidValue);
+  for (int dim = 0; dim < 2; ++dim)
+    REQUIRE(extents[dim] != 0 && extents[dim] <= uint64_t{1} << 32 &&
+                box[dim] != 0 && box[dim] <= 256 && steps[dim] == 1,
+            kErrorInvalidValue);
+  snprintf(static_cast<char *>(map), 128, "%lux%lu pitch %lu box %ux%u",
+           extents[1], extents[0], *pitch, box[1], box[0]);
+  return kSuccess;
+}
+
 Result cuLaunchKernelEx(const LaunchConfig *config, void *handle,
                         void **parameters, void **) {
   IN_CONTEXT();
@@ -311,6 +356,8 @@ Result cuLaunchKernelEx(const LaunchConfig *config, void *handle,
   for (unsigned index = 0; index < config->numAttributes; ++index) {
     const auto &[id, value] = config->attributes[index];
     REQUIRE(id == kLaunchCooperative || state().capability >= 90,
+            kErrorInvalidValue);
+    REQUIRE(id != kLaunchCooperative || state().cooperativeLaunch,
             kErrorInvalidValue);
     if (id == kLaunchClusterDimension) {
       REQUIRE(value[0] <= 8 || function.largeClusters,
@@ -339,12 +386,14 @@ Result cuMemAlloc_v2(void **memory, size_t bytes) {
   REQUIRE(!breaksCapture(), kErrorCaptureUnsupported);
   REQUIRE(posix_memalign(memory, 256, bytes) == 0, kErrorOutOfMemory);
   std::lock_guard<std::mutex> lock(tables.mutex);
-  tables.allocations[*memory] = {++tables.lastId, stack[depth - 1]->id};
+  tables.allocations[*memory] = {++tables.lastId, stack[depth - 1]};
   ++state().alive;
   return kSuccess;
 }
 
 Result cuMemFree_v2(void *memory) {
+  REQUIRE(depth != 0, kErrorInvalidContext);
+  REQUIRE(!breaksCapture(), kErrorCaptureUnsupported);
   std::lock_guard<std::mutex> lock(tables.mutex);
   if (tables.allocations.erase(memory) == 0)
     abort();
@@ -353,13 +402,15 @@ Result cuMemFree_v2(void *memory) {
   return kSuccess;
 }
 
-Result cuPointerGetAttribute(void *id, int attribute, void *memory) {
+Result cuPointerGetAttribute(void *value, int attribute, void *memory) {
   MAY_FAIL();
   std::lock_guard<std::mutex> lock(tables.mutex);
   auto it = tables.allocations.find(memory);
-  REQUIRE(attribute == kPointerBufferId && it != tables.allocations.end(),
-          kErrorInvalidValue);
-  return give(static_cast<Id *>(id), it->second.id);
+  REQUIRE(it != tables.allocations.end(), kErrorInvalidValue);
+  if (attribute == kPointerContext)
+    return give(static_cast<void **>(value), it->second.context);
+  REQUIRE(attribute == kPointerBufferId, kErrorInvalidValue);
+  return give(static_cast<Id *>(value), it->second.id);
 }
 
 static Result move(const char *what, void *target, const void *source,
@@ -413,8 +464,21 @@ Result cuStreamSynchronize(void *) {
   return breaksCapture() ? kErrorCaptureUnsupported : kSuccess;
 }
 
-Result cuStreamQuery(void *) {
-  MAY_FAIL();
+static bool isCaptured(void *stream) {
+  return stream && stream == state().capturedStream;
+}
+
+Result cuStreamIsCapturing(void *stream, int *status) {
+  IN_CONTEXT();
+  return give(status, isCaptured(stream));
+}
+
+Result cuStreamQuery(void *stream) {
+  IN_CONTEXT();
+  if (isCaptured(stream) || breaksCapture()) {
+    state().ruinedCapture = true;
+    return kErrorCaptureUnsupported;
+  }
   return state().busy ? kErrorNotReady : kSuccess;
 }
 

@@ -173,6 +173,11 @@ static void everyErrorIsAStatus() {
   EXPECT(launchWith(kErrorInvalidClusterSize) == NORM_UNSUPPORTED);
   EXPECT(launchWith(kErrorIllegalAddress) == NORM_DEVICE_ERROR);
   EXPECT(says("an earlier kernel faulted"));
+  // Those after which cuda.h says that the process must end.
+  for (int error :
+       {226, 700, 702, 710, 714, 715, 716, 717, 718, 719, 721, 810, 911})
+    EXPECT(launchWith(error) && says("cannot use the GPU again"));
+  EXPECT(launchWith(kErrorCaptureImplicit) && says("NormCall.stream"));
 
   auto multiplyWith = [&](int error) {
     return call([&](Frame *frame) {
@@ -230,6 +235,22 @@ static void launchesAreConfigured() {
   EXPECT(launch(kLarge) == NORM_SUCCESS);
   EXPECT(fake::getLastLaunch() == "large of cubin sm_90a grid 32x1x1 block "
                                   "256x1x1 shared 200000 cluster 16x1x1");
+  Launch changed = kLarge;
+  changed.sharedBytes = 231424;
+  EXPECT(launch(changed) == NORM_SUCCESS);
+  ++changed.sharedBytes;
+  EXPECT(launch(changed) == NORM_UNSUPPORTED);
+  EXPECT(says("needs 231425 bytes of dynamic shared memory, but this GPU has "
+              "231424"));
+
+  changed = kLarge;
+  changed.flags |= Kernel::kPersistent;
+  EXPECT(launch(changed) == NORM_SUCCESS);
+  EXPECT(fake::getLastLaunch().find("grid 32x") != std::string::npos);
+  changed.grid[0] = 1600;
+  EXPECT(launch(changed) == NORM_SUCCESS);
+  EXPECT(fake::getLastLaunch().find("grid 112x") != std::string::npos);
+
   Launch special = kPlain;
   special.flags = Kernel::kCooperative | Kernel::kDependent;
   std::string plain = "plain of cubin sm_90a grid 3x2x1 block 128x1x1 shared 0";
@@ -286,6 +307,8 @@ static void aCooperativeLaunchFallsBack() {
   EXPECT(launchCooperatively() == "3 ");
   state().multiprocessors = 100;
   EXPECT(launchCooperatively() == "100 2 ");
+  state().cooperativeLaunch = false;
+  EXPECT(launchCooperatively() == "3 ");
 }
 
 static void eachContextHasItsOwnState() {
@@ -310,6 +333,39 @@ static void aFirstCallMayBeCaptured() {
   state().capturing = true;
   EXPECT(call(doEverything) == NORM_SUCCESS);
   EXPECT(fake::getCaptureMode() == kCaptureModeGlobal);
+}
+
+static void aDeviceMayBeReset() {
+  EXPECT(call(doEverything) == NORM_SUCCESS);
+  fake::resetDevice();
+  EXPECT(call(doEverything) == NORM_SUCCESS && state().uploads == 2);
+}
+
+static void unloadingLeavesACaptureAndTheContextAlone() {
+  EXPECT(call(doEverything) == NORM_SUCCESS);
+  state().capturing = true;
+  normrt_unload(&module);
+  EXPECT(state().alive == 0 && !state().ruinedCapture && !fake::getContext());
+  EXPECT(fake::getCaptureMode() == kCaptureModeGlobal);
+}
+
+static void tensorMapsMeetTheDriversRules() {
+  alignas(16) static char data[16];
+  char map[TiledMatrix::kMapBytes + 1] = {};
+  TiledMatrix matrix = {data, 0, 768, 776, 128, 64};
+  // The place of a kernel's parameter need not be aligned as the driver wants.
+  auto encode = [&](int64_t rows) {
+    matrix.rows = rows;
+    return call([&](Frame *frame) {
+      return normrt_tensor_map(frame, &matrix, map + 1);
+    });
+  };
+  EXPECT(encode(0) == NORM_SUCCESS);
+  EXPECT(encode(3) == NORM_SUCCESS);
+  EXPECT(strcmp(map + 1, "3x768 pitch 1552 box 128x64") == 0);
+  EXPECT(encode(TiledMatrix::kMaxRows) == NORM_SUCCESS);
+  EXPECT(encode(TiledMatrix::kMaxRows + 1) == NORM_UNSUPPORTED);
+  EXPECT(says("takes up to 1073741824 rows"));
 }
 
 static void threadsShareAModule() {
@@ -390,6 +446,9 @@ int main() {
   RUN(aCooperativeLaunchFallsBack);
   RUN(eachContextHasItsOwnState);
   RUN(aFirstCallMayBeCaptured);
+  RUN(aDeviceMayBeReset);
+  RUN(unloadingLeavesACaptureAndTheContextAlone);
+  RUN(tensorMapsMeetTheDriversRules);
   RUN(threadsShareAModule);
   RUN(productsTakeEveryLayout);
 }
