@@ -1,13 +1,15 @@
 """Times compiled workloads against the memory floor and PyTorch, and checks them."""
 
 import argparse
+import queue
 import sys
 import tempfile
-from concurrent.futures import Future
+import threading
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-from bench import build, report, variants, workloads
+from bench import build, peers, report, variants, workloads
 from bench.build import Builder, CompileError
 from bench.report import Result
 from bench.variants import Variant
@@ -27,8 +29,12 @@ Libraries = dict[Variant | None, Future[Path]]
 def parse_peers(text: str) -> list[str]:
     names = [] if text == "none" else text.split(",")
     for name in names:
-        if name not in report.PEERS:
+        if name not in peers.NAMES:
             raise argparse.ArgumentTypeError(f"there is no peer '{name}'")
+        if name not in peers.installed():
+            raise argparse.ArgumentTypeError(
+                f"the peer '{name}' is not installed; see requirements/peers.txt"
+            )
     return names
 
 
@@ -45,8 +51,14 @@ def parse_arguments() -> argparse.Namespace:
     add(
         "--peers",
         type=parse_peers,
-        default=",".join(report.PEERS),
-        help="'none', or some of %(default)s",
+        default=",".join(peers.installed()),
+        help=f"'none', or some of {','.join(peers.NAMES)} (default: those installed)",
+    )
+    add(
+        "--jobs",
+        type=int,
+        default=1,
+        help="processes, which compile peers side by side and take turns to measure",
     )
     add(
         "--variant",
@@ -69,7 +81,10 @@ def parse_arguments() -> argparse.Namespace:
     add("--target", help="as for norm-compile (default: the local GPU)")
     add("--compiler", help="a norm-compile other than this tree's")
     add("--compile-only", action="store_true", help="needs no GPU and no PyTorch")
-    return parser.parse_intermixed_args()
+    options = parser.parse_intermixed_args()
+    if options.jobs < 1:
+        parser.error(f"--jobs must be at least 1, but is {options.jobs}")
+    return options
 
 
 def plan(options: argparse.Namespace) -> dict[Workload, list[Variant | None]]:
@@ -103,7 +118,7 @@ def measure(
     workload: Workload,
     libraries: Libraries,
     copy_kernel: Path | None,
-    peers: list[str],
+    peer_names: list[str],
 ) -> Result:
     result = Result(workload)
     floor = Request(workload, "floor", copy_kernel)
@@ -115,9 +130,10 @@ def measure(
             result.ours[schedule] = Outcome(error=str(error))
         else:
             result.ours[schedule] = worker.measure(request, OURS_SECONDS)
-    for peer in peers:
-        request = Request(workload, "peer", peer=peer)
-        result.peers[peer] = worker.measure(request, PEER_SECONDS)
+    for peer in peer_names:
+        if peers.covers(peer, workload):
+            request = Request(workload, "peer", peer=peer)
+            result.peers[peer] = worker.measure(request, PEER_SECONDS)
     return result
 
 
@@ -157,20 +173,34 @@ def run(options: argparse.Namespace, stack: ExitStack) -> bool:
     if options.tsv:
         tsv = stack.enter_context(options.tsv.open("w", buffering=1))
         print(*report.TSV_COLUMNS, sep="\t", file=tsv)
-    worker = stack.enter_context(closing(Worker(on_gpu)))
+    device = threading.Lock()
+    workers = [Worker(on_gpu, device) for _ in range(min(options.jobs, len(libraries)))]
+    idle: queue.SimpleQueue[Worker] = queue.SimpleQueue()
+    for worker in workers:
+        idle.put(stack.enter_context(closing(worker)))
     copy_path = copy_kernel.result() if copy_kernel else None
+
+    def measure_on_idle(workload: Workload) -> Result:
+        worker = idle.get()
+        try:
+            compiled = libraries[workload]
+            return measure(worker, workload, compiled, copy_path, options.peers)
+        finally:
+            idle.put(worker)
+
+    pool = ThreadPoolExecutor(options.jobs)
+    stack.callback(pool.shutdown, wait=False, cancel_futures=True)
     results = []
-    for workload, compiled in libraries.items():
-        result = measure(worker, workload, compiled, copy_path, options.peers)
+    for result in pool.map(measure_on_idle, libraries):
         results.append(result)
         # A run that is cut short still leaves what it has measured.
         ratio = report.number(result.ratio(None), 3)
-        print(f"{workload.id}: {ratio} x floor", file=sys.stderr)
+        print(f"{result.workload.id}: {ratio} x floor", file=sys.stderr)
         if tsv:
             tsv.writelines("\t".join(row) + "\n" for row in report.tsv_rows(result))
 
-    title = f"Microseconds on {worker.description or target}"
-    print_results(results, title, options.top)
+    description = next((w.description for w in workers if w.description), target)
+    print_results(results, f"Microseconds on {description}", options.top)
     return all(result.ratio(None) for result in results)
 
 

@@ -8,9 +8,10 @@ from time import sleep
 
 import torch
 
-from bench import peers
+from bench import peers, turns
 from bench.library import Library
-from bench.peers import Tensors
+from bench.peers import pytorch
+from bench.peers.pytorch import Tensors
 from bench.timing import Action, Timer, median_time
 from bench.workloads import Function, Tensor, Workload
 
@@ -76,7 +77,8 @@ def _make_inputs(w: Workload, device: str) -> Tensors:
     if "dy" in inputs and "relu" in w.fused:
         # Within rounding of its kink, either slope of a ReLU is right.
         margin = MAX_ERROR_UNITS * UNITS[w.dtype]
-        inputs["dy"].masked_fill_(peers.activation_input(w, inputs).abs() < margin, 0)
+        near = pytorch.activation_input(w, inputs).abs() < margin
+        inputs["dy"].masked_fill_(near, 0)
     return inputs
 
 
@@ -99,7 +101,7 @@ class Bench:
 
         # Every set holds the same values, so one reference serves them all.
         self.inputs = _make_inputs(workload, device)
-        self.expected = peers.reference(workload, self.inputs, self.rounds)
+        self.expected = pytorch.reference(workload, self.inputs, self.rounds)
         tensors = {t.name: t for f in workload.functions for t in f.inputs + f.outputs}
         self.stacks = {name: _allocate(count, t, device) for name, t in tensors.items()}
         self.sets = [
@@ -107,6 +109,8 @@ class Bench:
             for index in range(count)
         ]
         self._reset()
+        # The reference's temporaries are large, and other processes need room.
+        torch.cuda.empty_cache()
 
     def floor(self, copy_library: Path | None) -> float:
         """Returns the time that no implementation can beat by much."""
@@ -175,13 +179,14 @@ class Bench:
         return time, tuple(self._time(call)[0] for call in calls if len(calls) > 1)
 
     def peer(self, name: str) -> float:
-        run = peers.create(self.workload, name)
+        with turns.device_unused():
+            forward = peers.create(self.workload, name)
         inputs = [{key: s[key] for key in self.inputs} for s in self.sets]
         # Holding the results keeps the allocator from reusing one hot buffer.
         results: dict[int, Tensors] = {}
 
         def call(i: int) -> None:
-            results[i] = run(inputs[i])
+            results[i] = pytorch.step(self.workload, inputs[i], forward)
 
         time, replay = self._time(call)
         self._reset()

@@ -3,11 +3,11 @@
 import statistics
 from dataclasses import dataclass, field
 
+from bench.peers import NAMES as PEERS
 from bench.variants import Variant
 from bench.worker import Outcome
 from bench.workloads import Workload
 
-PEERS = ("eager", "inductor", "inductor_tuned")
 TSV_COLUMNS = (
     *("id", "schedule", "ours", "floor", "ratio", "target"),
     *(*PEERS, "error", "forward", "backward"),
@@ -115,5 +115,6 @@ def summary(results: list[Result]) -> str:
     ]
     if speedups:
         mean = statistics.geometric_mean(speedups)
-        text += f" Best peer / ours: {mean:.3f} (of {len(speedups)})."
+        text += f" Best peer / ours: {mean:.3f} (of {len(speedups)}), "
+        text += f"{min(speedups):.3f} at worst."
     return text

@@ -7,6 +7,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Literal
 
+from bench import turns
 from bench.workloads import Workload
 
 START_SECONDS = 180
@@ -39,6 +40,9 @@ def _serve(connection: Connection, on_gpu: bool) -> None:
     try:
         import torch
 
+        # Autograd would import this in a turn, while the others wait.
+        import torch.fx.experimental.symbolic_shapes
+
         from bench import library, measure, timing
 
         timer = timing.CudaTimer() if on_gpu else timing.CpuTimer()
@@ -46,6 +50,7 @@ def _serve(connection: Connection, on_gpu: bool) -> None:
         connection.send(WorkerError(f"cannot start PyTorch: {error}"))
         return
     torch.set_grad_enabled(False)
+    turns.ask_through(connection)
     connection.send(f"{timer.description}, PyTorch {torch.__version__}")
 
     bench = None
@@ -75,8 +80,10 @@ def _serve(connection: Connection, on_gpu: bool) -> None:
 
 
 class Worker:
-    def __init__(self, on_gpu: bool) -> None:
+    def __init__(self, on_gpu: bool, device: turns.Device) -> None:
+        """Workers that share the lock `device` take turns to measure."""
         self._on_gpu = on_gpu
+        self._device = device
         self._faults = 0
         self.description = ""
         self._start()
@@ -87,11 +94,11 @@ class Worker:
         if not self._ready:
             self._wait_for_start()
         try:
-            self._connection.send(request)
-            if self._connection.poll(seconds):
-                outcome, usable = self._connection.recv()
-            else:
-                outcome, usable = Outcome(error=f"no result in {seconds:g} s"), False
+            outcome, usable = turns.run(
+                self._connection, request, self._device, seconds
+            )
+        except TimeoutError:
+            outcome, usable = Outcome(error=f"no result in {seconds:g} s"), False
         except (EOFError, ConnectionError):
             self._process.join()
             error = f"the process died with code {self._process.exitcode}"

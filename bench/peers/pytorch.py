@@ -1,4 +1,4 @@
-"""The workloads in PyTorch: as peers, and in f64 as the reference."""
+"""The workloads in PyTorch's operators, and in f64 as the reference."""
 
 from collections.abc import Callable
 
@@ -9,6 +9,7 @@ from bench import workloads
 from bench.workloads import Workload
 
 Tensors = dict[str, torch.Tensor]
+Forward = Callable[[Tensors], Tensors]
 
 
 def _activate(w: Workload, x: torch.Tensor) -> torch.Tensor:
@@ -60,33 +61,41 @@ def _along(w: Workload, values: torch.Tensor) -> torch.Tensor:
     return values.view(shape)
 
 
-def _inner(w: Workload, t: Tensors, momentum: float) -> tuple[torch.Tensor, ...]:
-    """Returns the input of the norm, and that of an activation behind it."""
+def before_residual(w: Workload, t: Tensors) -> torch.Tensor:
+    """Returns what the norm reads, short of the step `add`."""
     x = t["x"]
     if w.has_matmul:
         x = _activate(w, functional.linear(x, t["weight"], t.get("offset")))
     elif "bias" in w.fused:
         x = x + _along(w, t["offset"])
-    if "add_nc" in w.fused:
-        x = x + _along(w, t["addend"])
-    if "add" in w.fused:
-        x = x + t["residual"]
-    y = _normalize(w, x, t, momentum)
-    if "add_after" in w.fused:
-        y = y + t["residual"]
-    return x, y
+    return x + _along(w, t["addend"]) if "add_nc" in w.fused else x
 
 
-def forward(w: Workload, t: Tensors, momentum: float = workloads.MOMENTUM) -> Tensors:
-    """Returns the large outputs, and updates running statistics in `t`."""
-    x, y = _inner(w, t, momentum)
+def before_norm(w: Workload, t: Tensors) -> torch.Tensor:
+    x = before_residual(w, t)
+    return x + t["residual"] if "add" in w.fused else x
+
+
+def _before_activation(w: Workload, t: Tensors, y: torch.Tensor) -> torch.Tensor:
+    return y + t["residual"] if "add_after" in w.fused else y
+
+
+def after_norm(w: Workload, t: Tensors, x: torch.Tensor, y: torch.Tensor) -> Tensors:
+    """Returns the large outputs, given the norm's input and its result."""
+    y = _before_activation(w, t, y)
     if not w.has_matmul:
         y = _activate(w, y)
     y = y.contiguous()
     return {"y": y, "sum": x} if "keep_sum" in w.fused else {"y": y}
 
 
-def _step(w: Workload, t: Tensors, run: Callable[[Tensors], Tensors]) -> Tensors:
+def forward(w: Workload, t: Tensors, momentum: float = workloads.MOMENTUM) -> Tensors:
+    """Returns the large outputs, and updates running statistics in `t`."""
+    x = before_norm(w, t)
+    return after_norm(w, t, x, _normalize(w, x, t, momentum))
+
+
+def step(w: Workload, t: Tensors, run: Forward) -> Tensors:
     """Returns the outputs of `run`, and the gradients that the workload has."""
     if w.forward_only:
         return run(t)
@@ -105,8 +114,10 @@ def _widen(inputs: Tensors) -> Tensors:
 
 
 def activation_input(w: Workload, inputs: Tensors) -> torch.Tensor:
+    t = _widen(inputs)
     with torch.backends.cudnn.flags(enabled=False):
-        return _inner(w, _widen(inputs), workloads.MOMENTUM)[1]
+        y = _normalize(w, before_norm(w, t), t, workloads.MOMENTUM)
+    return _before_activation(w, t, y)
 
 
 def reference(w: Workload, inputs: Tensors, calls: int) -> Tensors:
@@ -115,18 +126,6 @@ def reference(w: Workload, inputs: Tensors, calls: int) -> Tensors:
     # Several steps towards the same batch are one longer step.
     momentum = 1 - (1 - workloads.MOMENTUM) ** calls
     with torch.backends.cudnn.flags(enabled=False):
-        t |= _step(w, t, lambda leaves: forward(w, leaves, momentum))
+        t |= step(w, t, lambda leaves: forward(w, leaves, momentum))
     outputs = [*w.outputs, *w.gradients.values()]
     return {output.name: t[output.name] for output in outputs}
-
-
-def create(w: Workload, peer: str) -> Callable[[Tensors], Tensors]:
-    def run(t: Tensors) -> Tensors:
-        return forward(w, t)
-
-    if peer == "eager":
-        return lambda t: _step(w, t, run)
-    torch.compiler.reset()
-    options = {"coordinate_descent_tuning": peer == "inductor_tuned"}
-    compiled = torch.compile(run, fullgraph=True, dynamic=False, options=options)
-    return lambda t: _step(w, t, compiled)

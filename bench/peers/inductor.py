@@ -1,0 +1,48 @@
+"""torch.compile as a peer. It compiles out of turn, and tunes in its turn."""
+
+from contextlib import ExitStack
+from importlib.util import find_spec
+from typing import Any
+
+import torch
+from torch._functorch import config as autograd_config
+from torch._inductor.compile_fx import compile_fx
+
+from bench import turns
+from bench.peers import pytorch
+from bench.peers.pytorch import Forward, Tensors
+from bench.workloads import Workload
+
+if find_spec("triton"):
+    import triton
+
+    # Coordinate descent compiles a kernel between any two timings.
+    triton.compile = turns.device_unused()(triton.compile)
+
+
+def create(w: Workload, tuned: bool) -> Forward:
+    torch.compiler.reset()
+    options = {"coordinate_descent_tuning": tuned, "compile_threads": 1}
+    out_of_turn = ExitStack()
+
+    def backend(graph: torch.fx.GraphModule, inputs: list[torch.Tensor]) -> Any:
+        with autograd_config.patch(force_non_lazy_backward_lowering=True):
+            compiled = compile_fx(graph, inputs, config_patches=options)
+        out_of_turn.close()
+        return compiled
+
+    def forward(t: Tensors) -> Tensors:
+        return pytorch.forward(w, t)
+
+    compiled = torch.compile(forward, fullgraph=True, dynamic=False, backend=backend)
+    is_first = True
+
+    def run(t: Tensors) -> Tensors:
+        nonlocal is_first
+        with out_of_turn:
+            if is_first:
+                out_of_turn.enter_context(turns.device_unused())
+            is_first = False
+            return compiled(t)
+
+    return run
