@@ -10,14 +10,16 @@ add_library(NormRuntime STATIC
   lib/Runtime/Error.cpp
   lib/Runtime/Floats.cpp
   lib/Runtime/Nccl.cpp
+  lib/Runtime/Processor.cpp
   lib/Runtime/SharedLibrary.cpp
   lib/Runtime/Steps.cpp
-  lib/Runtime/TensorMap.cpp)
+  lib/Runtime/TensorMap.cpp
+  lib/Runtime/Threads.cpp)
 target_include_directories(NormRuntime PUBLIC
   $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
   $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/lib>)
 target_compile_options(NormRuntime PRIVATE
   -O2 -fno-exceptions -fno-rtti -fvisibility=hidden -ffunction-sections
   -fdata-sections)
-target_link_libraries(NormRuntime PUBLIC ${CMAKE_DL_LIBS} pthread)
+target_link_libraries(NormRuntime PUBLIC ${CMAKE_DL_LIBS} m pthread)
 norm_set_warnings(NormRuntime)

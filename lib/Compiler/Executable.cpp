@@ -33,9 +33,12 @@ static orc::SymbolMap getRuntimeSymbols(orc::LLJIT &jit,
   NORM_ADD(normrt_invoke);
   NORM_ADD(normrt_launch);
   NORM_ADD(normrt_matmul);
+  NORM_ADD(normrt_missing_features);
   NORM_ADD(normrt_num_ranks);
+  NORM_ADD(normrt_parallel);
   NORM_ADD(normrt_prepare);
   NORM_ADD(normrt_refuse);
+  NORM_ADD(normrt_require_features);
   NORM_ADD(normrt_result_shapes);
   NORM_ADD(normrt_tensor_map);
   NORM_ADD(normrt_unload);

@@ -118,7 +118,7 @@ FailureOr<std::string> norm::linkSharedLibrary(Location loc, StringRef object) {
   command.front() = *path;
 
   StringRef input = "code.o";
-  command.append({"-shared", input, runtime, "-Wl,--gc-sections,-z,defs", "-lm",
-                  "-ldl", "-lpthread"});
+  command.append({"-shared", input, runtime, "-Wl,--gc-sections,-z,defs",
+                  "-Wl,-u,norm_set_num_threads", "-lm", "-ldl", "-lpthread"});
   return runOnFile(loc, command, input, object);
 }

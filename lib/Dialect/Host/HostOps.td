@@ -94,6 +94,25 @@ def Host_TensorMapOp : Host_Op<"tensor_map"> {
   }];
 }
 
+def Host_ParallelOp
+    : Host_Op<"parallel", [MemoryEffects<[MemRead, MemWrite]>]> {
+  let summary = "Runs tasks on the threads of the CPU";
+  let description = [{
+    Each task has a list of `arguments`: its items per group, about how many
+    elements those handle, and then its own. It is a function of a first item,
+    an end, and its own arguments, with a pointer for each memref.
+
+    An item may read what earlier tasks wrote for its own group. So the runtime
+    can finish one task after another, or one group after another.
+  }];
+  let arguments = (ins FlatSymbolRefArrayAttr:$tasks, Index:$groups,
+                       VariadicOfVariadic<AnyType, "counts">:$arguments,
+                       DenseI32ArrayAttr:$counts);
+  let assemblyFormat = [{
+    $tasks `groups` $groups $arguments attr-dict `:` type($arguments)
+  }];
+}
+
 // A `!norm.comm`, which this dialect only passes on.
 defvar Host_Comm = AnyType;
 

@@ -73,6 +73,15 @@ typedef struct NormCall {
 /// that thread's next failure.
 const char *norm_last_error(void);
 
+/// Sets the most threads that the calling thread's calls of code for the CPU
+/// use, itself included, and returns the setting before. 0 is the default:
+/// NORM_NUM_THREADS, or else OMP_NUM_THREADS, or else the processors that the
+/// process may run on. No result depends on the number.
+int norm_set_num_threads(int count);
+
+/// Returns the number that is in effect for the calling thread.
+int norm_get_num_threads(void);
+
 //===----------------------------------------------------------------------===//
 // The signature table, for callers that learn a signature at run time
 //===----------------------------------------------------------------------===//

@@ -158,6 +158,15 @@ struct TiledMatrix {
   int64_t boxRows, boxColumns;
 };
 
+/// One task of a `norm_host.parallel`.
+struct Stage {
+  /// Computes the items from `first` up to `end`.
+  void (*run)(const void *arguments, int64_t first, int64_t end);
+  const void *arguments;
+  /// How many items each group has, and about how many elements those handle.
+  int64_t items, work;
+};
+
 /// Where kernels run. No operation that reaches it is empty or out of range.
 struct Device {
   /// Readies the frame's module. If it succeeds, `leave` follows.
@@ -211,6 +220,12 @@ NormStatus normrt_all_gather(Frame *frame, const NormComm *comm,
                              const void *send, void *receive, int64_t bytes);
 /// Returns 0 for a communicator that a call would refuse.
 int64_t normrt_num_ranks(const NormComm *comm);
+
+void normrt_parallel(const Stage *stages, int64_t numStages, int64_t groups);
+/// Returns those of `wanted`, a set of `kFeatures`, that this processor lacks.
+uint64_t normrt_missing_features(uint64_t wanted);
+/// Fails if there are any. `processor` is what the code was compiled for.
+NormStatus normrt_require_features(uint64_t wanted, const char *processor);
 
 extern const Device normrt_cuda;
 }
