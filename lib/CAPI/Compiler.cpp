@@ -8,6 +8,7 @@
 #include "CAPI/Compiler.h"
 #include "Compiler/Compiler.h"
 #include "NormDialect/Pipelines/Registration.h"
+#include "Support/Limits.h"
 #include "mlir/IR/Diagnostics.h"
 #include "mlir/IR/Verifier.h"
 #include "llvm/Support/SourceMgr.h"
@@ -87,7 +88,9 @@ NormExecutable *norm::compileForC(ModuleOp module,
     handler.emplace(
         context, [&](Diagnostic &diagnostic) { report(diagnostic, options); });
   // The parser verifies text, but nothing has verified what a builder made.
-  return succeeded(verify(module)) ? compile(module, options) : nullptr;
+  if (failed(verify(module)) || failed(limits::checkModule(module)))
+    return nullptr;
+  return compile(module, options);
 }
 
 NormExecutable *norm_compile(const char *source, size_t size,

@@ -14,6 +14,7 @@
 #include "Conversion/NormToHost/Signature.h"
 #include "Pipelines/GPUPipeline.h"
 #include "Pipelines/HostPipeline.h"
+#include "Support/Limits.h"
 #include "mlir/Parser/Parser.h"
 #include "mlir/Pass/PassManager.h"
 #include "llvm/ADT/StringExtras.h"
@@ -49,8 +50,11 @@ static StringRef readValueName(llvm::SourceMgr &sources, Location loc) {
 
 OwningOpRef<ModuleOp> norm::parseModule(llvm::SourceMgr &sources,
                                         MLIRContext &context) {
+  if (failed(limits::checkSource(
+          *sources.getMemoryBuffer(sources.getMainFileID()), context)))
+    return nullptr;
   OwningOpRef<ModuleOp> module = parseSourceFile<ModuleOp>(sources, &context);
-  if (!module)
+  if (!module || failed(limits::checkModule(*module)))
     return nullptr;
   for (auto function : module->getOps<func::FuncOp>()) {
     for (BlockArgument argument : function.getArguments()) {

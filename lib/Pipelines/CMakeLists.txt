@@ -6,7 +6,7 @@ norm_add_library(NormPipelines
   RegisterPasses.cpp
 
   LINK NormHostDialect NormHostToLLVM NormKernelDialect NormToLinalg
-       NormInterfaces NormKernelToNVVM NormToGPU NormTransforms
+       NormInterfaces NormKernelToNVVM NormSupport NormToGPU NormTransforms
   MLIR MLIRBufferizationToMemRef MLIRControlFlowTransforms MLIRFuncDialect
        MLIRFuncInlinerExtension MLIRLinalgTransforms MLIRMathToFuncs
        MLIRNVVMDialect MLIRSCFTransforms MLIRTensorInferTypeOpInterfaceImpl

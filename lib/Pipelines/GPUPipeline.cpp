@@ -8,13 +8,29 @@
 #include "Pipelines/GPUPipeline.h"
 #include "NormDialect/Conversion/Passes.h"
 #include "NormDialect/Transforms/Passes.h"
+#include "Support/Limits.h"
+#include "mlir/Pass/Pass.h"
 #include "mlir/Pass/PassManager.h"
 
 using namespace mlir;
 using namespace mlir::norm;
 
+namespace {
+/// The analysis of layouts recurses through views.
+struct CheckViewsPass : PassWrapper<CheckViewsPass, OperationPass<>> {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(CheckViewsPass)
+
+  void runOnOperation() override {
+    if (failed(limits::checkViews(getOperation())))
+      return signalPassFailure();
+    markAllAnalysesPreserved();
+  }
+};
+} // namespace
+
 void norm::buildSchedulingPipeline(OpPassManager &pm,
                                    const GPUPipelineOptions &options) {
+  pm.addPass(std::make_unique<CheckViewsPass>());
   if (options.raise)
     pm.addPass(createNormRaisePass({options.remarks}));
   pm.addPass(createNormFusePass(

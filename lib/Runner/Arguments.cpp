@@ -8,6 +8,7 @@
 #include "Runner/Arguments.h"
 #include "NormDialect/Dialect/NormOps.h"
 #include "Runner/Npy.h"
+#include "Support/Limits.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Interfaces/CastInterfaces.h"
@@ -28,9 +29,6 @@ using llvm::formatv;
 /// A `?` defaults to this, halved until no argument has too many elements.
 constexpr int64_t kDefaultExtent = 256;
 constexpr int64_t kMaxDefaultElements = int64_t(1) << 22;
-
-/// Beyond this, a random argument is more likely a slip than a wish.
-constexpr int64_t kMaxRandomElements = int64_t(1) << 32;
 
 Expected<FunctionOpInterface> norm::findEntry(ModuleOp module, StringRef name) {
   SmallVector<FunctionOpInterface> matches;
@@ -92,10 +90,9 @@ static Expected<HostTensor> readArgument(BlockArgument argument,
       llvm::to_float(input, number))
     return makeScalar(number, type);
 
-  auto file = llvm::MemoryBuffer::getFile(input, /*IsText=*/false,
-                                          /*RequiresNullTerminator=*/false);
+  auto file = limits::readFile(input);
   if (!file)
-    return llvm::errorCodeToError(file.getError());
+    return file.takeError();
   int64_t overflows = 0;
   Expected<HostTensor> tensor = readNpy((*file)->getBuffer(), type, &overflows);
   if (tensor && !conformsTo(tensor->getShape(), argument.getType()))
@@ -258,7 +255,7 @@ norm::getRandomArguments(FunctionOpInterface function,
 
   SmallVector<HostTensor> tensors;
   for (auto [argument, shape] : llvm::zip(function.getArguments(), *shapes)) {
-    if (getNumElements(shape) > kMaxRandomElements)
+    if (getNumElements(shape) > limits::kInputElements)
       return createStringError(describe(argument) + ": shape " +
                                formatShape(shape) +
                                " is too large for a random input");

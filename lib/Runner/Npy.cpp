@@ -11,6 +11,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Runner/Npy.h"
+#include "Support/Limits.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Endian.h"
 #include "llvm/Support/EndianStream.h"
@@ -26,9 +27,6 @@ constexpr llvm::StringLiteral kMagic = "\x93NUMPY";
 
 /// The elements start at a multiple of this.
 constexpr size_t kHeaderAlignment = 64;
-
-/// NumPy's own limit. In Fortran order each element costs a step per axis.
-constexpr size_t kMaxAxes = 64;
 
 namespace {
 struct Header {
@@ -206,9 +204,13 @@ Expected<HostTensor> norm::readNpy(StringRef contents, NumberType type,
     return header.takeError();
   StringRef descr = header->descr.value_or("");
   Shape shape = header->shape.value_or(Shape());
-  if (shape.size() > kMaxAxes)
-    return createStringError("the shape has %zu axes, but the limit is %zu",
-                             shape.size(), kMaxAxes);
+  if (shape.size() > limits::kRank)
+    return createStringError("the shape has " + Twine(shape.size()) +
+                             " axes, but the limit is " + Twine(limits::kRank));
+  if (getNumElements(shape) > limits::kInputElements)
+    return createStringError("shape " + formatShape(shape) +
+                             " has more elements than the limit of " +
+                             Twine(limits::kInputElements));
   std::optional<Element> element = parseElement(descr);
   if (!element)
     return createStringError("dtype '" + descr + "' is not supported");
@@ -216,8 +218,7 @@ Expected<HostTensor> norm::readNpy(StringRef contents, NumberType type,
     return createStringError("dtype '" + descr + "' is not converted to " +
                              type.str());
   size_t size = element->type.getBytes();
-  uint64_t needed =
-      llvm::SaturatingMultiply<uint64_t>(getNumElements(shape), size);
+  uint64_t needed = getNumElements(shape) * size;
   if (contents.size() != needed)
     return createStringError("shape " + formatShape(shape) + " needs " +
                              Twine(needed) + " bytes of data, but there are " +

@@ -1,5 +1,7 @@
 norm_add_library(NormSupport
   ControlFlow.cpp
   Expr.cpp
+  Limits.cpp
 
-  MLIR MLIRArithDialect MLIRMathDialect MLIRSCFDialect MLIRVectorDialect)
+  MLIR MLIRArithDialect MLIRBytecodeReader MLIRMathDialect MLIRSCFDialect
+       MLIRTensorDialect MLIRVectorDialect)

@@ -8,6 +8,7 @@
 #include "NormCompileMain.h"
 #include "Compiler/Compiler.h"
 #include "NormDialect/Pipelines/Registration.h"
+#include "Support/Limits.h"
 #include "Tune.h"
 #include "mlir/IR/Diagnostics.h"
 #include "mlir/Pass/PassManager.h"
@@ -185,10 +186,10 @@ static LogicalResult writeAll(ArrayRef<Output> outputs) {
 //===----------------------------------------------------------------------===//
 
 static FailureOr<CompiledFile> compile(const Flags &flags) {
-  auto buffer = llvm::MemoryBuffer::getFileOrSTDIN(flags.input);
+  auto buffer = limits::readFile(flags.input);
   if (!buffer)
     return report("cannot read " + flags.input + ": " +
-                  buffer.getError().message());
+                  toString(buffer.takeError()));
   llvm::SourceMgr sources;
   sources.AddNewSourceBuffer(std::move(*buffer), llvm::SMLoc());
 
@@ -241,6 +242,7 @@ static LogicalResult checkFlags(const Flags &flags) {
 
 int norm::normCompileMain(int argc, char **argv) {
   llvm::InitLLVM init(argc, argv);
+  limits::exitWhenOutOfMemory("norm-compile");
   Flags flags;
   registerPassManagerCLOptions();
   cl::HideUnrelatedOptions(flags.category);

@@ -13,6 +13,7 @@
 #include "Runner/Arguments.h"
 #include "Runner/Call.h"
 #include "Runner/Npy.h"
+#include "Support/Limits.h"
 #include "mlir/IR/Diagnostics.h"
 #include "mlir/IR/DialectRegistry.h"
 #include "llvm/Support/CommandLine.h"
@@ -216,10 +217,10 @@ static Error runModule(const Options &options, ModuleOp module) {
 }
 
 static Error runFile(const Options &options) {
-  auto file = llvm::MemoryBuffer::getFileOrSTDIN(options.source);
+  auto file = limits::readFile(options.source);
   if (!file)
     return createStringError("cannot read " + options.source + ": " +
-                             file.getError().message());
+                             toString(file.takeError()));
   llvm::SourceMgr sources;
   sources.AddNewSourceBuffer(std::move(*file), llvm::SMLoc());
 
@@ -239,6 +240,7 @@ static Error runFile(const Options &options) {
 
 int norm::normRunMain(int argc, char **argv) {
   llvm::InitLLVM init(argc, argv);
+  limits::exitWhenOutOfMemory("norm-run");
   Options options;
   cl::HideUnrelatedOptions(options.category);
   cl::ParseCommandLineOptions(argc, argv, "Compiles a function and runs it\n");

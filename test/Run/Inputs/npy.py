@@ -155,7 +155,7 @@ class Test(unittest.TestCase):
             *((good[:size], "the header is truncated") for size in (6, 7, 9, 40, 127)),
             (good[:-1], "shape 2x3x4 needs 96 bytes of data, but there are 95"),
             (good + b"x", "shape 2x3x4 needs 96 bytes of data, but there are 97"),
-            (huge, "shape 4294967296x4294967296 needs"),
+            (huge, "shape 4294967296x4294967296 has more elements than"),
             (good[:6] + b"\x04" + good[7:], "format version 4.0 is not supported"),
             (good.replace(b"(2, 3", b"(2,-3"), "the header is malformed"),
             (good.replace(b"False", b"Maybe"), "the header is malformed"),

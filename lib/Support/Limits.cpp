@@ -1,0 +1,284 @@
+//===- Limits.cpp - The largest programs that are compiled ----------------===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Support/Limits.h"
+#include "mlir/Bytecode/BytecodeReader.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/SymbolTable.h"
+#include "mlir/Interfaces/CallInterfaces.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
+#include "llvm/ADT/DenseSet.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Signals.h"
+#include <cstdio>
+#include <cstdlib>
+
+using namespace mlir;
+using namespace mlir::norm;
+using namespace mlir::norm::limits;
+namespace fs = llvm::sys::fs;
+
+/// Reports "`before` `count` `after`" if the count is past the limit.
+static LogicalResult require(Location loc, const Twine &before, int64_t count,
+                             StringRef after, int64_t limit) {
+  if (count <= limit)
+    return success();
+  return emitError(loc) << before << " " << count << " " << after
+                        << ", but the limit is " << limit;
+}
+
+//===----------------------------------------------------------------------===//
+// Files
+//===----------------------------------------------------------------------===//
+
+static llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
+readStream(fs::file_t file, StringRef name) {
+  constexpr size_t kChunkBytes = 1 << 16;
+  SmallVector<char, 0> contents;
+  for (size_t size = 0; size <= kSourceBytes;) {
+    contents.resize_for_overwrite(size + kChunkBytes);
+    llvm::Expected<size_t> count =
+        fs::readNativeFile(file, MutableArrayRef(contents).drop_front(size));
+    if (!count)
+      return count.takeError();
+    if (*count == 0)
+      return llvm::MemoryBuffer::getMemBufferCopy({contents.data(), size},
+                                                  name);
+    size += *count;
+  }
+  return llvm::createStringError("it is longer than " + Twine(kSourceBytes) +
+                                 " bytes, the limit for a pipe or a device");
+}
+
+llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
+limits::readFile(StringRef path) {
+  if (path == "-")
+    return readStream(fs::getStdinHandle(), "<stdin>");
+  if (fs::is_regular_file(path))
+    return llvm::errorOrToExpected(llvm::MemoryBuffer::getFile(path));
+  llvm::Expected<fs::file_t> file = fs::openNativeFileForRead(path);
+  if (!file)
+    return file.takeError();
+  auto contents = readStream(*file, path);
+  (void)fs::closeFile(*file);
+  return contents;
+}
+
+void limits::exitWhenOutOfMemory(const char *tool) {
+  llvm::install_bad_alloc_error_handler(
+      [](void *name, const char *, bool) {
+        fprintf(stderr, "%s: error: out of memory\n",
+                static_cast<char *>(name));
+        llvm::sys::RunInterruptHandlers(); // These remove unfinished outputs.
+        std::_Exit(EXIT_FAILURE);
+      },
+      const_cast<char *>(tool));
+}
+
+/// Returns the position of the quote that ends the string which starts `text`.
+static size_t findEndOfString(StringRef text) {
+  size_t end = 0;
+  do
+    end = text.find('"', end + 1);
+  while (end != StringRef::npos &&
+         (end - text.take_front(end).rtrim('\\').size()) % 2 != 0);
+  return end;
+}
+
+/// Returns `text` from its first bracket that is nested too deeply, if any.
+static StringRef findDeepBracket(StringRef text) {
+  for (int64_t depth = 0; !text.empty(); text = text.substr(1)) {
+    char next = text.front();
+    if (next == '"')
+      text = text.substr(findEndOfString(text));
+    else if (text.starts_with("//"))
+      text = text.substr(text.find('\n'));
+    else if (text.starts_with("->") || text.starts_with("<=") ||
+             text.starts_with(">="))
+      text = text.drop_front();
+    else if (StringRef(")]}>").contains(next))
+      depth = std::max<int64_t>(depth - 1, 0);
+    else if (StringRef("([{<").contains(next) && ++depth > kDepth)
+      break;
+  }
+  return text;
+}
+
+LogicalResult limits::checkSource(llvm::MemoryBufferRef source,
+                                  MLIRContext &context) {
+  StringRef text = source.getBuffer(), name = source.getBufferIdentifier();
+  // A place in the source would have it searched for its lines, and quoted.
+  Location nowhere = UnknownLoc::get(&context);
+  if (failed(require(nowhere, name + " has", static_cast<int64_t>(text.size()),
+                     "bytes", kSourceBytes)))
+    return failure();
+  StringRef rest = isBytecode(source) ? "" : findDeepBracket(text);
+  if (rest.empty())
+    return success();
+  return emitError(nowhere)
+         << "line " << text.drop_back(rest.size()).count('\n') + 1 << " of "
+         << name << " nests brackets deeper than the limit of " << kDepth;
+}
+
+//===----------------------------------------------------------------------===//
+// Ops
+//===----------------------------------------------------------------------===//
+
+/// Counts an empty or a dynamic axis as 1, as the runtime does, and saturates.
+static uint64_t getBytes(ShapedType type) {
+  Type element = type.getElementType();
+  uint64_t bytes = element.isIntOrFloat()
+                       ? llvm::divideCeil(element.getIntOrFloatBitWidth(), 8)
+                       : sizeof(int64_t);
+  for (int64_t extent : type.getShape())
+    bytes =
+        llvm::SaturatingMultiply<uint64_t>(bytes, std::max<int64_t>(extent, 1));
+  return bytes;
+}
+
+static LogicalResult checkValue(Value value) {
+  auto type = dyn_cast<RankedTensorType>(value.getType());
+  if (!type)
+    return success();
+  if (failed(require(value.getLoc(), "a tensor has", type.getRank(), "axes",
+                     kRank)))
+    return failure();
+  if (getBytes(type) > kTensorBytes)
+    return emitError(value.getLoc())
+           << type << " is too large; a tensor must have fewer than 2^61 bytes";
+  return success();
+}
+
+static int64_t countNestedOps(Operation *op) {
+  int64_t count = -1;
+  op->walk([&](Operation *) { ++count; });
+  return count;
+}
+
+static bool hasScalarBody(Operation *op) {
+  return op->getNumRegions() != 0 &&
+         llvm::is_contained({"linalg", "norm"},
+                            op->getName().getDialectNamespace());
+}
+
+static LogicalResult checkOp(Operation *op) {
+  for (Value result : op->getResults())
+    if (failed(checkValue(result)))
+      return failure();
+  for (Region &region : op->getRegions())
+    for (Block &block : region)
+      for (Value argument : block.getArguments())
+        if (failed(checkValue(argument)))
+          return failure();
+
+  Location loc = op->getLoc();
+  if (auto function = dyn_cast<FunctionOpInterface>(op))
+    return require(loc, "'" + function.getName() + "' has",
+                   function.getNumArguments() + function.getNumResults(),
+                   "arguments and results", kFunctionValues);
+  if (!hasScalarBody(op))
+    return success();
+  StringRef name = op->getName().getStringRef();
+  return success(succeeded(require(loc, name + " has",
+                                   op->getNumOperands() + op->getNumResults(),
+                                   "operands and results", kOpValues)) &&
+                 succeeded(require(loc, name + " has", countNestedOps(op),
+                                   "ops in its body", kBodyOps)));
+}
+
+LogicalResult limits::checkViews(Operation *root) {
+  DenseMap<Value, int64_t> depths;
+  WalkResult result = root->walk([&](Operation *op) -> WalkResult {
+    if (!isa<tensor::CastOp, tensor::CollapseShapeOp, tensor::ExpandShapeOp,
+             tensor::ExtractSliceOp>(op))
+      return success();
+    int64_t depth = depths.lookup(op->getOperand(0)) + 1;
+    depths[op->getResult(0)] = depth;
+    return require(op->getLoc(), "this ends a chain of", depth,
+                   "slices, reshapes and casts", kDepth);
+  });
+  return failure(result.wasInterrupted());
+}
+
+/// A splat is never written out, but a sparse constant is.
+static LogicalResult checkConstants(ModuleOp module) {
+  DenseSet<Attribute> seen;
+  int64_t total = 0;
+  WalkResult result = module.walk([&](Operation *op) -> WalkResult {
+    auto value = op->getAttrOfType<ElementsAttr>("value");
+    if (!value || isa<SplatElementsAttr>(value) || !seen.insert(value).second)
+      return success();
+    total += static_cast<int64_t>(
+        std::min<uint64_t>(getBytes(value.getShapedType()), kTensorBytes));
+    return require(op->getLoc(), "the constants up to here have", total,
+                   "bytes", kConstantBytes);
+  });
+  return failure(result.wasInterrupted());
+}
+
+//===----------------------------------------------------------------------===//
+// Calls
+//===----------------------------------------------------------------------===//
+
+namespace {
+/// Measures functions as they will be once their calls are inlined.
+class InlinedSizes {
+public:
+  struct Size {
+    int64_t ops = 0;
+    /// Of the longest chain of calls.
+    int64_t calls = 0;
+  };
+
+  /// `callers` is the number of calls that lead to `function`.
+  FailureOr<Size> measure(Operation *function, int64_t callers = 0) {
+    // A recursive call counts for nothing. Inlining reports it.
+    if (auto [known, isNew] = sizes.try_emplace(function); !isNew)
+      return known->second;
+    Size size;
+    WalkResult result = function->walk([&](Operation *op) -> WalkResult {
+      ++size.ops;
+      auto call = dyn_cast<CallOpInterface>(op);
+      Operation *callee =
+          call ? call.resolveCallableInTable(&symbols) : nullptr;
+      if (!callee)
+        return success();
+      FailureOr<Size> inner = Size();
+      if (callers < kDepth)
+        inner = measure(callee, callers + 1);
+      if (failed(inner))
+        return failure();
+      size.ops += inner->ops;
+      size.calls = std::max(size.calls, inner->calls + 1);
+      return require(op->getLoc(), "this is in a chain of",
+                     callers + size.calls, "calls", kDepth);
+    });
+    if (result.wasInterrupted() ||
+        failed(require(function->getLoc(), "with its calls inlined, this has",
+                       size.ops, "ops", kInlinedOps)))
+      return failure();
+    return sizes[function] = size;
+  }
+
+private:
+  SymbolTableCollection symbols;
+  DenseMap<Operation *, Size> sizes;
+};
+} // namespace
+
+LogicalResult limits::checkModule(ModuleOp module) {
+  WalkResult result =
+      module.walk([](Operation *op) -> WalkResult { return checkOp(op); });
+  if (result.wasInterrupted() || failed(checkViews(module)) ||
+      failed(checkConstants(module)))
+    return failure();
+  InlinedSizes sizes;
+  for (auto function : module.getOps<FunctionOpInterface>())
+    if (failed(sizes.measure(function)))
+      return failure();
+  return success();
+}
