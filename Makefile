@@ -83,7 +83,9 @@ build/models/venv/.installed: requirements/models.txt | packages
 	@touch $@
 
 fuzz: all venv
-	$(VENV)/lit -sv -D fuzz_seconds=$(FUZZ_SECONDS) build/test/Fuzz
+	cmake --preset sanitize $(filter -D%,$(CONFIGURE))
+	cmake --build build/sanitize -j $(JOBS) --target norm-opt norm-run
+	$(VENV)/lit -sv -j $(JOBS) -D fuzz_seconds=$(FUZZ_SECONDS) build/test/Fuzz
 
 install: all
 	cmake --install build --prefix $(PREFIX)

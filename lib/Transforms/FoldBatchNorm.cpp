@@ -16,6 +16,7 @@
 #include "Transforms/Fusion/Dependences.h"
 #include "Transforms/Fusion/Refinement.h"
 #include "Transforms/Order.h"
+#include "Transforms/PassStatistics.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -423,7 +424,7 @@ struct FoldBatchNormPass
         return;
       }
       folder.rewrite(rewriter);
-      ++numFolded;
+      addTo(numFolded, 1);
     });
   }
 };

@@ -293,7 +293,7 @@ struct FusePass : norm::impl::NormFusePassBase<FusePass> {
     fuser.dropDeadCode();
     if (remarks)
       fuser.reportFusions();
-    numAbsorbed += fuser.numAbsorbed;
+    addTo(numAbsorbed, fuser.numAbsorbed);
     printStatistics(getArgument(), {{"absorbed", fuser.numAbsorbed}},
                     reportsStatistics);
   }

@@ -12,11 +12,13 @@
 
 using namespace mlir;
 
+/// By default these checks are on exactly where assertions are.
+static constexpr bool kMLIRHasStatistics = LLVM_ENABLE_ABI_BREAKING_CHECKS;
+
 static bool isWantedAndUnavailable() {
   llvm::cl::Option *flag =
       llvm::cl::getRegisteredOptions().lookup("mlir-pass-statistics");
-  // By default these checks are on exactly where assertions are.
-  return !LLVM_ENABLE_ABI_BREAKING_CHECKS && flag &&
+  return !kMLIRHasStatistics && flag &&
          static_cast<llvm::cl::opt<bool> *>(flag)->getValue();
 }
 
@@ -29,4 +31,9 @@ void norm::printStatistics(StringRef pass, ArrayRef<PassCount> counts,
   for (const PassCount &entry : counts)
     text += llvm::formatv("  (S) {0} {1}\n", entry.count, entry.name);
   llvm::errs() << text;
+}
+
+void norm::addTo(llvm::Statistic &statistic, uint64_t count) {
+  if constexpr (kMLIRHasStatistics)
+    statistic += count;
 }

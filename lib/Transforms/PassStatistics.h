@@ -10,9 +10,15 @@
 
 #include "mlir/Support/LLVM.h"
 #include "llvm/ADT/ArrayRef.h"
+#include "llvm/ADT/Statistic.h"
 #include "llvm/ADT/StringRef.h"
 
 namespace mlir::norm {
+
+/// Use this in place of `+=`. An MLIR without assertions leaves a statistic
+/// uninitialized, while the operator that code with assertions inlines reads
+/// it.
+void addTo(llvm::Statistic &statistic, uint64_t count);
 
 struct PassCount {
   StringRef name;

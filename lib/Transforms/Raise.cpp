@@ -256,7 +256,7 @@ void RaisePass::runOnOperation() {
   std::array counters = {&numLayer,          &numRMS, &numGroup,     &numBatch,
                          &numBatchInference, &numLRN, &numLookAlikes};
   for (auto [statistic, count] : llvm::zip_equal(counters, counts))
-    *statistic += count;
+    addTo(*statistic, count);
   printStatistics(getArgument(),
                   {{"layer-norm", counts[0]},
                    {"rms-norm", counts[1]},

@@ -83,8 +83,8 @@ struct DeduplicateKernelsPass
         launch.setKernelAttr(original);
     });
 
-    numKept += kept;
-    numRemoved += originalOf.size();
+    addTo(numKept, kept);
+    addTo(numRemoved, originalOf.size());
     printStatistics(getArgument(),
                     {{"kept", kept}, {"removed", originalOf.size()}},
                     /*isRequested=*/false);

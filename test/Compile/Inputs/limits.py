@@ -19,16 +19,18 @@ source = directory / "f.mlir"
 
 
 def function(arguments, body, result, type=T, name="@f"):
-    body = "\n".join(body)
-    return f"func.func {name}({arguments}) -> {type} {{\n{body}\nreturn {result} : {type}\n}}\n"
+    head = f"func.func {name}({arguments}) -> {type} {{"
+    return "\n".join([head, *body, f"return {result} : {type}", "}\n"])
 
 
 def norm(shape):
     type, kept = (
         f"tensor<{'x'.join([*map(str, s), 'f32'])}>" for s in (shape, shape[1:])
     )
-    op = f"%y:2 = norm.rms_norm %x axes = [0] epsilon = 1.0 : ({type}) -> ({type}, {kept})"
-    return function(f"%x: {type}", [op], "%y#0", type)
+    op = "%y:2 = norm.rms_norm %x axes = [0] epsilon = 1.0"
+    return function(
+        f"%x: {type}", [op, f": ({type}) -> ({type}, {kept})"], "%y#0", type
+    )
 
 
 def generic(inputs, ops):
@@ -37,7 +39,8 @@ def generic(inputs, ops):
 
     body = [
         f"%y = norm.generic domain = [4, 8] ins({repeat('%x')})",
-        f"input_maps = [{repeat(MAP)}] result_maps = [{MAP}] {{ ^bb0({repeat('%a#: f32')}):",
+        f"input_maps = [{repeat(MAP)}] result_maps = [{MAP}] {{",
+        f"^bb0({repeat('%a#: f32')}):",
         "%v1 = norm.sum %a0 over [1] : f32",
         *(
             f"%v{i + 1} = arith.addf %v{i}, %a{i % inputs} : f32"
