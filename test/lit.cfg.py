@@ -1,12 +1,13 @@
 """The test suite, in a build tree or in the bundle.
 
-docs/building.md lists the features and the substitutions.
+docs/testing.md lists the features and the substitutions.
 """
 
 import ctypes
 import importlib.util
 import os
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -67,6 +68,13 @@ for module in ("numpy", "ml_dtypes", "torch"):
         features.add(module)
 if shutil.which(config.cc):
     features.add("cc")
+
+if shutil.which("mpicc") and (mpirun := shutil.which("mpirun")):
+    # A launcher may refuse this user, as Open MPI's does root.
+    command = [mpirun, "-n", "1", "true"]
+    trial = subprocess.run(command, capture_output=True, env=config.environment)
+    if trial.returncode == 0:
+        features.add("mpi")
 
 if "ptxas" in features and (major := compute_capability()) and major >= 8:
     features.add("gpu")
