@@ -19,6 +19,7 @@ norm_add_library(NormCompiler
   GPU.cpp
   Header.cpp
   Kernels.cpp
+  Processor.cpp
   Programs.cpp
 
   LINK NormPipelines NormRuntime

@@ -36,6 +36,7 @@ public:
   /// Starts from `op`, a module of the LLVM and NVVM dialects.
   LogicalResult translate(Operation *op);
   llvm::Module &getModule() { return *module; }
+  const llvm::TargetMachine &getMachine() const { return *machine; }
 
   void optimize();
   FailureOr<std::string> emit(llvm::CodeGenFileType type);

@@ -8,6 +8,7 @@
 #include "Compiler/Compiler.h"
 #include "Compiler/CodeGen.h"
 #include "Compiler/Kernels.h"
+#include "Compiler/Processor.h"
 #include "Compiler/Programs.h"
 #include "Conversion/HostToLLVM/Symbols.h"
 #include "Conversion/NormToHost/HostPasses.h"
@@ -108,8 +109,11 @@ static void warnOfRenamedFunctions(ModuleOp module) {
 }
 
 /// Returns a copy of `source` in the LLVM dialect, and NVVM for the kernels.
-static OwningOpRef<ModuleOp>
-lower(ModuleOp source, const CompileOptions &options, std::string *header) {
+/// `vectorBits` is for the CPU target.
+static OwningOpRef<ModuleOp> lower(ModuleOp source,
+                                   const CompileOptions &options,
+                                   std::string *header,
+                                   int64_t vectorBits = 0) {
   if (failed(checkOptions(source, options)))
     return nullptr;
   GPUPipelineOptions gpu;
@@ -123,7 +127,8 @@ lower(ModuleOp source, const CompileOptions &options, std::string *header) {
   OwningOpRef<ModuleOp> module = source.clone();
   if (failed(runPasses(*module, [&](OpPassManager &pm) {
         if (options.targetsCPU())
-          buildCPUPipeline(pm, options.raise, options.fuse, options.remarks);
+          buildCPUPipeline(pm, options.raise, options.fuse, options.remarks,
+                           vectorBits);
         else
           buildGPUHostPipeline(pm, gpu);
       })))
@@ -191,7 +196,8 @@ FailureOr<std::string> norm::compileToObject(ModuleOp source,
                            : llvm::CodeGenOptLevel::Less);
   if (failed(host))
     return failure();
-  OwningOpRef<ModuleOp> module = lower(source, options, header);
+  OwningOpRef<ModuleOp> module =
+      lower(source, options, header, getVectorBits(host->getMachine()));
   if (!module)
     return failure();
   FailureOr<OwningOpRef<Operation *>> kernels = takeKernels(*module);
@@ -207,7 +213,11 @@ FailureOr<std::string> norm::compileToObject(ModuleOp source,
       return failure();
   }
   adaptToLoader(host->getModule(), loader);
+  if (!options.substitute)
+    requireProcessor(host->getModule(), host->getMachine());
+  prepareTasks(host->getModule());
   host->optimize();
+  addFasterTasks(host->getModule(), host->getMachine());
   return host->emit(llvm::CodeGenFileType::ObjectFile);
 }
 

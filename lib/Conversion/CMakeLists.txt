@@ -1,5 +1,6 @@
 add_subdirectory(Collectives)
 add_subdirectory(HostToLLVM)
+add_subdirectory(NormToCPU)
 add_subdirectory(NormToHost)
 add_subdirectory(NormToLinalg)
 add_subdirectory(KernelToNVVM)

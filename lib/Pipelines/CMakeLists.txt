@@ -6,7 +6,8 @@ norm_add_library(NormPipelines
   RegisterPasses.cpp
 
   LINK NormHostDialect NormHostToLLVM NormKernelDialect NormToLinalg
-       NormInterfaces NormKernelToNVVM NormSupport NormToGPU NormTransforms
+       NormInterfaces NormKernelToNVVM NormSupport NormToCPU NormToGPU
+       NormTransforms
   MLIR MLIRBufferizationToMemRef MLIRControlFlowTransforms MLIRFuncDialect
        MLIRFuncInlinerExtension MLIRLinalgTransforms MLIRMathToFuncs
        MLIRNVVMDialect MLIRSCFTransforms MLIRTensorInferTypeOpInterfaceImpl

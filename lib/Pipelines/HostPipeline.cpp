@@ -42,13 +42,16 @@ static void addEntryPasses(OpPassManager &pm, bool wholeFunctions, bool raise,
 }
 
 void norm::buildCPUPipeline(OpPassManager &pm, bool raise, bool fuse,
-                            bool remarks) {
+                            bool remarks, int64_t vectorBits) {
   addEntryPasses(pm, /*wholeFunctions=*/true, raise, remarks);
   NormFusePassOptions fusion;
   fusion.wholeFunctions = true;
   fusion.absorb = fuse;
   fusion.remarks = remarks;
   pm.addPass(createNormFusePass(fusion));
+  pm.addPass(createNormSplitProductsPass());
+  pm.addPass(createHostEmitLoopsPass({vectorBits}));
+  // What is left becomes scalar loops.
   pm.addPass(createNormToLinalgForHostPass());
   pm.addPass(createConvertElementwiseToLinalgPass());
   pm.addPass(createCanonicalizerPass());

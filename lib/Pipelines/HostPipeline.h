@@ -14,6 +14,8 @@
 #ifndef NORMDIALECT_LIB_PIPELINES_HOSTPIPELINE_H
 #define NORMDIALECT_LIB_PIPELINES_HOSTPIPELINE_H
 
+#include <cstdint>
+
 namespace mlir {
 class OpPassManager;
 
@@ -21,8 +23,9 @@ namespace norm {
 
 struct GPUPipelineOptions;
 
-/// Takes whole functions.
-void buildCPUPipeline(OpPassManager &pm, bool raise, bool fuse, bool remarks);
+/// Takes whole functions. `vectorBits` is the width of the processor's vectors.
+void buildCPUPipeline(OpPassManager &pm, bool raise, bool fuse, bool remarks,
+                      int64_t vectorBits);
 
 /// Leaves the kernels as `buildNormToGPUPipeline` makes them.
 void buildGPUHostPipeline(OpPassManager &pm, const GPUPipelineOptions &options);

@@ -270,7 +270,8 @@ Expr norm::sumLanes(Expr vector) {
 }
 
 Expr norm::subtractSquares(Expr lhs, Expr rhs) {
-  unsigned precision = cast<FloatType>(lhs.getType()).getFPMantissaWidth();
+  unsigned precision =
+      cast<FloatType>(lhs.getElementType()).getFPMantissaWidth();
   Expr noise = lhs * std::ldexp(16.0, -static_cast<int>(precision));
   Expr difference = lhs - rhs;
   Expr isNoise = difference < noise;

@@ -42,6 +42,8 @@ private:
   void lowerTensorMap(host::TensorMapOp op);
   void lowerAllGather(host::AllGatherOp op);
   void lowerNumRanks(host::NumRanksOp op);
+  void lowerParallel(host::ParallelOp op);
+  Value getTask(FlatSymbolRefAttr name, Type record);
   void lowerCopy(memref::CopyOp op);
   void lowerConstant(memref::GetGlobalOp op);
 
@@ -239,6 +241,45 @@ void RoutineLowering::lowerNumRanks(host::NumRanksOp op) {
   op.replaceAllUsesWith(castTo(op.getType(), ranks));
 }
 
+/// Returns the address of a `normrt::Stage::run` that calls the task `name`
+/// with the fields of a `record`.
+Value RoutineLowering::getTask(FlatSymbolRefAttr name, Type record) {
+  std::string symbol = (name.getValue() + "_stage").str();
+  auto unpack = [&](ArrayRef<Value> given) {
+    Value packed = LLVM::LoadOp::create(builder, record, given[0]);
+    SmallVector<Value> arguments = {given[1], given[2]};
+    for (int64_t field : llvm::seq<int64_t>(
+             cast<LLVM::LLVMStructType>(record).getBody().size()))
+      arguments.push_back(LLVM::ExtractValueOp::create(builder, packed, field));
+    LLVM::CallOp::create(builder, TypeRange(), name, arguments);
+    return Value();
+  };
+  Type i64 = builder.getI64Type();
+  if (!SymbolTable::lookupNearestSymbolFrom(function,
+                                            builder.getStringAttr(symbol)))
+    emit.defineFunction(symbol, nullptr, {emit.pointerType, i64, i64},
+                        LLVM::Linkage::Internal, unpack);
+  return emit.addressOf(symbol);
+}
+
+void RoutineLowering::lowerParallel(host::ParallelOp op) {
+  SmallVector<Value> stages;
+  for (auto [name, arguments] : llvm::zip_equal(
+           op.getTasks().getAsRange<FlatSymbolRefAttr>(), op.getArguments())) {
+    Value record = emit.record(
+        llvm::map_to_vector(arguments.drop_front(2), [&](Value argument) {
+          return isa<MemRefType>(argument.getType()) ? getData(argument)
+                                                     : toLLVM(argument);
+        }));
+    stages.push_back(
+        emit.record({getTask(name, record.getType()), emit.onStack(record),
+                     toI64(arguments[0]), toI64(arguments[1])}));
+  }
+  emit.call("normrt_parallel", nullptr,
+            {emit.onStack(emit.array(stages)), emit.i64(stages.size()),
+             toI64(op.getGroups())});
+}
+
 void RoutineLowering::lowerCopy(memref::CopyOp op) {
   tryCall("normrt_copy", {getData(op.getTarget()), getData(op.getSource()),
                           getBytes(op.getSource())});
@@ -282,6 +323,8 @@ LogicalResult RoutineLowering::lowerOp(Operation *op) {
     lowerAllGather(gather);
   else if (auto query = dyn_cast<host::NumRanksOp>(op))
     lowerNumRanks(query);
+  else if (auto parallel = dyn_cast<host::ParallelOp>(op))
+    lowerParallel(parallel);
   else if (isa<func::ReturnOp>(op))
     LLVM::ReturnOp::create(builder, emit.i32(NORM_SUCCESS));
   else if (!isa<gpu::LaunchFuncOp, host::TensorMapOp, host::MatmulOp>(op) &&

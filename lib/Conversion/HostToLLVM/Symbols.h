@@ -20,6 +20,8 @@ constexpr llvm::StringLiteral kImagesSymbol = "normrt_images";
 constexpr llvm::StringLiteral kDeviceSymbol = "normrt_cuda";
 /// The destructor of code for a GPU, a `void (void)`.
 constexpr llvm::StringLiteral kFinalizeSymbol = "normrt_finalize";
+/// How the names of the functions that `norm_host.parallel` runs start.
+constexpr llvm::StringLiteral kTaskPrefix = "normrt_task_";
 
 } // namespace mlir::norm
 

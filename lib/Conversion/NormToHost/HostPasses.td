@@ -65,6 +65,26 @@ def HostCheckLeftoversPass
   ];
 }
 
+def HostEmitLoopsPass : Pass<"norm-host-emit-loops", "::mlir::ModuleOp"> {
+  let summary = "Lower norm.generic to vector loops for the CPU (private)";
+  let description = [{
+    The loops are functions that a `norm_host.parallel` runs. An op stays as it
+    is if it is always empty, or if its body has something that does not extend
+    to vectors, such as a region. Products must have been split off.
+  }];
+  let options = [
+    Option<"vectorBits", "vector-bits", "int64_t", "256",
+           "The width of the processor's vector registers">
+  ];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect",
+    "::mlir::bufferization::BufferizationDialect", "::mlir::LLVM::LLVMDialect",
+    "::mlir::math::MathDialect", "::mlir::memref::MemRefDialect",
+    "::mlir::norm::host::HostDialect", "::mlir::scf::SCFDialect",
+    "::mlir::tensor::TensorDialect", "::mlir::vector::VectorDialect"
+  ];
+}
+
 def HostBufferizePass : Pass<"norm-host-bufferize", "::mlir::ModuleOp"> {
   let summary = "Bufferize functions with the layouts of the C ABI (private)";
   let options = [

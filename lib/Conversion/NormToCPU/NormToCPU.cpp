@@ -1,0 +1,127 @@
+//===- NormToCPU.cpp - norm.generic to vector loops on threads ------------===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Analysis/MatmulForm.h"
+#include "Conversion/NormToCPU/Arithmetic.h"
+#include "Conversion/NormToCPU/Loops.h"
+#include "Conversion/NormToHost/HostPasses.h"
+#include "Conversion/NormToHost/Signature.h"
+#include "Transforms/Fusion/Dependences.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+using namespace mlir::norm;
+using namespace mlir::norm::cpu;
+
+namespace mlir::norm {
+#define GEN_PASS_DEF_HOSTEMITLOOPSPASS
+#include "Conversion/NormToHost/HostPasses.h.inc"
+} // namespace mlir::norm
+
+static bool canEmit(GenericOp op) {
+  auto isElement = [](Type type) {
+    return isa<CommType>(type) ||
+           isSupportedElement(getElementTypeOrSelf(type));
+  };
+  auto isEmpty = [](OpFoldResult extent) {
+    return Product::of(extent).getFactor() <= 0;
+  };
+  if (llvm::any_of(op.getExtents(), isEmpty) ||
+      !llvm::all_of(op.getInputs().getTypes(), isElement))
+    return false;
+  if (DotOp dot = getPlainProduct(op)) {
+    MatmulForm form(dot);
+    return form.isAddressable(0) && form.isAddressable(1);
+  }
+  return llvm::all_of(
+      op.getBody()->without_terminator(), [](Operation &nested) {
+        return isa<DomainOpInterface>(nested) ? !isa<DotOp>(nested)
+                                              : canApply(&nested);
+      });
+}
+
+/// Returns true if the buffer of `root` will have the layout that `Access`
+/// assumes. Another op's result may end up in a slice of a larger buffer.
+static bool hasKnownLayout(Value root) {
+  if (auto argument = dyn_cast<BlockArgument>(root))
+    return isa<func::FuncOp>(argument.getOwner()->getParentOp());
+  return isa<arith::ConstantOp, bufferization::ToTensorOp, tensor::EmptyOp>(
+      root.getDefiningOp());
+}
+
+static void bindInputs(Body &body) {
+  Host &host = body.host;
+  DenseMap<Value, Value> copies;
+  for (auto [index, input] : llvm::enumerate(body.op.getInputs())) {
+    Value argument = body.op.getBody()->getArgument(index);
+    if (argument.use_empty() || isa<CommType>(input.getType()))
+      continue;
+    Access access =
+        Access::ofInput(input, getInputIndexing(body.op, index), body.extents);
+    if (access.root && !hasKnownLayout(access.root)) {
+      Value &copy = copies[access.root];
+      if (!copy)
+        copy = bufferization::AllocTensorOp::create(
+            host.builder, cast<RankedTensorType>(access.root.getType()),
+            ValueRange(), access.root);
+      access.root = copy;
+    }
+    body.stored[argument] = host.bindInput(input, access);
+  }
+}
+
+/// No result takes the buffer of an input: overlapping vectors write some
+/// elements twice, and later sweeps read the inputs again.
+static void convert(RewriterBase &rewriter, GenericOp op, TaskTable &tasks,
+                    int64_t vectorBits) {
+  Host host(rewriter, op);
+  Body body(host, op, vectorBits);
+  bindInputs(body);
+  SmallVector<Operand, 0> results;
+  for (auto [index, type] : llvm::enumerate(op.getResultTypes()))
+    results.push_back(
+        host.allocate(Access::dense(getElementTypeOrSelf(type),
+                                    getResultIndexing(op, index), body.extents),
+                      cast<RankedTensorType>(type)));
+  if (DotOp dot = getPlainProduct(op))
+    emitProduct(body, tasks, dot, results.front());
+  else
+    LoopEmitter(body, tasks).emit(results);
+  for (auto [old, result] : llvm::zip_equal(op.getResults(), results))
+    rewriter.replaceAllUsesWith(old, host.getTensor(result, old.getType()));
+  eraseWithDeadOperands(rewriter, op);
+}
+
+namespace {
+struct EmitLoopsPass : norm::impl::HostEmitLoopsPassBase<EmitLoopsPass> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    if (!llvm::is_contained({128, 256, 512}, vectorBits.getValue())) {
+      emitError(getOperation().getLoc())
+          << "vector-bits must be 128, 256 or 512, but is "
+          << vectorBits.getValue();
+      return signalPassFailure();
+    }
+    IRRewriter rewriter(&getContext());
+    TaskTable tasks(getOperation());
+    for (Entry entry : getEntries(getOperation()))
+      entry.function.walk([&](GenericOp op) {
+        if (canEmit(op))
+          convert(rewriter, op, tasks, vectorBits);
+      });
+  }
+};
+} // namespace

@@ -1,0 +1,190 @@
+//===- Point.cpp - The body of an op at one place of a sweep --------------===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Conversion/NormToCPU/Point.h"
+#include "Conversion/NormToCPU/Arithmetic.h"
+
+using namespace mlir;
+using namespace mlir::norm;
+using namespace mlir::norm::cpu;
+
+/// Returns the lanes' numbers and `bound` in i32, where they compare fastest.
+static std::pair<Expr, Expr> narrowBound(Expr bound, int64_t lanes) {
+  Type i32 = bound.getBuilder().getI32Type();
+  Expr numbers = getLaneNumbers(bound.getBuilder(), i32, lanes);
+  return {numbers, min(max(bound, 0), lanes).to(i32)};
+}
+
+Expr cpu::areLanesFrom(Expr bound, int64_t lanes) {
+  auto [numbers, narrow] = narrowBound(bound, lanes);
+  return numbers >= narrow;
+}
+
+Expr cpu::areLanesBelow(Expr bound, int64_t lanes) {
+  auto [numbers, narrow] = narrowBound(bound, lanes);
+  return numbers < narrow;
+}
+
+Point Point::at(ArrayRef<int64_t> axis, Expr position) const {
+  Point inner = *this;
+  inner.fix(axis, position);
+  return inner;
+}
+
+Point Point::atVector(Expr position, int64_t count) const {
+  Point inner = at(sweep.vector, position);
+  inner.lanes = count;
+  return inner;
+}
+
+//===----------------------------------------------------------------------===//
+// Memory
+//===----------------------------------------------------------------------===//
+
+Expr Point::getOffset(const Access &access, Expr distance) const {
+  Expr offset = distance ? distance : task.constant(0);
+  for (const Product &term : access.offset)
+    offset = offset + task.evaluate(term);
+  for (const auto &[axis, position] : coordinates)
+    offset = offset + position * task.evaluate(*access.getStride(axis));
+  return offset;
+}
+
+Expr Point::getLaneStride(const Access &access) const {
+  return task.evaluate(lanes == 1 ? 0 : *access.getStride(sweep.vector));
+}
+
+Expr Point::getOffsets(const Access &access) const {
+  Expr offset = getOffset(access), stride = getLaneStride(access);
+  if (stride.getConstant() == 0)
+    return offset;
+  return getLaneNumbers(task.builder, offset.getType(), lanes) * stride +
+         offset;
+}
+
+Expr Point::load(const Operand &operand, Expr distance) const {
+  if (operand.isScalar())
+    return task.import(operand.base).to(getCarrier(operand.access.element));
+  Expr offset = getOffset(operand.access, distance);
+  Expr stride = getLaneStride(operand.access);
+  return task.import(operand).load(offset, stride, lanes);
+}
+
+void Point::store(const Operand &operand, Expr value, Expr distance) const {
+  Expr offset = getOffset(operand.access, distance);
+  Expr stride = getLaneStride(operand.access);
+  task.import(operand).store(offset, stride, lanes, value);
+}
+
+//===----------------------------------------------------------------------===//
+// Values
+//===----------------------------------------------------------------------===//
+
+/// If the window runs along the vector, lanes beyond its ends read the slack
+/// around the table or another line's terms, and are discarded.
+Expr Point::sumWindow(WindowSumOp window) const {
+  const Body &body = sweep.body;
+  Operand terms = body.terms.lookup(window);
+  Access positions = body.getPositions(window.getDims());
+  int64_t width = getLaneStride(positions).getConstant() == 0 ? 1 : lanes;
+  Expr centre = getOffset(positions);
+  Expr remaining = task.evaluate(body.getExtent(window.getDims())) - centre;
+  Expr stride = task.evaluate(*terms.access.getStride(window.getDims()));
+  auto getTerm = [&](Expr distance) {
+    std::optional<int64_t> known = distance.getConstant();
+    Expr inside = Expr::boolean(task.builder, true);
+    if (width > 1)
+      inside = inside.broadcast(width);
+    if (known.value_or(-1) < 0) {
+      Expr first = 0 - (centre + distance);
+      inside = inside & (width > 1 ? areLanesFrom(first, width) : first <= 0);
+    }
+    if (known.value_or(1) > 0) {
+      Expr end = remaining - distance;
+      inside = inside & (width > 1 ? areLanesBelow(end, width) : end > 0);
+    }
+    if (width == 1)
+      distance = zeroUnless(inside, distance);
+    return zeroUnless(inside, load(terms, distance * stride));
+  };
+
+  int64_t before = window.getBefore(), after = window.getAfter();
+  if (before < kMaxUnrolledWindow - after)
+    return sum(llvm::map_to_vector(
+        llvm::seq_inclusive(-before, after),
+        [&](int64_t distance) { return getTerm(task.constant(distance)); }));
+
+  Expr first = 0 - min(centre + (width - 1), before);
+  Expr end = min(remaining - 1, after) + 1;
+  Expr zero = Expr::constant(task.builder, window.getType(), 0);
+  if (getLaneStride(terms.access).getConstant() != 0)
+    zero = zero.broadcast(lanes);
+  auto add = [&](Expr distance, const Exprs &state) {
+    CompensatedSum next =
+        CompensatedSum{state[0], state[1]} + getTerm(distance);
+    return Exprs{next.total, next.excess};
+  };
+  return forEach(first, end, task.constant(1), {zero, zero}, add).front();
+}
+
+const Operand *Point::findSource(Value value) const {
+  for (const Tables *known : {&sweep.tables, &sweep.body.stored})
+    if (const auto *source = known->find(value); source != known->end())
+      return &source->second;
+  return nullptr;
+}
+
+/// Reads or computes `value`, once its operands are there.
+void Point::define(Value value) {
+  const Body &body = sweep.body;
+  Operation *op = value.getDefiningOp();
+  if (const Operand *source = findSource(value)) {
+    values[value] = load(*source);
+  } else if (auto window = dyn_cast<WindowSumOp>(op)) {
+    values[value] = sumWindow(window);
+  } else if (auto index = dyn_cast<IndexOp>(op)) {
+    values[value] = getOffsets(body.getPositions(index.getDims()));
+  } else if (auto count = dyn_cast<CountOp>(op)) {
+    values[value] =
+        task.evaluate(body.getExtent(count.getDims())).to(count.getType());
+  } else {
+    Exprs operands = llvm::map_to_vector(
+        op->getOperands(), [&](Value operand) { return values.at(operand); });
+    for (auto [result, expr] :
+         llvm::zip_equal(op->getResults(), applyOp(task.builder, op, operands)))
+      values[result] = expr;
+  }
+}
+
+/// Uses a stack of its own, since a body may be arbitrarily deep.
+Expr Point::evaluate(Value value) {
+  SmallVector<Value> pending = {value};
+  while (!pending.empty()) {
+    Value next = pending.back();
+    if (values.contains(next)) {
+      pending.pop_back();
+      continue;
+    }
+    if (!findSource(next) && !next.getDefiningOp<WindowSumOp>())
+      for (Value operand : next.getDefiningOp()->getOperands())
+        if (!values.contains(operand))
+          pending.push_back(operand);
+    if (pending.back() == next)
+      define(next);
+  }
+  return values.at(value);
+}
+
+void Point::hoist(ArrayRef<int64_t> dims) {
+  DimSet along = sweep.body.getDimSet(dims);
+  auto isFixed = [&](Value value) {
+    return !sweep.body.getDims(value).anyCommon(along);
+  };
+  for (Value value : sweep.findValues(isFixed))
+    if (isFixed(value))
+      evaluate(value);
+}

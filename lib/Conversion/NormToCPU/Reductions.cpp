@@ -1,0 +1,507 @@
+//===- Reductions.cpp - Sums and moments on the CPU -----------------------===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// One sweep reduces pieces of the domain that fit the cache, and a second
+// merges their partial results. The pieces follow from the extents alone, so
+// the bits of a result do not depend on which thread took which.
+//
+// Moments take two passes, over a piece and again over the partial results. The
+// first estimates the mean, and the second sums the deviations from that.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Conversion/NormToCPU/Loops.h"
+
+using namespace mlir;
+using namespace mlir::norm;
+using namespace mlir::norm::cpu;
+
+/// How many terms are added plainly before a compensated sum takes their total.
+/// The error grows with it. Down columns, each term is also a stream of memory.
+constexpr int64_t kPlainTerms = 16;
+constexpr int64_t kPlainRows = 8;
+
+/// The elements in a piece of a row.
+constexpr int64_t kRowPiece = 8192;
+
+/// A piece of columns has rows of up to this many bytes of sums, on the stack.
+constexpr int64_t kColumnPieceBytes = 4096;
+/// It has about this many elements, but enough rows to keep the table of
+/// partial results small, and few enough for an estimate from a plain sum.
+constexpr int64_t kColumnPiece = 32768;
+constexpr int64_t kMinPieceRows = 64, kMaxPieceRows = 512;
+
+namespace {
+/// The formulas of some statistics. Lists have one entry per result of theirs,
+/// and estimates are null but for a mean.
+struct Formulas {
+  using Terms = function_ref<Exprs(Expr)>;
+
+  bool hasMoments() const {
+    return llvm::any_of(statistics, llvm::IsaPred<MomentsOp>);
+  }
+
+  SmallVector<Value> getResults() const;
+
+  /// Returns the terms of the estimates.
+  Exprs getValues(Point &point) const;
+  Exprs getTerms(Point &point, const Exprs &estimates,
+                 const VectorStep *step = nullptr) const;
+  Exprs getZeros(Task &task, int64_t lanes, bool forEstimates) const;
+
+  /// Returns the statistics, from the sums of `count` terms.
+  Exprs finish(Exprs sums, const Exprs &estimates, Expr count) const;
+
+  ArrayRef<Operation *> statistics;
+};
+} // namespace
+
+SmallVector<Value> Formulas::getResults() const {
+  SmallVector<Value> results;
+  for (Operation *op : statistics)
+    llvm::append_range(results, op->getResults());
+  return results;
+}
+
+static bool isMean(Value result) {
+  auto moments = result.getDefiningOp<MomentsOp>();
+  return moments && result == moments.getMean();
+}
+
+/// Returns `values` with `transform` applied to each one that is not null.
+static Exprs mapPresent(Exprs values, function_ref<Expr(Expr)> transform) {
+  for (Expr &value : values)
+    if (value)
+      value = transform(value);
+  return values;
+}
+
+static Exprs divide(const Exprs &sums, Expr count) {
+  return mapPresent(
+      sums, [&](Expr sum) { return sum / count.to(sum.getElementType()); });
+}
+
+Exprs Formulas::getValues(Point &point) const {
+  return llvm::map_to_vector(getResults(), [&](Value result) {
+    return isMean(result)
+               ? point.evaluate(result.getDefiningOp()->getOperand(0))
+               : Expr();
+  });
+}
+
+Exprs Formulas::getTerms(Point &point, const Exprs &estimates,
+                         const VectorStep *step) const {
+  Exprs terms;
+  for (Operation *op : statistics) {
+    Expr term = point.evaluate(op->getOperand(0));
+    if (isa<MomentsOp>(op))
+      term = term - estimates[terms.size()];
+    terms.push_back(step ? step->withoutRepeats(term) : term);
+    if (isa<MomentsOp>(op))
+      terms.push_back(fusableMul(terms.back(), terms.back()));
+  }
+  return terms;
+}
+
+Exprs Formulas::getZeros(Task &task, int64_t lanes, bool forEstimates) const {
+  return llvm::map_to_vector(getResults(), [&](Value result) {
+    if (forEstimates && !isMean(result))
+      return Expr();
+    Expr zero = Expr::constant(task.builder, result.getType(), 0);
+    return lanes > 1 ? zero.broadcast(lanes) : zero;
+  });
+}
+
+Exprs Formulas::finish(Exprs sums, const Exprs &estimates, Expr count) const {
+  for (auto [index, result] : llvm::enumerate(getResults())) {
+    if (!isMean(result))
+      continue;
+    Exprs averages = divide({sums[index], sums[index + 1]}, count);
+    Expr shift = averages[0];
+    sums[index] = estimates[index] + shift;
+    sums[index + 1] = subtractSquares(averages[1], shift * shift);
+  }
+  return sums;
+}
+
+//===----------------------------------------------------------------------===//
+// Sums
+//===----------------------------------------------------------------------===//
+
+/// Sums the terms at every `step`-th position from `first` up to `end`.
+static Exprs sumPlainly(Expr first, Expr end, int64_t step, const Exprs &zeros,
+                        Formulas::Terms getTerms) {
+  return forEach(
+      first, end, first.like(step), zeros, [&](Expr position, Exprs sums) {
+        for (auto [sum, term] : llvm::zip_equal(sums, getTerms(position)))
+          if (sum)
+            sum = fusableAdd(sum, term);
+        return sums;
+      });
+}
+
+/// Likewise, with an error that does not grow with the number of terms.
+static Exprs sumAccurately(Expr first, Expr end, int64_t step,
+                           const Exprs &zeros, Formulas::Terms getTerms) {
+  int64_t span = kPlainTerms * step;
+  if ((end - first).getConstant().value_or(INT64_MAX) <= span)
+    return sumPlainly(first, end, step, zeros, getTerms);
+  size_t count = zeros.size();
+  auto addBlock = [&](Expr start, Exprs state) {
+    Exprs sums =
+        sumPlainly(start, min(start + span, end), step, zeros, getTerms);
+    for (size_t index : llvm::seq(count)) {
+      if (!sums[index])
+        continue;
+      Expr &total = state[index], &excess = state[count + index];
+      CompensatedSum next = CompensatedSum{total, excess} + sums[index];
+      total = next.total;
+      excess = next.excess;
+    }
+    return state;
+  };
+  Exprs state = zeros;
+  llvm::append_range(state, zeros);
+  state = forEach(first, end, first.like(span), state, addBlock);
+  state.truncate(count);
+  return state;
+}
+
+/// Sums the lanes of `value` by halving it.
+static Expr sumHalves(Expr value) {
+  for (int64_t half = value.getLanes() / 2; half > 1; half /= 2) {
+    Expr low = value.slice(0, half);
+    value = low + value.slice(half, half);
+  }
+  return sumLanes(value);
+}
+
+//===----------------------------------------------------------------------===//
+// Partial results
+//===----------------------------------------------------------------------===//
+
+/// A reduction on its way from pieces to statistics.
+struct LoopEmitter::Reduction {
+  Exprs reduceRow(Point &line, Expr piece, int64_t lanes) const;
+  void reduceColumns(Point &outer, Expr piece, Expr tile, int64_t lanes) const;
+  void storePartials(Point &point, Expr piece, const Exprs &values) const;
+
+  Formulas formulas;
+  Sweep sweep;
+  DimSet kept;
+  /// Whether the vector runs along reduced dimensions alone.
+  bool isAlongRows = false;
+  /// The axis that is cut into `pieces`: the vector's, or the columns' own. In
+  /// the latter case the vector's is cut into `tiles`.
+  Dims axis = {};
+  Pieces pieces = {}, tiles = {};
+  /// For each result, its value in each piece. The pieces are numbered along
+  /// one more dimension than the domain has.
+  SmallVector<Operand, 0> partials = {};
+};
+
+void LoopEmitter::Reduction::storePartials(Point &point, Expr piece,
+                                           const Exprs &values) const {
+  for (auto [table, value] : llvm::zip_equal(partials, values))
+    point.store(table, value,
+                piece * point.task.evaluate(table.access.strides.back()));
+}
+
+Exprs LoopEmitter::Reduction::reduceRow(Point &line, Expr piece,
+                                        int64_t lanes) const {
+  Task &task = line.task;
+  Expr first, end;
+  std::tie(first, end) =
+      pieces.getRange(task.evaluate(sweep.body.getExtent(axis)), piece);
+  Expr count = end - first;
+  line.hoist(axis);
+
+  Exprs estimates;
+  if (formulas.hasMoments()) {
+    auto getValues = [&](Expr position) {
+      VectorStep step(sweep, position, end, lanes);
+      Point point = line.atVector(step.start, lanes);
+      return mapPresent(formulas.getValues(point),
+                        [&](Expr value) { return step.withoutRepeats(value); });
+    };
+    Exprs zeros = formulas.getZeros(task, lanes, /*forEstimates=*/true);
+    Exprs sums = sumPlainly(first, end, lanes, zeros, getValues);
+    estimates = divide(mapPresent(sums, sumHalves), count);
+  }
+  auto getTerms = [&](Expr position) {
+    VectorStep step(sweep, position, end, lanes);
+    Point point = line.atVector(step.start, lanes);
+    return formulas.getTerms(point, estimates, &step);
+  };
+  Exprs zeros = formulas.getZeros(task, lanes, /*forEstimates=*/false);
+  Exprs sums = sumAccurately(first, end, lanes, zeros, getTerms);
+  return formulas.finish(mapPresent(sums, sumHalves), estimates, count);
+}
+
+namespace {
+/// One array on the stack for each value of a list that is not null.
+class Columns {
+public:
+  Columns(Task &task, const Exprs &model, int64_t width, int64_t lanes)
+      : lanes(lanes) {
+    for (Expr value : model)
+      arrays.push_back(value ? task.allocate(value.getElementType(), width)
+                             : Array());
+  }
+
+  Exprs load(Expr column) const {
+    return llvm::map_to_vector(arrays, [&](const Array &array) {
+      return array.pointer ? array.load(column, lanes) : Expr();
+    });
+  }
+
+  void store(Expr column, const Exprs &values) const {
+    for (auto [array, value] : llvm::zip_equal(arrays, values))
+      if (array.pointer)
+        array.store(column, lanes, value);
+  }
+
+private:
+  SmallVector<Array> arrays;
+  int64_t lanes;
+};
+} // namespace
+
+/// Walks a few rows at a time, so that memory is read nearly in order.
+void LoopEmitter::Reduction::reduceColumns(Point &outer, Expr piece, Expr tile,
+                                           int64_t lanes) const {
+  Task &task = outer.task;
+  const Body &body = sweep.body;
+  Expr top, bottom, left, right;
+  std::tie(top, bottom) =
+      pieces.getRange(task.evaluate(body.getExtent(axis)), piece);
+  std::tie(left, right) =
+      tiles.getRange(task.evaluate(body.getExtent(sweep.vector)), tile);
+  Expr count = bottom - top, origin = task.constant(0), width = right - left;
+  auto getVector = [&](Expr column) {
+    return outer.atVector(VectorStep(sweep, left + column, right, lanes).start,
+                          lanes);
+  };
+  using Terms = function_ref<Exprs(Point &)>;
+  // Calls `visit` with each block of rows of each vector, and a way to sum it.
+  auto forEachBlock =
+      [&](function_ref<void(Expr, function_ref<Exprs(const Exprs &, Terms)>)>
+              visit) {
+        repeat(top, bottom, kPlainRows, [&](Expr start) {
+          Expr stop = min(start + kPlainRows, bottom);
+          repeat(origin, width, lanes, [&](Expr column) {
+            Point vector = getVector(column);
+            vector.hoist(axis);
+            visit(column, [&](const Exprs &initial, Terms getTerms) {
+              return sumPlainly(start, stop, 1, initial, [&](Expr row) {
+                Point point = vector.at(axis, row);
+                return getTerms(point);
+              });
+            });
+          });
+        });
+      };
+
+  int64_t room = tiles.length + lanes;
+  Exprs noEstimates = formulas.getZeros(task, lanes, /*forEstimates=*/true);
+  Exprs zeros = formulas.getZeros(task, lanes, /*forEstimates=*/false);
+  Columns estimates(task, noEstimates, room, lanes);
+  Columns totals(task, zeros, room, lanes), excesses(task, zeros, room, lanes);
+  repeat(origin, width, lanes, [&](Expr column) {
+    estimates.store(column, noEstimates);
+    totals.store(column, zeros);
+    excesses.store(column, zeros);
+  });
+  if (formulas.hasMoments()) {
+    forEachBlock([&](Expr column, auto sumBlock) {
+      estimates.store(column,
+                      sumBlock(estimates.load(column), [&](Point &point) {
+                        return formulas.getValues(point);
+                      }));
+    });
+    repeat(origin, width, lanes, [&](Expr column) {
+      estimates.store(column, divide(estimates.load(column), count));
+    });
+  }
+  forEachBlock([&](Expr column, auto sumBlock) {
+    Exprs centres = estimates.load(column);
+    Exprs sums = sumBlock(
+        zeros, [&](Point &point) { return formulas.getTerms(point, centres); });
+    Exprs oldTotals = totals.load(column), oldExcesses = excesses.load(column);
+    for (auto [sum, total, excess] :
+         llvm::zip_equal(sums, oldTotals, oldExcesses)) {
+      CompensatedSum next = CompensatedSum{total, excess} + sum;
+      total = next.total;
+      excess = next.excess;
+    }
+    totals.store(column, oldTotals);
+    excesses.store(column, oldExcesses);
+  });
+  repeat(origin, width, lanes, [&](Expr column) {
+    Point vector = getVector(column);
+    Exprs centres = estimates.load(column);
+    storePartials(vector, piece,
+                  formulas.finish(totals.load(column), centres, count));
+  });
+}
+
+void LoopEmitter::emitPartials(Reduction &reduction) {
+  Sweep &sweep = reduction.sweep;
+  Product width = body.getExtent(sweep.vector);
+  SmallVector<Value> results = reduction.formulas.getResults();
+  reduction.isAlongRows =
+      !reduction.kept.anyCommon(body.getDimSet(sweep.vector));
+  if (reduction.isAlongRows) {
+    reduction.axis = sweep.vector;
+    reduction.pieces = {kRowPiece, sweep.lanes - 1};
+  } else {
+    SmallVector<Dims> axes = sweep.getAxes(llvm::filter_to_vector(
+        sweep.outer, [&](int64_t dim) { return !reduction.kept[dim]; }));
+    if (!axes.empty())
+      reduction.axis = axes.back();
+    bool hasDoubles = llvm::any_of(ValueRange(results).getTypes(),
+                                   llvm::IsaPred<Float64Type>);
+    int64_t tile = kColumnPieceBytes / (hasDoubles ? 8 : 4);
+    reduction.tiles = {tile, sweep.lanes - 1};
+    reduction.pieces = {
+        std::clamp(kColumnPiece / width.getStatic().value_or(tile),
+                   kMinPieceRows, kMaxPieceRows) /
+        kPlainRows * kPlainRows};
+  }
+
+  Product length = body.getExtent(reduction.axis);
+  Exprs counts = {reduction.pieces.count(host.evaluate(length))};
+  Dims dims = llvm::filter_to_vector(sweep.outer, [&](int64_t dim) {
+    return !llvm::is_contained(reduction.axis, dim);
+  });
+  SmallVector<Product> extents = body.extents;
+  extents.push_back(Product::of(Value(counts.front())));
+  Dims indexing = dims;
+  indexing.push_back(body.extents.size());
+  if (!reduction.isAlongRows) {
+    llvm::append_range(indexing, sweep.vector);
+    counts.insert(counts.begin(), reduction.tiles.count(host.evaluate(width)));
+  }
+  for (Value result : results)
+    reduction.partials.push_back(
+        host.allocate(Access::dense(result.getType(), indexing, extents)));
+
+  emitItems(sweep, dims, counts, reduction.isAlongRows ? width : length * width,
+            [&](Point &point, ArrayRef<Expr> index, int64_t lanes) {
+              if (!reduction.isAlongRows)
+                return reduction.reduceColumns(point, index[1], index[0],
+                                               lanes);
+              reduction.storePartials(
+                  point, index[0], reduction.reduceRow(point, index[0], lanes));
+            });
+}
+
+//===----------------------------------------------------------------------===//
+// Merging
+//===----------------------------------------------------------------------===//
+
+/// Returns the offset in `access` of the `index`-th position along `dims`.
+static Expr getOffset(Task &task, const Access &access, ArrayRef<int64_t> dims,
+                      Expr index) {
+  Expr offset = task.constant(0);
+  SmallVector<Run> runs = access.getRuns(dims);
+  for (const Run &run : llvm::reverse(runs)) {
+    Expr extent = task.evaluate(run.extent), stride = task.evaluate(run.stride);
+    offset = offset + (&run == runs.begin() ? index : index % extent) * stride;
+    index = index / extent;
+  }
+  return offset;
+}
+
+void LoopEmitter::emitMerge(const Reduction &reduction) {
+  const Formulas &formulas = reduction.formulas;
+  SmallVector<Value> results = formulas.getResults();
+  const Access &layout = reduction.partials.front().access;
+  int64_t pieceDim = body.extents.size();
+  Dims kept, merged;
+  Product parts = 1;
+  for (int64_t dim : layout.indexing) {
+    bool isKept = dim != pieceDim && reduction.kept[dim];
+    (isKept ? kept : merged).push_back(dim);
+    parts = parts * (isKept ? 1 : layout.extents[dim]);
+  }
+  if (parts == 1) {
+    for (auto [result, partial] : llvm::zip_equal(results, reduction.partials))
+      (body.stored[result] = partial).access.indexing = kept;
+    return;
+  }
+  for (Value result : results)
+    body.stored[result] = body.createTable(result.getType(), kept);
+
+  Access numbering = layout;
+  numbering.strides.assign(layout.strides.size(), 0);
+  numbering.strides.back() = 1;
+  Sweep sweep(body, kept, {}, {layout, body.stored[results.front()].access},
+              /*mayTabulate=*/false);
+  sweep.chooseLanes();
+  emitMap(sweep, parts, [&](Point &point) {
+    Task &task = point.task;
+    Expr first = task.constant(0), end = task.evaluate(parts);
+    Expr length = task.evaluate(body.getExtent(reduction.axis));
+    Expr count = task.evaluate(body.getExtent(
+        cast<DomainOpInterface>(formulas.statistics.front()).getDims()));
+    // A mean's terms are weighted by the piece's share of the elements.
+    auto getTerms = [&](Expr part, const Exprs &estimates) {
+      Expr offset = getOffset(task, layout, merged, part);
+      auto [start, stop] = reduction.pieces.getRange(
+          length, getOffset(task, numbering, merged, part));
+      Exprs terms =
+          llvm::map_to_vector(reduction.partials, [&](const Operand &table) {
+            return point.load(table, offset);
+          });
+      for (auto [index, result] : llvm::enumerate(results)) {
+        if (!isMean(result))
+          continue;
+        Expr share =
+            divide({(stop - start).to(result.getType())}, count).front();
+        Expr deviation =
+            estimates.empty() ? terms[index] : terms[index] - estimates[index];
+        Expr within = share * terms[index + 1];
+        terms[index] = share * deviation;
+        terms[index + 1] = mulAdd(terms[index], deviation, within);
+      }
+      return terms;
+    };
+    auto sumParts = [&](const Exprs &estimates, bool forEstimates) {
+      Exprs zeros = formulas.getZeros(task, point.getLanes(), forEstimates);
+      return sumAccurately(first, end, 1, zeros, [&](Expr part) {
+        return getTerms(part, estimates);
+      });
+    };
+    Exprs estimates;
+    if (formulas.hasMoments())
+      estimates = sumParts({}, /*forEstimates=*/true);
+    Exprs sums = sumParts(estimates, /*forEstimates=*/false);
+    for (auto [result, value] : llvm::zip_equal(
+             results, formulas.finish(sums, estimates, task.constant(1))))
+      point.store(body.stored[result], value);
+  });
+}
+
+void LoopEmitter::emitStatistics(ArrayRef<Operation *> statistics) {
+  auto first = cast<DomainOpInterface>(statistics.front());
+  DimSet kept = body.getDims(first->getResult(0));
+  auto roots = llvm::map_to_vector(
+      statistics, [](Operation *op) { return op->getOperand(0); });
+  Dims order = body.getOrder(kept | body.getDimSet(first.getDims()), roots);
+  auto layOut = [&] {
+    return Sweep(body, order, roots, {}, /*mayTabulate=*/true, kept);
+  };
+  if (!body.groupDims)
+    body.groupDims = withoutWindows(llvm::filter_to_vector(
+        layOut().outer, [&](int64_t dim) { return kept.test(dim); }));
+
+  Reduction reduction = {{statistics}, layOut(), kept};
+  emitTables(reduction.sweep);
+  emitPartials(reduction);
+  emitMerge(reduction);
+}

@@ -1,0 +1,206 @@
+//===- Task.cpp - Functions that the runtime's threads call ---------------===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Conversion/NormToCPU/Task.h"
+#include "Conversion/HostToLLVM/Symbols.h"
+#include "Conversion/NormToCPU/Arithmetic.h"
+#include "Dialect/Host/HostOps.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/IR/Dominance.h"
+#include "mlir/IR/Matchers.h"
+#include "mlir/IR/PatternMatch.h"
+#include "mlir/Transforms/CSE.h"
+
+using namespace mlir;
+using namespace mlir::norm;
+using namespace mlir::norm::cpu;
+
+/// That of a cache line, so that no vector on the stack straddles two.
+constexpr unsigned kStackAlignment = 64;
+
+void cpu::repeat(Expr first, Expr end, int64_t step,
+                 function_ref<void(Expr)> body) {
+  forEach(first, end, first.like(step), {}, [&](Expr index, const Exprs &) {
+    body(index);
+    return Exprs();
+  });
+}
+
+//===----------------------------------------------------------------------===//
+// Array
+//===----------------------------------------------------------------------===//
+
+static Value getAddress(const Array &array, Expr offset) {
+  ImplicitLocOpBuilder &builder = offset.getBuilder();
+  Value index = offset.to(builder.getI64Type());
+  return LLVM::GEPOp::create(builder, array.pointer.getType(),
+                             getStorage(array.element), array.pointer, index);
+}
+
+static Expr loadStored(const Array &array, Expr offset, int64_t lanes) {
+  Type type = getStorage(array.element);
+  if (lanes > 1)
+    type = VectorType::get(lanes, type);
+  return offset.wrap(LLVM::LoadOp::create(
+      offset.getBuilder(), type, getAddress(array, offset), /*alignment=*/1));
+}
+
+static void storeStored(const Array &array, Expr offset, Expr stored) {
+  LLVM::StoreOp::create(offset.getBuilder(), stored, getAddress(array, offset),
+                        /*alignment=*/1);
+}
+
+Expr Array::load(Expr offset, int64_t lanes) const {
+  return fromStorage(loadStored(*this, offset, lanes), element);
+}
+
+void Array::store(Expr offset, int64_t lanes, Expr value) const {
+  Expr stored = toStorage(value, element);
+  storeStored(*this, offset, lanes > 1 ? stored.broadcast(lanes) : stored);
+}
+
+Expr Array::load(Expr offset, Expr stride, int64_t lanes) const {
+  if (lanes == 1 || stride.getConstant() == 0)
+    return load(offset);
+  if (stride.getConstant() == 1)
+    return load(offset, lanes);
+  Exprs stored = llvm::map_to_vector(llvm::seq(lanes), [&](int64_t lane) {
+    return loadStored(*this, offset + stride * lane, 1);
+  });
+  return fromStorage(concat(stored), element);
+}
+
+void Array::store(Expr offset, Expr stride, int64_t lanes, Expr value) const {
+  if (lanes == 1 || stride.getConstant() == 1)
+    return store(offset, lanes, value);
+  Expr stored = toStorage(value, element);
+  for (int64_t lane : llvm::seq(lanes)) {
+    Expr place = offset + stride * lane;
+    storeStored(*this, place, stored[lane]);
+  }
+}
+
+//===----------------------------------------------------------------------===//
+// Task
+//===----------------------------------------------------------------------===//
+
+Task::Task(Host &host)
+    : builder(host.builder.getLoc(), host.builder.getContext()), host(host) {
+  block->addArgument(builder.getIndexType(), builder.getLoc());
+  block->addArgument(builder.getIndexType(), builder.getLoc());
+  builder.setInsertionPointToEnd(block.get());
+}
+
+void Task::forEachItem(function_ref<void(Expr)> body) {
+  repeat({builder, block->getArgument(0)}, {builder, block->getArgument(1)}, 1,
+         body);
+}
+
+Expr Task::import(Value value) {
+  if (matchPattern(value, m_Constant()))
+    return {builder, builder.clone(*value.getDefiningOp())->getResult(0)};
+  if (imported.insert(value))
+    block->addArgument(isa<MemRefType>(value.getType())
+                           ? LLVM::LLVMPointerType::get(builder.getContext())
+                           : value.getType(),
+                       builder.getLoc());
+  return {builder,
+          block->getArguments().take_back(
+              imported.size())[llvm::find(imported, value) - imported.begin()]};
+}
+
+Array Task::import(const Operand &buffer) {
+  return {import(buffer.base), buffer.access.element};
+}
+
+Expr Task::evaluate(const Product &product) {
+  Expr result = constant(product.getFactor());
+  for (const Product::Symbol &symbol : product.getSymbols()) {
+    auto *known = llvm::find_if(
+        symbols, [&](const auto &entry) { return entry.first == symbol; });
+    if (known == symbols.end())
+      known = &symbols.emplace_back(
+          symbol, host.evaluate(
+                      symbol.axis ? Product::ofAxis(symbol.value, *symbol.axis)
+                                  : Product::of(symbol.value)));
+    result = result * import(known->second);
+  }
+  return result;
+}
+
+Array Task::allocate(Type element, int64_t count) {
+  OpBuilder::InsertionGuard guard(builder);
+  builder.setInsertionPointToStart(block.get());
+  Value size = constant(count).to(builder.getI64Type());
+  return {LLVM::AllocaOp::create(
+              builder, LLVM::LLVMPointerType::get(builder.getContext()),
+              getStorage(element), size, kStackAlignment),
+          element};
+}
+
+//===----------------------------------------------------------------------===//
+// Launches
+//===----------------------------------------------------------------------===//
+
+/// Equal functions have equal hashes.
+static llvm::hash_code hashBody(func::FuncOp function) {
+  llvm::hash_code hash = hash_value(function.getFunctionType());
+  function.getBody().walk([&](Operation *op) {
+    hash =
+        llvm::hash_combine(hash, OperationEquivalence::computeHash(
+                                     op, OperationEquivalence::ignoreHashValue,
+                                     OperationEquivalence::ignoreHashValue,
+                                     OperationEquivalence::IgnoreLocations));
+  });
+  return hash;
+}
+
+FlatSymbolRefAttr TaskTable::define(std::unique_ptr<Block> body, Location loc) {
+  IRRewriter rewriter(loc.getContext());
+  auto function = func::FuncOp::create(
+      loc, (kTaskPrefix + Twine(count++)).str(),
+      rewriter.getFunctionType(body->getArgumentTypes(), {}));
+  function.setPrivate();
+  function.getBody().push_back(body.release());
+  DominanceInfo dominance;
+  eliminateCommonSubExpressions(rewriter, dominance, function);
+
+  SmallVector<Operation *, 1> &alike = functions[hashBody(function)];
+  for (Operation *other : alike) {
+    if (OperationEquivalence::isRegionEquivalentTo(
+            &other->getRegion(0), &function.getBody(),
+            OperationEquivalence::IgnoreLocations)) {
+      function.erase();
+      return SymbolRefAttr::get(other);
+    }
+  }
+  alike.push_back(function);
+  return FlatSymbolRefAttr::get(symbols.insert(function));
+}
+
+void Launcher::add(Task &task, Expr items, Expr work) {
+  func::ReturnOp::create(task.builder);
+  names.push_back(table.define(std::move(task.block), task.builder.getLoc()));
+  arguments.push_back({items, work});
+  llvm::append_range(arguments.back(), task.imported);
+}
+
+void Launcher::launch(Expr groups) {
+  if (names.empty())
+    return;
+  host::ParallelOp::create(host.builder, host.builder.getArrayAttr(names),
+                           groups, llvm::to_vector_of<ValueRange>(arguments));
+  names.clear();
+  arguments.clear();
+}
+
+void Launcher::launchAlone(Task &task, Expr items, Expr work) {
+  Launcher alone(host, table);
+  alone.add(task, items, work);
+  alone.launch(host.constant(1));
+}

@@ -1,0 +1,101 @@
+//===- Task.h - Functions that the runtime's threads call -----------------===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef NORMDIALECT_LIB_CONVERSION_NORMTOCPU_TASK_H
+#define NORMDIALECT_LIB_CONVERSION_NORMTOCPU_TASK_H
+
+#include "Conversion/NormToGPU/Host.h"
+#include "Support/ControlFlow.h"
+#include "mlir/IR/SymbolTable.h"
+
+namespace mlir::norm::cpu {
+
+/// Elements of `element` in memory. They are read and written as carriers.
+struct Array {
+  /// Reads `lanes` elements that lie `stride` apart. If that is the constant 0,
+  /// or with one lane, the result is a scalar.
+  Expr load(Expr offset, Expr stride, int64_t lanes) const;
+  void store(Expr offset, Expr stride, int64_t lanes, Expr value) const;
+
+  /// Likewise for adjacent elements.
+  Expr load(Expr offset, int64_t lanes = 1) const;
+  void store(Expr offset, int64_t lanes, Expr value) const;
+
+  Value pointer;
+  Type element;
+};
+
+/// The body of a task under construction. It computes a range of items.
+class Task {
+public:
+  explicit Task(Host &host);
+
+  /// Calls `body` with each item of the range.
+  void forEachItem(function_ref<void(Expr)> body);
+
+  Expr constant(int64_t number) { return Expr::index(builder, number); }
+
+  /// These give the task something of the host's.
+  Expr import(Value value);
+  Array import(const Operand &buffer);
+  Expr evaluate(const Product &product);
+
+  /// Returns room on the stack.
+  Array allocate(Type element, int64_t count);
+
+  ImplicitLocOpBuilder builder;
+
+private:
+  friend class Launcher;
+
+  Host &host;
+  std::unique_ptr<Block> block = std::make_unique<Block>();
+  /// The host's values, in the order of the arguments behind the range.
+  llvm::SetVector<Value> imported;
+  SmallVector<std::pair<Product::Symbol, Expr>> symbols;
+};
+
+/// The tasks of a module, of which equal ones share a function.
+class TaskTable {
+public:
+  explicit TaskTable(ModuleOp module) : symbols(module) {}
+
+  FlatSymbolRefAttr define(std::unique_ptr<Block> body, Location loc);
+
+private:
+  SymbolTable symbols;
+  DenseMap<llvm::hash_code, SmallVector<Operation *, 1>> functions;
+  int64_t count = 0;
+};
+
+/// Collects tasks, and runs them in one `norm_host.parallel`.
+class Launcher {
+public:
+  Launcher(Host &host, TaskTable &table) : host(host), table(table) {}
+
+  /// `items` and `work` are the host's values, and count per group.
+  void add(Task &task, Expr items, Expr work);
+
+  /// Runs the tasks that have been added since the last time, if any.
+  void launch(Expr groups);
+
+  /// Runs `task` ahead of those, as a single group.
+  void launchAlone(Task &task, Expr items, Expr work);
+
+private:
+  Host &host;
+  TaskTable &table;
+  SmallVector<Attribute> names;
+  SmallVector<SmallVector<Value>> arguments;
+};
+
+/// for (i = first; i < end; i += step) body(i);
+void repeat(Expr first, Expr end, int64_t step, function_ref<void(Expr)> body);
+
+} // namespace mlir::norm::cpu
+
+#endif // NORMDIALECT_LIB_CONVERSION_NORMTOCPU_TASK_H
