@@ -16,12 +16,12 @@ using namespace mlir;
 using namespace mlir::norm;
 
 namespace {
-/// The analysis of layouts recurses through views.
-struct CheckViewsPass : PassWrapper<CheckViewsPass, OperationPass<>> {
-  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(CheckViewsPass)
+/// The analysis of layouts recurses through views, and multiplies extents.
+struct CheckLayoutsPass : PassWrapper<CheckLayoutsPass, OperationPass<>> {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(CheckLayoutsPass)
 
   void runOnOperation() override {
-    if (failed(limits::checkViews(getOperation())))
+    if (failed(limits::checkLayouts(getOperation())))
       return signalPassFailure();
     markAllAnalysesPreserved();
   }
@@ -30,7 +30,7 @@ struct CheckViewsPass : PassWrapper<CheckViewsPass, OperationPass<>> {
 
 void norm::buildSchedulingPipeline(OpPassManager &pm,
                                    const GPUPipelineOptions &options) {
-  pm.addPass(std::make_unique<CheckViewsPass>());
+  pm.addPass(std::make_unique<CheckLayoutsPass>());
   if (options.raise)
     pm.addPass(createNormRaisePass({options.remarks}));
   pm.addPass(createNormFusePass(

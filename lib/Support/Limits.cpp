@@ -140,17 +140,30 @@ static uint64_t getBytes(ShapedType type) {
   return bytes;
 }
 
-static LogicalResult checkValue(Value value) {
-  auto type = dyn_cast<RankedTensorType>(value.getType());
-  if (!type)
-    return success();
-  if (failed(require(value.getLoc(), "a tensor has", type.getRank(), "axes",
-                     kRank)))
-    return failure();
-  if (getBytes(type) > kTensorBytes)
-    return emitError(value.getLoc())
-           << type << " is too large; a tensor must have fewer than 2^61 bytes";
+/// Calls `check` on each tensor that `op` or one of its blocks defines.
+static LogicalResult
+checkTensors(Operation *op,
+             function_ref<LogicalResult(Location, RankedTensorType)> check) {
+  SmallVector<Value> values(op->getResults());
+  for (Region &region : op->getRegions())
+    for (Block &block : region)
+      llvm::append_range(values, block.getArguments());
+  for (Value value : values)
+    if (auto type = dyn_cast<RankedTensorType>(value.getType()))
+      if (failed(check(value.getLoc(), type)))
+        return failure();
   return success();
+}
+
+static LogicalResult checkRank(Location loc, RankedTensorType type) {
+  return require(loc, "a tensor has", type.getRank(), "axes", kRank);
+}
+
+static LogicalResult checkBytes(Location loc, RankedTensorType type) {
+  if (getBytes(type) <= kTensorBytes)
+    return success();
+  return emitError(loc)
+         << type << " is too large; a tensor must have fewer than 2^61 bytes";
 }
 
 static int64_t countNestedOps(Operation *op) {
@@ -166,15 +179,8 @@ static bool hasScalarBody(Operation *op) {
 }
 
 static LogicalResult checkOp(Operation *op) {
-  for (Value result : op->getResults())
-    if (failed(checkValue(result)))
-      return failure();
-  for (Region &region : op->getRegions())
-    for (Block &block : region)
-      for (Value argument : block.getArguments())
-        if (failed(checkValue(argument)))
-          return failure();
-
+  if (failed(checkTensors(op, checkRank)))
+    return failure();
   Location loc = op->getLoc();
   if (auto function = dyn_cast<FunctionOpInterface>(op))
     return require(loc, "'" + function.getName() + "' has",
@@ -190,9 +196,11 @@ static LogicalResult checkOp(Operation *op) {
                                    "ops in its body", kBodyOps)));
 }
 
-LogicalResult limits::checkViews(Operation *root) {
+LogicalResult limits::checkLayouts(Operation *root) {
   DenseMap<Value, int64_t> depths;
   WalkResult result = root->walk([&](Operation *op) -> WalkResult {
+    if (failed(checkTensors(op, checkBytes)))
+      return failure();
     if (!isa<tensor::CastOp, tensor::CollapseShapeOp, tensor::ExpandShapeOp,
              tensor::ExtractSliceOp>(op))
       return success();
@@ -273,7 +281,7 @@ private:
 LogicalResult limits::checkModule(ModuleOp module) {
   WalkResult result =
       module.walk([](Operation *op) -> WalkResult { return checkOp(op); });
-  if (result.wasInterrupted() || failed(checkViews(module)) ||
+  if (result.wasInterrupted() || failed(checkLayouts(module)) ||
       failed(checkConstants(module)))
     return failure();
   InlinedSizes sizes;

@@ -49,8 +49,9 @@ void exitWhenOutOfMemory(const char *tool);
 /// Checks text or bytecode before MLIR's parser, which recurses, sees it.
 LogicalResult checkSource(llvm::MemoryBufferRef source, MLIRContext &context);
 
-/// Checks the chains of slices, reshapes and casts within `root`.
-LogicalResult checkViews(Operation *root);
+/// Checks the bytes of each tensor within `root`, and the chains of slices,
+/// reshapes and casts. Past these, a layout cannot be computed.
+LogicalResult checkLayouts(Operation *root);
 
 /// Checks all the limits on IR, in time linear in its size.
 LogicalResult checkModule(ModuleOp module);

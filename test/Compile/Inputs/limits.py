@@ -143,6 +143,7 @@ def check_programs():
     check(lambda n: norm([2] + [1] * (n - 1)), 64, "has 65 axes, but the limit is 64")
     check(lambda n: norm([n]), 2**59 - 1, "must have fewer than 2^61 bytes")
     check(lambda n: norm([0, n]), 2**59 - 1, "must have fewer than 2^61 bytes")
+    run("norm-opt", source, "--norm-to-nvvm", error="fewer than 2^61 bytes")
     check(
         lambda n: generic(1, n), 1024, "has 1025 ops in its body, but the limit is 1024"
     )
