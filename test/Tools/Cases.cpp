@@ -11,6 +11,7 @@
 //   test.expect on a result     its elements, repeated as needed, to 4 digits
 //   test.repeat on the function how often it must give the same bits, on each
 //                               of two threads
+//   test.schedules, likewise    the only schedules to force
 //
 //===----------------------------------------------------------------------===//
 
@@ -100,7 +101,7 @@ static LogicalResult checkCase(Trial &trial, const CaseText &text) {
   SmallVector<CompileOptions> variants(2, trial.getDefaultVariant());
   // This schedule cannot do without the fusion.
   variants.back().fuse = StringRef(text.source).contains("#norm.product");
-  variants.append(getForcedVariants(trial.target.getChip()));
+  variants.append(trial.getListedVariants());
 
   for (const CompileOptions &variant : variants) {
     if (!trial.isNew(variant))

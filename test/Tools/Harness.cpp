@@ -131,6 +131,16 @@ CompileOptions Trial::getDefaultVariant() const {
   return variant;
 }
 
+SmallVector<CompileOptions> Trial::getListedVariants() const {
+  SmallVector<CompileOptions> variants = getForcedVariants(target.getChip());
+  if (auto listed = function->getAttrOfType<ArrayAttr>("test.schedules"))
+    llvm::erase_if(variants, [&](const CompileOptions &variant) {
+      return !llvm::is_contained(listed.getAsValueRange<StringAttr>(),
+                                 variant.schedule);
+    });
+  return variants;
+}
+
 OwningOpRef<ModuleOp> Trial::plan(const CompileOptions &variant) {
   // Compiling repeats whatever there is to say.
   ScopedDiagnosticHandler silence(&context, [](Diagnostic &) {});

@@ -58,6 +58,9 @@ public:
   /// Returns the variant that fuses and chooses its own schedules.
   CompileOptions getDefaultVariant() const;
 
+  /// The forced variants, or those that the function's `test.schedules` lists.
+  SmallVector<CompileOptions> getListedVariants() const;
+
   /// Returns true unless `variant` gives the kernels of one asked about before.
   bool isNew(const CompileOptions &variant);
 

@@ -167,11 +167,7 @@ static LogicalResult checkLarge(Trial &trial, const CaseText &text,
   }
 
   SmallVector<CompileOptions> variants = {trial.getDefaultVariant()};
-  auto listed = trial.function->getAttrOfType<ArrayAttr>("test.schedules");
-  for (const CompileOptions &forced : getForcedVariants(trial.target.getChip()))
-    if (!listed || llvm::is_contained(listed.getAsValueRange<StringAttr>(),
-                                      forced.schedule))
-      variants.push_back(forced);
+  variants.append(trial.getListedVariants());
   for (const CompileOptions &variant : variants) {
     if (!trial.isNew(variant))
       continue;
