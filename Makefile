@@ -41,7 +41,7 @@ WRITE_HEADER := build/bin/norm-compile --target=cpu --emit=object \
 SOURCES = $(shell find bench bundle examples include lib python runtime test tools \
                        -name '*.cpp' -o -name '*.c' -o -name '*.cu' -o -name '*.h')
 
-.PHONY: all demo test test-subproject fuzz install bench dist docs format lint lint-format lint-tidy \
+.PHONY: all demo test test-subproject fuzz install bench dist docs format lint lint-format lint-includes lint-tidy \
         test-models wheel test-python test-torch-models lint-python clean packages configure venv cuda
 .NOTPARALLEL:
 
@@ -117,12 +117,16 @@ format: venv
 	@$(CLANG_FORMAT) -i $(SOURCES)
 	$(VENV)/ruff format
 
-lint: lint-format lint-python lint-tidy
+lint: lint-format lint-python lint-includes lint-tidy
 
 lint-format:
 	@$(INSTALL) $(filter clang-format-22,$(CLANG_FORMAT))
 	@echo "$(CLANG_FORMAT) --dry-run --Werror"
 	@$(CLANG_FORMAT) --dry-run --Werror $(SOURCES)
+
+lint-includes: configure
+	$(BUILD) --target NormGeneratedHeaders
+	$(PYTHON) scripts/check_includes.py build/compile_commands.json
 
 lint-tidy: configure venv
 	@$(INSTALL) $(filter clang-tidy-22,$(CLANG_TIDY)) libmpich-dev python3-dev

@@ -10,6 +10,7 @@
 
 #include "Conversion/NormToGPU/Host.h"
 #include "Support/ControlFlow.h"
+#include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/SymbolTable.h"
 
 namespace mlir::norm::cpu {

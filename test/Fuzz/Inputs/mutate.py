@@ -107,7 +107,8 @@ def find_problem(command, text):
     broken = re.search(
         r"error: ('\S+' op|operand #).*|.*FAILED.*", done.stderr + done.stdout
     )
-    return broken and broken[0]
+    # Upstream verifies this on buffers, but lets it pass on tensors.
+    return broken and "invalid output shape" not in broken[0] and broken[0]
 
 
 def opt(*pipeline):
