@@ -159,7 +159,8 @@ void LoopEmitter::emitStores(ValueRange values, ArrayRef<Operand> targets,
   emitTables(sweep);
   emitMap(sweep, 1, [&](Point &point) {
     for (auto [value, target] : llvm::zip_equal(values, targets))
-      point.store(target, point.evaluate(value));
+      { point.store(target, point.evaluate(value));
+point.prefetch(target, point.task.constant(kPrefetchDistance)); }
   });
 }
 

@@ -52,6 +52,22 @@ static bool canEmit(GenericOp op) {
       });
 }
 
+/// A product with a vector uses each element of the matrix once, which does not
+/// pay for panels. This makes it a sum.
+static void expandVectorProduct(DotOp dot) {
+  MatmulForm form(dot);
+  auto isUnit = [&](int64_t dim) { return form.extents[dim] == 1; };
+  if (!llvm::all_of(form.m, isUnit) && !llvm::all_of(form.n, isUnit))
+    return;
+  ImplicitLocOpBuilder builder(dot.getLoc(), dot);
+  Expr lhs = Expr(builder, dot.getLhs()).to(dot.getType());
+  Expr rhs = Expr(builder, dot.getRhs()).to(dot.getType());
+  dot.replaceAllUsesWith(
+      SumOp::create(builder, dot.getType(), fusableMul(lhs, rhs), dot.getDims())
+          .getResult());
+  dot.erase();
+}
+
 /// Returns true if the buffer of `root` will have the layout that `Access`
 /// assumes. Another op's result may end up in a slice of a larger buffer.
 static bool hasKnownLayout(Value root) {
@@ -86,6 +102,8 @@ static void bindInputs(Body &body) {
 /// elements twice, and later sweeps read the inputs again.
 static void convert(RewriterBase &rewriter, GenericOp op, TaskTable &tasks,
                     int64_t vectorBits) {
+  if (DotOp dot = getPlainProduct(op))
+    expandVectorProduct(dot);
   Host host(rewriter, op);
   Body body(host, op, vectorBits);
   bindInputs(body);

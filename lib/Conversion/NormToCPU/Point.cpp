@@ -74,6 +74,19 @@ Expr Point::load(const Operand &operand, Expr distance) const {
   return task.import(operand).load(offset, stride, lanes);
 }
 
+void Point::prefetch(const Operand &operand, Expr distance) const {
+  const Body &body = sweep.body;
+  if (lanes > 1 && body.getDimSet(operand.access.indexing) == body.allDims &&
+      operand.access.getStride(sweep.vector) == Product(1))
+    task.import(operand).prefetch(getOffset(operand.access, distance), lanes);
+}
+
+void Point::prefetchInputs(Expr distance) const {
+  for (const auto &[value, operand] : sweep.body.stored)
+    if (values.contains(value))
+      prefetch(operand, distance);
+}
+
 void Point::store(const Operand &operand, Expr value, Expr distance) const {
   Expr offset = getOffset(operand.access, distance);
   Expr stride = getLaneStride(operand.access);

@@ -12,6 +12,9 @@
 
 namespace mlir::norm::cpu {
 
+/// How many elements ahead a prefetch reaches at least, to arrive in time.
+constexpr int64_t kPrefetchDistance = 512;
+
 /// Computes the values of the body at some coordinates, each when it is first
 /// asked for. A value that is the same in all lanes stays a scalar.
 class Point {
@@ -43,6 +46,13 @@ public:
   /// These take the elements that lie `distance` further on, if that is given.
   Expr load(const Operand &operand, Expr distance = {}) const;
   void store(const Operand &operand, Expr value, Expr distance = {}) const;
+
+  /// Asks the cache for what lies `distance` beyond the lanes of `operand`, if
+  /// it
+  /// has an element for every point and the lanes are adjacent.
+  void prefetch(const Operand &operand, Expr distance) const;
+  /// Likewise for the inputs that have been read.
+  void prefetchInputs(Expr distance) const;
 
   Task &task;
 

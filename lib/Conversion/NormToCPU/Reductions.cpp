@@ -235,7 +235,10 @@ Exprs LoopEmitter::Reduction::reduceRow(Point &line, Expr piece,
   auto getTerms = [&](Expr position) {
     VectorStep step(sweep, position, end, lanes);
     Point point = line.atVector(step.start, lanes);
-    return formulas.getTerms(point, estimates, &step);
+    Exprs terms = formulas.getTerms(point, estimates, &step);
+// Memory would idle while this piece is worked on in the cache.
+point.prefetchInputs(max(count, kPrefetchDistance));
+return terms;
   };
   Exprs zeros = formulas.getZeros(task, lanes, /*forEstimates=*/false);
   Exprs sums = sumAccurately(first, end, lanes, zeros, getTerms);

@@ -20,8 +20,7 @@ using namespace mlir;
 using namespace mlir::norm;
 using namespace mlir::norm::cpu;
 
-/// That of a cache line, so that no vector on the stack straddles two.
-constexpr unsigned kStackAlignment = 64;
+constexpr int64_t kCacheLineBytes = 64;
 
 void cpu::repeat(Expr first, Expr end, int64_t step,
                  function_ref<void(Expr)> body) {
@@ -62,6 +61,15 @@ Expr Array::load(Expr offset, int64_t lanes) const {
 void Array::store(Expr offset, int64_t lanes, Expr value) const {
   Expr stored = toStorage(value, element);
   storeStored(*this, offset, lanes > 1 ? stored.broadcast(lanes) : stored);
+}
+
+void Array::prefetch(Expr offset, int64_t count) const {
+  int64_t perLine =
+      8 * kCacheLineBytes / getStorage(element).getIntOrFloatBitWidth();
+  for (int64_t index = 0; index < count; index += perLine)
+    LLVM::Prefetch::create(
+        offset.getBuilder(), getAddress(*this, offset + index), /*rw=*/0,
+        /*hint=*/3, /*cache=*/1);
 }
 
 Expr Array::load(Expr offset, Expr stride, int64_t lanes) const {
@@ -139,7 +147,7 @@ Array Task::allocate(Type element, int64_t count) {
   Value size = constant(count).to(builder.getI64Type());
   return {LLVM::AllocaOp::create(
               builder, LLVM::LLVMPointerType::get(builder.getContext()),
-              getStorage(element), size, kStackAlignment),
+              getStorage(element), size, /*alignment=*/kCacheLineBytes),
           element};
 }
 

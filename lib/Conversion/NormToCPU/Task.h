@@ -26,6 +26,9 @@ struct Array {
   Expr load(Expr offset, int64_t lanes = 1) const;
   void store(Expr offset, int64_t lanes, Expr value) const;
 
+  /// Asks the cache for `count` adjacent elements, which need not exist.
+  void prefetch(Expr offset, int64_t count) const;
+
   Value pointer;
   Type element;
 };
