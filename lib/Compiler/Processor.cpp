@@ -98,7 +98,7 @@ static SmallVector<Function *> getTasks(Module &module) {
 void mlir::norm::prepareTasks(Module &module) {
   LLVMContext &context = module.getContext();
   for (Function *task : getTasks(module)) {
-    task->setLinkage(GlobalValue::InternalLinkage);
+
     if (!task->hasAddressTaken())
       task->addFnAttr(llvm::Attribute::AlwaysInline);
     LoopInfo loops{DominatorTree(*task)};
@@ -123,10 +123,12 @@ void mlir::norm::addFasterTasks(Module &module, const TargetMachine &machine) {
   for (Function *slow : getTasks(module)) {
     ValueToValueMapTy mapping;
     Function *fast = CloneFunction(slow, mapping);
+    fast->setName(slow->getName() + "." + kCommonLevel);
     setProcessor(*fast, kCommonLevel);
 
-    Function *choice = Function::Create(slow->getFunctionType(),
-                                        slow->getLinkage(), "", module);
+    Function *choice =
+        Function::Create(slow->getFunctionType(), slow->getLinkage(),
+                         slow->getName() + ".choose", module);
     slow->replaceAllUsesWith(choice);
     IRBuilder<> builder(BasicBlock::Create(context, "", choice));
     llvm::Value *missing = builder.CreateCall(

@@ -167,8 +167,9 @@ static LogicalResult lowerHostCode(ModuleOp module, StringRef target) {
       if (!routines.emplace_back(symbols.lookup<func::FuncOp>(name)))
         return entry.emitOpError("refers to the missing function ") << name;
   }
-  if (failed(expandOps(llvm::filter_to_vector(withUsedSymbols(routines, module),
-                                              llvm::IsaPred<func::FuncOp>))))
+  if (failed(expandOps(
+          llvm::filter_to_vector(withUsedSymbols(routines, module),
+                                 llvm::IsaPred<FunctionOpInterface>))))
     return failure();
 
   // Once lowered, GPU code no longer refers to its constants by name.

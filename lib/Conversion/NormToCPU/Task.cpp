@@ -9,7 +9,6 @@
 #include "Conversion/HostToLLVM/Symbols.h"
 #include "Conversion/NormToCPU/Arithmetic.h"
 #include "Dialect/Host/HostOps.h"
-#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/IR/Dominance.h"
 #include "mlir/IR/Matchers.h"
@@ -67,9 +66,9 @@ void Array::prefetch(Expr offset, int64_t count) const {
   int64_t perLine =
       8 * kCacheLineBytes / getStorage(element).getIntOrFloatBitWidth();
   for (int64_t index = 0; index < count; index += perLine)
-    LLVM::Prefetch::create(
-        offset.getBuilder(), getAddress(*this, offset + index), /*rw=*/0,
-        /*hint=*/3, /*cache=*/1);
+    LLVM::Prefetch::create(offset.getBuilder(),
+                           getAddress(*this, offset + index), /*rw=*/0,
+                           /*hint=*/3, /*cache=*/1);
 }
 
 Expr Array::load(Expr offset, Expr stride, int64_t lanes) const {
@@ -99,27 +98,29 @@ void Array::store(Expr offset, Expr stride, int64_t lanes, Expr value) const {
 
 Task::Task(Host &host)
     : builder(host.builder.getLoc(), host.builder.getContext()), host(host) {
-  block->addArgument(builder.getIndexType(), builder.getLoc());
-  block->addArgument(builder.getIndexType(), builder.getLoc());
+  block->addArgument(builder.getI64Type(), builder.getLoc());
+  block->addArgument(builder.getI64Type(), builder.getLoc());
   builder.setInsertionPointToEnd(block.get());
 }
 
 void Task::forEachItem(function_ref<void(Expr)> body) {
-  repeat({builder, block->getArgument(0)}, {builder, block->getArgument(1)}, 1,
-         body);
+  Expr first = Expr(builder, block->getArgument(0)).to(builder.getIndexType());
+  Expr end = Expr(builder, block->getArgument(1)).to(builder.getIndexType());
+  repeat(first, end, 1, body);
 }
 
 Expr Task::import(Value value) {
   if (matchPattern(value, m_Constant()))
     return {builder, builder.clone(*value.getDefiningOp())->getResult(0)};
+  Type type = value.getType();
+  if (isa<MemRefType>(type))
+    type = LLVM::LLVMPointerType::get(builder.getContext());
   if (imported.insert(value))
-    block->addArgument(isa<MemRefType>(value.getType())
-                           ? LLVM::LLVMPointerType::get(builder.getContext())
-                           : value.getType(),
+    block->addArgument(type.isIndex() ? builder.getI64Type() : type,
                        builder.getLoc());
-  return {builder,
-          block->getArguments().take_back(
-              imported.size())[llvm::find(imported, value) - imported.begin()]};
+  size_t index = llvm::find(imported, value) - imported.begin();
+  return Expr(builder, block->getArguments().take_back(imported.size())[index])
+      .to(type);
 }
 
 Array Task::import(const Operand &buffer) {
@@ -156,7 +157,7 @@ Array Task::allocate(Type element, int64_t count) {
 //===----------------------------------------------------------------------===//
 
 /// Equal functions have equal hashes.
-static llvm::hash_code hashBody(func::FuncOp function) {
+static llvm::hash_code hashBody(LLVM::LLVMFuncOp function) {
   llvm::hash_code hash = hash_value(function.getFunctionType());
   function.getBody().walk([&](Operation *op) {
     hash =
@@ -170,10 +171,13 @@ static llvm::hash_code hashBody(func::FuncOp function) {
 
 FlatSymbolRefAttr TaskTable::define(std::unique_ptr<Block> body, Location loc) {
   IRRewriter rewriter(loc.getContext());
-  auto function = func::FuncOp::create(
-      loc, (kTaskPrefix + Twine(count++)).str(),
-      rewriter.getFunctionType(body->getArgumentTypes(), {}));
-  function.setPrivate();
+  // Upstream's passes on buffers would refuse a `func.func` that prefetches.
+  auto type =
+      LLVM::LLVMFunctionType::get(LLVM::LLVMVoidType::get(loc.getContext()),
+                                  llvm::to_vector(body->getArgumentTypes()));
+  auto function = LLVM::LLVMFuncOp::create(rewriter, loc,
+                                           (kTaskPrefix + Twine(count++)).str(),
+                                           type, LLVM::Linkage::Internal);
   function.getBody().push_back(body.release());
   DominanceInfo dominance;
   eliminateCommonSubExpressions(rewriter, dominance, function);
@@ -192,7 +196,7 @@ FlatSymbolRefAttr TaskTable::define(std::unique_ptr<Block> body, Location loc) {
 }
 
 void Launcher::add(Task &task, Expr items, Expr work) {
-  func::ReturnOp::create(task.builder);
+  LLVM::ReturnOp::create(task.builder, ValueRange());
   names.push_back(table.define(std::move(task.block), task.builder.getLoc()));
   arguments.push_back({items, work});
   llvm::append_range(arguments.back(), task.imported);

@@ -99,8 +99,8 @@ def Host_ParallelOp
   let summary = "Runs tasks on the threads of the CPU";
   let description = [{
     Each task has a list of `arguments`: its items per group, about how many
-    elements those handle, and then its own. It is a function of a first item,
-    an end, and its own arguments, with a pointer for each memref.
+    elements those handle, and then its own. It is an `llvm.func` of a first
+    item, an end, and its own arguments, with a pointer for each memref.
 
     An item may read what earlier tasks wrote for its own group. So the runtime
     can finish one task after another, or one group after another.
