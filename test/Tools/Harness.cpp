@@ -128,6 +128,7 @@ LogicalResult Trial::setProgram(ModuleOp program, ArrayRef<HostTensor> inputs) {
 CompileOptions Trial::getDefaultVariant() const {
   CompileOptions variant;
   variant.target = target.getChip();
+  variant.hostCPU = settings.hostCPU;
   return variant;
 }
 

@@ -23,6 +23,8 @@ struct Settings {
   /// Guards and poison would hide bad accesses from compute-sanitizer.
   bool guarded;
   bool verbose;
+  /// The processor for host code; by default this one.
+  std::string hostCPU = {};
 };
 
 llvm::Expected<std::unique_ptr<Target>> createTarget(StringRef name);

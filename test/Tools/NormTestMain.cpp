@@ -36,6 +36,8 @@ struct Options {
                               cl::cat(category)};
   cl::opt<std::string> target{"target", cl::init("cpu"), cl::cat(category),
                               cl::desc("cpu, cuda or sim")};
+  cl::opt<std::string> hostCPU{"host-cpu", cl::cat(category),
+                               cl::desc("The processor; this one by default")};
   cl::opt<unsigned> threads{"jobs", cl::cat(category),
                             cl::desc("Threads; one per core by default")};
   cl::opt<uint64_t> seed{"seed", cl::cat(category),
@@ -109,7 +111,7 @@ int norm::normTestMain(int argc, char **argv) {
   Settings settings = {
       options.target,
       llvm::hardware_concurrency(options.threads).compute_thread_count(),
-      !options.noGuards, options.verbose};
+      !options.noGuards, options.verbose, options.hostCPU};
   Tally tally;
   bool passed = succeeded(runCommand(options, settings, tally)) &&
                 (!options.allSchedules ||

@@ -52,7 +52,8 @@ struct Flags {
   cl::opt<std::string> hostCPU{
       "host-cpu", cl::value_desc("name"), cl::cat(category),
       cl::desc("The processor for host code: native, or an LLVM name such as "
-               "x86-64-v3 (by default, the architecture's baseline)")};
+               "x86-64-v4 (by default any of this architecture, with AVX2 "
+               "used where there is that)")};
   cl::opt<bool> tune{
       "tune", cl::cat(category),
       cl::desc("Time schedules on the first GPU, and write the IR "
