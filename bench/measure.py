@@ -110,7 +110,7 @@ class Bench:
         ]
         self._reset()
         # The reference's temporaries are large, and other processes need room.
-        torch.cuda.empty_cache()
+        timer.release_memory()
 
     def floor(self, copy_library: Path | None) -> float:
         """Returns the time that no implementation can beat by much."""
@@ -227,8 +227,10 @@ class Bench:
     def _check(self, results: Tensors) -> None:
         unit = UNITS[self.workload.dtype]
         for name, expected in self.expected.items():
-            magnitude = expected.abs().add_(self._magnitude(name))
-            error = (expected - results[name]).div_(magnitude)
+            # A long sum may rightly overflow f16.
+            most = torch.finfo(results[name].dtype).max
+            error = expected.clamp(-most, most).sub_(results[name].clamp(-most, most))
+            error.div_(expected.abs().add_(self._magnitude(name)))
             largest = torch.linalg.vector_norm(error, math.inf).item() / unit
             rms = torch.linalg.vector_norm(error).item() / unit / error.numel() ** 0.5
             # A NaN fails both comparisons.

@@ -10,6 +10,9 @@ import torch
 
 WARMUPS = 3
 REPLAYS = 11
+# For a while after memory is freed, everything on the GPU runs up to a sixth
+# slower, presumably since the driver clears it.
+CLEARED_BYTES_PER_SECOND = 300e9
 
 Action = Callable[[], object]
 
@@ -20,6 +23,9 @@ class CpuTimer:
     stream = 0
 
     def synchronize(self) -> None:
+        pass
+
+    def release_memory(self) -> None:
         pass
 
     def record(self, calls: Action) -> Action:
@@ -47,6 +53,11 @@ class CudaTimer:
 
     def synchronize(self) -> None:
         torch.cuda.synchronize()
+
+    def release_memory(self) -> None:
+        before = torch.cuda.memory_reserved()
+        torch.cuda.empty_cache()
+        time.sleep((before - torch.cuda.memory_reserved()) / CLEARED_BYTES_PER_SECOND)
 
     def record(self, calls: Action) -> Action:
         # torch.cuda.graph would empty the allocator's cache for every variant.

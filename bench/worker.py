@@ -59,7 +59,7 @@ def _serve(connection: Connection, on_gpu: bool) -> None:
         try:
             if not bench or bench.workload != request.workload:
                 bench = None
-                torch.cuda.empty_cache()
+                timer.release_memory()
                 bench = measure.Bench(request.workload, timer)
             if request.kind == "floor":
                 outcome = Outcome(bench.floor(request.library))
