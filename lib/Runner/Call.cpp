@@ -196,6 +196,24 @@ Error Call::setArgument(size_t index, const HostTensor &tensor) {
   return error;
 }
 
+Error Call::setFunction(const NormFunction &other) {
+  function = &other;
+  size_t bytes = 0;
+  NormCall call = NORM_CALL_INIT;
+  if (Error error =
+          toError(other.workspace_bytes(&call, extents.data(), &bytes)))
+    return error;
+  if (bytes <= buffers.back().bytes)
+    return Error::success();
+  Buffer larger;
+  larger.name = buffers.back().name;
+  larger.bytes = bytes;
+  if (Error error = allocate(larger, kWorkspaceAlignment))
+    return error;
+  buffers.back() = std::move(larger);
+  return Error::success();
+}
+
 Error Call::enqueue() {
   NormCall call = NORM_CALL_INIT;
   call.stream = target->getStream();
@@ -286,11 +304,9 @@ bool norm::checkResults(ArrayRef<HostTensor> results,
   return passed;
 }
 
-/// Returns enough calls on buffers of their own that none finds its data
-/// cached.
-static Expected<std::vector<Call>>
-createColdCalls(Target &target, const NormFunction &function,
-                ArrayRef<HostTensor> arguments) {
+Expected<std::vector<Call>>
+norm::createColdCalls(Target &target, const NormFunction &function,
+                      ArrayRef<HostTensor> arguments) {
   std::vector<Call> calls;
   do {
     Expected<Call> call = Call::create(target, function, arguments, {});
@@ -302,15 +318,8 @@ createColdCalls(Target &target, const NormFunction &function,
   return calls;
 }
 
-Expected<SmallVector<Timing>> norm::benchmark(Target &target,
-                                              const NormFunction &function,
-                                              ArrayRef<HostTensor> arguments,
-                                              bool eachStep) {
-  Expected<std::vector<Call>> calls =
-      createColdCalls(target, function, arguments);
-  if (!calls)
-    return calls.takeError();
-
+Expected<SmallVector<Timing>>
+norm::benchmark(Target &target, MutableArrayRef<Call> calls, bool eachStep) {
   // One plain call loads the code, and lists the steps.
   SmallVector<Timing> timings = {{"call", 0}};
   auto list = [&](StringRef name) {
@@ -318,12 +327,12 @@ Expected<SmallVector<Timing>> norm::benchmark(Target &target,
       timings.push_back({name.str(), 0});
     return true;
   };
-  if (Error error = filterSteps(list, [&] { return calls->front().enqueue(); }))
+  if (Error error = filterSteps(list, [&] { return calls.front().enqueue(); }))
     return error;
 
   for (size_t chosen = 0; chosen < timings.size(); ++chosen) {
     Expected<double> total = target.time([&]() -> Error {
-      for (Call &call : *calls) {
+      for (Call &call : calls) {
         size_t step = 0;
         auto keep = [&](StringRef) { return chosen == 0 || ++step == chosen; };
         if (Error error = filterSteps(keep, [&] { return call.enqueue(); }))
@@ -333,7 +342,7 @@ Expected<SmallVector<Timing>> norm::benchmark(Target &target,
     });
     if (!total)
       return total.takeError();
-    timings[chosen].microseconds = *total / static_cast<double>(calls->size());
+    timings[chosen].microseconds = *total / static_cast<double>(calls.size());
   }
   return timings;
 }

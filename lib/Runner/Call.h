@@ -43,6 +43,11 @@ public:
                                      CallOptions options);
 
   llvm::Error setArgument(size_t index, const HostTensor &tensor);
+
+  /// Calls `other` from now on, which must have the same arguments and results.
+  /// The call must not be guarded.
+  llvm::Error setFunction(const NormFunction &other);
+
   llvm::Error enqueue();
 
   /// Waits for the call. Fails if it changed a guard byte, or an argument from
@@ -104,11 +109,15 @@ struct Timing {
   double microseconds;
 };
 
+/// Returns enough calls on buffers of their own that none finds its data
+/// cached.
+llvm::Expected<std::vector<Call>>
+createColdCalls(Target &target, const NormFunction &function,
+                ArrayRef<HostTensor> arguments);
+
 /// Times the whole call, and then each of its kernels alone if `eachStep`.
-llvm::Expected<SmallVector<Timing>> benchmark(Target &target,
-                                              const NormFunction &function,
-                                              ArrayRef<HostTensor> arguments,
-                                              bool eachStep = true);
+llvm::Expected<SmallVector<Timing>>
+benchmark(Target &target, MutableArrayRef<Call> calls, bool eachStep = true);
 
 } // namespace mlir::norm
 

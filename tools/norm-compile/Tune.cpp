@@ -10,13 +10,49 @@
 #include "Runner/Call.h"
 #include "Runner/Tuner.h"
 #include "mlir/IR/Diagnostics.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Path.h"
+#include "llvm/Support/Process.h"
+#include "llvm/Support/xxhash.h"
 
 using namespace mlir;
 using namespace mlir::norm;
 using llvm::Expected;
 
 namespace {
-/// Times functions on a GPU. Each has the same random inputs in all its trials.
+/// Keeps the timings of several tuners apart, as under `make -j`. If the lock
+/// cannot be made, a tuner behaves as if it were alone.
+class Turns {
+public:
+  Turns() {
+    SmallString<128> path;
+    if (!llvm::sys::path::cache_directory(path))
+      return;
+    llvm::sys::path::append(path, "norm_dialect");
+    if (llvm::sys::fs::create_directories(path))
+      return;
+    // Tuners that see other GPUs need not wait for each other.
+    std::string devices =
+        llvm::sys::Process::GetEnv("CUDA_VISIBLE_DEVICES").value_or("");
+    llvm::sys::path::append(
+        path, "tune-" + llvm::utohexstr(llvm::xxh3_64bits(devices)) + ".lock");
+    std::error_code error;
+    file.emplace(path, error, llvm::sys::fs::OF_Append);
+    if (error)
+      file.reset();
+  }
+
+  /// The turn lasts as long as the result.
+  std::optional<llvm::sys::fs::FileLocker> take() {
+    return file ? llvm::expectedToOptional(file->lock()) : std::nullopt;
+  }
+
+private:
+  std::optional<llvm::raw_fd_ostream> file;
+};
+
+/// Times functions on a GPU. Each has the same buffers in all its trials.
 class GPUStopwatch {
 public:
   GPUStopwatch(Target &target, const CompileOptions &options,
@@ -35,6 +71,8 @@ private:
   ArrayRef<int64_t> extents;
   std::string function;
   SmallVector<HostTensor> arguments;
+  std::vector<Call> calls;
+  Turns turns;
 };
 } // namespace
 
@@ -45,18 +83,31 @@ llvm::Error GPUStopwatch::prepareArguments(ModuleOp module, StringRef name) {
   if (!entry)
     return entry.takeError();
   function = name;
+  calls.clear();
   return getRandomArguments(*entry, extents, /*seed=*/0).moveInto(arguments);
 }
 
 Expected<double> GPUStopwatch::operator()(ModuleOp module, StringRef name) {
   if (llvm::Error error = prepareArguments(module, name))
     return error;
-  FailureOr<std::unique_ptr<Executable>> executable =
+  FailureOr<std::unique_ptr<Executable>> compiled =
       target.compile(module, options);
-  if (failed(executable))
+  if (failed(compiled))
     return llvm::createStringError("it does not compile");
-  Expected<SmallVector<Timing>> timings = benchmark(
-      target, *(*executable)->getFunction(name), arguments, /*eachStep=*/false);
+
+  // Loading and unloading the code use the GPU too.
+  auto turn = turns.take();
+  std::unique_ptr<Executable> executable = std::move(*compiled);
+  const NormFunction &entry = *executable->getFunction(name);
+  if (calls.empty())
+    if (llvm::Error error =
+            createColdCalls(target, entry, arguments).moveInto(calls))
+      return error;
+  for (Call &call : calls)
+    if (llvm::Error error = call.setFunction(entry))
+      return error;
+  Expected<SmallVector<Timing>> timings =
+      benchmark(target, calls, /*eachStep=*/false);
   if (!timings)
     return timings.takeError();
   return timings->front().microseconds;

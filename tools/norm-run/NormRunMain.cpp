@@ -143,8 +143,11 @@ static Error check(FunctionOpInterface function, ArrayRef<HostTensor> arguments,
 
 static Error printTimings(Target &target, const NormFunction &function,
                           ArrayRef<HostTensor> arguments) {
-  Expected<SmallVector<Timing>> timings =
-      benchmark(target, function, arguments);
+  Expected<std::vector<Call>> calls =
+      createColdCalls(target, function, arguments);
+  if (!calls)
+    return calls.takeError();
+  Expected<SmallVector<Timing>> timings = benchmark(target, *calls);
   if (!timings)
     return timings.takeError();
   for (auto [index, timing] : llvm::enumerate(*timings))
