@@ -180,6 +180,31 @@ Product Structure::getExtent(ArrayRef<int64_t> dims) const {
   return extent;
 }
 
+int64_t Structure::getMaxExtent(ArrayRef<int64_t> dims) const {
+  Product extent = getExtent(dims);
+  if (extent.isStatic())
+    return extent.getFactor();
+  if (maxGroupSize == 0 ||
+      !llvm::all_of(dims, [&](int64_t dim) { return reduced[dim]; }))
+    return 0;
+  // The other extents of the group are at least their factors.
+  DimSet others = reduced;
+  others.reset(toDimSet(dims, extents.size()));
+  return maxGroupSize / getExtent(toDims(others)).getFactor();
+}
+
+Dims Structure::getCaseDims() const {
+  RowAxes axes = getRowAxes();
+  return getExtent(axes.row).isStatic() ? axes.groups : axes.row;
+}
+
+Structure Structure::upTo(int64_t limit) const {
+  Structure bounded = *this;
+  if (!getExtent(toDims(reduced)).isStatic())
+    bounded.maxGroupSize = limit;
+  return bounded;
+}
+
 bool Structure::isFullSize(const Access &access) const {
   return withoutUnitDims(getOtherDims(access.indexing, extents.size())).empty();
 }

@@ -47,6 +47,15 @@ public:
   /// Returns the number of points along `dims`.
   Product getExtent(ArrayRef<int64_t> dims) const;
 
+  /// Returns a bound on that, or 0 if there is none.
+  int64_t getMaxExtent(ArrayRef<int64_t> dims) const;
+
+  /// Returns the dimensions whose extent decides among `#norm.cases`.
+  Dims getCaseDims() const;
+
+  /// Returns the op as a case sees it, where that extent is from 1 to `limit`.
+  Structure upTo(int64_t limit) const;
+
   /// Returns the operand that decides the order in which threads walk the
   /// domain: a full-size result if there is one.
   const Access &getLead() const { return lead; }
@@ -124,6 +133,8 @@ private:
   Access lead;
   /// The dimensions of other extents than 1, in the lead's order.
   Dims order;
+  /// A bound on the size of a group, if that is dynamic and positive; or 0.
+  int64_t maxGroupSize = 0;
 };
 
 /// Returns the `norm.moments` and `norm.sum` ops that `roots` use, other than

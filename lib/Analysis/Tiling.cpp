@@ -58,6 +58,12 @@ int64_t norm::getMaxRowShift(const Structure &structure, int64_t lanes) {
 
 int64_t Tiling::getElements() const { return lanes * vectors * threads * rows; }
 
+int64_t norm::getTotalsLanePitch(const Tiling &tiling) {
+  // Without padding, all the lanes of a thread would lie in one bank.
+  return tiling.threads +
+         (tiling.threads % kWarpSize == 0 ? kWarpSize / tiling.lanes : 0);
+}
+
 /// Returns the shared memory in which a block adds up its rows' totals.
 static int64_t getTotalsSharedBytes(const Structure &structure,
                                     const Tiling &tiling) {
@@ -68,8 +74,9 @@ static int64_t getTotalsSharedBytes(const Structure &structure,
   int64_t bytes = 0;
   for (Type type : types)
     bytes += type.getIntOrFloatBitWidth() / 8;
-  return tiling.rows == 1 ? 0
-                          : bytes * tiling.lanes * tiling.threads * tiling.rows;
+  return tiling.rows == 1
+             ? 0
+             : bytes * tiling.lanes * getTotalsLanePitch(tiling) * tiling.rows;
 }
 
 int64_t norm::getColumnSharedBytes(const Structure &structure,
@@ -103,7 +110,7 @@ int64_t norm::getTilesPerUnit(const Structure &structure,
                               const Tiling &tiling) {
   Dims stepped = tiling.columns ? structure.getColumnAxes()->pixels
                                 : structure.getRowAxes().row;
-  int64_t extent = structure.getExtent(stepped).getStatic().value_or(0);
+  int64_t extent = structure.getMaxExtent(stepped);
   if (tiling.columns || extent == 0)
     return llvm::divideCeil(extent, tiling.rows * tiling.vectors);
   return llvm::divideCeil(extent + getMaxRowShift(structure, tiling.lanes),
@@ -133,6 +140,9 @@ static std::string findGridMisfit(const Structure &structure,
   if (grid.getKept() * grid.getParts() > tiles)
     return formatv("its blocks keep {0} tiles, but there are {1}",
                    grid.getKept() * grid.getParts(), tiles);
+  if (grid.getCached() > 0 &&
+      !structure.getExtent(toDims(structure.reduced)).isStatic())
+    return "'cached' needs groups of a static size";
   int64_t own = grid.getKept() + grid.getStashed() + grid.getCached();
   if (grid.getCached() > 0 && own * grid.getParts() >= tiles)
     return "'cached' leaves no tile to the second kernel";
@@ -166,7 +176,7 @@ static std::string findColumnMisfit(const Structure &structure,
   if (!isResident)
     return {};
 
-  int64_t pixels = structure.getExtent(axes->pixels).getStatic().value_or(0);
+  int64_t pixels = structure.getMaxExtent(axes->pixels);
   int64_t capacity = tiling.vectors * tiling.rows * tiling.blocks;
   if (pixels == 0)
     return "a slab needs a static, positive number of pixels";
@@ -181,8 +191,7 @@ static std::string findRowMisfit(const Structure &structure,
     return "a window needs 'columns = true'";
   if (!isResident)
     return {};
-  int64_t width =
-      structure.getExtent(structure.getRowAxes().row).getStatic().value_or(0);
+  int64_t width = structure.getMaxExtent(structure.getRowAxes().row);
   if (width == 0)
     return "registers can only hold a row of a static, positive width";
   int64_t needed = width + getMaxRowShift(structure, tiling.lanes);
@@ -194,8 +203,22 @@ static std::string findRowMisfit(const Structure &structure,
   return {};
 }
 
+static std::string findCasesMisfit(const Structure &structure,
+                                   CasesScheduleAttr cases, const Chip &chip) {
+  if (GenericOp(structure.op).getAllReduce())
+    return "a collective needs a split without 'remerge'";
+  for (auto [limit, schedule] :
+       llvm::zip_first(cases.getLimits(), cases.getSchedules()))
+    if (std::string misfit = findMisfit(structure.upTo(limit), schedule, chip);
+        !misfit.empty())
+      return formatv("up to {0}, {1}", limit, misfit);
+  return findMisfit(structure, cases.getSchedules().back(), chip);
+}
+
 std::string norm::findMisfit(const Structure &structure, Attribute schedule,
                              const Chip &chip) {
+  if (auto cases = dyn_cast<CasesScheduleAttr>(schedule))
+    return findCasesMisfit(structure, cases, chip);
   if (isa<PointwiseScheduleAttr>(schedule) != structure.statistics.empty())
     return structure.statistics.empty() ? "the op has no statistics"
                                         : "the op has statistics";
@@ -208,8 +231,7 @@ std::string norm::findMisfit(const Structure &structure, Attribute schedule,
                    tiling.blocks);
   if (auto split = dyn_cast<SplitScheduleAttr>(schedule);
       split && split.getRemerge() &&
-      structure.getExtent(toDims(structure.reduced)).getStatic().value_or(0) ==
-          0)
+      structure.getMaxExtent(toDims(structure.reduced)) == 0)
     return "'remerge' needs groups of a static, positive size";
   bool isResident =
       isa<RowScheduleAttr, SlabScheduleAttr, SweepScheduleAttr>(schedule);
@@ -220,8 +242,45 @@ std::string norm::findMisfit(const Structure &structure, Attribute schedule,
   return grid && misfit.empty() ? findGridMisfit(structure, grid) : misfit;
 }
 
+std::optional<Segments> Segments::of(const Structure &structure,
+                                     const Tiling &tiling,
+                                     const Totals &totals) {
+  // A shorter segment's entries cost about what a second read would.
+  constexpr int64_t kMinElements = 16;
+
+  RowAxes axes = structure.getRowAxes();
+  auto isSummed = [&](int64_t dim) { return totals.reduced[dim]; };
+  Segments segments;
+  segments.samples = Dims(ArrayRef(axes.groups).take_while(isSummed));
+  segments.kept = Dims(ArrayRef(axes.groups).drop_while(isSummed));
+  Dims channels(ArrayRef(axes.row).take_until(isSummed));
+  Dims pixels(ArrayRef(axes.row).drop_until(isSummed));
+  llvm::append_range(segments.kept, channels);
+  int64_t stretch = structure.getExtent(pixels).getStatic().value_or(0);
+  if (tiling.columns || llvm::any_of(segments.kept, isSummed) ||
+      !llvm::all_of(pixels, isSummed) || stretch == 0 ||
+      stretch % tiling.lanes != 0)
+    return std::nullopt;
+
+  int64_t slot = tiling.threads * tiling.lanes;
+  segments.team =
+      std::gcd(stretch / tiling.lanes, std::min(tiling.threads, kWarpSize));
+  segments.vectors =
+      stretch % slot == 0 ? std::gcd(stretch / slot, tiling.vectors) : 1;
+  segments.entriesPerSpan =
+      segments.vectors > 1 ? tiling.threads / segments.team : 1;
+  int64_t elements = segments.team * segments.vectors * tiling.lanes;
+  segments.span = elements * segments.entriesPerSpan;
+  segments.entriesPerStretch = stretch / elements;
+  return elements < kMinElements ? std::nullopt : std::optional(segments);
+}
+
 bool norm::canCarry(const Structure &structure, Attribute schedule,
                     const Totals &totals) {
+  if (auto cases = dyn_cast<CasesScheduleAttr>(schedule))
+    return llvm::all_of(cases.getSchedules(), [&](Attribute each) {
+      return canCarry(structure, each, totals);
+    });
   auto reduces = [&](const Dims &dims) {
     return totals.reduced == toDimSet(dims, structure.extents.size());
   };
@@ -229,7 +288,7 @@ bool norm::canCarry(const Structure &structure, Attribute schedule,
       llvm::is_contained(structure.extents, Product(0)))
     return false;
 
-  // A thread must keep to its columns from one step to the next.
+  // A thread keeps to its columns from one step to the next, or takes segments.
   Tiling tiling = Tiling::of(schedule);
   if (isa<SweepScheduleAttr>(schedule)) {
     RowAxes axes = structure.getRowAxes();
@@ -237,8 +296,10 @@ bool norm::canCarry(const Structure &structure, Attribute schedule,
                                        tiling.lanes) == tiling.lanes;
   }
   auto grid = dyn_cast<GridScheduleAttr>(schedule);
-  if (!tiling.columns || (grid && grid.getCached() > 0))
+  if (grid && grid.getCached() > 0)
     return false;
+  if (!tiling.columns)
+    return Segments::of(structure, tiling, totals).has_value();
   ColumnAxes axes = *structure.getColumnAxes();
   llvm::append_range(axes.batch, axes.pixels);
   return reduces(axes.pixels) || reduces(axes.batch);

@@ -17,7 +17,8 @@ namespace mlir::norm {
 /// in one step: `vectors` vectors of `lanes` elements for each of its `rows`
 /// times `threads` threads.
 struct Tiling {
-  /// Reads any of the schedule attributes.
+  /// Reads any of the schedule attributes but `#norm.cases` and
+  /// `#norm.product`.
   static Tiling of(Attribute schedule);
 
   int64_t getBlockThreads() const;
@@ -44,15 +45,37 @@ bool hasWideWindow(const Structure &structure);
 /// of a row whose width is not a multiple of `lanes`.
 int64_t getMaxRowShift(const Structure &structure, int64_t lanes);
 
+/// Returns the distance between two lanes' totals in shared memory, where the
+/// rows of a block add them up.
+int64_t getTotalsLanePitch(const Tiling &tiling);
+
 /// Returns the shared memory that a block needs to merge columns, at most.
 int64_t getColumnSharedBytes(const Structure &structure, const Tiling &tiling);
 
-/// Returns how many tiles cover a group, or 0 if that is not static.
+/// Returns how many tiles cover a group at most, or 0 if there is no bound.
 int64_t getTilesPerUnit(const Structure &structure, const Tiling &tiling);
 
 /// Returns how many tiles' held values fit into a block's shared memory.
 int64_t getMaxStashed(const Structure &structure, const Tiling &tiling,
                       const Chip &chip);
+
+/// How threads that lie along rows take totals that sum stretches of the rows,
+/// such as the pixels of one channel. A *team* adds up some of its vectors, and
+/// leaves one entry in a table.
+struct Segments {
+  /// Returns nothing if the totals are of another form, or the table would not
+  /// be much smaller than the input.
+  static std::optional<Segments> of(const Structure &structure,
+                                    const Tiling &tiling, const Totals &totals);
+
+  /// The leading dimensions that are summed as well, and those that are not.
+  Dims samples, kept;
+  /// An entry is the sum of `vectors` vectors of each of `team` threads.
+  int64_t team, vectors;
+  /// Each `span` adjacent elements make `entriesPerSpan` entries.
+  int64_t span, entriesPerSpan;
+  int64_t entriesPerStretch;
+};
 
 /// Returns true if the kernels of `schedule`, which fits, can take `totals`.
 bool canCarry(const Structure &structure, Attribute schedule,

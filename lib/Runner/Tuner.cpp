@@ -112,10 +112,18 @@ LogicalResult Search::run(const Chip &chip) {
                           << toString(std::move(error));
   double firstTime = bestTime;
 
+  // Cases have no neighbours, so the search goes on from the best of the rest.
+  Attribute first = best;
+  if (isa<CasesScheduleAttr>(first))
+    bestTime = std::numeric_limits<double>::infinity();
   tryAll(getScheduleOfEachKind(*structure, chip));
   for (int step = 0; step < kMaxSteps; ++step)
     if (!tryAll(getNearbySchedules(*structure, chip, best)))
       break;
+  if (bestTime >= firstTime * (1 - kLeastGain)) {
+    best = first;
+    bestTime = firstTime;
+  }
 
   // After a fault of the GPU every trial fails, and the best means nothing.
   progress << "  best:\n";

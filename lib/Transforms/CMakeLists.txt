@@ -30,6 +30,8 @@ norm_add_library(NormTransforms
   Raising/Tensors.cpp
   Reshapes.cpp
   Scheduling/Candidates.cpp
+  Scheduling/Cases.cpp
+  Scheduling/Estimate.cpp
   Scheduling/Heuristics.cpp
   Scheduling/Persistent.cpp
   Scheduling/ProductModel.cpp

@@ -20,7 +20,7 @@ inline constexpr StringLiteral kScheduleNames[] = {"subwarp", "warp",   "block",
 /// Can be asked for like those, but only sm_90a has it.
 inline constexpr StringLiteral kProductScheduleName = "product";
 
-/// Returns one of `kScheduleNames`, "product" or "pointwise".
+/// Returns one of `kScheduleNames`, "product", "pointwise" or "cases".
 StringRef getScheduleName(Attribute schedule);
 
 } // namespace mlir::norm

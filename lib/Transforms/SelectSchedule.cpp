@@ -10,7 +10,7 @@
 #include "NormDialect/Transforms/Passes.h"
 #include "Transforms/Order.h"
 #include "Transforms/ScheduleNames.h"
-#include "Transforms/Scheduling/Heuristics.h"
+#include "Transforms/Scheduling/Cases.h"
 #include "Transforms/Scheduling/ProductModel.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -52,11 +52,10 @@ Attribute SelectSchedulePass::choose(const Structure &structure,
                                      const Chip &target) {
   bool isNamed = !schedule.empty() && !structure.statistics.empty();
   bool wantsProduct = schedule == kProductScheduleName;
-  if (isNamed && !wantsProduct)
-    if (Attribute named = chooseSchedule(structure, target, schedule))
-      return named;
+  Attribute chosen = chooseForAllSizes(structure, target, schedule);
+  if (isNamed && getScheduleName(chosen) == schedule)
+    return chosen;
 
-  Attribute chosen = chooseSchedule(structure, target);
   if (GenericOp product = FusedProduct::findProduct(structure.op);
       product && fuseProducts && !structure.statistics.empty()) {
     ProductChoice choice =

@@ -9,8 +9,7 @@
 #include "NormDialect/Dialect/NormSchedules.h"
 #include "NormDialect/Transforms/Passes.h"
 #include "Transforms/Order.h"
-#include "Transforms/ScheduleNames.h"
-#include "Transforms/Scheduling/Heuristics.h"
+#include "Transforms/Scheduling/Cases.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/PatternMatch.h"
 
@@ -114,10 +113,8 @@ const Totals *SplitSumsPass::findUncarried(const Structure &structure,
   // A product's kernel carries no totals.
   if (isa_and_present<ProductScheduleAttr>(chosen))
     return &structure.totals.front();
-  if (!chosen && llvm::is_contained(kScheduleNames, schedule))
-    chosen = chooseSchedule(structure, target, schedule);
   if (!chosen)
-    chosen = chooseSchedule(structure, target);
+    chosen = chooseForAllSizes(structure, target, schedule);
   bool fits = findMisfit(structure, chosen, target).empty();
   const Totals *totals =
       llvm::find_if(structure.totals, [&](const Totals &set) {
@@ -155,8 +152,8 @@ void SplitSumsPass::runOnOperation() {
     Location loc = op.getLoc();
     SmallVector<GenericOp> ops = splitOff(rewriter, *structure, *totals);
     if (remarks && ops.size() > 1)
-      emitRemark(loc, "its threads do not keep to their columns, so the sums "
-                      "along other axes take a pass of their own");
+      emitRemark(loc, "its schedule cannot carry the sums along other axes, so "
+                      "they take a pass of their own");
     llvm::append_range(worklist, ops);
   }
 }

@@ -7,6 +7,7 @@
 
 #include "Analysis/Tiling.h"
 #include "Commands.h"
+#include "NormDialect/Dialect/NormSchedules.h"
 #include "Runner/Tuner.h"
 
 using namespace mlir;
@@ -19,7 +20,10 @@ static constexpr int64_t kBestBlockThreads = 128;
 static double getMadeUpTime(ModuleOp module) {
   double time = 1;
   module.walk([&](Operation *op) {
-    if (Attribute schedule = op->getAttr(NormDialect::kScheduleAttrName))
+    Attribute schedule = op->getAttr(NormDialect::kScheduleAttrName);
+    if (auto cases = dyn_cast_if_present<CasesScheduleAttr>(schedule))
+      schedule = cases.getSchedules().front();
+    if (schedule)
       time += static_cast<double>(
           std::abs(Tiling::of(schedule).getBlockThreads() - kBestBlockThreads));
   });

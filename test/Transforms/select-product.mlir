@@ -52,7 +52,7 @@ func.func @few_rows(%a: !a, %w: !w) -> !y {
 }
 
 // -----
-// CHECK: from_rows = [[ROWS:[0-9]+]], otherwise = #norm.row<
+// CHECK: from_rows = [[ROWS:[0-9]+]], otherwise = #norm.cases<
 // CHECK-NEXT: computed in the norm's kernel: that should be faster from [[ROWS]] rows on
 // FORCED: computed in the norm's kernel
 !a = tensor<?x2048xbf16>

@@ -4,7 +4,7 @@
 // RUN: not norm-opt %s --norm-fuse --norm-select-schedule 2>&1 \
 // RUN:   | FileCheck %s --check-prefix=SKIPPED
 
-// REMARK: remark: its threads do not keep to their columns
+// REMARK: remark: its schedule cannot carry the sums along other axes
 // SKIPPED: error: {{.*}} it has sums along other axes; run --norm-split-sums first
 
 // CHECK-LABEL: @rows

@@ -123,7 +123,7 @@ def Norm_GridScheduleAttr
 
     A *tile* is what a block takes in one step. It holds its first `kept` tiles
     in registers and the next `stashed` in shared memory, and reads only the
-    rest twice. The groups must have a static size.
+    rest twice. The groups must have a static size, or a limit in `#norm.cases`.
 
     With `cached`, a block reads only that many of its last tiles again, and has
     the cache prefer them. The tiles in between are left to a second kernel,
@@ -141,6 +141,26 @@ def Norm_PointwiseScheduleAttr
     For an op without statistics. With `columns` a thread keeps to its channels,
     so it reads their parameters once; a window needs that layout.
   }];
+}
+
+def Norm_CasesScheduleAttr : AttrDef<Norm_Dialect, "CasesSchedule"> {
+  let mnemonic = "cases";
+  let summary = "Each call takes one of several schedules, by a dynamic size";
+  let description = [{
+    The size is that of a group if it is dynamic, and else the number of groups.
+    A call takes the first of `schedules` whose limit is not below the size.
+    The last schedule has no limit, and also takes a size of 0.
+
+    A group of a dynamic size that has a limit can be held like a static one.
+    So those cases may be any schedule that fits their limit, except a grid with
+    `cached`.
+  }];
+  let parameters = (ins ArrayRefParameter<"int64_t">:$limits,
+                        ArrayRefParameter<"::mlir::Attribute">:$schedules);
+  let assemblyFormat = [{
+    `<` `limits` `=` `[` $limits `]` `,` `schedules` `=` `[` $schedules `]` `>`
+  }];
+  let genVerifyDecl = 1;
 }
 
 #endif // NORMDIALECT_DIALECT_NORMSCHEDULES_TD

@@ -128,7 +128,7 @@ def NormSplitSumsPass : Pass<"norm-split-sums"> {
   let summary = "Move the sums that a schedule cannot take into ops of their own";
   let description = [{
     A gradient sums along one set of axes for its elements, and along others for
-    its parameters. One kernel takes both if its threads keep to their columns.
+    its parameters. One kernel takes both if its schedule can carry them.
     Where the schedule that `--norm-select-schedule` will choose does not, those
     other sums become a `norm.generic` of their own.
   }];

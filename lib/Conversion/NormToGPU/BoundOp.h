@@ -17,6 +17,11 @@ namespace mlir::norm {
 struct BoundOp {
   BoundOp(Host &host, const Structure &structure);
 
+  /// Has the buffers of `other`, for a narrower view of the same op.
+  BoundOp(const BoundOp &other, const Structure &structure)
+      : structure(structure), inputs(other.inputs), results(other.results),
+        isLowPrecision(other.isLowPrecision) {}
+
   /// Says whether the accesses to full-size operands from here on are the last.
   void setLastUse(bool isLastUse);
 

@@ -1,6 +1,7 @@
 norm_add_library(NormToGPU
   BoundOp.cpp
   ColumnMapping.cpp
+  Cases.cpp
   Deduplicate.cpp
   Emitters.cpp
   Evaluator.cpp

@@ -35,6 +35,20 @@ static int64_t getResidentBlocks(const Structure &structure,
       kRegistersPerMultiprocessor / (registers * tiling.getBlockThreads()), 1);
 }
 
+bool norm::hasNarrowDomain(const Host &host, const Structure &structure) {
+  Product points =
+      structure.getExtent(getOtherDims({}, structure.extents.size()));
+  auto findIndex = [](Operation *op) {
+    return llvm::any_of(op->getResultTypes(), llvm::IsaPred<IndexType>) ||
+                   llvm::any_of(op->getOperandTypes(), llvm::IsaPred<IndexType>)
+               ? WalkResult::interrupt()
+               : WalkResult::advance();
+  };
+  return points.getFactor() > 0 && host.getBound(points) <= kMaxNarrowIndex &&
+         !hasWideWindow(structure) &&
+         !structure.op->getRegion(0).walk(findIndex).wasInterrupted();
+}
+
 /// One block per tile, and no exchange.
 static LogicalResult emitPointwise(KernelTarget &target, const BoundOp &op,
                                    const Tiling &tiling) {
@@ -90,6 +104,8 @@ static LogicalResult emitStream(KernelTarget &target, BoundOp &op,
 
 LogicalResult norm::emitKernels(KernelTarget &target, BoundOp &op,
                                 Attribute schedule) {
+  if (auto cases = dyn_cast<CasesScheduleAttr>(schedule))
+    return emitCases(target, op, cases);
   Tiling tiling = Tiling::of(schedule);
   return TypeSwitch<Attribute, LogicalResult>(schedule)
       .Case([&](PointwiseScheduleAttr) {

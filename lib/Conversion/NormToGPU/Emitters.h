@@ -14,9 +14,15 @@
 
 namespace mlir::norm {
 
+/// Returns the value for `KernelTarget::hasNarrowDomain`.
+bool hasNarrowDomain(const Host &host, const Structure &structure);
+
 /// Emits and launches the kernels of `op`. `schedule` must fit it.
 LogicalResult emitKernels(KernelTarget &target, BoundOp &op,
                           Attribute schedule);
+
+LogicalResult emitCases(KernelTarget &target, const BoundOp &op,
+                        CasesScheduleAttr cases);
 
 /// Emits the three kernels of a `#norm.split`.
 LogicalResult emitSplit(KernelTarget &target, BoundOp &op,
@@ -25,9 +31,11 @@ LogicalResult emitSplit(KernelTarget &target, BoundOp &op,
 LogicalResult emitSweep(KernelTarget &target, const BoundOp &op,
                         SweepScheduleAttr schedule);
 
-/// Emits the kernel of a `#norm.grid`, and those that it falls back to.
-LogicalResult emitGrid(KernelTarget &target, BoundOp &op,
-                       GridScheduleAttr schedule);
+/// Emits the kernel of a `#norm.grid`, and those that it falls back to: a
+/// split's, unless there is an `emitFallback`.
+LogicalResult
+emitGrid(KernelTarget &target, BoundOp &op, GridScheduleAttr schedule,
+         function_ref<LogicalResult(KernelTarget &)> emitFallback = {});
 
 /// Calls the library for an op that is only `dot`, and returns its result. That
 /// holds anything if there is a `condition` and it is false.

@@ -80,7 +80,7 @@ GridEmitter::GridEmitter(KernelTarget &target, BoundOp &op,
     firstCached = *tiles.getConstant() - schedule.getCached() * numParts;
   part = kernel.getBlockId() / schedule.getUnits();
   steps = (tiles + (numParts - 1) - part) / numParts;
-  maxSteps = ceilDiv(tiles, numParts);
+  maxSteps = phases.getMaxSteps(numParts);
 }
 
 //===----------------------------------------------------------------------===//
@@ -330,8 +330,9 @@ static SplitScheduleAttr getFallback(GridScheduleAttr grid) {
       /*evict=*/false, /*remerge=*/false);
 }
 
-LogicalResult norm::emitGrid(KernelTarget &target, BoundOp &op,
-                             GridScheduleAttr schedule) {
+LogicalResult
+norm::emitGrid(KernelTarget &target, BoundOp &op, GridScheduleAttr schedule,
+               function_ref<LogicalResult(KernelTarget &)> emitFallback) {
   GridEmitter emitter(target, op, schedule);
   KernelTarget after = target;
   after.afterCooperative = true;
@@ -339,5 +340,6 @@ LogicalResult norm::emitGrid(KernelTarget &target, BoundOp &op,
     return failure();
   op.setLastUse(false);
   after.afterCooperative = false;
-  return emitSplit(after, op, getFallback(schedule));
+  return emitFallback ? emitFallback(after)
+                      : emitSplit(after, op, getFallback(schedule));
 }

@@ -7,28 +7,76 @@
 
 #include "Conversion/NormToGPU/Host.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 using namespace mlir;
 using namespace mlir::norm;
 
+static SmallVector<Run> getRuns(const Access &access) {
+  return access.getRuns(llvm::filter_to_vector(
+      access.indexing, [](int64_t dim) { return dim != kUnitAxis; }));
+}
+
+Expr Host::evaluate(const Product::Symbol &symbol) {
+  auto [value, axis] = symbol;
+  return {builder,
+          axis ? builder.createOrFold<tensor::DimOp>(value, *axis) : value};
+}
+
 Expr Host::evaluate(const Product &product) {
   Expr result = constant(product.getFactor());
-  for (auto [value, axis] : product.getSymbols())
-    result =
-        result *
-        result.wrap(axis ? builder.createOrFold<tensor::DimOp>(value, *axis)
-                         : value);
+  for (const Product::Symbol &symbol : product.getSymbols())
+    result = result * evaluate(symbol);
   return result;
+}
+
+double Host::getBound(const Product &product) const {
+  auto factor = static_cast<double>(product.getFactor());
+  if (product.isStatic())
+    return factor;
+  const Product &measure = reservation.measure;
+  auto isPartOfMeasure = [&](const Product::Symbol &symbol) {
+    return llvm::count(product.getSymbols(), symbol) <=
+           llvm::count(measure.getSymbols(), symbol);
+  };
+  if (!reservation.limit ||
+      !llvm::all_of(product.getSymbols(), isPartOfMeasure))
+    return std::numeric_limits<double>::infinity();
+  return factor * static_cast<double>(*reservation.limit) /
+         static_cast<double>(measure.getFactor());
+}
+
+double Host::getMaxSpan(const Access &access) const {
+  double span = 1;
+  for (const Product &term : access.offset)
+    span += getBound(term);
+  for (const Run &run : getRuns(access))
+    span += getBound(run.extent * run.stride) -
+            (run.stride.isStatic() ? getBound(run.stride) : 0);
+  return span;
+}
+
+Expr Host::reserve(const Product &extent) {
+  auto &[isReached, measure, limit] = reservation;
+  if (!isReached)
+    return evaluate(extent);
+  Expr result = constant(extent.getFactor());
+  for (const Product::Symbol &symbol : extent.getSymbols()) {
+    Expr size = evaluate(symbol);
+    if (limit && llvm::is_contained(measure.getSymbols(), symbol))
+      size = min(size, *limit / measure.getFactor());
+    result = result * size;
+  }
+  return zeroUnless(isReached, result);
 }
 
 Expr Host::getSpan(const Access &access) {
   Expr span = constant(1);
   for (const Product &term : access.offset)
     span = span + evaluate(term);
-  for (const Run &run : access.getRuns(llvm::filter_to_vector(
-           access.indexing, [](int64_t dim) { return dim != kUnitAxis; }))) {
+  for (const Run &run : getRuns(access)) {
     Expr last = evaluate(run.extent) - 1;
     span = span + last * evaluate(run.stride);
   }
@@ -76,7 +124,7 @@ Operand Host::allocate(const Access &access, RankedTensorType type) {
   SmallVector<Value> sizes;
   for (auto [dim, size] : llvm::zip_equal(access.indexing, type.getShape()))
     if (ShapedType::isDynamic(size))
-      sizes.push_back(evaluate(dim == kUnitAxis ? 1 : access.extents[dim]));
+      sizes.push_back(reserve(dim == kUnitAxis ? 1 : access.extents[dim]));
   Value memref = memref::AllocOp::create(
       builder, MemRefType::get(type.getShape(), access.element), sizes);
   return {access, getBase(memref), getSpan(access)};
@@ -95,4 +143,22 @@ Value Host::getTensor(const Operand &result, Type type) {
   return bufferization::ToTensorOp::create(builder, type, memref,
                                            /*restrict=*/true,
                                            /*writable=*/true);
+}
+
+LogicalResult Host::launchIf(Expr condition,
+                             function_ref<LogicalResult()> emit) {
+  Block::iterator last = std::prev(builder.getInsertionPoint());
+  if (failed(emit()))
+    return failure();
+  for (Operation &op :
+       llvm::make_range(std::next(last), builder.getInsertionPoint())) {
+    auto call = dyn_cast<gpu::LaunchFuncOp>(op);
+    if (!call)
+      continue;
+    OpBuilder::InsertionGuard guard(builder);
+    builder.setInsertionPoint(call);
+    call.getGridSizeXMutable().set(
+        zeroUnless(condition, condition.wrap(call.getGridSizeX())));
+  }
+  return success();
 }

@@ -40,6 +40,11 @@ public:
   Expr constant(int64_t number) { return Expr::index(builder, number); }
   Expr evaluate(const Product &product);
 
+  /// Return bounds on `product`, and on the span of `access`, that hold
+  /// whenever the kernels being emitted run. They may be infinite.
+  double getBound(const Product &product) const;
+  double getMaxSpan(const Access &access) const;
+
   Operand bindInput(Value input, const Access &access);
 
   /// Returns the buffer of `input` for the op to overwrite, if it is a
@@ -55,9 +60,25 @@ public:
   /// Returns what a buffer from `allocate` holds from here on.
   Value getTensor(const Operand &result, Type type);
 
+  /// Runs `emit`, and empties the grids that it launches unless `condition`
+  /// holds.
+  LogicalResult launchIf(Expr condition, function_ref<LogicalResult()> emit);
+
+  /// Bounds the temporaries of one of `#norm.cases`. They take no room until
+  /// `measure` has reached that case, and stop growing at its `limit`. So a
+  /// workspace also serves smaller extents than it was sized for.
+  struct Reservation {
+    Expr isReached;
+    Product measure;
+    std::optional<int64_t> limit;
+  };
+
   ImplicitLocOpBuilder builder;
+  Reservation reservation;
 
 private:
+  Expr evaluate(const Product::Symbol &symbol);
+  Expr reserve(const Product &extent);
   Value getBase(Value memref);
   Expr getSpan(const Access &access);
 

@@ -9,6 +9,7 @@
 #include "Dialect/Host/HostOps.h"
 #include "Dialect/Kernel/KernelOps.h"
 #include "Support/ControlFlow.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
@@ -40,7 +41,6 @@ Kernel::Kernel(KernelTarget &target, StringRef name, int64_t blockThreads,
 
 Value Kernel::addParameter(Value argument) {
   auto kernel = cast<gpu::GPUFuncOp>(function);
-  hasNarrowIndices &= !argument.getType().isIndex();
   unsigned index = kernel.getNumArguments();
   (void)kernel.insertArgument(index, argument.getType(), {}, builder.getLoc());
   return parameters[argument] = kernel.getArgument(index);
@@ -63,7 +63,7 @@ Value Kernel::getBuffer(const Operand &operand) {
   if (buffer)
     return buffer;
 
-  hasNarrowIndices &= operand.span.getConstant() <= kMaxNarrowIndex;
+  hasNarrowIndices &= getHost().getMaxSpan(operand.access) <= kMaxNarrowIndex;
   Value base = parameters.lookup(operand.base);
   if (!base) {
     base = addParameter(operand.base);
@@ -164,6 +164,27 @@ Value Kernel::openInbox(int64_t bytes) {
   return inbox;
 }
 
+/// An index of the host has 64 bits, so those of a narrow kernel travel as i32.
+SmallVector<Value> Kernel::getArguments() {
+  auto kernel = cast<gpu::GPUFuncOp>(function);
+  OpBuilder::InsertionGuard guard(builder);
+  builder.setInsertionPointToStart(&kernel.front());
+  Type i32 = builder.getI32Type();
+  SmallVector<Value> arguments;
+  for (auto [argument, parameter] : parameters) {
+    arguments.push_back(argument);
+    if (!hasNarrowIndices || !argument.getType().isIndex())
+      continue;
+    arguments.back() = Expr(getHost().builder, argument).to(i32);
+    parameter.setType(i32);
+    auto index =
+        arith::IndexCastOp::create(builder, argument.getType(), parameter);
+    parameter.replaceAllUsesExcept(index, index);
+  }
+  kernel.setType(builder.getFunctionType(ValueRange(arguments), {}));
+  return arguments;
+}
+
 LogicalResult Kernel::launch(Expr blocks) {
   gpu::ReturnOp::create(builder);
   if (hasNarrowIndices)
@@ -186,9 +207,10 @@ LogicalResult Kernel::launch(Expr blocks) {
   if (dynamicSharedBytes > 0)
     dynamicShared =
         host.constant(dynamicSharedBytes).to(host.builder.getI32Type());
+  SmallVector<Value> arguments = getArguments();
   auto launch = gpu::LaunchFuncOp::create(
       host.builder, cast<gpu::GPUFuncOp>(function), alongX(blocks), block,
-      dynamicShared, llvm::to_vector(llvm::make_first_range(parameters)),
+      dynamicShared, arguments,
       /*asyncTokenType=*/Type(), /*asyncDependencies=*/ValueRange(), cluster);
   if (isDependent)
     launch->setAttr(host::HostDialect::kDependentAttrName,

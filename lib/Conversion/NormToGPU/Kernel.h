@@ -96,6 +96,7 @@ public:
 
 private:
   Value addParameter(Value argument);
+  SmallVector<Value> getArguments();
 
   KernelTarget &target;
   int64_t blockThreads, clusterBlocks;

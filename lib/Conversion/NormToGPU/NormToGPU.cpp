@@ -75,20 +75,6 @@ static std::string getKernelPrefix(Operation *op) {
   return prefix + "_";
 }
 
-static bool hasNarrowDomain(const Structure &structure) {
-  Product points =
-      structure.getExtent(getOtherDims({}, structure.extents.size()));
-  auto findIndex = [](Operation *op) {
-    return llvm::any_of(op->getResultTypes(), llvm::IsaPred<IndexType>) ||
-                   llvm::any_of(op->getOperandTypes(), llvm::IsaPred<IndexType>)
-               ? WalkResult::interrupt()
-               : WalkResult::advance();
-  };
-  return points.isStatic() && points.getFactor() > 0 &&
-         points.getFactor() <= kMaxNarrowIndex && !hasWideWindow(structure) &&
-         !structure.op->getRegion(0).walk(findIndex).wasInterrupted();
-}
-
 FailureOr<SmallVector<Value>> Converter::emitProduct(Host &host, DotOp dot) {
   MatmulForm form(dot);
   if (!form.isAddressable(0) || !form.isAddressable(1))
@@ -123,8 +109,7 @@ FailureOr<SmallVector<Value>> Converter::emitScheduled(Host &host,
   });
   if (hasElements || op.getAllReduce()) {
     KernelTarget target = {host, getKernels(), chip, getKernelPrefix(op),
-
-                           hasNarrowDomain(*structure)};
+                           hasNarrowDomain(host, *structure)};
     if (failed(emitKernels(target, bound, schedule)))
       return failure();
   }

@@ -84,6 +84,13 @@ Tile Phases::getTile(Expr index) {
   return tile;
 }
 
+Expr Phases::getMaxSteps(int64_t blocks) {
+  int64_t bound = getTilesPerUnit(op.structure, tiling);
+  return ceilDiv(bound > 0 ? kernel.constant(bound)
+                           : kernel.capture(mapping->tilesPerUnit),
+                 blocks);
+}
+
 /// Loads all the inputs of `roots` before any arithmetic, to keep as many loads
 /// in flight as can be.
 static void loadInputs(Tile &tile, ValueRange roots) {
@@ -123,7 +130,7 @@ SmallVector<Partial> Phases::accumulate(Tile &tile) {
 
 SmallVector<Partial> Phases::accumulate(Expr first, int64_t step) {
   Expr tiles = kernel.capture(mapping->tilesPerUnit);
-  Accumulators accumulators = startAccumulating(ceilDiv(tiles, step));
+  Accumulators accumulators = startAccumulating(getMaxSteps(step));
   bool isSinglePass = op.structure.isSinglePass();
   if (isSinglePass)
     prepareResults();
@@ -194,7 +201,7 @@ void Phases::forEachResult(Expr first, Expr end, Expr step, const Exprs &state,
 void Phases::walkBack(Expr first, int64_t step) {
   prepareResults();
   Expr tiles = kernel.capture(mapping->tilesPerUnit);
-  startTotals(ceilDiv(tiles, step));
+  startTotals(getMaxSteps(step));
   forEachResult(first, tiles, kernel.constant(step), {},
                 [&](Expr index, const Exprs &) {
                   Tile tile = getTile(tiles - 1 - index);

@@ -48,6 +48,10 @@ public:
 
   Tile getTile(Expr tile);
 
+  /// Returns a bound on the tiles that each of `blocks` blocks takes of a unit.
+  /// It is a constant if there is one.
+  Expr getMaxSteps(int64_t blocks);
+
   /// Loads now what the results will need.
   void preload(Tile &tile);
 

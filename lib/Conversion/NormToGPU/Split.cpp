@@ -119,8 +119,8 @@ LogicalResult SplitEmitter::applyPart(Phases &phases, Expr part) {
   return phases.launch(phases.mapping->units * parts);
 }
 
-/// One block per tile, from the last tile to the first. With totals a block
-/// takes a part instead, so that it has fewer of them to write.
+/// One block per tile, from the last tile to the first. With totals down the
+/// columns a block takes a part instead, so that it has fewer of them to write.
 LogicalResult SplitEmitter::emitApply() {
   if (!hasApply)
     return success();
@@ -134,7 +134,7 @@ LogicalResult SplitEmitter::emitApply() {
     else
       table.share(phases);
   };
-  if (!structure.totals.empty()) {
+  if (!structure.totals.empty() && tiling.columns) {
     Expr part = phases.placeInRounds(kernel.getBlockId());
     getStatistics(part);
     return applyPart(phases, part);

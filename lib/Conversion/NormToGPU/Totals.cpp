@@ -30,14 +30,26 @@ TotalsEmitter::TotalsEmitter(Kernel &kernel, const BoundOp &op,
   } else {
     columns = op.structure.getRowAxes().row;
   }
-  for (const Totals &set : op.structure.totals)
-    for (SumOp sum : set.sums)
-      sums.push_back({sum, {}, {}});
+  for (const Totals &set : op.structure.totals) {
+    std::optional<Segments> segments = Segments::of(op.structure, tiling, set);
+    for (SumOp sum : set.sums) {
+      Operand &table = sums.emplace_back(Sum{sum, {}, {}, segments}).table;
+      if (!segments)
+        continue;
+      Product entries = op.structure.getExtent(segments->samples) *
+                        op.structure.getExtent(segments->kept) *
+                        segments->entriesPerStretch;
+      table =
+          kernel.getHost().allocate(Access::dense(sum.getType(), 0, entries));
+    }
+  }
   start(/*compensate=*/false);
 }
 
 void TotalsEmitter::start(bool compensate) {
   for (Sum &sum : sums) {
+    if (sum.segments)
+      continue;
     Expr zero = Expr::constant(kernel.builder, sum.op.getType(), 0)
                     .broadcast(tiling.lanes);
     sum.vectors.assign(tiling.columns ? 1 : tiling.vectors,
@@ -45,8 +57,37 @@ void TotalsEmitter::start(bool compensate) {
   }
 }
 
+/// A team's vectors lie in one stretch, so they are all inside or all outside.
+void TotalsEmitter::addSegments(const Sum &own, ArrayRef<Evaluator *> vectors) {
+  const Segments &segments = *own.segments;
+  Expr column = kernel.getThreadId() % tiling.threads;
+  Expr width = kernel.evaluate(op.structure.getExtent(columns));
+  for (; !vectors.empty(); vectors = vectors.drop_front(segments.vectors)) {
+    Expr total = sumLanes(sum(llvm::map_to_vector(
+        vectors.take_front(segments.vectors), [&](Evaluator *vector) {
+          return vector->evaluate(SumOp(own.op).getValue())
+              .broadcast(tiling.lanes);
+        })));
+    for (int64_t mask = segments.team / 2; mask > 0; mask /= 2)
+      total = total + kernel.shuffleXor(total, mask);
+
+    const Site &site = vectors.front()->getSite();
+    when(site.active & eq(column % segments.team, 0), [&] {
+      Expr span = site.coordinates.front().index * (width / segments.span);
+      span = span + site.coordinates.back().index / segments.span;
+      Expr first = span * segments.entriesPerSpan;
+      Expr entry = first + column / segments.team % segments.entriesPerSpan;
+      storeScalar(kernel.getBuffer(own.table), entry, total);
+    });
+  }
+}
+
 void TotalsEmitter::add(ArrayRef<Evaluator *> vectors) {
   for (Sum &own : sums) {
+    if (own.segments) {
+      addSegments(own, vectors);
+      continue;
+    }
     Exprs terms = llvm::map_to_vector(vectors, [&](Evaluator *vector) {
       Expr term = vector->evaluate(own.op.getValue());
       // Down the columns, the sums of idle threads are never stored.
@@ -85,38 +126,46 @@ static Expr sumStrided(Value buffer, Expr first, int64_t count,
 }
 
 /// Adds up `value` over the block's rows of threads, and writes it at `site`.
-/// Each row then takes one of the lanes.
+/// Adjacent threads then take adjacent elements, since the cache is slow to
+/// take in parts of sectors.
 void TotalsEmitter::storeVector(const Operand &table, Site site, Expr value) {
   Expr column = kernel.getThreadId() % tiling.threads;
   Expr row = kernel.getThreadId() / tiling.threads;
-  site.active = site.coordinates.back().isInside();
-  site.active = site.active & (row < tiling.rows);
-  if (tiling.rows == 1)
+  Expr hasRow = row < tiling.rows;
+  if (tiling.rows == 1) {
+    site.active = site.coordinates.back().isInside() & hasRow;
     return norm::store(kernel, table, site, value);
+  }
 
-  int64_t pitch = tiling.lanes * tiling.threads;
+  int64_t lanePitch = getTotalsLanePitch(tiling);
+  int64_t pitch = tiling.lanes * lanePitch;
+  int64_t elements = tiling.lanes * tiling.threads;
   Value &exchange = exchanges[value.getElementType()];
   if (exchange)
     kernel.barrier();
   else
     exchange =
         kernel.allocateShared(value.getElementType(), tiling.rows * pitch);
-  when(row < tiling.rows, [&] {
-    for (int64_t lane : llvm::seq(tiling.lanes)) {
-      Expr offset = row * pitch + column + lane * tiling.threads;
-      storeScalar(exchange, offset, value[lane]);
-    }
+  when(hasRow, [&] {
+    Expr first = row * pitch + column;
+    for (int64_t lane : llvm::seq(tiling.lanes))
+      storeScalar(exchange, first + lane * lanePitch, value[lane]);
   });
   kernel.barrier();
 
-  for (int64_t first = 0; first < tiling.lanes; first += tiling.rows) {
-    Expr lane = row + first;
-    when(site.active & (lane < tiling.lanes), [&] {
-      Site own = {site.coordinates, /*lanes=*/1, site.inside, kernel.truth()};
-      own.coordinates.back().index = own.coordinates.back().index + lane;
+  Site own = {site.coordinates, /*lanes=*/1, kernel.truth(), kernel.truth()};
+  Coordinate &at = own.coordinates.back();
+  Expr start = at.position - column * tiling.lanes;
+  Expr extent = kernel.evaluate(op.structure.getExtent(at.dims));
+  for (int64_t first = 0; first < elements; first += kernel.getBlockThreads()) {
+    Expr element = kernel.getThreadId() + first;
+    at.index = at.position = start + element;
+    Expr isInTile = element < elements;
+    when(isInTile & (at.index < extent), [&] {
+      Expr offset = element % tiling.lanes * lanePitch;
+      offset = offset + element / tiling.lanes;
       norm::store(kernel, table, own,
-                  sumStrided(exchange, lane * tiling.threads + column,
-                             tiling.rows, pitch));
+                  sumStrided(exchange, offset, tiling.rows, pitch));
     });
   }
 }
@@ -136,6 +185,8 @@ void TotalsEmitter::store(Mapping &mapping, Expr share, Expr shares) {
       llvm::to_vector(llvm::concat<int64_t>(shareDim, samples, columns));
 
   for (Sum &sum : sums) {
+    if (sum.segments)
+      continue;
     sum.table = kernel.getHost().allocate(
         Access::dense(sum.op.getType(), indexing, extents));
     for (auto [slot, vector] : llvm::enumerate(sum.vectors)) {
@@ -145,7 +196,6 @@ void TotalsEmitter::store(Mapping &mapping, Expr share, Expr shares) {
                               {shareDim, share, share});
       storeVector(sum.table, site, vector.total);
     }
-    sum.table.isInput = true;
   }
 }
 
@@ -155,10 +205,17 @@ LogicalResult TotalsEmitter::emitMerge(const Totals &set) {
   Host &host = kernel.getHost();
   Dims kept = columns;
   Expr height = numShares;
-  if (!samples.empty() && set.reduced[samples.front()])
+  // This many successive entries of a column are adjacent in memory.
+  int64_t run = 1;
+  if (std::optional<Segments> segments = Segments::of(structure, tiling, set)) {
+    kept = segments->kept;
+    run = segments->entriesPerStretch;
+    height = host.evaluate(structure.getExtent(segments->samples) * run);
+  } else if (!samples.empty() && set.reduced[samples.front()]) {
     height = height * host.evaluate(structure.getExtent(samples));
-  else
+  } else {
     kept.insert(kept.begin(), samples.begin(), samples.end());
+  }
   Expr width = host.evaluate(structure.getExtent(kept));
 
   int64_t rows = std::clamp<int64_t>(
@@ -186,7 +243,9 @@ LogicalResult TotalsEmitter::emitMerge(const Totals &set) {
       Exprs terms;
       for (int64_t load : llvm::seq(kMergeLoads)) {
         Expr entry = first + load * rows;
-        Expr offset = min(entry, end - 1) * pitch + at.index;
+        Expr nearest = min(entry, end - 1);
+        Expr offset = (nearest / run * pitch + at.index) * run;
+        offset = offset + nearest % run;
         Expr term = loadScalar(merge.getBuffer(each->table), offset);
         terms.push_back(zeroUnless(entry < end, term));
       }
@@ -217,6 +276,8 @@ LogicalResult TotalsEmitter::emitMerge(const Totals &set) {
 }
 
 LogicalResult TotalsEmitter::emitMerges() {
+  for (Sum &sum : sums)
+    sum.table.isInput = true;
   return success(llvm::all_of(op.structure.totals, [&](const Totals &set) {
     return succeeded(emitMerge(set));
   }));

@@ -17,7 +17,8 @@ namespace mlir::norm {
 
 /// Emits the `Totals` of an op. A thread sums its own columns in registers,
 /// each block writes one row of a table, and a last kernel adds up the rows.
-/// All of that has a fixed order.
+/// With `Segments`, each step writes to the table instead. All of that has a
+/// fixed order.
 class TotalsEmitter {
 public:
   TotalsEmitter(Kernel &kernel, const BoundOp &op, const Tiling &tiling);
@@ -45,10 +46,13 @@ private:
     SumOp op;
     /// One for each vector of a row, or one for all those down the columns.
     SmallVector<CompensatedSum> vectors;
-    /// By share, then by sample, then by column.
+    /// By share, then by sample, then by column, then by segment.
     Operand table;
+    /// If present, there are no `vectors` and no shares.
+    std::optional<Segments> segments;
   };
 
+  void addSegments(const Sum &own, ArrayRef<Evaluator *> vectors);
   void storeVector(const Operand &table, Site site, Expr value);
   LogicalResult emitMerge(const Totals &set);
 

@@ -143,3 +143,24 @@ LogicalResult PointwiseScheduleAttr::verify(ErrorEmitter error, int64_t lanes,
   return verifyTile(error, lanes, vectors, threads, rows, /*blocks=*/1,
                     columns);
 }
+
+LogicalResult CasesScheduleAttr::verify(ErrorEmitter error,
+                                        ArrayRef<int64_t> limits,
+                                        ArrayRef<Attribute> schedules) {
+  constexpr int64_t kMaxCases = 64, kMaxLimit = int64_t{1} << 48;
+  if (schedules.size() != limits.size() + 1)
+    return error() << "there must be one more schedule than limits, but there "
+                   << "are " << schedules.size() << " and " << limits.size();
+  if (failed(verifyRange(error, "schedules", schedules.size(), kMaxCases, 2)))
+    return failure();
+  int64_t below = 0;
+  for (int64_t limit : limits)
+    if (failed(verifyRange(error, "limits", limit, kMaxLimit,
+                           std::exchange(below, limit) + 1)))
+      return failure();
+  for (Attribute schedule : schedules)
+    if (!isSchedule(schedule) ||
+        isa<CasesScheduleAttr, ProductScheduleAttr>(schedule))
+      return error() << "a case must be a plain schedule, but is " << schedule;
+  return success();
+}

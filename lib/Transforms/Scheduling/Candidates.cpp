@@ -8,6 +8,7 @@
 #include "Transforms/Scheduling/Candidates.h"
 #include "NormDialect/Dialect/NormSchedules.h"
 #include "Transforms/ScheduleNames.h"
+#include "Transforms/Scheduling/Cases.h"
 #include "Transforms/Scheduling/Heuristics.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -146,7 +147,11 @@ static SmallVector<Knobs> getNearbyKnobs(const Knobs &centre) {
 SmallVector<Attribute> norm::getScheduleOfEachKind(const Structure &structure,
                                                    const Chip &chip) {
   SetVector<Attribute> schedules;
-  schedules.insert(chooseSchedule(structure, chip));
+  Attribute chosen = chooseForAllSizes(structure, chip);
+  auto cases = dyn_cast<CasesScheduleAttr>(chosen);
+  for (Attribute schedule : cases ? cases.getSchedules() : ArrayRef(chosen))
+    if (findMisfit(structure, schedule, chip).empty())
+      schedules.insert(schedule);
   if (!structure.statistics.empty())
     for (StringRef name : kScheduleNames)
       if (Attribute schedule = chooseSchedule(structure, chip, name))

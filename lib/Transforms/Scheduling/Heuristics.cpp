@@ -16,6 +16,7 @@
 #include "NormDialect/Dialect/NormSchedules.h"
 #include "Transforms/Scheduling/Persistent.h"
 #include "Transforms/Scheduling/Sizes.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 
 #include <numeric>
 
@@ -53,14 +54,18 @@ static constexpr int64_t kMaxUnsplitSteps = 4;
 /// do not displace it.
 static constexpr int64_t kCacheBytes = int64_t{48} << 20;
 
+/// A block that reads more than this alone takes longer than a launch does.
+static constexpr double kMaxPartBytes = 64 << 10;
+/// Up to this size, the latency of a block shows in that of the kernel.
+static constexpr int64_t kFewWavesBytes = int64_t{16} << 20;
+/// Below this, one wave of short rows is as fast as can be.
+static constexpr int64_t kMinSweptBytes = int64_t{2} << 20;
+/// A thread with this many elements leaves a multiprocessor too few others to
+/// load while it computes.
+static constexpr int64_t kHeavyElements = 64;
+
 /// From this size on, holding the input on the chip pays for a grid's barriers.
 static constexpr int64_t kMinGridBytes = int64_t{20} << 20;
-/// What the registers and the shared memory of a grid hold, about.
-static constexpr int64_t kOnChipBytes = int64_t{42} << 20;
-
-/// What one dynamic extent is taken to be, and what several are together.
-static constexpr int64_t kDynamicExtent = 1024;
-static constexpr int64_t kDynamicExtents = 4096;
 
 static int64_t divideUp(int64_t lhs, int64_t rhs) {
   return 1 + (lhs - 1) / rhs;
@@ -72,22 +77,27 @@ static int64_t roundUpToPowerOf2(int64_t value) {
 namespace {
 class Chooser {
 public:
-  Chooser(const Structure &structure, const Chip &chip);
+  Chooser(const Structure &structure, const Chip &chip,
+          const Estimate &estimate);
 
   Attribute choose() const;
   Attribute choose(StringRef name) const;
 
 private:
-  int64_t estimate(ArrayRef<int64_t> dims) const;
   bool isCollective() const { return GenericOp(structure.op).getAllReduce(); }
+  bool hasMoments() const;
+  bool hasCostlyElements() const;
+  int64_t getNumFullSizeInputs() const;
   Attribute ifFits(Attribute schedule) const;
   int64_t getMaxVectors(int64_t lanes, int64_t loads) const;
   int64_t getMaxVectorsInBlock(int64_t lanes, int64_t threads) const;
   int64_t getMaxClusterBlocks() const;
 
   int64_t getRowLanes() const;
+  bool mayTurnOutRagged() const;
   int64_t getRowVectors() const;
   Tiling getRowTiling(int64_t threads) const;
+  bool shouldPreload(int64_t threads, int64_t vectors) const;
   Attribute holdRows(int64_t threads, int64_t blocks) const;
   int64_t getRowThreads(int64_t blocks) const;
   int64_t getRowBlocks() const;
@@ -107,46 +117,56 @@ private:
   int64_t getParts(const Tiling &tiling) const;
   Attribute stream(const Tiling &tiling) const;
   Attribute split(const Tiling &tiling) const;
+  Attribute splitInTwo() const;
   Attribute sweep() const;
+  Attribute sweepFewRows() const;
   Attribute pointwise() const;
+
+  bool isOutdone(const Tiling &tiling, Attribute grid,
+                 bool isWorthSplitting) const;
 
   const Structure &structure;
   const Chip &chip;
+  const Estimate &estimate;
   MLIRContext *context;
   RowAxes rows;
   std::optional<ColumnAxes> columns;
-  /// The lanes that make the narrowest full-size operand's accesses 16 bytes.
-  int64_t widestLanes;
-  /// What is read of the full-size inputs at each point, and in all.
   int64_t pointBytes;
   double inputBytes;
+  /// The lanes that make the narrowest full-size operand's accesses 16 bytes.
+  int64_t widestLanes;
 };
 } // namespace
 
-Chooser::Chooser(const Structure &structure, const Chip &chip)
-    : structure(structure), chip(chip), context(structure.op->getContext()),
-      rows(structure.getRowAxes()), columns(structure.getColumnAxes()) {
+Chooser::Chooser(const Structure &structure, const Chip &chip,
+                 const Estimate &estimate)
+    : structure(structure), chip(chip), estimate(estimate),
+      context(structure.op->getContext()), rows(structure.getRowAxes()),
+      columns(structure.getColumnAxes()), pointBytes(estimate.getPointBytes()),
+      inputBytes(estimate.getInputBytes()) {
   // Bytes are taken 8 at a time, since 16 lanes of floats are too many.
   int64_t narrowest = structure.getLead().getElementBytes();
   for (const Access *access : structure.getFullSizeOperands())
     narrowest = std::min(narrowest, access->getElementBytes());
   widestLanes = kVectorBytes / std::max<int64_t>(narrowest, 2);
-
-  pointBytes = std::max(structure.getInputBytes(), narrowest);
-  inputBytes = static_cast<double>(pointBytes) *
-               static_cast<double>(estimate(rows.groups)) *
-               static_cast<double>(estimate(rows.row));
 }
 
-/// Returns the likely number of points along `dims`, which is at least 1.
-int64_t Chooser::estimate(ArrayRef<int64_t> dims) const {
-  constexpr int64_t kLargest = int64_t{1} << 40;
-  Product extent = structure.getExtent(dims);
-  int64_t known = std::clamp<int64_t>(extent.getFactor(), 1, kLargest);
-  if (extent.isStatic())
-    return known;
-  return known *
-         (extent.getSymbols().size() == 1 ? kDynamicExtent : kDynamicExtents);
+bool Chooser::hasMoments() const {
+  return llvm::any_of(structure.statistics, llvm::IsaPred<MomentsOp>);
+}
+
+/// Returns true if each element takes a function such as `exp`.
+bool Chooser::hasCostlyElements() const {
+  return llvm::any_of(*GenericOp(structure.op).getBody(), [&](Operation &op) {
+    return isa<math::MathDialect>(op.getDialect()) &&
+           structure.variation[op.getResult(0)].anyCommon(structure.reduced);
+  });
+}
+
+int64_t Chooser::getNumFullSizeInputs() const {
+  return llvm::count_if(structure.inputs, [&](const Access &input) {
+    return structure.isFullSize(input);
+  });
 }
 
 Attribute Chooser::ifFits(Attribute schedule) const {
@@ -186,6 +206,13 @@ int64_t Chooser::getRowLanes() const {
                      : runs.back().extent.getAlignment(widestLanes);
 }
 
+/// Such a row takes so much code for each vector that no registers are left to
+/// hold it.
+bool Chooser::mayTurnOutRagged() const {
+  return !structure.getExtent(rows.row).isStatic() &&
+         getMaxRowShift(structure, getRowLanes()) > 0;
+}
+
 int64_t Chooser::getRowVectors() const {
   int64_t lanes = getRowLanes();
   bool isExact = structure.getExtent(rows.row).isStatic();
@@ -215,13 +242,23 @@ int64_t Chooser::getRowThreads(int64_t blocks) const {
   bool isScarce =
       inputBytes < static_cast<double>(chip.getMultiprocessors() *
                                        kMediumBlock * kVectors * kVectorBytes);
-  int64_t threads =
+  int64_t threads = roundUpToPowerOf2(
       std::max(divideUp(vectors, isScarce ? kLatencyVectors : kVectors),
-               std::min(vectors, kMinStretchBytes / kVectorBytes));
+               std::min(vectors, kMinStretchBytes / kVectorBytes)));
+  bool fillsGPU = estimate(rows.groups) * blocks * threads >=
+                  chip.getMultiprocessors() * kThreadsPerMultiprocessor / 2;
+  // Threads are free here too, unless they would idle or outgrow a warp.
+  if (!isScarce && !fillsGPU && threads != kWarpSize && threads < kSmallBlock &&
+      vectors % (2 * threads) == 0 && vectors > kLatencyVectors * threads)
+    return 2 * threads;
+  // Merging moments across warps takes instructions that half precision lacks
+  // the time for.
+  if (fillsGPU && threads == 2 * kWarpSize && hasMoments() && pointBytes == 2 &&
+      structure.getExtent(rows.row).getAlignment(widestLanes) == widestLanes)
+    return kWarpSize;
   bool needsLargeBlock = divideUp(vectors, kMediumBlock) >
                          getMaxVectorsInBlock(getRowLanes(), kMediumBlock);
-  return std::min(roundUpToPowerOf2(threads),
-                  needsLargeBlock ? kLargeBlock : kMediumBlock);
+  return std::min(threads, needsLargeBlock ? kLargeBlock : kMediumBlock);
 }
 
 /// Returns the blocks that a row wants: enough to hold it in comfort, and more
@@ -230,10 +267,13 @@ int64_t Chooser::getRowBlocks() const {
   int64_t blocks = 1;
   for (; blocks < getMaxClusterBlocks(); blocks *= 2) {
     int64_t vectors = divideUp(getRowVectors(), blocks * kMediumBlock);
-    bool hasRoom =
-        estimate(rows.groups) * blocks * 2 <= chip.getMultiprocessors();
-    if (vectors <= (hasRoom ? kLatencyVectors
-                            : getMaxVectors(getRowLanes(), kComfortableLoads)))
+    int64_t most = getMaxVectors(getRowLanes(), kComfortableLoads);
+    // One more vector costs less than a cluster's exchange.
+    if (blocks == 1 && most == kVectors)
+      ++most;
+    if (estimate(rows.groups) * blocks * 2 <= chip.getMultiprocessors())
+      most = kLatencyVectors;
+    if (vectors <= most)
       break;
   }
   return blocks;
@@ -247,15 +287,27 @@ static bool readsFreshInput(const Structure &structure) {
   });
 }
 
+bool Chooser::shouldPreload(int64_t threads, int64_t vectors) const {
+  if (threads == kWarpSize && pointBytes == 2)
+    return vectors * structure.inputs.size() <= kMaxLoads + kComfortableLoads;
+  if (vectors > kVectors || vectors * structure.inputs.size() > kMaxLoads)
+    return false;
+  // Narrow rows share their parameters within a warp, and have them cached.
+  if (threads < kWarpSize)
+    return getNumFullSizeInputs() > 1 && inputBytes <= kFewWavesBytes;
+  // The deviations of so many elements need the registers.
+  return !hasMoments() || pointBytes > 2 || vectors < kVectors ||
+         inputBytes <= kFewWavesBytes;
+}
+
 Attribute Chooser::holdRows(int64_t threads, int64_t blocks) const {
   Tiling tiling = getRowTiling(threads);
   int64_t vectors = divideUp(getRowVectors(), threads * blocks);
-  if (vectors > getMaxVectorsInBlock(tiling.lanes, threads))
+  if (mayTurnOutRagged() ||
+      vectors > getMaxVectorsInBlock(tiling.lanes, threads))
     return {};
-  // Narrow rows share their parameters within a warp, and have them cached.
-  bool preload = vectors * structure.inputs.size() <= kMaxLoads &&
-                 vectors <= kVectors && threads >= kWarpSize &&
-                 getMaxRowShift(structure, tiling.lanes) == 0;
+  bool preload = getMaxRowShift(structure, tiling.lanes) == 0 &&
+                 shouldPreload(threads, vectors);
   return ifFits(RowScheduleAttr::get(context, tiling.lanes, vectors, threads,
                                      blocks > 1 ? 1 : tiling.rows, blocks,
                                      preload, readsFreshInput(structure)));
@@ -273,7 +325,12 @@ Attribute Chooser::holdRowsInTeam(int64_t least, int64_t most,
 int64_t Chooser::getColumnLanes() const {
   if (hasWideWindow(structure) && columns->channels == structure.windowDims)
     return 1;
-  return structure.getExtent(columns->channels).getAlignment(widestLanes);
+  // A thread holds a run of each window's terms for all its lanes.
+  bool isCrowded =
+      structure.windows.size() > 1 && columns->pixels == structure.windowDims;
+  return structure.getExtent(columns->channels)
+      .getAlignment(isCrowded ? std::min(widestLanes, kVectorBytes / 4)
+                              : widestLanes);
 }
 
 /// Returns the fewest threads that cover whole groups.
@@ -397,7 +454,13 @@ Tiling Chooser::getLoopTiling() const {
     if (getColumnSharedBytes(structure, tiling) <= kMaxStaticSharedBytes)
       return tiling;
   }
-  return getRowTiling(std::min(getRowThreads(/*blocks=*/1), kMediumBlock));
+  Tiling tiling =
+      getRowTiling(std::min(getRowThreads(/*blocks=*/1), kMediumBlock));
+  // Narrow accesses need more loads for the same traffic.
+  if (tiling.lanes * 2 < widestLanes)
+    tiling.vectors =
+        std::min(divideUp(getRowVectors(), tiling.threads), kMaxLoads);
+  return tiling;
 }
 
 int64_t Chooser::getParts(const Tiling &tiling) const {
@@ -438,6 +501,36 @@ Attribute Chooser::split(const Tiling &tiling) const {
   return get(remerge && ifFits(get(true)));
 }
 
+/// Returns a split of two kernels rather than three, by narrowing the slabs
+/// until each block can merge their parts; or null if the blocks would be few.
+Attribute Chooser::splitInTwo() const {
+  for (int64_t stretch : {kGoodStretchBytes, kMinStretchBytes}) {
+    Tiling tiling = getColumnTiling(stretch, kMediumBlock);
+    tiling.vectors = std::max(tiling.vectors,
+                              getMaxVectors(tiling.lanes, kComfortableLoads));
+    int64_t groups = tiling.threads * tiling.lanes / columns->groupWidth;
+    int64_t parts = std::min(getParts(tiling), kMaxRemergedEntries / groups);
+    if (inputBytes > kMaxPartBytes * parts * getUnits(tiling))
+      continue;
+    if (Attribute split = ifFits(SplitScheduleAttr::get(
+            context, tiling.lanes, tiling.vectors, tiling.threads, tiling.rows,
+            parts, /*columns=*/true, /*evict=*/false, /*remerge=*/true)))
+      return split;
+  }
+  return {};
+}
+
+/// In a few waves, the many instructions of moments and parameters do not hide
+/// behind the loads. A sweep reads the parameters once, and loads a row while
+/// it works on another.
+Attribute Chooser::sweepFewRows() const {
+  if (!hasMoments() || !structure.totals.empty() ||
+      getNumFullSizeInputs() > 1 || readsFreshInput(structure) ||
+      inputBytes < kMinSweptBytes || inputBytes > kFewWavesBytes)
+    return {};
+  return chooseForwardSweep(structure, chip, widestLanes);
+}
+
 Attribute Chooser::sweep() const {
   return chooseSweep(structure, chip, getRowLanes());
 }
@@ -454,7 +547,11 @@ Attribute Chooser::pointwise() const {
     // Each vector of a thread's run spreads the cost of the halo further.
     // Narrow accesses need more threads and more loads for the same traffic.
     bool isNarrow = getColumnLanes() * 2 < widestLanes;
-    int64_t threads = isNarrow ? kMediumBlock + kSmallBlock : kMediumBlock;
+    // Where instructions are the bound, small blocks even out.
+    int64_t threads = 2 * kWarpSize;
+    if (isNarrow)
+      threads = 3 * (structure.getLead().getElementBytes() > 2 ? kSmallBlock
+                                                               : kWarpSize);
     tiling = getColumnTiling(threads * kVectorBytes, threads);
     tiling.vectors = std::min(estimate(columns->pixels),
                               kComfortableLoads + (isNarrow ? kVectors : 0));
@@ -475,6 +572,27 @@ Attribute Chooser::pointwise() const {
 // The choice
 //===----------------------------------------------------------------------===//
 
+/// Returns true if holding the groups with `tiling` is slower than a `grid`, if
+/// there is one, or else than a split.
+bool Chooser::isOutdone(const Tiling &tiling, Attribute grid,
+                        bool isWorthSplitting) const {
+  // Large clusters do not spread evenly. A few of them cannot draw the
+  // bandwidth of the whole GPU, and a grid holds as much with none idle.
+  bool isLarge = tiling.blocks == getMaxClusterBlocks();
+  if (tiling.columns && isLarge && grid && inputBytes <= kOnChipBytes)
+    return true;
+  bool isHeavy = tiling.lanes * tiling.vectors >= kHeavyElements ||
+                 tiling.threads > kMediumBlock;
+  // Heavy blocks overlap each other only after many waves.
+  if (!tiling.columns && tiling.blocks > 1 && isHeavy &&
+      (grid ? isLarge && inputBytes <= kMaxHeldBytes
+            : isWorthSplitting && inputBytes < kMinGridBytes &&
+                  (hasCostlyElements() || tiling.threads > kMediumBlock)))
+    return true;
+  return isWorthSplitting && isLarge && tiling.vectors > kComfortableLoads &&
+         getUnits(tiling) * tiling.blocks <= chip.getMultiprocessors();
+}
+
 Attribute Chooser::choose() const {
   if (structure.statistics.empty())
     return pointwise();
@@ -490,28 +608,29 @@ Attribute Chooser::choose() const {
         return canCarry(structure, rows, totals);
       }))
     return rows;
+  if (Attribute rows = loop.columns ? Attribute() : sweepFewRows())
+    return rows;
   int64_t blocks = getRowBlocks();
   Attribute resident =
       loop.columns ? chooseSlab() : holdRows(getRowThreads(blocks), blocks);
-  Attribute grid = inputBytes < kMinGridBytes || structure.isSinglePass()
+  // Narrow accesses need more loads in flight than a grid's few blocks have.
+  Attribute grid = loop.lanes * 2 < widestLanes || inputBytes < kMinGridBytes ||
+                           structure.isSinglePass() ||
+                           (!loop.columns && mayTurnOutRagged())
                        ? Attribute()
-                       : chooseGrid(structure, chip, loop);
-  if (resident) {
-    // Large clusters do not spread evenly. A few of them cannot draw the
-    // bandwidth of the whole GPU, and a grid holds as much with none idle.
-    Tiling tiling = Tiling::of(resident);
-    bool isLarge = tiling.blocks == getMaxClusterBlocks();
-    if (isLarge && tiling.columns && grid && inputBytes <= kOnChipBytes)
-      return grid;
-    bool isStarved =
-        isLarge && tiling.vectors > kComfortableLoads &&
-        getUnits(tiling) * tiling.blocks <= chip.getMultiprocessors();
-    if (!(isStarved && isWorthSplitting))
-      return resident;
-  }
-  if (!isWorthSplitting)
+                       : chooseGrid(structure, chip, estimate, loop);
+  if (resident && !isOutdone(Tiling::of(resident), grid, isWorthSplitting))
+    return resident;
+  if (!resident && !isWorthSplitting)
     return stream(loop);
-  return grid ? grid : split(loop);
+
+  auto parts = cast<SplitScheduleAttr>(split(loop));
+  if (Attribute two = loop.columns && !parts.getRemerge() &&
+                              inputBytes <= kFewWavesBytes / 2
+                          ? splitInTwo()
+                          : Attribute())
+    return two;
+  return grid ? grid : parts;
 }
 
 Attribute Chooser::choose(StringRef name) const {
@@ -529,16 +648,17 @@ Attribute Chooser::choose(StringRef name) const {
   if (name == "sweep")
     return sweep();
   if (name == "grid")
-    return chooseGrid(structure, chip, getLoopTiling());
+    return chooseGrid(structure, chip, estimate, getLoopTiling());
   return ifFits(name == "split" ? split(getLoopTiling())
                                 : stream(getLoopTiling()));
 }
 
-Attribute norm::chooseSchedule(const Structure &structure, const Chip &chip) {
-  return Chooser(structure, chip).choose();
+Attribute norm::chooseSchedule(const Structure &structure, const Chip &chip,
+                               const Estimate &estimate) {
+  return Chooser(structure, chip, estimate).choose();
 }
 
 Attribute norm::chooseSchedule(const Structure &structure, const Chip &chip,
                                StringRef name) {
-  return Chooser(structure, chip).choose(name);
+  return Chooser(structure, chip, Estimate(structure)).choose(name);
 }

@@ -9,12 +9,14 @@
 #define NORMDIALECT_LIB_TRANSFORMS_SCHEDULING_HEURISTICS_H
 
 #include "Analysis/Tiling.h"
+#include "Transforms/Scheduling/Estimate.h"
 
 namespace mlir::norm {
 
-/// Returns the schedule that should be fastest. It is a pure function of the
-/// op's shapes, layouts and types, and of the chip.
-Attribute chooseSchedule(const Structure &structure, const Chip &chip);
+/// Returns the one schedule that should be fastest at the sizes of `estimate`.
+/// It is a pure function of those, the op's layouts and types, and the chip.
+Attribute chooseSchedule(const Structure &structure, const Chip &chip,
+                         const Estimate &estimate);
 
 /// Returns the best schedule of one of `kScheduleNames`, or null if none fits.
 Attribute chooseSchedule(const Structure &structure, const Chip &chip,

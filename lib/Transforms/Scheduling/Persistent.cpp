@@ -93,6 +93,49 @@ Attribute norm::chooseSweep(const Structure &structure, const Chip &chip,
   return findMisfit(structure, sweep, chip).empty() ? sweep : Attribute();
 }
 
+Attribute norm::chooseForwardSweep(const Structure &structure, const Chip &chip,
+                                   int64_t lanes) {
+  constexpr int64_t kFewestVectors = 3, kMostElements = 40, kFewestThreads = 4;
+  constexpr int64_t kMostBlocks = 4;
+
+  Dims row = structure.getRowAxes().row;
+  int64_t width = structure.getExtent(row).getStatic().value_or(0);
+  int64_t parameters =
+      llvm::count_if(structure.inputs, [&](const Access &input) {
+        return !structure.isFullSize(input) &&
+               input.getStride(row) == Product(1);
+      });
+  if (parameters == 0 || width % lanes != 0)
+    return {};
+
+  // Of the teams with the fewest idle lanes, the widest.
+  std::optional<Tiling> best;
+  for (int64_t threads = kWarpSize; threads >= kFewestThreads; threads /= 2) {
+    Tiling tiling = {lanes, divideCeilSigned(width, lanes * threads), threads};
+    if (tiling.vectors >= kFewestVectors && tiling.vectors < kMaxSweepVectors &&
+        lanes * tiling.vectors <= kMostElements &&
+        (!best || tiling.getElements() < best->getElements()))
+      best = tiling;
+  }
+  // The narrowest team would leave each warp's accesses scattered.
+  if (!best ||
+      (best->threads == kFewestThreads && best->vectors > kFewestVectors))
+    return {};
+
+  // A thread holds two rows as they are, and the parameters widened.
+  int64_t elements = lanes * best->vectors;
+  int64_t registers = kSweepRegisters + elements * parameters +
+                      elements * structure.getInputBytes() / 2;
+  int64_t blocks = std::min(
+      kRegistersPerMultiprocessor / kSmallBlock / registers, kMostBlocks);
+  Attribute sweep = SweepScheduleAttr::get(
+      structure.op->getContext(), lanes, best->vectors, best->threads,
+      kSmallBlock / best->threads,
+      std::max<int64_t>(blocks, 1) * chip.getMultiprocessors(),
+      /*preload=*/true, /*compensate=*/false);
+  return findMisfit(structure, sweep, chip).empty() ? sweep : Attribute();
+}
+
 //===----------------------------------------------------------------------===//
 // Grids
 //===----------------------------------------------------------------------===//
@@ -125,8 +168,11 @@ namespace {
 /// bytes that each would move in its time.
 class GridPlanner {
 public:
-  GridPlanner(const Structure &structure, const Chip &chip)
-      : structure(structure), chip(chip), heldBytes(structure.getHeldBytes()) {}
+  GridPlanner(const Structure &structure, const Chip &chip, int64_t points)
+      : structure(structure), chip(chip), points(points),
+        heldBytes(structure.getHeldBytes()),
+        hasStaticGroups(
+            structure.getExtent(toDims(structure.reduced)).isStatic()) {}
 
   /// Considers `units` units with the lanes and the threads of `tiling`.
   void consider(Tiling tiling, int64_t units, int64_t groupsPerUnit);
@@ -147,7 +193,8 @@ private:
 
   const Structure &structure;
   const Chip &chip;
-  int64_t heldBytes;
+  int64_t points, heldBytes;
+  bool hasStaticGroups;
   Attribute best;
   double bestCost = 0;
 };
@@ -198,10 +245,7 @@ void GridPlanner::consider(Tiling tiling, int64_t units,
                            int64_t groupsPerUnit) {
   if (getTilesPerUnit(structure, tiling) == 0)
     return;
-  int64_t unitBytes =
-      structure.getExtent(getOtherDims({}, structure.extents.size()))
-          .getFactor() /
-      units * heldBytes;
+  int64_t unitBytes = points / units * heldBytes;
   for (int64_t abreast : llvm::reverse(llvm::seq_inclusive<int64_t>(
            1, std::min(units, chip.getMultiprocessors())))) {
     // Many small groups would spend their time at the barriers.
@@ -212,7 +256,10 @@ void GridPlanner::consider(Tiling tiling, int64_t units,
     if (best && cost >= bestCost)
       continue;
     int64_t cached = 0;
-    if (units == abreast && structure.totals.empty() &&
+    // A dynamic size may have more tiles than were planned for.
+    if (!hasStaticGroups)
+      chosen.stashed = getMaxStashed(structure, chosen.tiling, chip);
+    if (units == abreast && structure.totals.empty() && hasStaticGroups &&
         chosen.overflow > kRetainedBytes + kMinSequelBytes) {
       chosen = plan(tiling, kStreamingLoads, abreast);
       cached = divideCeilSigned(kRetainedBytes, chosen.stepBytes);
@@ -231,32 +278,26 @@ void GridPlanner::consider(Tiling tiling, int64_t units,
 }
 
 Attribute norm::chooseGrid(const Structure &structure, const Chip &chip,
-                           const Tiling &loop) {
+                           const Estimate &estimate, const Tiling &loop) {
   constexpr int64_t kMaxPoints = int64_t{1} << 40;
-  Product points =
-      structure.getExtent(getOtherDims({}, structure.extents.size()));
-  if (!points.isStatic() || points.getFactor() <= 0 ||
-      points.getFactor() > kMaxPoints)
+  int64_t points = estimate(getOtherDims({}, structure.extents.size()));
+  // Where nothing is read twice, there is nothing to hold.
+  if (points >= kMaxPoints || structure.getHeldBytes() == 0 ||
+      llvm::is_contained(structure.extents, Product(0)))
     return {};
-  // Nothing is read twice, so there is nothing to hold.
-  if (structure.getHeldBytes() == 0)
-    return {};
-  auto getExtent = [&](const Dims &dims) {
-    return structure.getExtent(dims).getFactor();
-  };
 
-  GridPlanner planner(structure, chip);
+  GridPlanner planner(structure, chip, points);
   Tiling tiling = loop;
   if (!loop.columns) {
     tiling.threads = kLargeBlock;
     tiling.rows = 1;
-    planner.consider(tiling, getExtent(structure.getRowAxes().groups),
+    planner.consider(tiling, estimate(structure.getRowAxes().groups),
                      /*groupsPerUnit=*/1);
     return planner.getBest();
   }
 
   ColumnAxes axes = *structure.getColumnAxes();
-  int64_t all = getExtent(axes.channels) / loop.lanes;
+  int64_t all = estimate(axes.channels) / loop.lanes;
   int64_t vectorBytes = loop.lanes * structure.getLead().getElementBytes();
   for (int64_t threads = std::min(all, kMaxSlabThreads);
        threads == all || threads * vectorBytes >= kMinSlabBytes; --threads) {
@@ -265,7 +306,7 @@ Attribute norm::chooseGrid(const Structure &structure, const Chip &chip,
       continue;
     tiling.threads = threads;
     tiling.rows = kLargeBlock / threads;
-    planner.consider(tiling, getExtent(axes.batch) * (all / threads),
+    planner.consider(tiling, estimate(axes.batch) * (all / threads),
                      channels / axes.groupWidth);
   }
   return planner.getBest();

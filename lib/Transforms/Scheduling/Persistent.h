@@ -9,6 +9,7 @@
 #define NORMDIALECT_LIB_TRANSFORMS_SCHEDULING_PERSISTENT_H
 
 #include "Analysis/Tiling.h"
+#include "Transforms/Scheduling/Estimate.h"
 
 namespace mlir::norm {
 
@@ -17,10 +18,15 @@ namespace mlir::norm {
 Attribute chooseSweep(const Structure &structure, const Chip &chip,
                       int64_t maxLanes);
 
+/// Returns a `#norm.sweep` for an op without totals, or null unless a warp or a
+/// part of one holds a row well, and there are parameters along it.
+Attribute chooseForwardSweep(const Structure &structure, const Chip &chip,
+                             int64_t lanes);
+
 /// Returns a `#norm.grid` with the lanes and the layout of `loop`, or null if
 /// none fits.
 Attribute chooseGrid(const Structure &structure, const Chip &chip,
-                     const Tiling &loop);
+                     const Estimate &estimate, const Tiling &loop);
 
 } // namespace mlir::norm
 

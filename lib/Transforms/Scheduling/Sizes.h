@@ -18,6 +18,11 @@ constexpr int64_t kSmallBlock = 128;
 constexpr int64_t kMediumBlock = 256;
 constexpr int64_t kLargeBlock = 512;
 
+/// What the registers and the shared memory of a grid hold, about, and what it
+/// reads only once from memory with the help of the cache.
+constexpr int64_t kOnChipBytes = int64_t{42} << 20;
+constexpr int64_t kMaxHeldBytes = int64_t{64} << 20;
+
 /// A block merges this many partial results faster than a kernel is launched,
 /// or a grid meets again.
 constexpr int64_t kMaxRemergedEntries = 1024;

@@ -97,3 +97,90 @@ func.func @single_pass(%dy: !x {norm.inplace = 0}, %x: !x, %m: !p,
       : (!x, !x, !p, !p) -> (!x, !p, !p)
   return %d#0, %d#1, %d#2 : !x, !p, !p
 }
+
+// -----
+// Each case of a dynamic group size, at both ends of its range. A slab and a
+// grid hold fewer pixels than they have room for.
+// FOR: N = 0 1 24 25 64 65 200 201
+!x = tensor<?x16xf16>
+!p = tensor<16xf32>
+func.func @cases_by_size(%x: !x {test.data = {shape = array<i64: ${N}, 16>}},
+                         %m: !p {norm.inplace = 3}, %v: !p {test.data = {positive}})
+    -> (!x, !p, !p, !p, !p) {
+  %y:5 = norm.batch_norm %x running(%m, %v) axes = [0] epsilon = 1.0e-5 momentum = 0.1 unbiased
+      {norm.schedule = #norm.cases<limits = [24, 64, 200], schedules = [
+        #norm.slab<lanes = 8, vectors = 2, threads = 2, rows = 4, blocks = 3>,
+        #norm.split<lanes = 8, vectors = 2, threads = 2, rows = 4, parts = 5, columns = true, remerge = true>,
+        #norm.grid<lanes = 8, vectors = 2, threads = 2, rows = 16, parts = 3, kept = 2, stashed = 1, columns = true>,
+        #norm.split<lanes = 8, vectors = 2, threads = 2, rows = 16, parts = 3, columns = true>]>}
+      : (!x, !p, !p) -> (!x, !p, !p, !p, !p)
+  return %y#0, %y#1, %y#2, %y#3, %y#4 : !x, !p, !p, !p, !p
+}
+
+// -----
+// Registers hold a row of a dynamic width, which may be ragged.
+// FOR: WIDTH = 0 1 7 120 121
+!x = tensor<?x?xbf16>
+!p = tensor<?xbf16>
+func.func @cases_by_width(%x: !x {test.data = {shape = array<i64: 5, ${WIDTH}>}},
+                          %g: !p {test.data = {shape = array<i64: ${WIDTH}>}}) -> (!x, tensor<?xf32>) {
+  %y:3 = norm.layer_norm %x scale(%g) axes = [1] epsilon = 1.0e-5
+      {norm.schedule = #norm.cases<limits = [120], schedules = [
+        #norm.row<lanes = 8, vectors = 2, threads = 8, rows = 4>,
+        #norm.stream<lanes = 8, vectors = 1, threads = 32>]>}
+      : (!x, !p) -> (!x, tensor<?xf32>, tensor<?xf32>)
+  return %y#0, %y#2 : !x, tensor<?xf32>
+}
+
+// -----
+// Each case of a dynamic number of groups has totals of its own.
+// FOR: N = 0 1 2 3 5
+!x = tensor<?x83x40xbf16>
+!p = tensor<40xf32>
+!s = tensor<?x4xf32>
+func.func @cases_by_count(%dy: !x {test.data = {shape = array<i64: ${N}, 83, 40>}},
+                          %x: !x {test.data = {shape = array<i64: ${N}, 83, 40>}},
+                          %m: !s {test.data = {shape = array<i64: ${N}, 4>}},
+                          %r: !s {test.data = {shape = array<i64: ${N}, 4>, positive}}, %g: !p)
+    -> (!x, !p, !p) {
+  %d:3 = norm.group_norm_grad %dy, %x mean(%m) rstd(%r) scale(%g) groups = 4 channel_axis = 2
+      {norm.schedule = #norm.cases<limits = [4, 12], schedules = [
+        #norm.slab<lanes = 8, vectors = 4, threads = 5, rows = 7, blocks = 3>,
+        #norm.grid<lanes = 8, vectors = 4, threads = 5, rows = 7, parts = 2, units = 2, kept = 1, columns = true>,
+        #norm.stream<lanes = 8, vectors = 4, threads = 5, rows = 7, columns = true>]>}
+      : (!x, !x, !s, !s, !p) -> (!x, !p, !p)
+  return %d#0, %d#1, %d#2 : !x, !p, !p
+}
+
+// -----
+// Every schedule that carries totals along rows, by segments: those of a part of
+// a warp, of a warp, and of several vectors of each warp.
+// FOR: KIND,MORE = row,blocks=3 stream,blocks=2 split,parts=2 grid,parts=2;units=3;kept=1;stashed=1
+// FOR: PIXELS = 176 384 512
+!x = tensor<2x12x${PIXELS}xf32>
+!p = tensor<12xf32>
+!s = tensor<2x4xf32>
+func.func @segment_totals(%dy: !x, %x: !x, %m: !s, %r: !s {test.data = {positive}}, %g: !p)
+    -> (!x, !p, !p) {
+  %d:3 = norm.group_norm_grad %dy, %x mean(%m) rstd(%r) scale(%g) groups = 4 channel_axis = 1
+      {norm.schedule = #norm.${KIND}<lanes = 4, vectors = 2, threads = 64, ${MORE}>}
+      : (!x, !x, !s, !s, !p) -> (!x, !p, !p)
+  return %d#0, %d#1, %d#2 : !x, !p, !p
+}
+
+// -----
+// Several rows share a warp, and the last block has too few.
+// FOR: N = 3 ?
+!x = tensor<${N}x6x32xf16>
+!p = tensor<6xf16>
+!s = tensor<${N}x3xf32>
+func.func @segments_of_short_rows(%dy: !x {test.data = {shape = array<i64: 3, 6, 32>}},
+                                  %x: !x {test.data = {shape = array<i64: 3, 6, 32>}},
+                                  %m: !s {test.data = {shape = array<i64: 3, 3>}},
+                                  %r: !s {test.data = {shape = array<i64: 3, 3>, positive}}, %g: !p)
+    -> (!x, !p, !p) {
+  %d:3 = norm.group_norm_grad %dy, %x mean(%m) rstd(%r) scale(%g) groups = 3 channel_axis = 1
+      {norm.schedule = #norm.row<lanes = 8, vectors = 1, threads = 8, rows = 4>}
+      : (!x, !x, !s, !s, !p) -> (!x, !p, !p)
+  return %d#0, %d#1, %d#2 : !x, !p, !p
+}

@@ -150,26 +150,6 @@ static LogicalResult emitKernel(KernelTarget &target, const BoundOp &op,
   return launch(block);
 }
 
-/// Runs `emit`, and empties the grids that it launches unless `condition`
-/// holds.
-static LogicalResult launchIf(Host &host, Expr condition,
-                              function_ref<LogicalResult()> emit) {
-  Block::iterator last = std::prev(host.builder.getInsertionPoint());
-  if (failed(emit()))
-    return failure();
-  for (Operation &op :
-       llvm::make_range(std::next(last), host.builder.getInsertionPoint())) {
-    auto call = dyn_cast<gpu::LaunchFuncOp>(op);
-    if (!call)
-      continue;
-    OpBuilder::InsertionGuard guard(host.builder);
-    host.builder.setInsertionPoint(call);
-    call.getGridSizeXMutable().set(
-        zeroUnless(condition, condition.wrap(call.getGridSizeX())));
-  }
-  return success();
-}
-
 FailureOr<SmallVector<Value>>
 norm::emitFusedProduct(KernelTarget &target, GenericOp op,
                        ProductScheduleAttr schedule) {
@@ -198,8 +178,8 @@ norm::emitFusedProduct(KernelTarget &target, GenericOp op,
     return emitKernels(target, bound, schedule.getOtherwise());
   };
   auto emitLarge = [&] { return emitKernel(target, bound, tiling); };
-  if ((!isSmall.isFalse() && failed(launchIf(host, isSmall, emitSmall))) ||
-      (!isLarge.isFalse() && failed(launchIf(host, isLarge, emitLarge))))
+  if ((!isSmall.isFalse() && failed(host.launchIf(isSmall, emitSmall))) ||
+      (!isLarge.isFalse() && failed(host.launchIf(isLarge, emitLarge))))
     return failure();
 
   return bound.getTensors(host);

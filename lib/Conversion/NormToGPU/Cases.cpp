@@ -1,0 +1,55 @@
+//===- Cases.cpp - Emits several schedules for one op ---------------------===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// All the cases write the same buffers. Those that a call does not take have
+// empty grids.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Conversion/NormToGPU/Emitters.h"
+#include "llvm/Support/SaveAndRestore.h"
+
+using namespace mlir;
+using namespace mlir::norm;
+
+LogicalResult norm::emitCases(KernelTarget &target, const BoundOp &op,
+                              CasesScheduleAttr cases) {
+  Host &host = target.host;
+  Product measure = op.structure.getExtent(op.structure.getCaseDims());
+  Expr size = host.evaluate(measure);
+  Attribute last = cases.getSchedules().back();
+  auto emitLast = [&](KernelTarget into) {
+    into.hasNarrowDomain = target.hasNarrowDomain;
+    BoundOp bound(op, op.structure);
+    return emitKernels(into, bound, last);
+  };
+
+  int64_t below = 0;
+  for (auto [limit, schedule] :
+       llvm::zip_first(cases.getLimits(), cases.getSchedules())) {
+    Expr isReached = size > std::exchange(below, limit);
+    llvm::SaveAndRestore restore(host.reservation, {isReached, measure, limit});
+    Structure structure = op.structure.upTo(limit);
+    BoundOp bound(op, structure);
+    KernelTarget own = target;
+    own.hasNarrowDomain = hasNarrowDomain(host, structure);
+    auto emit = [&, schedule = schedule] {
+      // Equal kernels are merged later, so this fallback adds none.
+      auto grid = dyn_cast<GridScheduleAttr>(schedule);
+      return grid && !isa<GridScheduleAttr>(last)
+                 ? emitGrid(own, bound, grid, emitLast)
+                 : emitKernels(own, bound, schedule);
+    };
+    if (failed(host.launchIf(isReached & (size <= limit), emit)))
+      return failure();
+  }
+
+  Expr isReached = size > below;
+  isReached = isReached | eq(size, 0);
+  llvm::SaveAndRestore restore(host.reservation, {isReached, measure, {}});
+  return host.launchIf(isReached, [&] { return emitLast(target); });
+}

@@ -1,0 +1,103 @@
+//===- Cases.cpp - Chooses schedules for a dynamic size -------------------===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// The op gets the schedules that it would have if its dynamic extents
+// multiplied to 1, 2, 4 and so on. A call takes the first that is large enough,
+// so a batch that is a power of two runs much as a static one does.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Transforms/Scheduling/Cases.h"
+#include "NormDialect/Dialect/NormSchedules.h"
+#include "Transforms/ScheduleNames.h"
+#include "Transforms/Scheduling/Heuristics.h"
+#include "Transforms/Scheduling/Sizes.h"
+
+using namespace mlir;
+using namespace mlir::norm;
+
+/// Any schedule takes a smaller input in about the time of a launch.
+static constexpr double kSmallestBytes = 1 << 19;
+/// Smaller groups are rare, and do well enough with the threads of this one.
+static constexpr int64_t kSmallestGroup = 64;
+/// The choice does not change beyond this.
+static constexpr double kLargestBytes = 1 << 29;
+/// Each case adds to the time of compiling.
+static constexpr size_t kMaxCases = 8;
+
+static bool holdsGroups(Attribute schedule) {
+  return isa<RowScheduleAttr, SlabScheduleAttr, SweepScheduleAttr>(schedule);
+}
+
+/// Returns the case whose sizes the next one can take over with the least loss.
+static size_t findLeastUseful(int64_t smallest, ArrayRef<int64_t> limits,
+                              ArrayRef<Attribute> schedules) {
+  auto getLoss = [&](size_t index) {
+    double below = index == 0 ? smallest / 2.0 : limits[index - 1];
+    double above =
+        index + 1 < limits.size() ? limits[index + 1] : 4.0 * limits.back();
+    // Threads that hold too small a group idle, while a loop only ends sooner.
+    double range = above / below;
+    return holdsGroups(schedules[index + 1]) ? range * range : range;
+  };
+  auto indices = llvm::to_vector(llvm::seq(limits.size()));
+  return *llvm::min_element(indices, [&](size_t lhs, size_t rhs) {
+    return getLoss(lhs) < getLoss(rhs);
+  });
+}
+
+Attribute norm::chooseForAllSizes(const Structure &structure, const Chip &chip,
+                                  StringRef name) {
+  if (!structure.statistics.empty() && llvm::is_contained(kScheduleNames, name))
+    if (Attribute named = chooseSchedule(structure, chip, name))
+      return named;
+
+  Dims dims = structure.getCaseDims();
+  Product measure = structure.getExtent(dims);
+  bool isBySize = dims == structure.getRowAxes().row;
+  // Ranks wait for each other, and for the network, whatever the schedule.
+  if (measure.isStatic() || structure.statistics.empty() ||
+      GenericOp(structure.op).getAllReduce())
+    return chooseSchedule(structure, chip, Estimate(structure));
+
+  SmallVector<int64_t> limits;
+  SmallVector<Attribute> schedules;
+  auto add = [&](Attribute schedule) {
+    if (!schedules.empty() && schedules.back() == schedule)
+      limits.pop_back();
+    else
+      schedules.push_back(schedule);
+  };
+  int64_t multiple = 1;
+  for (; Estimate(structure, multiple).getInputBytes() < kLargestBytes;
+       multiple *= 2) {
+    Estimate estimate(structure, multiple);
+    if (isBySize && (estimate.getInputBytes() < kSmallestBytes ||
+                     estimate(dims) < kSmallestGroup))
+      continue;
+    Attribute schedule =
+        chooseSchedule(structure.upTo(estimate(dims)), chip, estimate);
+    // One that loops does well on twice the size too.
+    bool isOnChip = isa<GridScheduleAttr>(schedule) &&
+                    estimate.getInputBytes() <= kMaxHeldBytes;
+    if (!holdsGroups(schedule) && !isOnChip)
+      multiple *= 2;
+    add(schedule);
+    limits.push_back(Estimate(structure, multiple)(dims));
+  }
+  add(chooseSchedule(structure, chip, Estimate(structure, multiple)));
+  if (limits.empty())
+    return schedules.front();
+
+  int64_t smallest = limits.front();
+  while (schedules.size() > kMaxCases) {
+    size_t index = findLeastUseful(smallest, limits, schedules);
+    limits.erase(limits.begin() + index);
+    schedules.erase(schedules.begin() + index);
+  }
+  return CasesScheduleAttr::get(structure.op->getContext(), limits, schedules);
+}

@@ -1,0 +1,84 @@
+// RUN: norm-opt %s --split-input-file --verify-diagnostics --norm-fuse \
+// RUN:   --norm-select-schedule=chip=sm_90a | FileCheck %s
+
+// One sample has too few groups to fill the GPU, and many have plenty. Limits
+// count groups here.
+// CHECK-LABEL: @dynamic_batch
+// CHECK: #norm.cases<limits = [64, {{.*}}], schedules = [#norm.split<
+// CHECK-SAME: #norm.grid<
+// CHECK-SAME: #norm.stream<{{[^>]*}}>]>
+!x = tensor<?x4096x640xbf16>
+func.func @dynamic_batch(%x: !x) -> !x {
+  %y:3 = norm.group_norm %x groups = 32 channel_axis = 2 epsilon = 1.0e-5
+      : (!x) -> (!x, tensor<?x32xf32>, tensor<?x32xf32>)
+  return %y#0 : !x
+}
+
+// -----
+
+// Registers hold a group of a dynamic size up to a limit, and a split takes any.
+// CHECK-LABEL: @dynamic_group
+// CHECK: #norm.cases<limits = [{{.*}}], schedules = [#norm.slab<
+// CHECK-SAME: #norm.grid<
+// CHECK-SAME: #norm.split<{{[^>]*}}>]>
+!x = tensor<?x196x1024xf16>
+func.func @dynamic_group(%x: !x) -> !x {
+  %y:3 = norm.batch_norm %x axes = [0, 1] epsilon = 1.0e-5
+      : (!x) -> (!x, tensor<1024xf32>, tensor<1024xf32>)
+  return %y#0 : !x
+}
+
+// -----
+
+// A narrow row gets a narrow team.
+// CHECK-LABEL: @dynamic_width
+// CHECK: #norm.cases<limits = [128, {{.*}}], schedules = [#norm.stream<lanes = 8, vectors = 2, threads = 4,
+!x = tensor<?x?xf16>
+func.func @dynamic_width(%x: !x) -> !x {
+  %y:2 = norm.rms_norm %x axes = [1] epsilon = 1.0e-5 : (!x) -> (!x, tensor<?xf32>)
+  return %y#0 : !x
+}
+
+// -----
+
+!x = tensor<4x?xf32>
+func.func @limit_too_large(%x: !x) -> !x {
+  // expected-error @below {{up to 256, it holds 128 elements, but a row needs 259}}
+  %y:2 = norm.rms_norm %x axes = [1] epsilon = 1.0e-5
+      {norm.schedule = #norm.cases<limits = [256], schedules = [
+        #norm.row<lanes = 4, vectors = 1, threads = 32>,
+        #norm.stream<lanes = 4, vectors = 1, threads = 32>]>}
+      : (!x) -> (!x, tensor<4xf32>)
+  return %y#0 : !x
+}
+
+// -----
+
+!x = tensor<4x?xf32>
+func.func @last_has_no_limit(%x: !x) -> !x {
+  // expected-error @below {{registers can only hold a row of a static, positive width}}
+  %y:2 = norm.rms_norm %x axes = [1] epsilon = 1.0e-5
+      {norm.schedule = #norm.cases<limits = [64], schedules = [
+        #norm.row<lanes = 4, vectors = 1, threads = 32>,
+        #norm.row<lanes = 4, vectors = 8, threads = 32>]>}
+      : (!x) -> (!x, tensor<4xf32>)
+  return %y#0 : !x
+}
+
+// -----
+
+#one = #norm.stream<lanes = 4, vectors = 1, threads = 32>
+// expected-error @below {{one more schedule than limits, but there are 1 and 1}}
+#cases = #norm.cases<limits = [8], schedules = [#one]>
+
+// -----
+
+#one = #norm.stream<lanes = 4, vectors = 1, threads = 32>
+// expected-error @below {{'limits' must be from 9 to}}
+#cases = #norm.cases<limits = [8, 8], schedules = [#one, #one, #one]>
+
+// -----
+
+#one = #norm.stream<lanes = 4, vectors = 1, threads = 32>
+// expected-error @below {{a case must be a plain schedule, but is 3 : i64}}
+#cases = #norm.cases<limits = [8], schedules = [#one, 3]>
