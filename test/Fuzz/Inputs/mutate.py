@@ -107,8 +107,7 @@ def find_problem(command, text):
     broken = re.search(
         r"error: ('\S+' op|operand #).*|.*FAILED.*", done.stderr + done.stdout
     )
-    # Upstream verifies this on buffers, but lets it pass on tensors.
-    return broken and "invalid output shape" not in broken[0] and broken[0]
+    return broken and broken[0]
 
 
 def opt(*pipeline):

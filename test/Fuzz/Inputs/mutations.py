@@ -92,6 +92,8 @@ def make_unreachable(rng, text):
 def swap_integer(rng, text):
     """Changes an axis, a window, a count of groups or a schedule's parameter."""
     pattern = r"(?:(?<=[a-z] = )|(?<== \[)|(?<=\d, ))\d+\b(?!\.)"
+    # Upstream's verifier does not compare an `output_shape` with its type.
+    pattern += r"(?!.* into )"
     numbers = [0, 1, 1, 2, 2, 3, 4, 8, 64, 2**31, 2**63 - 1]
     return replace_one(rng, text, pattern, list(map(str, numbers)))
 
