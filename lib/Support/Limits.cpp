@@ -166,10 +166,21 @@ static LogicalResult checkBytes(Location loc, RankedTensorType type) {
          << type << " is too large; a tensor must have fewer than 2^61 bytes";
 }
 
-static int64_t countNestedOps(Operation *op) {
-  int64_t count = -1;
-  op->walk([&](Operation *) { ++count; });
-  return count;
+static LogicalResult checkBody(Operation *op) {
+  int64_t ops = -1, windows = 0;
+  op->walk([&](Operation *nested) {
+    ++ops;
+    windows += nested->getName().getStringRef() == "norm.window_sum";
+  });
+  auto has = [&](int64_t count, StringRef what, int64_t limit) {
+    return succeeded(require(op->getLoc(),
+                             op->getName().getStringRef() + " has", count, what,
+                             limit));
+  };
+  return success(has(op->getNumOperands() + op->getNumResults(),
+                     "operands and results", kOpValues) &&
+                 has(ops, "ops in its body", kBodyOps) &&
+                 has(windows, "window sums", kBodyWindows));
 }
 
 static bool hasScalarBody(Operation *op) {
@@ -181,19 +192,11 @@ static bool hasScalarBody(Operation *op) {
 static LogicalResult checkOp(Operation *op) {
   if (failed(checkTensors(op, checkRank)))
     return failure();
-  Location loc = op->getLoc();
   if (auto function = dyn_cast<FunctionOpInterface>(op))
-    return require(loc, "'" + function.getName() + "' has",
+    return require(op->getLoc(), "'" + function.getName() + "' has",
                    function.getNumArguments() + function.getNumResults(),
                    "arguments and results", kFunctionValues);
-  if (!hasScalarBody(op))
-    return success();
-  StringRef name = op->getName().getStringRef();
-  return success(succeeded(require(loc, name + " has",
-                                   op->getNumOperands() + op->getNumResults(),
-                                   "operands and results", kOpValues)) &&
-                 succeeded(require(loc, name + " has", countNestedOps(op),
-                                   "ops in its body", kBodyOps)));
+  return hasScalarBody(op) ? checkBody(op) : success();
 }
 
 LogicalResult limits::checkLayouts(Operation *root) {

@@ -33,6 +33,8 @@ constexpr int64_t kConstantBytes = int64_t{2000} << 20;
 /// Of a norm.generic or a linalg op. A kernel unrolls its body many times.
 constexpr int64_t kBodyOps = 1024;
 constexpr int64_t kOpValues = 128;
+/// A window of windows is evaluated again for each of its positions.
+constexpr int64_t kBodyWindows = 16;
 /// Each result is compared with every other buffer.
 constexpr int64_t kFunctionValues = 4096;
 constexpr int64_t kInlinedOps = int64_t{1} << 20;

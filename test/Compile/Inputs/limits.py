@@ -4,6 +4,7 @@ A program at a limit must compile. Where that would take long it has another
 fault, which is then found in place of the limit.
 """
 
+import re
 import resource
 import subprocess
 import sys
@@ -49,6 +50,15 @@ def generic(inputs, ops):
         f"norm.yield %v{ops - 1} : f32 }} : ({repeat(T)}) -> {T}",
     ]
     return function(f"%x: {T}", body, "%y")
+
+
+def windows(count):
+    pattern = r"arith.addf %\w+, %a0"
+    return re.sub(
+        pattern,
+        r"norm.window_sum %a0 along [1] before 1 after 0",
+        generic(1, count + 2),
+    )
 
 
 def signature(values):
@@ -148,6 +158,7 @@ def check_programs():
         lambda n: generic(1, n), 1024, "has 1025 ops in its body, but the limit is 1024"
     )
     check(lambda n: generic(n - 1, 130), 128, "has 129 operands and results")
+    check(windows, 16, "has 17 window sums", is_slow=True)
     check(signature, 4096, "'f' has 4097 arguments and results", is_slow=True)
     check(constant, 2000 << 20, "have 2097152001 bytes, but the limit", is_slow=True)
     check(brackets, 256, "line 1 of " + f"{source} nests brackets deeper")
