@@ -253,6 +253,11 @@ SmallVector<Run> Access::getRuns(ArrayRef<int64_t> dims) const {
       dims, [&](int64_t dim) { return Run{extents[dim], strides[dim]}; }));
 }
 
+SmallVector<Run> Access::getRuns() const {
+  return getRuns(llvm::filter_to_vector(
+      indexing, [](int64_t dim) { return dim != kUnitAxis; }));
+}
+
 std::optional<Product> Access::getStride(ArrayRef<int64_t> dims) const {
   SmallVector<Run> runs = getRuns(dims);
   if (runs.size() > 1)

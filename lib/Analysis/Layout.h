@@ -65,6 +65,9 @@ struct Access {
   /// walked as one axis, in row-major order.
   SmallVector<Run> getRuns(ArrayRef<int64_t> dims) const;
 
+  /// Likewise, for all its axes.
+  SmallVector<Run> getRuns() const;
+
   /// Returns the stride along `dims`, if they make a single run.
   std::optional<Product> getStride(ArrayRef<int64_t> dims) const;
 

@@ -56,6 +56,37 @@ int64_t norm::getMaxRowShift(const Structure &structure, int64_t lanes) {
   return lanes - lead.getAlignmentAcross(row, lanes);
 }
 
+std::optional<Stretches> Stretches::of(const Structure &structure,
+                                       int64_t lanes) {
+  const Access &lead = structure.getLead();
+  Stretches stretches;
+  stretches.outer = structure.getRowAxes().row;
+  while (!stretches.outer.empty()) {
+    stretches.inner.insert(stretches.inner.begin(), stretches.outer.back());
+    if (lead.getStride(stretches.inner) != Product(1)) {
+      stretches.inner.erase(stretches.inner.begin());
+      break;
+    }
+    stretches.outer.pop_back();
+  }
+  stretches.length =
+      structure.getExtent(stretches.inner).getStatic().value_or(0);
+  if (stretches.outer.empty() || stretches.length % lanes == 0 ||
+      stretches.length < kMinRaggedVectors * lanes)
+    return std::nullopt;
+  stretches.maxShift = lanes - lead.getAlignmentAcross(stretches.inner, lanes);
+  stretches.vectors =
+      llvm::divideCeil(stretches.length + stretches.maxShift, lanes);
+  return stretches;
+}
+
+int64_t norm::getPaddedWidth(const Structure &structure, int64_t lanes,
+                             int64_t width) {
+  if (std::optional<Stretches> stretches = Stretches::of(structure, lanes))
+    return width / stretches->length * stretches->vectors * lanes;
+  return width + getMaxRowShift(structure, lanes);
+}
+
 int64_t Tiling::getElements() const { return lanes * vectors * threads * rows; }
 
 int64_t norm::getTotalsLanePitch(const Tiling &tiling) {
@@ -113,7 +144,7 @@ int64_t norm::getTilesPerUnit(const Structure &structure,
   int64_t extent = structure.getMaxExtent(stepped);
   if (tiling.columns || extent == 0)
     return llvm::divideCeil(extent, tiling.rows * tiling.vectors);
-  return llvm::divideCeil(extent + getMaxRowShift(structure, tiling.lanes),
+  return llvm::divideCeil(getPaddedWidth(structure, tiling.lanes, extent),
                           tiling.getElements() / tiling.rows);
 }
 
@@ -194,7 +225,7 @@ static std::string findRowMisfit(const Structure &structure,
   int64_t width = structure.getMaxExtent(structure.getRowAxes().row);
   if (width == 0)
     return "registers can only hold a row of a static, positive width";
-  int64_t needed = width + getMaxRowShift(structure, tiling.lanes);
+  int64_t needed = getPaddedWidth(structure, tiling.lanes, width);
   int64_t capacity =
       tiling.lanes * tiling.vectors * tiling.threads * tiling.blocks;
   if (needed > capacity)
@@ -290,6 +321,8 @@ bool norm::canCarry(const Structure &structure, Attribute schedule,
 
   // A thread keeps to its columns from one step to the next, or takes segments.
   Tiling tiling = Tiling::of(schedule);
+  if (!tiling.columns && Stretches::of(structure, tiling.lanes))
+    return false;
   if (isa<SweepScheduleAttr>(schedule)) {
     RowAxes axes = structure.getRowAxes();
     return reduces(axes.groups) && structure.getExtent(axes.row).getAlignment(

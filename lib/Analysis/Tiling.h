@@ -45,6 +45,28 @@ bool hasWideWindow(const Structure &structure);
 /// of a row whose width is not a multiple of `lanes`.
 int64_t getMaxRowShift(const Structure &structure, int64_t lanes);
 
+/// Below this many vectors, masking the ends of a stretch of memory costs more
+/// than wide accesses gain.
+constexpr int64_t kMinRaggedVectors = 8;
+
+/// A row that lies in several stretches of memory, none of them a whole number
+/// of vectors, as BatchNorm's planes may with the channels first. Each stretch
+/// is covered by the aligned vectors around it.
+struct Stretches {
+  /// Returns nothing for any other row, or if the stretches are short.
+  static std::optional<Stretches> of(const Structure &structure, int64_t lanes);
+
+  /// The dimensions of the row that number the stretches, and those of each.
+  Dims outer, inner;
+  /// The elements of a stretch, how far before the first its vectors may start,
+  /// and how many of those there are.
+  int64_t length, maxShift, vectors;
+};
+
+/// Returns how many lanes cover any row of `width` elements.
+int64_t getPaddedWidth(const Structure &structure, int64_t lanes,
+                       int64_t width);
+
 /// Returns the distance between two lanes' totals in shared memory, where the
 /// rows of a block add them up.
 int64_t getTotalsLanePitch(const Tiling &tiling);

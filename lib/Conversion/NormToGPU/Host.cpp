@@ -14,11 +14,6 @@
 using namespace mlir;
 using namespace mlir::norm;
 
-static SmallVector<Run> getRuns(const Access &access) {
-  return access.getRuns(llvm::filter_to_vector(
-      access.indexing, [](int64_t dim) { return dim != kUnitAxis; }));
-}
-
 Expr Host::evaluate(const Product::Symbol &symbol) {
   auto [value, axis] = symbol;
   return {builder,
@@ -52,7 +47,7 @@ double Host::getMaxSpan(const Access &access) const {
   double span = 1;
   for (const Product &term : access.offset)
     span += getBound(term);
-  for (const Run &run : getRuns(access))
+  for (const Run &run : access.getRuns())
     span += getBound(run.extent * run.stride) -
             (run.stride.isStatic() ? getBound(run.stride) : 0);
   return span;
@@ -76,7 +71,7 @@ Expr Host::getSpan(const Access &access) {
   Expr span = constant(1);
   for (const Product &term : access.offset)
     span = span + evaluate(term);
-  for (const Run &run : getRuns(access)) {
+  for (const Run &run : access.getRuns()) {
     Expr last = evaluate(run.extent) - 1;
     span = span + last * evaluate(run.stride);
   }

@@ -33,11 +33,13 @@ public:
 private:
   Site getRaggedSite(Expr position, bool mayStartOutside,
                      std::optional<int64_t> bound);
+  Site getSiteInStretch(Expr vector);
   Partial mergeWarps(const Partial &warp);
 
   RowAxes axes;
   Product width;
   int64_t maxShift;
+  std::optional<Stretches> stretches;
   Coordinate group;
   Expr firstGroup, rank;
   /// How far before the row's first element its first vector starts.
@@ -49,7 +51,8 @@ RowMapping::RowMapping(Kernel &kernel, const Structure &structure,
                        const Tiling &tiling)
     : Mapping(kernel, structure, tiling), axes(structure.getRowAxes()),
       width(structure.getExtent(axes.row)),
-      maxShift(getMaxRowShift(structure, tiling.lanes)) {
+      maxShift(getMaxRowShift(structure, tiling.lanes)),
+      stretches(Stretches::of(structure, tiling.lanes)) {
   steppedDims = axes.row;
   fold = tiling.lanes;
   groupsPerUnit = tiling.rows;
@@ -58,8 +61,11 @@ RowMapping::RowMapping(Kernel &kernel, const Structure &structure,
   units = ceilDiv(host.evaluate(structure.getExtent(axes.groups)), tiling.rows);
   unitsAbreast = host.constant(1);
   Expr elements = host.evaluate(width);
-  Expr tiles = ceilDiv(elements + maxShift,
-                       tiling.lanes * tiling.vectors * tiling.threads);
+  Expr padded = stretches
+                    ? host.evaluate(structure.getExtent(stretches->outer) *
+                                    (stretches->vectors * tiling.lanes))
+                    : elements + maxShift;
+  Expr tiles = ceilDiv(padded, tiling.lanes * tiling.vectors * tiling.threads);
   tilesPerUnit = zeroUnless(elements > 0, tiles);
 }
 
@@ -90,8 +96,11 @@ Site RowMapping::getGroupSite(Expr index) {
 }
 
 Site RowMapping::getSite(Expr tile, int64_t slot) {
-  Expr position =
-      ((tile * tiling.vectors + slot) * tiling.threads + column) * tiling.lanes;
+  Expr vector = (tile * tiling.vectors + slot) * tiling.threads + column;
+  if (stretches)
+    return getSiteInStretch(vector);
+
+  Expr position = vector * tiling.lanes;
   std::optional<int64_t> bound = getLastTile();
   if (bound)
     bound =
@@ -125,6 +134,29 @@ Site RowMapping::getRaggedSite(Expr position, bool mayStartOutside,
           inside,
           group.isInside() & inside,
           overhang};
+}
+
+Site RowMapping::getSiteInStretch(Expr vector) {
+  const Access &lead = structure.getLead();
+  Coordinate stretch =
+      locate(stretches->outer, vector / stretches->vectors, {});
+  Site start = {{group, stretch}, /*lanes=*/1, kernel.truth(), kernel.truth()};
+  Expr before = getOffsets(kernel, lead, start) & (tiling.lanes - 1);
+  Expr position = vector % stretches->vectors * tiling.lanes - before;
+  Expr lastVector =
+      ((before + (stretches->length - 1)) & -tiling.lanes) - before;
+
+  Type i32 = kernel.builder.getI32Type();
+  Expr first = max(0 - position, 0).to(i32);
+  Expr end = max(min(stretches->length - position, tiling.lanes), 0).to(i32);
+  end = zeroUnless(stretch.isInside(), end);
+  Expr inside = end > 0;
+  return {
+      {group, stretch, {stretches->inner, position, min(position, lastVector)}},
+      tiling.lanes,
+      inside,
+      group.isInside() & inside,
+      Overhang{first, end, tiling.lanes - stretches->maxShift, &lead}};
 }
 
 /// Every warp publishes its result to the block, or to each block of the

@@ -183,6 +183,15 @@ static Expr loadLastChunk(Kernel &kernel, const Operand &operand, Expr offset,
   return concat(lanes);
 }
 
+/// Returns true if `access` is a dense buffer, and a whole number of chunks
+/// whatever its dynamic extents are.
+static bool endsWithWholeChunk(const Access &access, int64_t chunk) {
+  SmallVector<Run> runs = access.getRuns();
+  return access.offset.empty() && runs.size() == 1 &&
+         runs.front().stride == 1 &&
+         runs.front().extent.getAlignment(chunk) == chunk;
+}
+
 /// Loads an aligned chunk that may lie outside the buffer, in whole or in part.
 static Expr loadChunkNearEnds(Kernel &kernel, const Operand &operand,
                               Expr offset, int64_t chunk) {
@@ -197,9 +206,9 @@ static Expr loadChunkNearEnds(Kernel &kernel, const Operand &operand,
     return loadLastChunk(kernel, operand, wholeEnd, last, chunk);
   };
 
+  if (eq(wholeEnd, span).isTrue() || endsWithWholeChunk(operand.access, chunk))
+    return loadWhole();
   if (span.isConstant()) {
-    if (eq(wholeEnd, span).isTrue())
-      return loadWhole();
     // All of a thread's vectors share these few loads, and need no branch.
     Expr rest = loadRest();
     if (eq(wholeEnd, 0).isTrue())

@@ -41,9 +41,6 @@ static constexpr int64_t kMinStretchBytes = 64;
 static constexpr int64_t kGoodStretchBytes = 128;
 /// A slab must hold whole groups; past this many threads, rows are better.
 static constexpr int64_t kMaxThreadsPerGroupRun = 64;
-/// Below this many vectors, masking the ends of a row costs more than wide
-/// accesses gain.
-static constexpr int64_t kMinRaggedVectors = 8;
 
 /// Medium blocks per multiprocessor that saturate the memory in a loop.
 static constexpr int64_t kBlocksPerMultiprocessor = 4;
@@ -202,8 +199,11 @@ int64_t Chooser::getRowLanes() const {
     return 1;
   bool mayBeRagged =
       runs.size() == 1 && estimate(rows.row) >= kMinRaggedVectors * widestLanes;
-  return mayBeRagged ? widestLanes
-                     : runs.back().extent.getAlignment(widestLanes);
+  int64_t aligned = runs.back().extent.getAlignment(widestLanes);
+  // Half a vector does as well as a whole one with masks.
+  bool hasStretches =
+      2 * aligned < widestLanes && Stretches::of(structure, widestLanes);
+  return mayBeRagged || hasStretches ? widestLanes : aligned;
 }
 
 /// Such a row takes so much code for each vector that no registers are left to
@@ -215,9 +215,9 @@ bool Chooser::mayTurnOutRagged() const {
 
 int64_t Chooser::getRowVectors() const {
   int64_t lanes = getRowLanes();
-  bool isExact = structure.getExtent(rows.row).isStatic();
-  return divideUp(estimate(rows.row) +
-                      (isExact ? getMaxRowShift(structure, lanes) : 0),
+  int64_t width = estimate(rows.row);
+  return divideUp(mayTurnOutRagged() ? width
+                                     : getPaddedWidth(structure, lanes, width),
                   lanes);
 }
 
@@ -307,6 +307,7 @@ Attribute Chooser::holdRows(int64_t threads, int64_t blocks) const {
       vectors > getMaxVectorsInBlock(tiling.lanes, threads))
     return {};
   bool preload = getMaxRowShift(structure, tiling.lanes) == 0 &&
+                 !Stretches::of(structure, tiling.lanes) &&
                  shouldPreload(threads, vectors);
   return ifFits(RowScheduleAttr::get(context, tiling.lanes, vectors, threads,
                                      blocks > 1 ? 1 : tiling.rows, blocks,
@@ -614,11 +615,13 @@ Attribute Chooser::choose() const {
   Attribute resident =
       loop.columns ? chooseSlab() : holdRows(getRowThreads(blocks), blocks);
   // Narrow accesses need more loads in flight than a grid's few blocks have.
-  Attribute grid = loop.lanes * 2 < widestLanes || inputBytes < kMinGridBytes ||
-                           structure.isSinglePass() ||
-                           (!loop.columns && mayTurnOutRagged())
-                       ? Attribute()
-                       : chooseGrid(structure, chip, estimate, loop);
+  Attribute grid =
+      loop.lanes * 2 < widestLanes || inputBytes < kMinGridBytes ||
+              structure.isSinglePass() ||
+              (!loop.columns &&
+               (mayTurnOutRagged() || Stretches::of(structure, loop.lanes)))
+          ? Attribute()
+          : chooseGrid(structure, chip, estimate, loop);
   if (resident && !isOutdone(Tiling::of(resident), grid, isWorthSplitting))
     return resident;
   if (!resident && !isWorthSplitting)

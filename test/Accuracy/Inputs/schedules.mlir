@@ -184,3 +184,35 @@ func.func @segments_of_short_rows(%dy: !x {test.data = {shape = array<i64: 3, 6,
       : (!x, !x, !s, !s, !p) -> (!x, !p, !p)
   return %d#0, %d#1, %d#2 : !x, !p, !p
 }
+
+// -----
+// Each plane is ragged on its own. A neighbour is aligned otherwise, and the
+// buffer ends within a vector or with one.
+// FOR: KIND,MORE = row,blocks=2 stream,evict=true split,parts=3 grid,parts=1;kept=1;stashed=1
+// FOR: C,PIXELS = 3,67 4,70
+!x = tensor<5x${C}x${PIXELS}xf16>
+!plane = tensor<${PIXELS}xf16>
+!p = tensor<${C}xf32>
+func.func @ragged_planes(%x: !x {test.data = {mean = 10.0}}, %plane: !plane) -> (!x, !p, !p) {
+  %empty = tensor.empty() : !x
+  %addend = linalg.broadcast ins(%plane : !plane) outs(%empty : !x) dimensions = [0, 1]
+  %sum = arith.addf %x, %addend : !x
+  %y:3 = norm.batch_norm %sum axes = [0, 2] epsilon = 1.0e-5
+      {norm.schedule = #norm.${KIND}<lanes = 8, vectors = 1, threads = 32, ${MORE}>}
+      : (!x) -> (!x, !p, !p)
+  return %y#0, %y#1, %y#2 : !x, !p, !p
+}
+
+// -----
+// FOR: N = 0 1 9
+// FOR: C = 3 8
+!x = tensor<?x${C}x9x11xbf16>
+!p = tensor<${C}xf32>
+func.func @ragged_planes_of_any_batch(%dy: !x {test.data = {shape = array<i64: ${N}, ${C}, 9, 11>}},
+                                      %x: !x {test.data = {shape = array<i64: ${N}, ${C}, 9, 11>}},
+                                      %g: !p) -> (!x, !p, !p) {
+  %d:3 = norm.batch_norm_grad %dy, %x scale(%g) axes = [0, 2, 3] epsilon = 1.0e-5
+      {norm.schedule = #norm.stream<lanes = 8, vectors = 2, threads = 16, rows = 2>}
+      : (!x, !x, !p) -> (!x, !p, !p)
+  return %d#0, %d#1, %d#2 : !x, !p, !p
+}
