@@ -31,6 +31,8 @@ norm_add_library(NormTransforms
   Reshapes.cpp
   Scheduling/Candidates.cpp
   Scheduling/Cases.cpp
+  Scheduling/ChooseColumns.cpp
+  Scheduling/ChooseRows.cpp
   Scheduling/Estimate.cpp
   Scheduling/Heuristics.cpp
   Scheduling/Persistent.cpp

@@ -1,0 +1,133 @@
+//===- ChooseColumns.cpp - Lays threads across slabs ----------------------===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "NormDialect/Dialect/NormSchedules.h"
+#include "Transforms/Scheduling/Chooser.h"
+#include "Transforms/Scheduling/Sizes.h"
+
+#include <numeric>
+
+using namespace mlir;
+using namespace mlir::norm;
+
+/// A slab must hold whole groups; past this many threads, rows are better.
+static constexpr int64_t kMaxThreadsPerGroupRun = 64;
+
+int64_t Chooser::getColumnLanes() const {
+  if (hasWideWindow(structure) && columns->channels == structure.windowDims)
+    return 1;
+  // A thread holds a run of each window's terms for all its lanes.
+  bool isCrowded =
+      structure.windows.size() > 1 && columns->pixels == structure.windowDims;
+  return structure.getExtent(columns->channels)
+      .getAlignment(isCrowded ? std::min(widestLanes, kVectorBytes / 4)
+                              : widestLanes);
+}
+
+/// Returns the fewest threads that cover whole groups.
+int64_t Chooser::getThreadsPerGroupRun() const {
+  return columns->groupWidth / std::gcd(columns->groupWidth, getColumnLanes());
+}
+
+bool Chooser::prefersColumns() const {
+  return columns && !columns->pixels.empty() &&
+         getThreadsPerGroupRun() <= kMaxThreadsPerGroupRun &&
+         getColumnLanes() >= getRowLanes();
+}
+
+/// Returns a block whose slab is at least `stretchBytes` wide, and wider if the
+/// pixels are too few to fill the block.
+Tiling Chooser::getColumnTiling(int64_t stretchBytes,
+                                int64_t blockThreads) const {
+  Tiling tiling;
+  tiling.columns = true;
+  tiling.lanes = getColumnLanes();
+  int64_t pixels = estimate(columns->pixels);
+  int64_t all = divideUp(estimate(columns->channels), tiling.lanes);
+  int64_t run = getThreadsPerGroupRun();
+  int64_t wanted =
+      std::max(stretchBytes / kVectorBytes * widestLanes / tiling.lanes,
+               kSmallBlock / divideUp(pixels, kVectors));
+  // Prefer a width that leaves no ragged slab at the end.
+  int64_t threads = llvm::alignTo(std::min({wanted, all, blockThreads}), run);
+  for (int64_t even = threads; even <= std::min(2 * threads - 1, blockThreads);
+       even += run) {
+    if (all % even == 0) {
+      threads = even;
+      break;
+    }
+  }
+  tiling.threads = threads;
+  tiling.vectors = std::min(pixels, getMaxVectors(tiling.lanes, kVectors));
+  tiling.vectors = std::max(tiling.vectors, std::min(pixels, kVectors));
+  tiling.rows = std::clamp<int64_t>(blockThreads / threads, 1,
+                                    divideUp(pixels, tiling.vectors));
+  return tiling;
+}
+
+int64_t Chooser::getUnits(const Tiling &tiling) const {
+  if (!tiling.columns)
+    return divideUp(estimate(rows.groups), tiling.rows);
+  return llvm::SaturatingMultiply<uint32_t>(
+      std::min<int64_t>(estimate(columns->batch), INT32_MAX),
+      std::min<int64_t>(
+          divideUp(estimate(columns->channels), tiling.threads * tiling.lanes),
+          INT32_MAX));
+}
+
+int64_t Chooser::getTiles(const Tiling &tiling) const {
+  return tiling.columns
+             ? divideUp(estimate(columns->pixels), tiling.vectors * tiling.rows)
+             : divideUp(getRowVectors(), tiling.vectors * tiling.threads);
+}
+
+Attribute Chooser::holdSlab(int64_t stretchBytes, int64_t blockThreads,
+                            int64_t blocks, int64_t maxLoads) const {
+  Tiling tiling = getColumnTiling(stretchBytes, blockThreads);
+  int64_t pixels = divideUp(estimate(columns->pixels), blocks);
+  int64_t vectors = std::max(
+      divideUp(pixels, std::max<int64_t>(blockThreads / tiling.threads, 1)),
+      std::min(pixels, kLatencyVectors));
+  // A large block has no registers left for totals.
+  if (blockThreads > kMediumBlock && !structure.totals.empty())
+    return {};
+  if (vectors > std::min(getMaxVectors(tiling.lanes, maxLoads),
+                         getMaxVectorsInBlock(tiling.lanes, blockThreads)))
+    return {};
+  return ifFits(SlabScheduleAttr::get(context, tiling.lanes, vectors,
+                                      tiling.threads, divideUp(pixels, vectors),
+                                      blocks, /*preload=*/vectors <= kVectors));
+}
+
+Attribute Chooser::chooseSlab() const {
+  if (!columns || getThreadsPerGroupRun() > kMediumBlock)
+    return {};
+
+  // If one block per multiprocessor holds everything, all loads go out at once.
+  int64_t slabs = getUnits(getColumnTiling(kMinStretchBytes, kMediumBlock));
+  if (slabs <= chip.getMultiprocessors()) {
+    int64_t blocks = std::min<int64_t>(
+        {static_cast<int64_t>(
+             llvm::bit_floor<uint64_t>(chip.getMultiprocessors() / slabs)),
+         roundUpToPowerOf2(
+             getTiles(getColumnTiling(kMinStretchBytes, kSmallBlock))),
+         getMaxClusterBlocks()});
+    for (int64_t threads : {kMediumBlock, kLargeBlock})
+      if (Attribute slab =
+              holdSlab(kMinStretchBytes, threads, blocks, kMaxLoads))
+        return slab;
+  }
+
+  // Otherwise blocks take turns, and the lighter they are, the more overlap.
+  for (auto [stretch, loads] : {std::pair(kGoodStretchBytes, kComfortableLoads),
+                                {kGoodStretchBytes, kMaxLoads},
+                                {kMinStretchBytes, kComfortableLoads}})
+    for (int64_t blocks = 1; blocks <= getMaxClusterBlocks(); blocks *= 2)
+      if (Attribute slab = holdSlab(stretch, kMediumBlock, blocks, loads))
+        return slab;
+  return {};
+}

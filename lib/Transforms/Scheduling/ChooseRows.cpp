@@ -1,0 +1,131 @@
+//===- ChooseRows.cpp - Lays threads along rows ---------------------------===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "NormDialect/Dialect/NormSchedules.h"
+#include "Transforms/Scheduling/Chooser.h"
+#include "Transforms/Scheduling/Sizes.h"
+
+using namespace mlir;
+using namespace mlir::norm;
+
+int64_t Chooser::getRowLanes() const {
+  SmallVector<Run> runs = structure.getLead().getRuns(rows.row);
+  if (runs.empty() || runs.back().stride != 1)
+    return 1;
+  bool mayBeRagged =
+      runs.size() == 1 && estimate(rows.row) >= kMinRaggedVectors * widestLanes;
+  int64_t aligned = runs.back().extent.getAlignment(widestLanes);
+  // Half a vector does as well as a whole one with masks.
+  bool hasStretches =
+      2 * aligned < widestLanes && Stretches::of(structure, widestLanes);
+  return mayBeRagged || hasStretches ? widestLanes : aligned;
+}
+
+/// Such a row takes so much code for each vector that no registers are left to
+/// hold it.
+bool Chooser::mayTurnOutRagged() const {
+  return !structure.getExtent(rows.row).isStatic() &&
+         getMaxRowShift(structure, getRowLanes()) > 0;
+}
+
+int64_t Chooser::getRowVectors() const {
+  int64_t lanes = getRowLanes();
+  int64_t width = estimate(rows.row);
+  return divideUp(mayTurnOutRagged() ? width
+                                     : getPaddedWidth(structure, lanes, width),
+                  lanes);
+}
+
+/// Returns a small block of teams of `threads`, or a warp where small blocks
+/// would be too few.
+Tiling Chooser::getRowTiling(int64_t threads) const {
+  Tiling tiling;
+  tiling.lanes = getRowLanes();
+  tiling.vectors = std::min(divideUp(getRowVectors(), threads), kVectors);
+  tiling.threads = threads;
+  bool isPlenty = estimate(rows.groups) >=
+                  chip.getMultiprocessors() * kSmallBlock / threads;
+  // Independent warps finish unevenly, and a block leaves only with its last.
+  int64_t blockThreads = threads == kWarpSize ? 2 * kWarpSize : kSmallBlock;
+  tiling.rows = divideUp(isPlenty ? blockThreads : kWarpSize, threads);
+  return tiling;
+}
+
+/// Returns the threads that a row wants in each of `blocks` blocks.
+int64_t Chooser::getRowThreads(int64_t blocks) const {
+  int64_t vectors = divideUp(getRowVectors(), blocks);
+  bool isScarce =
+      inputBytes < static_cast<double>(chip.getMultiprocessors() *
+                                       kMediumBlock * kVectors * kVectorBytes);
+  int64_t threads = roundUpToPowerOf2(
+      std::max(divideUp(vectors, isScarce ? kLatencyVectors : kVectors),
+               std::min(vectors, kMinStretchBytes / kVectorBytes)));
+  bool fillsGPU = estimate(rows.groups) * blocks * threads >=
+                  chip.getMultiprocessors() * kThreadsPerMultiprocessor / 2;
+  // Threads are free here too, unless they would idle or outgrow a warp.
+  if (!isScarce && !fillsGPU && threads != kWarpSize && threads < kSmallBlock &&
+      vectors % (2 * threads) == 0 && vectors > kLatencyVectors * threads)
+    return 2 * threads;
+  // Merging moments across warps takes instructions that half precision lacks
+  // the time for.
+  if (fillsGPU && threads == 2 * kWarpSize && hasMoments() && pointBytes == 2 &&
+      structure.getExtent(rows.row).getAlignment(widestLanes) == widestLanes)
+    return kWarpSize;
+  bool needsLargeBlock = divideUp(vectors, kMediumBlock) >
+                         getMaxVectorsInBlock(getRowLanes(), kMediumBlock);
+  return std::min(threads, needsLargeBlock ? kLargeBlock : kMediumBlock);
+}
+
+/// Returns the blocks that a row wants: enough to hold it in comfort, and more
+/// while multiprocessors would be idle.
+int64_t Chooser::getRowBlocks() const {
+  int64_t blocks = 1;
+  for (; blocks < getMaxClusterBlocks(); blocks *= 2) {
+    int64_t vectors = divideUp(getRowVectors(), blocks * kMediumBlock);
+    int64_t most = getMaxVectors(getRowLanes(), kComfortableLoads);
+    // One more vector costs less than a cluster's exchange.
+    if (blocks == 1 && most == kVectors)
+      ++most;
+    if (estimate(rows.groups) * blocks * 2 <= chip.getMultiprocessors())
+      most = kLatencyVectors;
+    if (vectors <= most)
+      break;
+  }
+  return blocks;
+}
+
+bool Chooser::shouldPreload(int64_t threads, int64_t vectors) const {
+  if (threads == kWarpSize && pointBytes == 2)
+    return vectors * structure.inputs.size() <= kMaxLoads + kComfortableLoads;
+  if (vectors > kVectors || vectors * structure.inputs.size() > kMaxLoads)
+    return false;
+  // Narrow rows share their parameters within a warp, and have them cached.
+  if (threads < kWarpSize)
+    return getNumFullSizeInputs() > 1 && inputBytes <= kFewWavesBytes;
+  // The deviations of so many elements need the registers.
+  return !hasMoments() || pointBytes > 2 || vectors < kVectors ||
+         inputBytes <= kFewWavesBytes;
+}
+
+Attribute Chooser::holdRows(int64_t threads, int64_t blocks) const {
+  Tiling tiling = getRowTiling(threads);
+  int64_t vectors = divideUp(getRowVectors(), threads * blocks);
+  if (mayTurnOutRagged() ||
+      vectors > getMaxVectorsInBlock(tiling.lanes, threads))
+    return {};
+  bool preload = getMaxRowShift(structure, tiling.lanes) == 0 &&
+                 !Stretches::of(structure, tiling.lanes) &&
+                 shouldPreload(threads, vectors);
+  return ifFits(RowScheduleAttr::get(context, tiling.lanes, vectors, threads,
+                                     blocks > 1 ? 1 : tiling.rows, blocks,
+                                     preload, readsFreshInput()));
+}
+
+Attribute Chooser::holdRowsInTeam(int64_t least, int64_t most,
+                                  int64_t blocks) const {
+  return holdRows(std::clamp(getRowThreads(blocks), least, most), blocks);
+}
