@@ -213,7 +213,7 @@ FailureOr<std::string> norm::compileToObject(ModuleOp source,
       return failure();
   }
   adaptToLoader(host->getModule(), loader);
-  if (!options.substitute)
+  if (!options.hostCPU.empty())
     requireProcessor(host->getModule(), host->getMachine());
   prepareTasks(host->getModule());
   host->optimize();
