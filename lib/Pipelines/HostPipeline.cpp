@@ -50,7 +50,7 @@ void norm::buildCPUPipeline(OpPassManager &pm, bool raise, bool fuse,
   fusion.remarks = remarks;
   pm.addPass(createNormFusePass(fusion));
   pm.addPass(createNormSplitProductsPass());
-  pm.addPass(createHostEmitLoopsPass({vectorBits}));
+  pm.addPass(createHostEmitLoopsPass({vectorBits, remarks}));
   // What is left becomes scalar loops.
   pm.addPass(createNormToLinalgForHostPass());
   pm.addPass(createConvertElementwiseToLinalgPass());

@@ -100,7 +100,9 @@ void LoopEmitter::emitItems(const Sweep &sweep, ArrayRef<int64_t> dims,
   Expr elements = host.evaluate(positions * work);
   if (hasGroups)
     return launcher.add(task, items, elements);
-  if (sweep.roots.empty() || !sweep.readsOnlyInputs())
+  // A sweep that needs none of the waiting ones goes ahead of them. One without
+// roots reads tables by itself.
+if (sweep.roots.empty() || !sweep.readsOnlyInputs())
     launchGroups();
   launcher.launchAlone(task, items, elements);
 }
@@ -196,9 +198,7 @@ void LoopEmitter::emitAllReduce(AllReduceOp op) {
   Expr words = layout.getWords();
   Operand sent = body.createArray(type, words);
   Operand received = body.createArray(type, words * ranks);
-  auto getBuffer = [](const Operand &array) {
-    return array.base.getDefiningOp()->getOperand(0);
-  };
+  auto getBuffer = [](const Operand &array) -> Value { return array.base.getDefiningOp<memref::ExtractStridedMetadataOp>().getSource(); };
 
   Expr count = host.evaluate(body.getExtent(op.getReducedDims()));
   for (auto [index, word] : llvm::enumerate(layout.getHeader(count)))

@@ -70,7 +70,7 @@ private:
   struct Reduction;
   void emitStatistics(ArrayRef<Operation *> statistics);
   void emitPartials(Reduction &reduction);
-  void emitMerge(const Reduction &reduction);
+  void emitMerge(Reduction &reduction);
 
   Body &body;
   Host &host;

@@ -30,26 +30,25 @@ namespace mlir::norm {
 #include "Conversion/NormToHost/HostPasses.h.inc"
 } // namespace mlir::norm
 
-static bool canEmit(GenericOp op) {
-  auto isElement = [](Type type) {
-    return isa<CommType>(type) ||
-           isSupportedElement(getElementTypeOrSelf(type));
-  };
-  auto isEmpty = [](OpFoldResult extent) {
+static bool isAlwaysEmpty(GenericOp op) {
+  return llvm::any_of(op.getExtents(), [](OpFoldResult extent) {
     return Product::of(extent).getFactor() <= 0;
-  };
-  if (llvm::any_of(op.getExtents(), isEmpty) ||
-      !llvm::all_of(op.getInputs().getTypes(), isElement))
-    return false;
+  });
+}
+
+/// Returns what keeps `op` from becoming vector loops, or null.
+static Operation *findObstacle(GenericOp op) {
+  for (Type type : op.getInputs().getTypes())
+    if (!isa<CommType>(type) && !isSupportedElement(getElementTypeOrSelf(type)))
+      return op;
   if (DotOp dot = getPlainProduct(op)) {
     MatmulForm form(dot);
-    return form.isAddressable(0) && form.isAddressable(1);
+    return form.isAddressable(0) && form.isAddressable(1) ? nullptr : dot.getOperation();
   }
-  return llvm::all_of(
-      op.getBody()->without_terminator(), [](Operation &nested) {
-        return isa<DomainOpInterface>(nested) ? !isa<DotOp>(nested)
-                                              : canApply(&nested);
-      });
+  for (Operation &nested : op.getBody()->without_terminator())
+    if (isa<DomainOpInterface>(nested) ? isa<DotOp>(nested) : !canApply(&nested))
+      return &nested;
+  return nullptr;
 }
 
 /// A product with a vector uses each element of the matrix once, which does not
@@ -137,8 +136,10 @@ struct EmitLoopsPass : norm::impl::HostEmitLoopsPassBase<EmitLoopsPass> {
     TaskTable tasks(getOperation());
     for (Entry entry : getEntries(getOperation()))
       entry.function.walk([&](GenericOp op) {
-        if (canEmit(op))
-          convert(rewriter, op, tasks, vectorBits);
+        if (isAlwaysEmpty(op)) return;
+Operation *obstacle = findObstacle(op);
+if (!obstacle) return convert(rewriter, op, tasks, vectorBits);
+if (remarks) emitRemark(obstacle->getLoc()) << "runs as scalar loops on one thread: this " << obstacle->getName() << " has no vector form";
       });
   }
 };

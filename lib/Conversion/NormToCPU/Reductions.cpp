@@ -144,31 +144,40 @@ static Exprs sumPlainly(Expr first, Expr end, int64_t step, const Exprs &zeros,
       });
 }
 
-/// Likewise, with an error that does not grow with the number of terms.
+/// Adds `terms` to compensated sums. `state` has their totals, and then their
+/// excesses.
+static Exprs addCompensated(Exprs state, const Exprs &terms) {
+  for (auto [index, term] : llvm::enumerate(terms)) {
+    Expr &total = state[index], &excess = state[terms.size() + index];
+    if (!total)
+      continue;
+    CompensatedSum next = CompensatedSum{total, excess} + term;
+    total = next.total;
+    excess = next.excess;
+  }
+  return state;
+}
+
+static Exprs getEmptyState(const Exprs &zeros) {
+  return llvm::to_vector_of<Expr>(llvm::concat<const Expr>(zeros, zeros));
+}
+
+static Exprs getTotals(Exprs state) {
+  state.truncate(state.size() / 2);
+  return state;
+}
+
+/// As `sumPlainly`, with an error that does not grow with the number of terms.
 static Exprs sumAccurately(Expr first, Expr end, int64_t step,
                            const Exprs &zeros, Formulas::Terms getTerms) {
   int64_t span = kPlainTerms * step;
   if ((end - first).getConstant().value_or(INT64_MAX) <= span)
     return sumPlainly(first, end, step, zeros, getTerms);
-  size_t count = zeros.size();
-  auto addBlock = [&](Expr start, Exprs state) {
-    Exprs sums =
-        sumPlainly(start, min(start + span, end), step, zeros, getTerms);
-    for (size_t index : llvm::seq(count)) {
-      if (!sums[index])
-        continue;
-      Expr &total = state[index], &excess = state[count + index];
-      CompensatedSum next = CompensatedSum{total, excess} + sums[index];
-      total = next.total;
-      excess = next.excess;
-    }
-    return state;
+  auto addBlock = [&](Expr start, const Exprs &state) {
+    Expr stop = min(start + span, end);
+    return addCompensated(state, sumPlainly(start, stop, step, zeros, getTerms));
   };
-  Exprs state = zeros;
-  llvm::append_range(state, zeros);
-  state = forEach(first, end, first.like(span), state, addBlock);
-  state.truncate(count);
-  return state;
+  return getTotals(forEach(first, end, first.like(span), getEmptyState(zeros), addBlock));
 }
 
 /// Sums the lanes of `value` by halving it.
@@ -186,9 +195,12 @@ static Expr sumHalves(Expr value) {
 
 /// A reduction on its way from pieces to statistics.
 struct LoopEmitter::Reduction {
+  void choosePieces();
   Exprs reduceRow(Point &line, Expr piece, int64_t lanes) const;
   void reduceColumns(Point &outer, Expr piece, Expr tile, int64_t lanes) const;
   void storePartials(Point &point, Expr piece, const Exprs &values) const;
+  Exprs getMergedTerms(Point &point, Expr part, const Exprs &estimates) const;
+  Exprs merge(Point &point, Expr parts) const;
 
   Formulas formulas;
   Sweep sweep;
@@ -202,6 +214,8 @@ struct LoopEmitter::Reduction {
   /// For each result, its value in each piece. The pieces are numbered along
   /// one more dimension than the domain has.
   SmallVector<Operand, 0> partials = {};
+  /// The dimensions of those that are left to reduce.
+  Dims merged = {};
 };
 
 void LoopEmitter::Reduction::storePartials(Point &point, Expr piece,
@@ -272,110 +286,113 @@ private:
   SmallVector<Array> arrays;
   int64_t lanes;
 };
+
+/// Some rows of some columns. Callbacks get a column's number within the piece.
+struct ColumnPiece {
+  using Terms = function_ref<Exprs(Point &)>;
+  /// Adds the terms of a strip to the given sums.
+  using Sum = function_ref<Exprs(const Exprs &, Terms)>;
+
+  void forEachVector(function_ref<void(Expr, Point &)> visit) const {
+    Expr first = left.like(0);
+    repeat(first, right - left, lanes, [&](Expr column) {
+      VectorStep step(sweep, left + column, right, lanes);
+      Point vector = outer.atVector(step.start, lanes);
+      visit(column, vector);
+    });
+  }
+
+  /// A strip is a few rows of one vector. All those of these rows come first,
+  /// so that memory is read nearly in order.
+  void forEachStrip(function_ref<void(Expr, Sum)> visit) const {
+    repeat(top, bottom, kPlainRows, [&](Expr start) {
+      Expr stop = min(start + kPlainRows, bottom);
+      forEachVector([&](Expr column, Point &vector) {
+        vector.hoist(axis);
+        visit(column, [&](const Exprs &initial, Terms getTerms) {
+          return sumPlainly(start, stop, 1, initial, [&](Expr row) {
+            Point point = vector.at(axis, row);
+            return getTerms(point);
+          });
+        });
+      });
+    });
+  }
+
+  const Point &outer;
+  const Sweep &sweep;
+  ArrayRef<int64_t> axis;
+  int64_t lanes;
+  Expr top = {}, bottom = {}, left = {}, right = {};
+};
 } // namespace
 
-/// Walks a few rows at a time, so that memory is read nearly in order.
 void LoopEmitter::Reduction::reduceColumns(Point &outer, Expr piece, Expr tile,
                                            int64_t lanes) const {
   Task &task = outer.task;
-  const Body &body = sweep.body;
-  Expr top, bottom, left, right;
-  std::tie(top, bottom) =
-      pieces.getRange(task.evaluate(body.getExtent(axis)), piece);
-  std::tie(left, right) =
-      tiles.getRange(task.evaluate(body.getExtent(sweep.vector)), tile);
-  Expr count = bottom - top, origin = task.constant(0), width = right - left;
-  auto getVector = [&](Expr column) {
-    return outer.atVector(VectorStep(sweep, left + column, right, lanes).start,
-                          lanes);
-  };
-  using Terms = function_ref<Exprs(Point &)>;
-  // Calls `visit` with each block of rows of each vector, and a way to sum it.
-  auto forEachBlock =
-      [&](function_ref<void(Expr, function_ref<Exprs(const Exprs &, Terms)>)>
-              visit) {
-        repeat(top, bottom, kPlainRows, [&](Expr start) {
-          Expr stop = min(start + kPlainRows, bottom);
-          repeat(origin, width, lanes, [&](Expr column) {
-            Point vector = getVector(column);
-            vector.hoist(axis);
-            visit(column, [&](const Exprs &initial, Terms getTerms) {
-              return sumPlainly(start, stop, 1, initial, [&](Expr row) {
-                Point point = vector.at(axis, row);
-                return getTerms(point);
-              });
-            });
-          });
-        });
-      };
+  ColumnPiece block = {outer, sweep, axis, lanes};
+  std::tie(block.top, block.bottom) =
+      pieces.getRange(task.evaluate(sweep.body.getExtent(axis)), piece);
+  std::tie(block.left, block.right) =
+      tiles.getRange(task.evaluate(sweep.body.getExtent(sweep.vector)), tile);
+  Expr count = block.bottom - block.top;
 
-  int64_t room = tiles.length + lanes;
+  // The version with one lane is for less than a vector.
+  int64_t room = lanes < sweep.lanes ? sweep.lanes : tiles.length + lanes;
   Exprs noEstimates = formulas.getZeros(task, lanes, /*forEstimates=*/true);
   Exprs zeros = formulas.getZeros(task, lanes, /*forEstimates=*/false);
   Columns estimates(task, noEstimates, room, lanes);
-  Columns totals(task, zeros, room, lanes), excesses(task, zeros, room, lanes);
-  repeat(origin, width, lanes, [&](Expr column) {
+  Columns sums(task, getEmptyState(zeros), room, lanes);
+  block.forEachVector([&](Expr column, Point &) {
     estimates.store(column, noEstimates);
-    totals.store(column, zeros);
-    excesses.store(column, zeros);
+    sums.store(column, getEmptyState(zeros));
   });
+
   if (formulas.hasMoments()) {
-    forEachBlock([&](Expr column, auto sumBlock) {
-      estimates.store(column,
-                      sumBlock(estimates.load(column), [&](Point &point) {
-                        return formulas.getValues(point);
-                      }));
+    block.forEachStrip([&](Expr column, ColumnPiece::Sum sumStrip) {
+      auto getValues = [&](Point &point) { return formulas.getValues(point); };
+      estimates.store(column, sumStrip(estimates.load(column), getValues));
     });
-    repeat(origin, width, lanes, [&](Expr column) {
+    block.forEachVector([&](Expr column, Point &) {
       estimates.store(column, divide(estimates.load(column), count));
     });
   }
-  forEachBlock([&](Expr column, auto sumBlock) {
+  block.forEachStrip([&](Expr column, ColumnPiece::Sum sumStrip) {
     Exprs centres = estimates.load(column);
-    Exprs sums = sumBlock(
+    Exprs terms = sumStrip(
         zeros, [&](Point &point) { return formulas.getTerms(point, centres); });
-    Exprs oldTotals = totals.load(column), oldExcesses = excesses.load(column);
-    for (auto [sum, total, excess] :
-         llvm::zip_equal(sums, oldTotals, oldExcesses)) {
-      CompensatedSum next = CompensatedSum{total, excess} + sum;
-      total = next.total;
-      excess = next.excess;
-    }
-    totals.store(column, oldTotals);
-    excesses.store(column, oldExcesses);
+    sums.store(column, addCompensated(sums.load(column), terms));
   });
-  repeat(origin, width, lanes, [&](Expr column) {
-    Point vector = getVector(column);
+  block.forEachVector([&](Expr column, Point &vector) {
     Exprs centres = estimates.load(column);
-    storePartials(vector, piece,
-                  formulas.finish(totals.load(column), centres, count));
+    Exprs totals = getTotals(sums.load(column));
+    storePartials(vector, piece, formulas.finish(totals, centres, count));
   });
 }
 
-void LoopEmitter::emitPartials(Reduction &reduction) {
-  Sweep &sweep = reduction.sweep;
-  Product width = body.getExtent(sweep.vector);
-  SmallVector<Value> results = reduction.formulas.getResults();
-  reduction.isAlongRows =
-      !reduction.kept.anyCommon(body.getDimSet(sweep.vector));
-  if (reduction.isAlongRows) {
-    reduction.axis = sweep.vector;
-    reduction.pieces = {kRowPiece, sweep.lanes - 1};
-  } else {
-    SmallVector<Dims> axes = sweep.getAxes(llvm::filter_to_vector(
-        sweep.outer, [&](int64_t dim) { return !reduction.kept[dim]; }));
-    if (!axes.empty())
-      reduction.axis = axes.back();
-    bool hasDoubles = llvm::any_of(ValueRange(results).getTypes(),
-                                   llvm::IsaPred<Float64Type>);
-    int64_t tile = kColumnPieceBytes / (hasDoubles ? 8 : 4);
-    reduction.tiles = {tile, sweep.lanes - 1};
-    reduction.pieces = {
-        std::clamp(kColumnPiece / width.getStatic().value_or(tile),
-                   kMinPieceRows, kMaxPieceRows) /
-        kPlainRows * kPlainRows};
+void LoopEmitter::Reduction::choosePieces() {
+  const Body &body = sweep.body;
+  isAlongRows = !kept.anyCommon(body.getDimSet(sweep.vector));
+  if (isAlongRows) {
+    axis = sweep.vector;
+    pieces = {kRowPiece, sweep.lanes - 1};
+    return;
   }
+  SmallVector<Dims> axes = sweep.getAxes(llvm::filter_to_vector(
+      sweep.outer, [&](int64_t dim) { return !kept.test(dim); }));
+  if (!axes.empty())
+    axis = axes.back();
+  bool hasDoubles = llvm::any_of(formulas.getResults(), [](Value result) { return result.getType().isF64(); });
+  int64_t tile = kColumnPieceBytes / (hasDoubles ? 8 : 4);
+  int64_t width = body.getExtent(sweep.vector).getStatic().value_or(tile);
+  int64_t rows = std::clamp(kColumnPiece / width, kMinPieceRows, kMaxPieceRows);
+  tiles = {tile, sweep.lanes - 1};
+  pieces = {rows - rows % kPlainRows};
+}
 
+void LoopEmitter::emitPartials(Reduction &reduction) {
+  const Sweep &sweep = reduction.sweep;
+  Product width = body.getExtent(sweep.vector);
   Product length = body.getExtent(reduction.axis);
   Exprs counts = {reduction.pieces.count(host.evaluate(length))};
   Dims dims = llvm::filter_to_vector(sweep.outer, [&](int64_t dim) {
@@ -389,7 +406,7 @@ void LoopEmitter::emitPartials(Reduction &reduction) {
     llvm::append_range(indexing, sweep.vector);
     counts.insert(counts.begin(), reduction.tiles.count(host.evaluate(width)));
   }
-  for (Value result : results)
+  for (Value result : reduction.formulas.getResults())
     reduction.partials.push_back(
         host.allocate(Access::dense(result.getType(), indexing, extents)));
 
@@ -420,16 +437,57 @@ static Expr getOffset(Task &task, const Access &access, ArrayRef<int64_t> dims,
   return offset;
 }
 
-void LoopEmitter::emitMerge(const Reduction &reduction) {
-  const Formulas &formulas = reduction.formulas;
-  SmallVector<Value> results = formulas.getResults();
+/// The terms of moments are weighted by the piece's share of the elements.
+/// Without `estimates`, that of a mean is the term of its estimate.
+Exprs LoopEmitter::Reduction::getMergedTerms(Point &point, Expr part, const Exprs &estimates) const {
+  Task &task = point.task;
+  const Access &layout = partials.front().access;
+  Expr offset = getOffset(task, layout, merged, part);
+  Exprs terms = llvm::map_to_vector(
+      partials, [&](const Operand &table) { return point.load(table, offset); });
+
+  Access numbering = layout;
+  numbering.strides.assign(layout.strides.size(), 0);
+  numbering.strides.back() = 1;
+  Expr piece = getOffset(task, numbering, merged, part);
+  auto [first, end] = pieces.getRange(task.evaluate(sweep.body.getExtent(axis)), piece);
+  Expr count = task.evaluate(sweep.body.getExtent(
+      cast<DomainOpInterface>(formulas.statistics.front()).getDims()));
+  for (auto [index, result] : llvm::enumerate(formulas.getResults())) {
+    if (!isMean(result))
+      continue;
+    Expr share = divide({(end - first).to(result.getType())}, count).front();
+    Expr deviation = estimates.empty() ? terms[index] : terms[index] - estimates[index];
+    Expr within = share * terms[index + 1];
+    terms[index] = share * deviation;
+    terms[index + 1] = mulAdd(terms[index], deviation, within);
+  }
+  return terms;
+}
+
+Exprs LoopEmitter::Reduction::merge(Point &point, Expr parts) const {
+  auto sumParts = [&](const Exprs &estimates, bool forEstimates) {
+    Exprs zeros = formulas.getZeros(point.task, point.getLanes(), forEstimates);
+    return sumAccurately(parts.like(0), parts, 1, zeros, [&](Expr part) {
+      return getMergedTerms(point, part, estimates);
+    });
+  };
+  Exprs estimates;
+  if (formulas.hasMoments())
+    estimates = sumParts({}, /*forEstimates=*/true);
+  Exprs sums = sumParts(estimates, /*forEstimates=*/false);
+  return formulas.finish(sums, estimates, /*count=*/parts.like(1));
+}
+
+void LoopEmitter::emitMerge(Reduction &reduction) {
+  SmallVector<Value> results = reduction.formulas.getResults();
   const Access &layout = reduction.partials.front().access;
-  int64_t pieceDim = body.extents.size();
-  Dims kept, merged;
+  int64_t pieceDim = body.op.getNumDims();
+  Dims kept;
   Product parts = 1;
   for (int64_t dim : layout.indexing) {
     bool isKept = dim != pieceDim && reduction.kept[dim];
-    (isKept ? kept : merged).push_back(dim);
+    (isKept ? kept : reduction.merged).push_back(dim);
     parts = parts * (isKept ? 1 : layout.extents[dim]);
   }
   if (parts == 1) {
@@ -437,55 +495,15 @@ void LoopEmitter::emitMerge(const Reduction &reduction) {
       (body.stored[result] = partial).access.indexing = kept;
     return;
   }
+
   for (Value result : results)
     body.stored[result] = body.createTable(result.getType(), kept);
-
-  Access numbering = layout;
-  numbering.strides.assign(layout.strides.size(), 0);
-  numbering.strides.back() = 1;
   Sweep sweep(body, kept, {}, {layout, body.stored[results.front()].access},
               /*mayTabulate=*/false);
   sweep.chooseLanes();
   emitMap(sweep, parts, [&](Point &point) {
-    Task &task = point.task;
-    Expr first = task.constant(0), end = task.evaluate(parts);
-    Expr length = task.evaluate(body.getExtent(reduction.axis));
-    Expr count = task.evaluate(body.getExtent(
-        cast<DomainOpInterface>(formulas.statistics.front()).getDims()));
-    // A mean's terms are weighted by the piece's share of the elements.
-    auto getTerms = [&](Expr part, const Exprs &estimates) {
-      Expr offset = getOffset(task, layout, merged, part);
-      auto [start, stop] = reduction.pieces.getRange(
-          length, getOffset(task, numbering, merged, part));
-      Exprs terms =
-          llvm::map_to_vector(reduction.partials, [&](const Operand &table) {
-            return point.load(table, offset);
-          });
-      for (auto [index, result] : llvm::enumerate(results)) {
-        if (!isMean(result))
-          continue;
-        Expr share =
-            divide({(stop - start).to(result.getType())}, count).front();
-        Expr deviation =
-            estimates.empty() ? terms[index] : terms[index] - estimates[index];
-        Expr within = share * terms[index + 1];
-        terms[index] = share * deviation;
-        terms[index + 1] = mulAdd(terms[index], deviation, within);
-      }
-      return terms;
-    };
-    auto sumParts = [&](const Exprs &estimates, bool forEstimates) {
-      Exprs zeros = formulas.getZeros(task, point.getLanes(), forEstimates);
-      return sumAccurately(first, end, 1, zeros, [&](Expr part) {
-        return getTerms(part, estimates);
-      });
-    };
-    Exprs estimates;
-    if (formulas.hasMoments())
-      estimates = sumParts({}, /*forEstimates=*/true);
-    Exprs sums = sumParts(estimates, /*forEstimates=*/false);
-    for (auto [result, value] : llvm::zip_equal(
-             results, formulas.finish(sums, estimates, task.constant(1))))
+    Exprs values = reduction.merge(point, point.task.evaluate(parts));
+    for (auto [result, value] : llvm::zip_equal(results, values))
       point.store(body.stored[result], value);
   });
 }
@@ -505,6 +523,7 @@ void LoopEmitter::emitStatistics(ArrayRef<Operation *> statistics) {
 
   Reduction reduction = {{statistics}, layOut(), kept};
   emitTables(reduction.sweep);
+  reduction.choosePieces();
   emitPartials(reduction);
   emitMerge(reduction);
 }

@@ -94,6 +94,7 @@ struct Sweep {
   Dims outer, vector;
   /// Whether it visits every point of the domain.
   bool isFullSize;
+  /// Whether values that vary along fewer dimensions may get tables.
   bool mayTabulate;
   int64_t lanes = 1;
   /// The values that need a table with an element for each lane.

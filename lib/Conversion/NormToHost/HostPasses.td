@@ -74,7 +74,8 @@ def HostEmitLoopsPass : Pass<"norm-host-emit-loops", "::mlir::ModuleOp"> {
   }];
   let options = [
     Option<"vectorBits", "vector-bits", "int64_t", "256",
-           "The width of the processor's vector registers">
+           "The width of the processor's vector registers">,
+    Option<"remarks", "remarks", "bool", "false", "Say why an op stays">
   ];
   let dependentDialects = [
     "::mlir::arith::ArithDialect",
