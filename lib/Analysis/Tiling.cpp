@@ -90,9 +90,9 @@ int64_t norm::getPaddedWidth(const Structure &structure, int64_t lanes,
 int64_t Tiling::getElements() const { return lanes * vectors * threads * rows; }
 
 int64_t norm::getTotalsLanePitch(const Tiling &tiling) {
-  // Without padding, all the lanes of a thread would lie in one bank.
+  // Without padding, all the lanes of a thread would lie in one or two banks.
   return tiling.threads +
-         (tiling.threads % kWarpSize == 0 ? kWarpSize / tiling.lanes : 0);
+         (tiling.threads % (kWarpSize / 2) == 0 ? kWarpSize / tiling.lanes : 0);
 }
 
 /// Returns the shared memory in which a block adds up its rows' totals.

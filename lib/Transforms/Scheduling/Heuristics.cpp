@@ -36,11 +36,10 @@ static constexpr int64_t kCacheBytes = int64_t{48} << 20;
 
 /// A block that reads more than this alone takes longer than a launch does.
 static constexpr double kMaxPartBytes = 64 << 10;
-/// Below this, one wave of short rows is as fast as can be.
-static constexpr int64_t kMinSweptBytes = int64_t{2} << 20;
 /// A thread with this many elements leaves a multiprocessor too few others to
 /// load while it computes.
 static constexpr int64_t kHeavyElements = 64;
+static constexpr int64_t kHeavySlabElements = 48;
 
 /// From this size on, holding the input on the chip pays for a grid's barriers.
 static constexpr int64_t kMinGridBytes = int64_t{20} << 20;
@@ -180,7 +179,10 @@ Attribute Chooser::splitInTwo() const {
                               getMaxVectors(tiling.lanes, kComfortableLoads));
     int64_t groups = tiling.threads * tiling.lanes / columns->groupWidth;
     int64_t parts = std::min(getParts(tiling), kMaxRemergedEntries / groups);
-    if (inputBytes > kMaxPartBytes * parts * getUnits(tiling))
+    // A single pass has no kernel to save.
+    int64_t blocks = parts * getUnits(tiling);
+    if (inputBytes > kMaxPartBytes * blocks ||
+        (structure.isSinglePass() && blocks < chip.getMultiprocessors()))
       continue;
     if (Attribute split = ifFits(SplitScheduleAttr::get(
             context, tiling.lanes, tiling.vectors, tiling.threads, tiling.rows,
@@ -207,9 +209,9 @@ Attribute Chooser::sweepIfBest() const {
   // behind the loads. A sweep reads the parameters once, and loads a row while
   // it works on another.
   if (!hasMoments() || getNumFullSizeInputs() > 1 || readsFreshInput() ||
-      inputBytes < kMinSweptBytes || inputBytes > kFewWavesBytes)
+      inputBytes > kFewWavesBytes)
     return {};
-  return chooseForwardSweep(structure, chip, widestLanes);
+  return chooseForwardSweep(structure, chip, estimate, widestLanes);
 }
 
 Attribute Chooser::gridIfUseful(const Tiling &loop) const {
@@ -271,16 +273,21 @@ bool Chooser::isOutdone(const Tiling &tiling, bool hasGrid,
   if (isLarge && isWorthSplitting && tiling.vectors > kComfortableLoads &&
       getUnits(tiling) * tiling.blocks <= chip.getMultiprocessors())
     return true;
-  if (tiling.columns)
-    return isLarge && hasGrid && inputBytes <= kOnChipBytes;
+  if (tiling.columns && hasGrid)
+    return isLarge && inputBytes <= kOnChipBytes;
 
-  // Heavy blocks overlap each other only after many waves.
-  bool isWide = tiling.threads > kMediumBlock;
-  if (tiling.blocks == 1 ||
-      (!isWide && tiling.lanes * tiling.vectors < kHeavyElements))
+  // Heavy blocks overlap each other only after many waves. A large block has a
+  // multiprocessor to itself, and only pairs of those fill the GPU in one wave.
+  bool isWide = tiling.getBlockThreads() > kMediumBlock && tiling.blocks > 2;
+  int64_t heavy = tiling.columns ? kHeavySlabElements : kHeavyElements;
+  if (tiling.blocks == 1 || (!isWide && tiling.lanes * tiling.vectors < heavy))
     return false;
   if (hasGrid)
     return isLarge && inputBytes <= kMaxHeldBytes;
+  // A split of slabs with many groups would take three kernels.
+  if (tiling.columns &&
+      !cast<SplitScheduleAttr>(split(getLoopTiling())).getRemerge())
+    return false;
   return isWorthSplitting && inputBytes < kMinGridBytes &&
          (isWide || hasCostlyElements());
 }

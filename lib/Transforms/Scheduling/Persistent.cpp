@@ -94,45 +94,50 @@ Attribute norm::chooseSweep(const Structure &structure, const Chip &chip,
 }
 
 Attribute norm::chooseForwardSweep(const Structure &structure, const Chip &chip,
-                                   int64_t lanes) {
-  constexpr int64_t kFewestVectors = 3, kMostElements = 40, kFewestThreads = 4;
-  constexpr int64_t kMostBlocks = 4;
+                                   const Estimate &estimate, int64_t lanes) {
+  constexpr int64_t kFewestVectors = 3, kFewestThreads = 4;
+  // A thread holds two rows and its parameters. These are what fits the
+  // registers that four small blocks leave it.
+  constexpr int64_t kMostBlocks = 4, kMostParameters = 2;
+  constexpr int64_t kMostVectors = 6, kMostElements = 40;
 
-  Dims row = structure.getRowAxes().row;
-  int64_t width = structure.getExtent(row).getStatic().value_or(0);
+  RowAxes axes = structure.getRowAxes();
+  int64_t width = structure.getExtent(axes.row).getStatic().value_or(0);
   int64_t parameters =
       llvm::count_if(structure.inputs, [&](const Access &input) {
         return !structure.isFullSize(input) &&
-               input.getStride(row) == Product(1);
+               input.getStride(axes.row) == Product(1);
       });
-  if (parameters == 0 || width % lanes != 0)
+  if (parameters == 0 || parameters > kMostParameters || width % lanes != 0)
     return {};
 
-  // Of the teams with the fewest idle lanes, the widest.
+  // Of the teams with the fewest idle lanes, the widest. In a single round
+  // there would be nothing to overlap.
+  int64_t places = kMostBlocks * chip.getMultiprocessors();
+  auto getUnits = [&](const Tiling &tiling) {
+    return divideCeilSigned(estimate(axes.groups), tiling.rows);
+  };
   std::optional<Tiling> best;
   for (int64_t threads = kWarpSize; threads >= kFewestThreads; threads /= 2) {
-    Tiling tiling = {lanes, divideCeilSigned(width, lanes * threads), threads};
-    if (tiling.vectors >= kFewestVectors && tiling.vectors < kMaxSweepVectors &&
-        lanes * tiling.vectors <= kMostElements &&
-        (!best || tiling.getElements() < best->getElements()))
+    Tiling tiling = {lanes, divideCeilSigned(width, lanes * threads), threads,
+                     kSmallBlock / threads};
+    // The narrowest team's accesses are scattered, unless they are few.
+    int64_t most = threads == kFewestThreads ? kFewestVectors : kMostVectors;
+    if (tiling.vectors >= kFewestVectors && tiling.vectors <= most &&
+        lanes * tiling.vectors <= kMostElements && getUnits(tiling) > places &&
+        (!best || tiling.vectors * threads < best->vectors * best->threads))
       best = tiling;
   }
-  // The narrowest team would leave each warp's accesses scattered.
-  if (!best ||
-      (best->threads == kFewestThreads && best->vectors > kFewestVectors))
+  if (!best)
     return {};
 
-  // A thread holds two rows as they are, and the parameters widened.
-  int64_t elements = lanes * best->vectors;
-  int64_t registers = kSweepRegisters + elements * parameters +
-                      elements * structure.getInputBytes() / 2;
-  int64_t blocks = std::min(
-      kRegistersPerMultiprocessor / kSmallBlock / registers, kMostBlocks);
+  // The last round should be nearly full too.
+  int64_t rounds = divideCeilSigned(getUnits(*best), places);
+  int64_t parts = llvm::alignTo(divideCeilSigned(getUnits(*best), rounds),
+                                chip.getMultiprocessors());
   Attribute sweep = SweepScheduleAttr::get(
       structure.op->getContext(), lanes, best->vectors, best->threads,
-      kSmallBlock / best->threads,
-      std::max<int64_t>(blocks, 1) * chip.getMultiprocessors(),
-      /*preload=*/true, /*compensate=*/false);
+      best->rows, parts, /*preload=*/true, /*compensate=*/false);
   return findMisfit(structure, sweep, chip).empty() ? sweep : Attribute();
 }
 
