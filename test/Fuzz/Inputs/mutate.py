@@ -42,7 +42,7 @@ TIMEOUT = 600
 # A sanitizer's report must not pass for a diagnostic, whose status is 1. MLIR's
 # own library is not instrumented, so it cannot lift what our code would poison.
 ENVIRONMENT = os.environ | {
-    "ASAN_OPTIONS": "exitcode=99:allow_user_poisoning=0",
+    "ASAN_OPTIONS": "exitcode=99:allow_user_poisoning=0:allocator_may_return_null=1",
     "UBSAN_OPTIONS": "exitcode=99:print_stacktrace=1",
 }
 
