@@ -89,6 +89,26 @@ static LogicalResult emitResident(KernelTarget &target, StringRef name,
   return phases.launch(phases.mapping->units * tiling.blocks);
 }
 
+/// Returns false if the full-size operands are known to fit the cache together.
+static bool mayOverflowCache(const Structure &structure) {
+  // Of an H100's 50 MB, since its two halves hold copies of each other's lines.
+  constexpr int64_t kUsableCacheBytes = int64_t{24} << 20;
+  Product points =
+      structure.getExtent(getOtherDims({}, structure.extents.size()));
+  int64_t bytes = std::max<int64_t>(structure.getInputBytes(), 1);
+  return !points.isStatic() || points.getFactor() > kUsableCacheBytes / bytes;
+}
+
+static LogicalResult emitRow(KernelTarget &target, BoundOp &op,
+                             const Tiling &tiling, RowScheduleAttr row) {
+  // The rows that are done must not displace those that wait in the cache.
+  op.setLastUse(row.getReverse() && mayOverflowCache(op.structure));
+  LogicalResult result = emitResident(target, "row", op, tiling,
+                                      row.getPreload(), row.getReverse());
+  op.setLastUse(false);
+  return result;
+}
+
 /// The blocks of a cluster walk their unit twice. The second walk starts with
 /// what the first read last, which is still in the cache.
 static LogicalResult emitStream(KernelTarget &target, BoundOp &op,
@@ -111,10 +131,8 @@ LogicalResult norm::emitKernels(KernelTarget &target, BoundOp &op,
       .Case([&](PointwiseScheduleAttr) {
         return emitPointwise(target, op, tiling);
       })
-      .Case([&](RowScheduleAttr row) {
-        return emitResident(target, "row", op, tiling, row.getPreload(),
-                            row.getReverse());
-      })
+      .Case(
+          [&](RowScheduleAttr row) { return emitRow(target, op, tiling, row); })
       .Case([&](SlabScheduleAttr slab) {
         return emitResident(target, "slab", op, tiling, slab.getPreload(),
                             /*reverse=*/false);

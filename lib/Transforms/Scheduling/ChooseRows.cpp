@@ -101,7 +101,10 @@ int64_t Chooser::getRowBlocks() const {
 bool Chooser::shouldPreload(int64_t threads, int64_t vectors) const {
   if (threads == kWarpSize && pointBytes == 2)
     return vectors * structure.inputs.size() <= kMaxLoads + kComfortableLoads;
-  if (vectors > kVectors || vectors * structure.inputs.size() > kMaxLoads)
+  // An input that comes from the cache needs fewer blocks in flight.
+  bool isCached = readsFreshInput() && inputBytes > kFewWavesBytes;
+  int64_t loads = vectors * static_cast<int64_t>(structure.inputs.size());
+  if (vectors > kVectors || loads > kMaxLoads + (isCached ? kVectors : 0))
     return false;
   // Narrow rows share their parameters within a warp, and have them cached.
   if (threads < kWarpSize)
