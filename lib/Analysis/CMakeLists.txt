@@ -1,6 +1,7 @@
 norm_add_library(NormAnalysis
   FusedProduct.cpp
   Layout.cpp
+  LibraryEpilogue.cpp
   MatmulForm.cpp
   ProductTiling.cpp
   Structure.cpp

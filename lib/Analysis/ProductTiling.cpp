@@ -96,10 +96,14 @@ std::optional<FusedProduct> norm::matchSchedule(const Structure &structure,
   if (!fused)
     return refuse("the product cannot be fused, because " +
                   llvm::toString(fused.takeError()));
-  if (auto obstacle = ProductTiling(*fused, schedule).findObstacle())
-    return refuse(*obstacle);
-  if (schedule.getOtherwise() &&
-      failed(verifyFit(structure, schedule.getOtherwise(), chip)))
+  Attribute rest = schedule;
+  while (auto next = dyn_cast_if_present<ProductScheduleAttr>(rest)) {
+    if (auto obstacle = ProductTiling(*fused, next).findObstacle())
+      return refuse(next == schedule ? *obstacle
+                                     : "in 'otherwise', " + *obstacle);
+    rest = next.getOtherwise();
+  }
+  if (rest && failed(verifyFit(structure, rest, chip)))
     return std::nullopt;
   return std::move(*fused);
 }

@@ -40,6 +40,13 @@ struct ProductTiling {
   std::optional<std::string> findObstacle() const;
 
   bool takesTurns() const { return rows == kGroupRows; }
+  /// Whether a tile asks for its staged inputs only behind the loads of its
+  /// first pass. That pass reads the left factor from memory, and would have to
+  /// share the bandwidth; the later ones leave the memory idle.
+  bool defersInputs() const {
+    return !takesTurns() && passes > 1 && steps > stages &&
+           !fused.early.stagedInputs.empty();
+  }
   int64_t getBlockColumns() const { return passes * columns; }
   int64_t getChunks() const { return getBlockColumns() / kChunkColumns; }
   /// Returns the registers of a thread that hold elements, at their peak.
@@ -62,8 +69,8 @@ struct ProductTiling {
     DenseMap<Value, int64_t> tables{};
     /// Arrays of barriers: per stage, per slot, per consumer and per inbox.
     int64_t stageFull, stageFree, slotReady, slotDone, turn, inboxFull;
-    /// One barrier, which ends once the ring has been loaded for the first
-    /// time.
+    /// One barrier, at which the loader lets the movers start: once, or for
+    /// each tile if `defersInputs`.
     int64_t started;
     int64_t end;
   } shared = {};

@@ -33,6 +33,7 @@ static orc::SymbolMap getRuntimeSymbols(orc::LLJIT &jit,
   NORM_ADD(normrt_invoke);
   NORM_ADD(normrt_launch);
   NORM_ADD(normrt_matmul);
+  NORM_ADD(normrt_matmul_with);
   NORM_ADD(normrt_missing_features);
   NORM_ADD(normrt_num_ranks);
   NORM_ADD(normrt_parallel);

@@ -46,7 +46,7 @@ void norm::buildSchedulingPipeline(OpPassManager &pm,
 void norm::buildNormToGPUPipeline(OpPassManager &pm,
                                   const GPUPipelineOptions &options) {
   buildSchedulingPipeline(pm, options);
-  pm.addPass(createNormEmitKernelsPass({options.chip}));
+  pm.addPass(createNormEmitKernelsPass({options.chip, options.fuse}));
   pm.addPass(createNormDeduplicateKernelsPass());
 }
 

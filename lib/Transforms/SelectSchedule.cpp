@@ -5,6 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Analysis/LibraryEpilogue.h"
 #include "Analysis/MatmulForm.h"
 #include "NormDialect/Dialect/NormSchedules.h"
 #include "NormDialect/Transforms/Passes.h"
@@ -77,6 +78,12 @@ void SelectSchedulePass::explainProduct(GenericOp op) {
                                  : "calls cuBLASLt");
   if (std::string reason = reasons.lookup(op); !reason.empty())
     remark << ": " << reason;
+  if (auto epilogue = fuseProducts ? LibraryEpilogue::match(op) : std::nullopt)
+    remark << ", whose epilogue takes "
+           << (!epilogue->hasReLU ? "the bias"
+               : epilogue->bias   ? "the bias and the ReLU"
+                                  : "the ReLU")
+           << " where it can";
 }
 
 LogicalResult SelectSchedulePass::select(GenericOp op, const Chip &target) {

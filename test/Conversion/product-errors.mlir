@@ -76,5 +76,14 @@ func.func @f(%a: !a, %w: !w) -> !y {
 #schedule = #norm.product<rows = 64, columns = 64, stages = 4, slots = 2, from_rows = 9>
 
 // -----
-// expected-error @below {{'otherwise' must be a schedule of another kind}}
+// expected-error @below {{'otherwise' must be a schedule}}
 #schedule = #norm.product<rows = 64, columns = 64, stages = 4, slots = 2, from_rows = 9, otherwise = 1>
+
+// -----
+// expected-error @below {{'except' needs 'otherwise'}}
+#schedule = #norm.product<rows = 64, columns = 64, stages = 4, slots = 2, except = [1, 2]>
+
+// -----
+#row = #norm.row<lanes = 8, vectors = 1, threads = 32>
+// expected-error @below {{'except' must have pairs of numbers, in ascending order}}
+#schedule = #norm.product<rows = 64, columns = 64, stages = 4, slots = 2, from_rows = 9, otherwise = #row, except = [20, 30, 40]>

@@ -18,6 +18,8 @@
 // CHECK: gpu.launch_func {{.*}} clusters in {{.*}} dynamic_shared_memory_size
 // CHECK-SAME: norm_host.persistent
 // CHECK-NOT: gpu.launch_func
+// CHECK: nvvm.cp.async.bulk.tensor.prefetch
+// CHECK: norm_kernel.await_predecessor
 // CHECK: nvvm.setmaxregister decrease
 // CHECK: nvvm.setmaxregister increase
 // CHECK: nvvm.wgmma.mma_async {{.*}} <m = 64, n = 256, k = 16>
@@ -49,6 +51,9 @@ func.func @one_kernel(%a: !a, %w: !w, %residual: !y) -> !y {
 // CHECK: norm_host.matmul
 // CHECK: %[[FEW:.*]] = arith.select %[[SMALL]], %{{.*}}, %c0{{.*}} : index
 // CHECK: gpu.launch_func @norm_kernels::@norm_two_paths_row blocks in (%{{.*}}
+// CHECK: %[[ROWS:.*]] = arith.select %[[LARGE]], %{{.*}}, %c0{{.*}} : index
+// CHECK-NEXT: memref.reinterpret_cast {{.*}} sizes: [%[[ROWS]], 64]
+// CHECK-COUNT-3: norm_host.tensor_map
 // CHECK: %[[MANY:.*]] = arith.select %[[LARGE]], %{{.*}}, %c0{{.*}} : index
 // CHECK-NEXT: gpu.launch_func @norm_kernels::@norm_two_paths_product blocks in (%[[MANY]],
 !a = tensor<?x64xf16>

@@ -225,14 +225,29 @@ private:
 };
 } // namespace
 
-static NormStatus multiply(Frame &frame, const normrt::Matmul &matmul) {
+static NormStatus multiply(Frame &frame, const normrt::Matmul &matmul,
+                           const normrt::MatmulOptions &options) {
+  // As the real library may, it declines some epilogues: those of f64.
+  bool finishes = options.flags & normrt::MatmulOptions::kEpilogue;
+  if (finishes && matmul.out.type == NORM_F64) {
+    frame.declinedLaunch = true;
+    finishes = false;
+  }
   int64_t m = matmul.m, n = matmul.n, k = matmul.k;
   Matrices lhs(matmul.lhs, {matmul.batch, m, k});
   Matrices rhs(matmul.rhs, {matmul.batch, k, n});
-  Matrices out(matmul.out, {matmul.batch, m, n});
+  Matrices out(finishes ? options.finished : matmul.out, {matmul.batch, m, n});
   NORM_TRY(toStatus("matmul", lhs.check(frame, "lhs", /*isWrite=*/false)));
   NORM_TRY(toStatus("matmul", rhs.check(frame, "rhs", /*isWrite=*/false)));
   NORM_TRY(toStatus("matmul", out.check(frame, "out", /*isWrite=*/true)));
+  std::vector<double> bias(n);
+  if (finishes && options.bias) {
+    normrt::Matmul::Operand operand = {
+        const_cast<void *>(options.bias), options.finished.type, {0, 0, 1}};
+    Matrices row(operand, {1, 1, n});
+    NORM_TRY(toStatus("matmul", row.check(frame, "bias", /*isWrite=*/false)));
+    bias = row.read(0);
+  }
   // The library may leave anything there, so nothing live may share it.
   std::fill_n(static_cast<char *>(matmul.scratch), matmul.scratchBytes,
               char(kPoison));
@@ -240,10 +255,13 @@ static NormStatus multiply(Frame &frame, const normrt::Matmul &matmul) {
   for (int64_t batch = 0; batch < matmul.batch; ++batch) {
     std::vector<double> left = lhs.read(batch), right = rhs.read(batch);
     for (int64_t row = 0; row < m; ++row) {
-      std::vector<double> sums(n);
+      std::vector<double> sums = bias;
       for (int64_t inner = 0; inner < k; ++inner)
         for (int64_t column = 0; column < n; ++column)
           sums[column] += left[row * k + inner] * right[inner * n + column];
+      if (finishes && (options.flags & normrt::MatmulOptions::kReLU))
+        for (double &sum : sums)
+          sum = sum < 0 ? 0 : sum;
       out.write(batch, row, sums);
     }
   }

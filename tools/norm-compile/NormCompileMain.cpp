@@ -7,6 +7,7 @@
 
 #include "NormCompileMain.h"
 #include "Compiler/Compiler.h"
+#include "Dialect/Norm/Precision.h"
 #include "NormDialect/Pipelines/Registration.h"
 #include "Support/Limits.h"
 #include "Tune.h"
@@ -65,6 +66,9 @@ struct Flags {
                         cl::desc("Do not look for norms in linalg and TOSA")};
   cl::opt<bool> noFuse{"no-fuse", cl::cat(category),
                        cl::desc("Compile each op on its own")};
+  cl::opt<bool> allowTF32{
+      "allow-tf32", cl::cat(category),
+      cl::desc("Let matrix products round f32 factors to TF32")};
   cl::opt<bool> remarks{"remarks", cl::cat(category),
                         cl::desc("Print what was raised and fused, what was "
                                  "not, and the kernels chosen")};
@@ -217,6 +221,8 @@ static FailureOr<CompiledFile> compile(const Flags &flags) {
   OwningOpRef<ModuleOp> module = parseModule(sources, context);
   if (!module)
     return failure();
+  if (flags.allowTF32)
+    (*module)->setAttr(kAllowTF32AttrName, UnitAttr::get(&context));
   CompileOptions options;
   options.target = flags.target;
   options.schedule = flags.schedule;

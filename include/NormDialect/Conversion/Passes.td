@@ -47,7 +47,10 @@ def NormEmitKernelsPass : Pass<"norm-emit-kernels", "::mlir::ModuleOp"> {
     "::mlir::vector::VectorDialect"
   ];
   let options = [
-    Option<"chip", "chip", "std::string", [{"sm_90a"}], "The target GPU">
+    Option<"chip", "chip", "std::string", [{"sm_90a"}], "The target GPU">,
+    Option<"useEpilogues", "use-epilogues", "bool", "true",
+           "Let cuBLASLt apply a bias and a ReLU that are all that follows a "
+           "matrix product">
   ];
 }
 

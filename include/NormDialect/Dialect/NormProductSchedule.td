@@ -26,8 +26,10 @@ def Norm_ProductScheduleAttr : AttrDef<Norm_Dialect, "ProductSchedule"> {
     weight is loaded once and stays. Other full-size operands pass through
     `slots` buffers per warpgroup.
 
-    If the number of rows is dynamic, a call with fewer than `from_rows` runs
-    cuBLASLt and then the schedule `otherwise`.
+    If the number of rows is dynamic, a call is left to `otherwise` if it has
+    fewer than `from_rows`, or is in one of the ranges of `except`, which lists
+    the first and the last number of each. `otherwise` is another
+    `#norm.product`, or a schedule that runs behind cuBLASLt.
   }];
   let parameters = (ins
       "int64_t":$rows, "int64_t":$columns,
@@ -36,7 +38,17 @@ def Norm_ProductScheduleAttr : AttrDef<Norm_Dialect, "ProductSchedule"> {
       "int64_t":$stages, "int64_t":$slots,
       DefaultValuedParameter<"bool", "false">:$resident,
       DefaultValuedParameter<"int64_t", "0">:$from_rows,
-      OptionalParameter<"::mlir::Attribute">:$otherwise);
+      OptionalParameter<"::mlir::Attribute">:$otherwise,
+      OptionalParameter<"::mlir::DenseI64ArrayAttr">:$except);
+  let builders = [
+    AttrBuilder<(ins "int64_t":$rows, "int64_t":$columns, "int64_t":$passes,
+                     "int64_t":$blocks, "int64_t":$stages, "int64_t":$slots,
+                     "bool":$resident, "int64_t":$from_rows,
+                     "::mlir::Attribute":$otherwise), [{
+      return $_get($_ctxt, rows, columns, passes, blocks, stages, slots,
+                   resident, from_rows, otherwise, ::mlir::DenseI64ArrayAttr());
+    }]>
+  ];
   let assemblyFormat = "`<` struct(params) `>`";
   let genVerifyDecl = 1;
 }

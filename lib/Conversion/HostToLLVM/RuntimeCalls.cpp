@@ -204,7 +204,19 @@ void RoutineLowering::lowerMatmul(host::MatmulOp op) {
                               describe(op.getLhs()), describe(op.getRhs()),
                               describe(op.getOut()), getData(op.getScratch()),
                               getSize(op.getScratch(), 0)});
-  tryCall("normrt_matmul", emit.onStack(matmul));
+  if (!op.getFinished() && !op.getTf32())
+    return tryCall("normrt_matmul", emit.onStack(matmul));
+
+  using normrt::MatmulOptions;
+  int64_t flags = (op.getFinished() ? int64_t{MatmulOptions::kEpilogue} : 0) |
+                  (op.getRelu() ? int64_t{MatmulOptions::kReLU} : 0) |
+                  (op.getTf32() ? int64_t{MatmulOptions::kTF32} : 0);
+  Value options = emit.record(
+      {emit.i64(flags),
+       describe(op.getFinished() ? op.getFinished() : op.getOut()),
+       op.getBias() ? getData(op.getBias())
+                    : LLVM::ZeroOp::create(builder, emit.pointerType)});
+  tryCall("normrt_matmul_with", {emit.onStack(matmul), emit.onStack(options)});
 }
 
 void RoutineLowering::lowerTensorMap(host::TensorMapOp op) {

@@ -37,14 +37,6 @@ LogicalResult
 emitGrid(KernelTarget &target, BoundOp &op, GridScheduleAttr schedule,
          function_ref<LogicalResult(KernelTarget &)> emitFallback = {});
 
-/// Calls the library for an op that is only `dot`, and returns its result. That
-/// holds anything if there is a `condition` and it is false.
-Value emitMatmul(Host &host, DotOp dot, const Chip &chip, Expr condition = {});
-
-/// Returns `operand` as a memref of `rows` by contiguous `columns`.
-Value viewAsMatrix(Host &host, const Operand &operand, const Dims &rows,
-                   const Dims &columns, const Product &rowStride);
-
 } // namespace mlir::norm
 
 #endif // NORMDIALECT_LIB_CONVERSION_NORMTOGPU_EMITTERS_H

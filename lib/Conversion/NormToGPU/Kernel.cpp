@@ -110,12 +110,16 @@ Value Kernel::allocateDynamicShared(Type element, int64_t size) {
   Value bytes = gpu::DynamicSharedMemoryOp::create(
       builder, MemRefType::get(ShapedType::kDynamic, builder.getI8Type(),
                                AffineMap(), space));
-  Value offset = constant(dynamicSharedBytes);
-  dynamicSharedBytes +=
-      llvm::alignTo(size * element.getIntOrFloatBitWidth() / 8, kVectorBytes);
+  Value offset = constant(
+      reserveDynamicShared(size * element.getIntOrFloatBitWidth() / 8));
   return memref::ViewOp::create(
       builder, MemRefType::get(size, element, AffineMap(), space), bytes,
       offset, ValueRange());
+}
+
+int64_t Kernel::reserveDynamicShared(int64_t bytes) {
+  return std::exchange(dynamicSharedBytes,
+                       dynamicSharedBytes + llvm::alignTo(bytes, kVectorBytes));
 }
 
 void Kernel::setResidentBlocks(int64_t blocks) {
@@ -217,6 +221,9 @@ LogicalResult Kernel::launch(Expr blocks) {
                     builder.getUnitAttr());
   if (isCooperative)
     launch->setAttr(host::HostDialect::kCooperativeAttrName,
+                    builder.getUnitAttr());
+  if (isPersistent)
+    launch->setAttr(host::HostDialect::kPersistentAttrName,
                     builder.getUnitAttr());
   if (target.afterCooperative)
     launch->setAttr(host::HostDialect::kAfterCooperativeAttrName,

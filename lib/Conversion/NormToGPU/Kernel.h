@@ -62,6 +62,9 @@ public:
   /// Likewise, beyond the limit of static shared memory.
   Value allocateDynamicShared(Type element, int64_t size);
 
+  /// Adds to the launch's dynamic shared memory, and returns the offset.
+  int64_t reserveDynamicShared(int64_t bytes);
+
   void barrier();
 
   /// Waits for all the grid's threads, which makes the launch cooperative.
@@ -82,6 +85,9 @@ public:
   /// Likewise, for a grid of `blocks` blocks that should all run at once.
   void setResidentGrid(int64_t blocks);
 
+  /// Lets the runtime cut the grid to the blocks that are resident at once.
+  void setPersistent() { isPersistent = true; }
+
   /// Lets the next kernel start from here on, while this one runs.
   void releaseSuccessor();
 
@@ -101,7 +107,7 @@ private:
   KernelTarget &target;
   int64_t blockThreads, clusterBlocks;
   bool isDependent;
-  bool isCooperative = false;
+  bool isCooperative = false, isPersistent = false;
   bool hasNarrowIndices;
   Operation *function;
   /// The last of the ops that every kernel starts with.

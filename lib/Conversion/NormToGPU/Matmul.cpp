@@ -5,9 +5,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Analysis/MatmulForm.h"
-#include "Conversion/NormToGPU/Emitters.h"
-#include "Dialect/Host/HostOps.h"
+#include "Conversion/NormToGPU/Matmul.h"
+#include "Dialect/Norm/Precision.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 
@@ -57,30 +56,59 @@ static Value viewAsMatrices(Host &host, const Operand &operand,
 }
 
 Value norm::viewAsMatrix(Host &host, const Operand &operand, const Dims &rows,
-                         const Dims &columns, const Product &rowStride) {
+                         const Dims &columns, const Product &rowStride,
+                         Expr condition) {
   Run down = {getAxis(operand.access, rows).extent, rowStride};
   return view(host, operand, {down, getAxis(operand.access, columns)},
-              /*condition=*/{});
+              condition);
 }
 
-Value norm::emitMatmul(Host &host, DotOp dot, const Chip &chip,
-                       Expr condition) {
-  GenericOp op = dot.getParentOp();
-  MatmulForm form(dot);
+static bool mayUseTF32(DotOp dot) {
+  for (Operation *op = dot; op; op = op->getParentOp())
+    if (op->hasAttr(kAllowTF32AttrName))
+      return dot.getLhs().getType().isF32();
+  return false;
+}
+
+LibraryCall::LibraryCall(Host &host, DotOp dot, const Chip &chip,
+                         Expr condition)
+    : host(host), form(dot) {
   SmallVector<Value> operands;
   for (auto [index, access] : llvm::enumerate(form.operands))
     operands.push_back(viewAsMatrices(host, host.bindInput(access.root, access),
                                       form.getOperandAxes(index), condition));
 
-  auto type = cast<RankedTensorType>(op.getType(0));
-  Operand result = host.allocate(
+  auto type = cast<RankedTensorType>(dot.getParentOp().getType(0));
+  Operand buffer = host.allocate(
       Access::dense(type.getElementType(), form.getResultDims(), form.extents),
       type);
   Value out =
-      viewAsMatrices(host, result, {form.batch, form.m, form.n}, condition);
+      viewAsMatrices(host, buffer, {form.batch, form.m, form.n}, condition);
   Value scratch = memref::AllocOp::create(
       host.builder,
       MemRefType::get(getScratchBytes(chip), host.builder.getI8Type()));
-  host::MatmulOp::create(host.builder, operands[0], operands[1], out, scratch);
-  return host.getTensor(result, type);
+  call = host::MatmulOp::create(host.builder, operands[0], operands[1], out,
+                                scratch, /*finished=*/Value(), /*bias=*/Value(),
+                                /*relu=*/false, mayUseTF32(dot));
+  result = host.getTensor(buffer, type);
+}
+
+void LibraryCall::feed(Structure &user, unsigned input) const {
+  user.op.getInputsMutable()[input].set(result);
+  user.inputs[input].root = result;
+}
+
+void LibraryCall::addEpilogue(const LibraryEpilogue &epilogue,
+                              const BoundOp &user) {
+  Operand finished = user.results.front();
+  finished.access = Access::dense(finished.access.element, form.getResultDims(),
+                                  form.extents);
+  call.getFinishedMutable().assign(viewAsMatrices(
+      host, finished, {form.batch, form.m, form.n}, /*condition=*/{}));
+  if (epilogue.bias)
+    call.getBiasMutable().assign(view(host, user.inputs[*epilogue.bias],
+                                      getAxis(finished.access, form.n),
+                                      /*condition=*/{}));
+  call.setRelu(epilogue.hasReLU);
+  call->moveBefore(host.builder.getBlock(), host.builder.getInsertionPoint());
 }

@@ -7,6 +7,7 @@
 
 #include "Analysis/ProductTiling.h"
 #include "Conversion/NormToGPU/Emitters.h"
+#include "Conversion/NormToGPU/Matmul.h"
 #include "Conversion/NormToGPU/Product/ProductKernel.h"
 #include "Dialect/Host/HostOps.h"
 #include "Dialect/Kernel/KernelOps.h"
@@ -33,8 +34,9 @@ namespace mlir::norm {
 namespace {
 class Converter {
 public:
-  Converter(ModuleOp module, Chip chip)
-      : module(module), chip(chip), rewriter(module.getContext()) {}
+  Converter(ModuleOp module, Chip chip, bool useEpilogues)
+      : module(module), chip(chip), useEpilogues(useEpilogues),
+        rewriter(module.getContext()) {}
 
   LogicalResult convert(GenericOp op);
 
@@ -48,6 +50,9 @@ private:
 
   ModuleOp module;
   Chip chip;
+  bool useEpilogues;
+  /// By user. Their products wait for them.
+  DenseMap<Operation *, LibraryEpilogue> epilogues;
   IRRewriter rewriter;
   std::optional<SymbolTable> kernels;
 };
@@ -80,7 +85,7 @@ FailureOr<SmallVector<Value>> Converter::emitProduct(Host &host, DotOp dot) {
   if (!form.isAddressable(0) || !form.isAddressable(1))
     return emitError(dot.getLoc(), "the operands of this product need a copy; "
                                    "run --norm-split-products first");
-  return SmallVector<Value>{emitMatmul(host, dot, chip)};
+  return SmallVector<Value>{LibraryCall(host, dot, chip).getResult()};
 }
 
 FailureOr<SmallVector<Value>> Converter::emitScheduled(Host &host,
@@ -101,7 +106,16 @@ FailureOr<SmallVector<Value>> Converter::emitScheduled(Host &host,
   if (failed(verifyFit(*structure, schedule, chip)))
     return failure();
 
+  std::optional<LibraryCall> call;
+  auto epilogue = epilogues.find(op);
+  if (epilogue != epilogues.end()) {
+    unsigned input = epilogue->second.input;
+    auto product = op.getInputs()[input].getDefiningOp<GenericOp>();
+    call.emplace(host, getPlainProduct(product), chip).feed(*structure, input);
+  }
   BoundOp bound(host, *structure);
+  if (call)
+    call->addEpilogue(epilogue->second, bound);
   bool hasElements = llvm::any_of(bound.results, [](const Operand &result) {
     return llvm::none_of(result.access.indexing, [&](int64_t dim) {
       return dim != kUnitAxis && result.access.extents[dim] == 0;
@@ -110,6 +124,8 @@ FailureOr<SmallVector<Value>> Converter::emitScheduled(Host &host,
   if (hasElements || op.getAllReduce()) {
     KernelTarget target = {host, getKernels(), chip, getKernelPrefix(op),
                            hasNarrowDomain(host, *structure)};
+    if (call)
+      target.afterCooperative = false;
     if (failed(emitKernels(target, bound, schedule)))
       return failure();
   }
@@ -119,6 +135,9 @@ FailureOr<SmallVector<Value>> Converter::emitScheduled(Host &host,
 LogicalResult Converter::convert(GenericOp op) {
   if (isFusedIntoUser(op))
     return success();
+  if (auto epilogue = useEpilogues ? LibraryEpilogue::match(op) : std::nullopt;
+      epilogue && epilogues.try_emplace(epilogue->user, *epilogue).second)
+    return success();
   GenericOp product = FusedProduct::findProduct(op);
   Operation *before = op->getPrevNode();
   Host host(rewriter, op);
@@ -127,6 +146,7 @@ LogicalResult Converter::convert(GenericOp op) {
       dot ? emitProduct(host, dot) : emitScheduled(host, op);
   if (failed(results))
     return failure();
+  epilogues.erase(op);
   rewriter.replaceAllOpUsesWith(op, *results);
 
   // Folding leaves unused arithmetic behind.
@@ -162,7 +182,7 @@ struct EmitKernelsPass : norm::impl::NormEmitKernelsPassBase<EmitKernelsPass> {
       opsByModule[op->getParentOfType<ModuleOp>()].push_back(op);
     });
     for (auto &[module, ops] : opsByModule) {
-      Converter converter(cast<ModuleOp>(module), *target);
+      Converter converter(cast<ModuleOp>(module), *target, useEpilogues);
       for (GenericOp op : ops)
         if (failed(converter.convert(op)))
           return signalPassFailure();

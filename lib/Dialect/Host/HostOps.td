@@ -139,7 +139,7 @@ def Host_AllGatherOp
 
 def Host_Matrices : MemRefRankOf<[F16, BF16, F32, F64], [3]>;
 
-def Host_MatmulOp : Host_Op<"matmul"> {
+def Host_MatmulOp : Host_Op<"matmul", [AttrSizedOperandSegments]> {
   let summary = "A batch of matrix products on the GPU, by cuBLASLt";
   let description = [{
     Sets `out[b, m, n]` to the sum over k of `lhs[b, m, k] * rhs[b, k, n]`,
@@ -149,15 +149,26 @@ def Host_MatmulOp : Host_Op<"matmul"> {
     The operands are strided, and may start at any element of their buffers. In
     `lhs` and `rhs` one of the two matrix strides is 1, and the other is at
     least the extent of that one's axis, unless its own axis has extent 1. `out`
-    is dense. `scratch` is temporary memory for the library.
+    is dense. `scratch` is temporary memory for the library. With `tf32`, f32
+    operands may be rounded to TF32.
+
+    With `finished`, which is like `out` and may be `out`, the library is asked
+    to add `bias` to each row, take the `relu`, round once, and write only that
+    buffer. If it cannot, it writes only `out`, and counts as a cooperative
+    launch that the GPU had no room for.
   }];
   let arguments = (ins Arg<Host_Matrices, "", [MemRead]>:$lhs,
                        Arg<Host_Matrices, "", [MemRead]>:$rhs,
                        Arg<Host_Matrices, "", [MemWrite]>:$out,
                        Arg<MemRefRankOf<[I8], [1]>, "",
-                           [MemRead, MemWrite]>:$scratch);
+                           [MemRead, MemWrite]>:$scratch,
+                       Arg<Optional<Host_Matrices>, "", [MemWrite]>:$finished,
+                       Arg<Optional<MemRefRankOf<[F16, BF16, F32, F64], [1]>>,
+                           "", [MemRead]>:$bias,
+                       UnitAttr:$relu, UnitAttr:$tf32);
   let assemblyFormat = [{
-    $lhs `,` $rhs `into` $out `scratch` $scratch attr-dict `:` type(operands)
+    $lhs `,` $rhs `into` $out `scratch` $scratch (`finished` $finished^)?
+    (`bias` $bias^)? attr-dict `:` type(operands)
   }];
 }
 

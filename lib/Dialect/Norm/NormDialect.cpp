@@ -5,10 +5,12 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Dialect/Norm/Precision.h"
 #include "NormDialect/Dialect/NormOps.h"
 #include "NormDialect/Dialect/NormSchedules.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/DialectImplementation.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
 #include "mlir/Interfaces/ViewLikeInterface.h"
@@ -35,6 +37,14 @@ void NormDialect::initialize() {
 
 LogicalResult NormDialect::verifyOperationAttribute(Operation *op,
                                                     NamedAttribute attr) {
+  if (attr.getName() == kAllowTF32AttrName) {
+    if (!isa<UnitAttr>(attr.getValue()))
+      return op->emitError() << attr.getName() << " takes no value";
+    if (!isa<FunctionOpInterface, ModuleOp>(op))
+      return op->emitError()
+             << attr.getName() << " belongs on a function or a module";
+    return success();
+  }
   if (attr.getName() != kScheduleAttrName)
     return op->emitError() << "unknown op attribute " << attr.getName();
   if (!isSchedule(attr.getValue()))

@@ -19,10 +19,12 @@ static constexpr int64_t kMaxBuffers = 32;
 /// Each of the four threads that hold a row reports to one block.
 static constexpr int64_t kMaxBlocks = 4;
 
-LogicalResult ProductScheduleAttr::verify(
-    function_ref<InFlightDiagnostic()> error, int64_t rows, int64_t columns,
-    int64_t passes, int64_t blocks, int64_t stages, int64_t slots,
-    bool resident, int64_t fromRows, Attribute otherwise) {
+LogicalResult
+ProductScheduleAttr::verify(function_ref<InFlightDiagnostic()> error,
+                            int64_t rows, int64_t columns, int64_t passes,
+                            int64_t blocks, int64_t stages, int64_t slots,
+                            bool resident, int64_t fromRows,
+                            Attribute otherwise, DenseI64ArrayAttr except) {
   auto isOutside = [&](StringRef name, int64_t value, int64_t least,
                        int64_t most) {
     if (value >= least && value <= most)
@@ -44,8 +46,11 @@ LogicalResult ProductScheduleAttr::verify(
     return error() << "'columns' must be a multiple of 64, but is " << columns;
   if ((fromRows > 0) != static_cast<bool>(otherwise))
     return error() << "'from_rows' and 'otherwise' go together";
-  if (otherwise &&
-      (!isSchedule(otherwise) || isa<ProductScheduleAttr>(otherwise)))
-    return error() << "'otherwise' must be a schedule of another kind";
+  if (otherwise && !isSchedule(otherwise))
+    return error() << "'otherwise' must be a schedule";
+  if (except && !otherwise)
+    return error() << "'except' needs 'otherwise'";
+  if (except && (except.size() % 2 || !llvm::is_sorted(except.asArrayRef())))
+    return error() << "'except' must have pairs of numbers, in ascending order";
   return success();
 }

@@ -20,7 +20,7 @@
 using namespace normrt;
 using namespace normrt::blas;
 
-/// A choice costs microseconds to make again, and 250 bytes to remember.
+/// A choice costs microseconds to make again, and 300 bytes to remember.
 constexpr size_t kCachedChoices = 251;
 
 /// No algorithm asks for more.
@@ -32,6 +32,7 @@ struct Library {
   NORM_BLAS_FUNCTIONS(NORM_DECLARE)
 #undef NORM_DECLARE
   const char *(*getStatusName)(Result);
+  size_t (*getVersion)();
 };
 
 /// An operand as it is stored, in cuBLASLt's terms.
@@ -42,11 +43,12 @@ struct Matrix {
 /// All that the choice of an algorithm depends on. It has no padding.
 struct Problem {
   Matrix a, b, d;
-  int64_t batch, scratchBytes;
+  int64_t batch, scratchBytes, compute, epilogue;
 };
 
 struct Choice {
   Problem problem;
+  bool exists;
   Algorithm algorithm;
 };
 
@@ -68,6 +70,7 @@ struct Descriptor {
 struct blas::Session {
   Session *next;
   unsigned long long contextId;
+  int capability;
   void *handle;
   /// Guards `choices`, in which a problem has one possible place.
   pthread_mutex_t mutex;
@@ -103,13 +106,15 @@ static NormStatus openLibrary() {
   NORM_BLAS_FUNCTIONS(NORM_BIND)
 #undef NORM_BIND
   shared.bind(library.getStatusName, "cublasLtGetStatusName");
+  shared.bind(library.getVersion, "cublasLtGetVersion");
   if (const char *symbol = shared.getMissingSymbol())
     return fail(NORM_UNAVAILABLE, "libcublasLt is not usable: it lacks %s",
                 symbol);
   return NORM_SUCCESS;
 }
 
-NormStatus blas::openSession(unsigned long long contextId, Session *&session) {
+NormStatus blas::openSession(unsigned long long contextId, int capability,
+                             Session *&session) {
   static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
   static Session *sessions = nullptr;
   Lock lock(mutex);
@@ -128,6 +133,7 @@ NormStatus blas::openSession(unsigned long long contextId, Session *&session) {
   }
   pthread_mutex_init(&fresh->mutex, nullptr);
   fresh->contextId = contextId;
+  fresh->capability = capability;
   fresh->next = sessions;
   session = sessions = fresh;
   return NORM_SUCCESS;
@@ -148,6 +154,12 @@ static int64_t getDataType(int64_t type) {
   default:
     return kTypeF64;
   }
+}
+
+/// Returns the alignment of `data`, and of what lies a multiple of `bytes` on.
+static int64_t getAlignment(const void *data, int64_t bytes) {
+  uintptr_t bits = reinterpret_cast<uintptr_t>(data) | bytes | kMaxAlignment;
+  return static_cast<int64_t>(bits & -bits);
 }
 
 /// Describes the transpose of `operand`, whose matrices are `height` x `width`.
@@ -172,21 +184,37 @@ static NormStatus describe(const Matmul::Operand &operand, int64_t batch,
   int64_t leading = transposed ? across : down;
   matrix.leading = leading < matrix.rows ? matrix.rows : leading;
   matrix.batchStride = batch == 1 ? 0 : operand.strides[0];
-  uintptr_t bits = reinterpret_cast<uintptr_t>(operand.data) | kMaxAlignment;
-  matrix.alignment = static_cast<int64_t>(bits & -bits);
+  matrix.alignment = getAlignment(operand.data, matrix.batchStride *
+                                                    operand.getElementBytes());
+  if (height > INT32_MAX || width > INT32_MAX || matrix.leading > INT32_MAX)
+    return fail(NORM_UNSUPPORTED,
+                "cuBLASLt takes sizes and strides below 2^31, but a %" PRId64
+                " x %" PRId64 " matrix has strides %" PRId64 " and %" PRId64,
+                height, width, down, across);
   return NORM_SUCCESS;
 }
 
-static NormStatus describe(const Matmul &matmul, Problem &problem) {
+/// `matmul.out` is the final result, after any epilogue in `options`.
+static NormStatus describe(const Matmul &matmul, const MatmulOptions &options,
+                           Problem &problem) {
   if (matmul.batch > INT32_MAX)
     return fail(NORM_UNSUPPORTED,
                 "cuBLASLt cannot take a batch of %" PRId64 " products",
                 matmul.batch);
   problem.batch = matmul.batch;
   problem.scratchBytes = matmul.scratchBytes;
+  problem.compute = matmul.lhs.type == NORM_F64            ? kComputeF64
+                    : options.flags & MatmulOptions::kTF32 ? kComputeTF32
+                                                           : kComputeF32;
+  problem.epilogue = (options.bias ? kEpilogueBias : 0) |
+                     (options.flags & MatmulOptions::kReLU ? kEpilogueReLU : 0);
   NORM_TRY(describe(matmul.rhs, matmul.batch, matmul.k, matmul.n, problem.a));
   NORM_TRY(describe(matmul.lhs, matmul.batch, matmul.m, matmul.k, problem.b));
-  return describe(matmul.out, matmul.batch, matmul.m, matmul.n, problem.d);
+  NORM_TRY(describe(matmul.out, matmul.batch, matmul.m, matmul.n, problem.d));
+  // The bias has no preference of its own, and is read as the result is
+  // written.
+  problem.d.alignment = getAlignment(options.bias, problem.d.alignment);
+  return NORM_SUCCESS;
 }
 
 template <typename T>
@@ -210,12 +238,16 @@ static NormStatus createLayout(const Matrix &matrix, int64_t batch,
 
 namespace {
 struct Descriptors {
-  NormStatus create(const Problem &problem) {
-    bool wide = problem.a.type == kTypeF64;
-    NORM_TRY(check(library.createProduct(&product.handle,
-                                         wide ? kComputeF64 : kComputeF32,
-                                         wide ? kTypeF64 : kTypeF32),
+  NormStatus create(const Problem &problem, const void *bias) {
+    NORM_TRY(check(library.createProduct(
+                       &product.handle, static_cast<int>(problem.compute),
+                       problem.compute == kComputeF64 ? kTypeF64 : kTypeF32),
                    "describe a product"));
+    if (problem.epilogue)
+      NORM_TRY(set<int32_t>(library.setProduct, product, kProductEpilogue,
+                            problem.epilogue));
+    if (bias)
+      NORM_TRY(set(library.setProduct, product, kProductBias, bias));
     NORM_TRY(set<int32_t>(library.setProduct, product, kProductTransposeA,
                           problem.a.transposed));
     NORM_TRY(set<int32_t>(library.setProduct, product, kProductTransposeB,
@@ -236,9 +268,22 @@ struct Descriptors {
 // Choosing an algorithm
 //===----------------------------------------------------------------------===//
 
-static NormStatus askHeuristic(Session &session, const Problem &problem,
-                               const Descriptors &descriptors,
-                               Algorithm &algorithm) {
+/// The ReLU of some of cuBLASLt's algorithms turns a NaN into 0, such as that
+/// of 20, 21, 23 and 24, and its documentation does not say which. So it is
+/// left only to those that have kept a NaN on hundreds of shapes each.
+static bool keepsNaN(const Session &session, const Algorithm &algorithm) {
+  constexpr int kCheckedCapability = 90, kCheckedVersion = 13;
+  int32_t id = 0;
+  return session.capability == kCheckedCapability &&
+         library.getVersion() / 10000 == kCheckedVersion &&
+         library.getAlgorithm(&algorithm, kAlgorithmId, &id, sizeof(id),
+                              nullptr) == kSuccess &&
+         (id == 22 || id == 55 || id == 66);
+}
+
+static NormStatus askHeuristic(Session &session, const Descriptors &descriptors,
+                               Choice &choice) {
+  const Problem &problem = choice.problem;
   Descriptor preference(library.destroyPreference);
   NORM_TRY(check(library.createPreference(&preference.handle),
                  "describe a product"));
@@ -258,10 +303,13 @@ static NormStatus askHeuristic(Session &session, const Problem &problem,
       session.handle, descriptors.product.handle, descriptors.a.handle,
       descriptors.b.handle, descriptors.d.handle, descriptors.d.handle,
       preference.handle, 1, &best, &found);
-  if (result == kSuccess && found == 0)
-    result = kErrorNotSupported;
-  algorithm = best.algorithm;
-  return check(result, "find an algorithm");
+  if (result == kSuccess)
+    result = found == 0 ? kErrorNotSupported : best.state;
+  choice.exists = result == kSuccess && (!(problem.epilogue & kEpilogueReLU) ||
+                                         keepsNaN(session, best.algorithm));
+  choice.algorithm = best.algorithm;
+  return result == kErrorNotSupported ? NORM_SUCCESS
+                                      : check(result, "find an algorithm");
 }
 
 static size_t getPlace(const Problem &problem) {
@@ -273,49 +321,72 @@ static size_t getPlace(const Problem &problem) {
   return hash % kCachedChoices;
 }
 
-static NormStatus choose(Session &session, const Problem &problem,
-                         const Descriptors &descriptors, Algorithm &algorithm) {
-  Choice &choice = session.choices[getPlace(problem)];
+/// Completes `choice`, of which only the problem is set.
+static NormStatus choose(Session &session, const Descriptors &descriptors,
+                         Choice &choice) {
+  Choice &cached = session.choices[getPlace(choice.problem)];
   {
     Lock lock(session.mutex);
-    if (memcmp(&choice.problem, &problem, sizeof(problem)) == 0) {
-      algorithm = choice.algorithm;
+    if (memcmp(&cached.problem, &choice.problem, sizeof(Problem)) == 0) {
+      choice = cached;
       return NORM_SUCCESS;
     }
   }
-  NORM_TRY(askHeuristic(session, problem, descriptors, algorithm));
+  NORM_TRY(askHeuristic(session, descriptors, choice));
   Lock lock(session.mutex);
-  choice = {problem, algorithm};
+  cached = choice;
   return NORM_SUCCESS;
 }
 
-static NormStatus enqueue(Session &session, const Matmul &matmul,
-                          void *stream) {
-  Problem problem;
-  NORM_TRY(describe(matmul, problem));
+/// Does nothing if there is no algorithm, and says so in `exists`.
+static NormStatus tryToEnqueue(Session &session, const Matmul &matmul,
+                               const MatmulOptions &options, void *stream,
+                               bool &exists) {
+  Choice choice;
+  NORM_TRY(describe(matmul, options, choice.problem));
   Descriptors descriptors;
-  NORM_TRY(descriptors.create(problem));
-  Algorithm algorithm;
-  NORM_TRY(choose(session, problem, descriptors, algorithm));
+  NORM_TRY(descriptors.create(choice.problem, options.bias));
+  NORM_TRY(choose(session, descriptors, choice));
+  exists = choice.exists;
+  if (!exists)
+    return NORM_SUCCESS;
 
   // out = 1 * product + 0 * out, and a factor of 0 means that out is not read.
   static constexpr float kOneF32 = 1;
   static constexpr double kOneF64 = 1, kZero = 0;
   const void *one = &kOneF32;
-  if (problem.a.type == kTypeF64)
+  if (choice.problem.compute == kComputeF64)
     one = &kOneF64;
   return check(library.matmul(session.handle, descriptors.product.handle, one,
                               matmul.rhs.data, descriptors.a.handle,
                               matmul.lhs.data, descriptors.b.handle, &kZero,
                               matmul.out.data, descriptors.d.handle,
-                              matmul.out.data, descriptors.d.handle, &algorithm,
-                              matmul.scratch, matmul.scratchBytes, stream),
+                              matmul.out.data, descriptors.d.handle,
+                              &choice.algorithm, matmul.scratch,
+                              matmul.scratchBytes, stream),
                "launch its kernel");
 }
 
+static NormStatus enqueue(Session &session, const Matmul &matmul,
+                          const MatmulOptions &options, void *stream,
+                          bool &declined) {
+  bool exists = false;
+  if (options.flags & MatmulOptions::kEpilogue) {
+    Matmul whole = matmul;
+    whole.out = options.finished;
+    NORM_TRY(tryToEnqueue(session, whole, options, stream, exists));
+    declined = !exists;
+  }
+  MatmulOptions bare = {options.flags & MatmulOptions::kTF32, {}, nullptr};
+  if (!exists)
+    NORM_TRY(tryToEnqueue(session, matmul, bare, stream, exists));
+  return check(exists ? kSuccess : kErrorNotSupported, "find an algorithm");
+}
+
 NormStatus blas::multiply(Session &session, const Matmul &matmul,
-                          void *stream) {
-  NormStatus status = enqueue(session, matmul, stream);
+                          const MatmulOptions &options, void *stream,
+                          bool &declined) {
+  NormStatus status = enqueue(session, matmul, options, stream, declined);
   if (status == NORM_SUCCESS)
     return status;
   return fail(status,

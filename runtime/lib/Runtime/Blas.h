@@ -31,14 +31,21 @@ constexpr int kTypeBF16 = 14;
 /// Unlike the "fast" compute types, this one never rounds f32 to TF32.
 constexpr int kComputeF32 = 68;
 constexpr int kComputeF64 = 70;
+constexpr int kComputeTF32 = 77;
 constexpr int kProductTransposeA = 3;
 constexpr int kProductTransposeB = 4;
+constexpr int kProductEpilogue = 7;
+constexpr int kProductBias = 8;
+/// These two combine. An epilogue with neither is not 0, and is the default.
+constexpr int kEpilogueReLU = 2;
+constexpr int kEpilogueBias = 4;
 constexpr int kLayoutBatchCount = 5;
 constexpr int kLayoutBatchStride = 6;
 constexpr int kPreferenceMaxWorkspaceBytes = 1;
 constexpr int kPreferenceReductionSchemes = 3;
 /// Those of B, C and D follow.
 constexpr int kPreferenceAlignmentA = 5;
+constexpr int kAlgorithmId = 0;
 /// Partial products go to the workspace unrounded, and are added in order.
 constexpr uint32_t kReduceInComputeType = 2;
 
@@ -73,6 +80,8 @@ struct Heuristic {
     const void *, size_t)                                                      \
   X(getHeuristic, cublasLtMatmulAlgoGetHeuristic, void *, void *, void *,      \
     void *, void *, void *, void *, int, Heuristic *, int *)                   \
+  X(getAlgorithm, cublasLtMatmulAlgoConfigGetAttribute, const Algorithm *,     \
+    int, void *, size_t, size_t *)                                             \
   X(matmul, cublasLtMatmul, void *, void *, const void *, const void *,        \
     void *, const void *, void *, const void *, const void *, void *, void *,  \
     void *, const Algorithm *, void *, size_t, void *)
@@ -83,9 +92,12 @@ struct Session;
 
 /// Finds the session of the current context, whose id is `contextId`. It is
 /// never closed: that would synchronize, in a context that may be gone.
-NormStatus openSession(unsigned long long contextId, Session *&session);
+NormStatus openSession(unsigned long long contextId, int capability,
+                       Session *&session);
 
-NormStatus multiply(Session &session, const Matmul &matmul, void *stream);
+/// Sets `declined` if `options` ask for an epilogue that it leaves out.
+NormStatus multiply(Session &session, const Matmul &matmul,
+                    const MatmulOptions &options, void *stream, bool &declined);
 
 } // namespace normrt::blas
 

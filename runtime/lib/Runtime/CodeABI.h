@@ -55,7 +55,8 @@ struct Kernel {
     /// Strides over its work, so its grid is cut to what is resident at once.
     /// All its launches have the same block, cluster and shared memory.
     kPersistent = 16,
-    /// Runs only if the device declined the latest cooperative launch.
+    /// Runs only if the device declined the latest cooperative launch or
+    /// epilogue.
     kFallback = 32,
     /// Runs only if it did not.
     kSequel = 64
@@ -114,7 +115,8 @@ struct Frame {
   void *const *constants;
   void *deviceState;
   bool pushedContext;
-  /// Set by the device if it has no room for a cooperative launch.
+  /// Set by the device if it has no room for a cooperative launch, or cannot
+  /// apply an epilogue.
   bool declinedLaunch;
 };
 
@@ -141,11 +143,30 @@ struct Matmul {
     int64_t type;
     /// In elements, along the batch, the rows and the columns.
     int64_t strides[3];
+
+    int64_t getElementBytes() const {
+      return type == NORM_F64 ? 8 : type == NORM_F32 ? 4 : 2;
+    }
   };
   int64_t batch, m, n, k;
   Operand lhs, rhs, out;
   void *scratch;
   int64_t scratchBytes;
+};
+
+/// The optional parts of `norm_host.matmul`.
+struct MatmulOptions {
+  enum Flags : int64_t {
+    kTF32 = 1,
+    /// Asks for `finished` in place of `Matmul::out`. The device may decline,
+    /// as it does a cooperative launch, and then computes `Matmul::out`.
+    kEpilogue = 2,
+    kReLU = 4
+  };
+  int64_t flags;
+  Matmul::Operand finished;
+  /// One row, of the type of `finished`; or null.
+  const void *bias;
 };
 
 /// The operand of `norm_host.tensor_map`: row-major, of 16-bit elements.
@@ -176,7 +197,8 @@ struct Device {
   void (*unload)(Module &module);
   NormStatus (*launch)(Frame &frame, const Launch &launch);
   /// `k` is positive.
-  NormStatus (*matmul)(Frame &frame, const Matmul &matmul);
+  NormStatus (*matmul)(Frame &frame, const Matmul &matmul,
+                       const MatmulOptions &options);
   /// Writes zeros if `source` is null.
   NormStatus (*copy)(Frame &frame, void *target, const void *source,
                      int64_t bytes);
@@ -210,6 +232,8 @@ NormStatus normrt_refuse(Frame *frame, const char *message, int64_t first,
                          int64_t second);
 NormStatus normrt_launch(Frame *frame, const Launch *launch);
 NormStatus normrt_matmul(Frame *frame, const Matmul *matmul);
+NormStatus normrt_matmul_with(Frame *frame, const Matmul *matmul,
+                              const MatmulOptions *options);
 /// Writes `TiledMatrix::kMapBytes` bytes to `map`.
 NormStatus normrt_tensor_map(Frame *frame, const TiledMatrix *matrix,
                              void *map);

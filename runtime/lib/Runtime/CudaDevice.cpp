@@ -271,7 +271,7 @@ static NormStatus load(const Code &code, unsigned long long contextId) {
   if (isReady(instance, code))
     return NORM_SUCCESS;
   blas::Session *session = nullptr;
-  NORM_TRY(blas::openSession(contextId, session));
+  NORM_TRY(blas::openSession(contextId, instance->capability, session));
   __atomic_store_n(&instance->blasSession, session, __ATOMIC_RELEASE);
   return NORM_SUCCESS;
 }
@@ -433,9 +433,11 @@ static NormStatus launch(Frame &frame, const Launch &launch) {
                      function, launch.sharedBytes);
 }
 
-static NormStatus matmul(Frame &frame, const Matmul &matmul) {
+static NormStatus matmul(Frame &frame, const Matmul &matmul,
+                         const MatmulOptions &options) {
   const auto &instance = *static_cast<Instance *>(frame.deviceState);
-  return blas::multiply(*instance.blasSession, matmul, frame.stream);
+  return blas::multiply(*instance.blasSession, matmul, options, frame.stream,
+                        frame.declinedLaunch);
 }
 
 static NormStatus copy(Frame &frame, void *target, const void *source,

@@ -65,13 +65,22 @@ NormStatus normrt::normrt_launch(Frame *frame, const Launch *launch) {
 }
 
 NormStatus normrt::normrt_matmul(Frame *frame, const Matmul *matmul) {
+  MatmulOptions none = {};
+  return normrt_matmul_with(frame, matmul, &none);
+}
+
+NormStatus normrt::normrt_matmul_with(Frame *frame, const Matmul *matmul,
+                                      const MatmulOptions *options) {
   int64_t elements = matmul->batch * matmul->m * matmul->n;
-  if (elements != 0 && matmul->k != 0)
-    return enqueue("cuBLASLt matmul",
-                   [&] { return getDevice(frame).matmul(*frame, *matmul); });
-  int64_t type = matmul->out.type;
-  int64_t elementBytes = type == NORM_F64 ? 8 : type == NORM_F32 ? 4 : 2;
-  return normrt_copy(frame, matmul->out.data, nullptr, elements * elementBytes);
+  bool isEmpty = elements == 0 || matmul->k == 0;
+  if (options->flags & MatmulOptions::kEpilogue)
+    frame->declinedLaunch = isEmpty;
+  if (!isEmpty)
+    return enqueue("cuBLASLt matmul", [&] {
+      return getDevice(frame).matmul(*frame, *matmul, *options);
+    });
+  return normrt_copy(frame, matmul->out.data, nullptr,
+                     elements * matmul->out.getElementBytes());
 }
 
 NormStatus normrt::normrt_copy(Frame *frame, void *target, const void *source,

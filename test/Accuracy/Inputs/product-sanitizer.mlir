@@ -1,7 +1,7 @@
-// Small cases of #norm.product, for compute-sanitizer. In the first, each consumer
-// has two tiles. test/Tools/CaseFile.h has the format.
+// Small cases of #norm.product, for compute-sanitizer. In the first and the last,
+// a consumer has two tiles. test/Tools/CaseFile.h has the format.
 
-// FOR: M,K,N,ROWS,COLUMNS,PASSES,BLOCKS,STAGES,SLOTS,RESIDENT = 7700,8,200,64,64,1,4,2,2,true 70,200,72,64,128,1,1,2,3,false 130,136,200,128,64,2,2,2,1,false
+// FOR: M,K,N,ROWS,COLUMNS,PASSES,BLOCKS,STAGES,SLOTS,RESIDENT = 7700,8,200,64,64,1,4,2,2,true 70,200,72,64,128,1,1,2,3,false 130,136,200,128,64,2,2,2,1,false 4000,136,8,128,64,2,4,2,2,false
 !x = tensor<${M}x${N}xbf16>
 !a = tensor<${M}x${K}xbf16>
 !w = tensor<${K}x${N}xbf16>

@@ -72,6 +72,8 @@ NORM_BLAS_FUNCTIONS(DECLARE)
 
 const char *cublasLtGetStatusName(Result) { return "CUBLAS_STATUS_FAKE"; }
 
+size_t cublasLtGetVersion() { return state().blasVersion; }
+
 Result cublasLtCreate(void **handle) {
   MAY_FAIL();
   *handle = fake::getContext();
@@ -80,8 +82,9 @@ Result cublasLtCreate(void **handle) {
 
 Result cublasLtMatmulDescCreate(void **product, int compute, int scale) {
   MAY_FAIL();
-  if (compute != (scale == kTypeF64 ? kComputeF64 : kComputeF32))
+  if ((compute == kComputeF64) != (scale == kTypeF64))
     return kErrorInvalidValue;
+  state().blasCompute = compute;
   return create(product, {});
 }
 
@@ -108,7 +111,7 @@ Result cublasLtMatmulPreferenceDestroy(void *handle) { return destroy(handle); }
 Result cublasLtMatmulDescSetAttribute(void *handle, int attribute,
                                       const void *value, size_t bytes) {
   MAY_FAIL();
-  return set(handle, attribute, value, bytes, /*isWide=*/false);
+  return set(handle, attribute, value, bytes, attribute == kProductBias);
 }
 
 Result cublasLtMatrixLayoutSetAttribute(void *handle, int attribute,
@@ -125,8 +128,8 @@ Result cublasLtMatmulPreferenceSetAttribute(void *handle, int attribute,
 }
 
 /// The algorithm that it gives needs all the alignment and scratch on offer.
-Result cublasLtMatmulAlgoGetHeuristic(void *, void *, void *, void *, void *,
-                                      void *, void *preference, int,
+Result cublasLtMatmulAlgoGetHeuristic(void *, void *product, void *, void *,
+                                      void *, void *, void *preference, int,
                                       Heuristic *best, int *found) {
   MAY_FAIL();
   const int64_t *offer = get(preference).attributes;
@@ -135,8 +138,18 @@ Result cublasLtMatmulAlgoGetHeuristic(void *, void *, void *, void *, void *,
   for (int operand = 0; operand < 4; ++operand)
     best->algorithm.data[operand] = offer[kPreferenceAlignmentA + operand];
   best->algorithm.data[4] = offer[kPreferenceMaxWorkspaceBytes];
-  *found = state().noAlgorithm ? 0 : 1;
+  bool hasEpilogue = get(product).attributes[kProductEpilogue];
+  *found = state().noAlgorithm || (hasEpilogue && state().noEpilogue) ? 0 : 1;
   ++state().heuristics;
+  return kSuccess;
+}
+
+Result cublasLtMatmulAlgoConfigGetAttribute(const Algorithm *, int attribute,
+                                            void *value, size_t bytes,
+                                            size_t *) {
+  if (attribute != kAlgorithmId || bytes != sizeof(int32_t))
+    return kErrorInvalidValue;
+  *static_cast<int32_t *>(value) = state().blasAlgorithm;
   return kSuccess;
 }
 
@@ -146,6 +159,12 @@ Result cublasLtMatmul(void *handle, void *product, const void *alpha,
                       void *d, void *dLayout, const Algorithm *algorithm,
                       void *scratch, size_t scratchBytes, void *) {
   MAY_FAIL();
+  int64_t epilogue = get(product).attributes[kProductEpilogue];
+  const float *bias = nullptr;
+  memcpy(static_cast<void *>(&bias), &get(product).attributes[kProductBias],
+         sizeof(bias));
+  if (reinterpret_cast<uintptr_t>(bias) % algorithm->data[3])
+    return kErrorNotSupported;
   const void *operands[] = {a, b, c, d};
   for (int operand = 0; operand < 4; ++operand)
     if (reinterpret_cast<uintptr_t>(operands[operand]) %
@@ -174,8 +193,11 @@ Result cublasLtMatmul(void *handle, void *product, const void *alpha,
       for (int64_t k = 0; k < depth; ++k)
         sum += at(a, lhs, flipA, batch, row, k) *
                at(b, rhs, flipB, batch, k, column);
+      sum *= *static_cast<const float *>(alpha);
+      if (epilogue & kEpilogueBias)
+        sum += bias[row];
       at(d, out, false, batch, row, column) =
-          *static_cast<const float *>(alpha) * sum;
+          (epilogue & kEpilogueReLU) && sum < 0 ? 0 : sum;
     }
   }
   return kSuccess;

@@ -30,7 +30,11 @@ struct State {
   int residentClusters = 7;
   /// cuKernelGetFunction fails with this for images that start with "cubin".
   int cubinError = 0;
-  bool noAlgorithm = false;
+  bool noAlgorithm = false, noEpilogue = false;
+  /// cuBLASLt's version, the id of every algorithm, and the compute type of its
+  /// latest product.
+  int blasVersion = 130000, blasAlgorithm = 66;
+  std::atomic<int> blasCompute = 0;
   /// Whether a stream is being captured, in the global mode.
   bool capturing = false;
   /// Which one, if not some other, and whether a call has ruined the capture.

@@ -434,6 +434,65 @@ static void productsTakeEveryLayout() {
           checkProduct(m, n, k, bits & 1, bits & 2, bits & 4, bits / 8);
 }
 
+/// Computes relu(x I + bias), and returns whether the epilogue was applied.
+static bool takesEpilogue(int64_t flags, int64_t k = 2) {
+  alignas(256) float x[] = {1, -2, 3, -4}, identity[] = {1, 0, 0, 1};
+  alignas(256) float out[4] = {}, finished[4] = {}, padded[] = {0, 10, 3};
+  auto matrix = [](float *data) {
+    return Matmul::Operand{data, NORM_F32, {0, 2, 1}};
+  };
+  Matmul product = {1,           2,       2, k, matrix(x), matrix(identity),
+                    matrix(out), nullptr, 0};
+  MatmulOptions options = {flags | MatmulOptions::kEpilogue, matrix(finished),
+                           padded + 1};
+  Launch fallback = kPlain;
+  fallback.flags = Kernel::kFallback;
+  int before = state().launches;
+  EXPECT(call([&](Frame *frame) {
+           NormStatus status = normrt_matmul_with(frame, &product, &options);
+           return status ? status : normrt_launch(frame, &fallback);
+         }) == NORM_SUCCESS);
+  if (state().launches != before) {
+    EXPECT(out[3] == (k ? -4 : 0) && finished[0] == 0);
+    return false;
+  }
+  EXPECT(out[0] == 0 && finished[0] == 11 && finished[1] == 1);
+  EXPECT(finished[3] == (flags & MatmulOptions::kReLU ? 0 : -1));
+  return true;
+}
+
+static void anEpilogueFallsBack() {
+  EXPECT(takesEpilogue(MatmulOptions::kReLU));
+  EXPECT(!takesEpilogue(MatmulOptions::kReLU, /*k=*/0));
+  EXPECT(takesEpilogue(0) && state().blasCompute == blas::kComputeF32);
+
+  // That there is no algorithm is remembered too.
+  state().noEpilogue = true;
+  EXPECT(!takesEpilogue(MatmulOptions::kTF32));
+  EXPECT(state().blasCompute == blas::kComputeTF32);
+  int heuristics = state().heuristics;
+  EXPECT(!takesEpilogue(MatmulOptions::kTF32));
+  EXPECT(state().heuristics == heuristics);
+}
+
+static void anUncheckedReLUIsNotUsed() {
+  for (int *property :
+       {&state().blasVersion, &state().blasAlgorithm, &state().capability})
+    EXPECT(isolate([&] {
+             *property += property == &state().blasVersion ? 10000 : 10;
+             return takesEpilogue(MatmulOptions::kReLU) || !takesEpilogue(0);
+           }) == 0);
+}
+
+static void hugeMatricesAreRefused() {
+  float data = 0;
+  Matmul::Operand row = {&data, NORM_F32, {0, 1, 1}}, apart = row;
+  apart.strides[1] = int64_t{1} << 31;
+  EXPECT(multiply({1, 2, 1, 1, apart, row, row, nullptr, 0}) ==
+             NORM_UNSUPPORTED &&
+         says("sizes and strides below 2^31"));
+}
+
 int main() {
 #define RUN(test)                                                              \
   EXPECT(isolate([] { return test(), 0; }) == 0);                              \
@@ -451,4 +510,7 @@ int main() {
   RUN(tensorMapsMeetTheDriversRules);
   RUN(threadsShareAModule);
   RUN(productsTakeEveryLayout);
+  RUN(anEpilogueFallsBack);
+  RUN(anUncheckedReLUIsNotUsed);
+  RUN(hugeMatricesAreRefused);
 }

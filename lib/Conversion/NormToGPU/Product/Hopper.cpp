@@ -27,6 +27,7 @@ static LLVM::LLVMPointerType getPointerType(Builder &builder,
                                     static_cast<unsigned>(space));
 }
 
+/// `gpu.dynamic_shared_memory` would name the same memory, but cannot align it.
 static LLVM::GlobalOp declareSharedMemory(SymbolTable &module, Location loc) {
   constexpr StringLiteral kName = "norm_shared";
   if (auto global = module.lookup<LLVM::GlobalOp>(kName))
@@ -224,6 +225,13 @@ void Hopper::load(const Box &box, Expr target, Expr barrier) {
       /*l2CacheHint=*/Value(), NVVM::TMALoadMode::TILE, /*isCTAOnly=*/false,
       NVVM::CTAGroupKindAttr(),
       /*predicate=*/Value());
+}
+
+void Hopper::prefetch(const Box &box) {
+  NVVM::CpAsyncBulkTensorPrefetchOp::create(
+      builder, box.map, ValueRange{box.column, box.row},
+      /*im2colOffsets=*/ValueRange(), NVVM::TMALoadMode::TILE,
+      /*l2CacheHint=*/Value());
 }
 
 void Hopper::store(const Box &box, Expr source) {

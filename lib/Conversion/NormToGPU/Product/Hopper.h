@@ -89,6 +89,8 @@ public:
   /// Copies `box` to `target`, and counts its bytes at `barrier`. Elements
   /// outside the matrix are 0.
   void load(const Box &box, Expr target, Expr barrier);
+  /// Brings `box` into the L2 cache. Another kernel may still be writing it.
+  void prefetch(const Box &box);
   /// Starts a copy to the part of `box` that is inside the matrix.
   void store(const Box &box, Expr source);
   /// Waits until all but the last `pending` stores have read their source.

@@ -16,19 +16,45 @@ static constexpr int64_t kDepth = ProductTiling::kDepth;
 // The loader
 //===----------------------------------------------------------------------===//
 
-static void loadRhs(ProductBlock &block, Expr pass, Expr k, Expr place,
-                    Expr full) {
+/// Runs `body` on each box of the weight that `pass` needs at `k`, and on its
+/// offset in a stage.
+static void forEachRhsBox(ProductBlock &block, Expr pass, Expr k,
+                          function_ref<void(const Box &, int64_t)> body) {
   const ProductTiling &tiling = block.tiling;
   Expr first = block.firstColumn + pass * tiling.columns;
-  Expr target = place * tiling.rhsBytes + tiling.shared.rhs;
   if (block.fused.isWeightAlongK)
-    return block.hopper.load({block.rhsMap, first, k}, target, full);
+    return body({block.rhsMap, first, k}, 0);
   for (int64_t column = 0; column < tiling.columns;
-       column += ProductTiling::kChunkColumns) {
-    Box box = {block.rhsMap, k, first + column};
-    block.hopper.load(
-        box, target + column * kDepth * ProductTiling::kElementBytes, full);
-  }
+       column += ProductTiling::kChunkColumns)
+    body({block.rhsMap, k, first + column},
+         column * kDepth * ProductTiling::kElementBytes);
+}
+
+static void loadRhs(ProductBlock &block, Expr pass, Expr k, Expr place,
+                    Expr full) {
+  Expr target = place * block.tiling.rhsBytes + block.tiling.shared.rhs;
+  forEachRhsBox(block, pass, k, [&](const Box &box, int64_t offset) {
+    block.hopper.load(box, target + offset, full);
+  });
+}
+
+void norm::emitPrefetches(ProductBlock &block) {
+  // More would still be on their way when the loads start, and delay those.
+  constexpr int64_t kPrefetchedSteps = 4;
+  const ProductTiling &tiling = block.tiling;
+  for (int64_t step : llvm::seq(std::min(kPrefetchedSteps, tiling.steps)))
+    when(eq(block.rank, step % tiling.blocks), [&] {
+      block.hopper.prefetch({block.lhsMap, block.cluster * tiling.rows,
+                             block.i32(step * kDepth)});
+    });
+
+  // All clusters read the same weight, so each asks for another step of it.
+  when(block.cluster < tiling.passes * tiling.steps, [&] {
+    Expr pass = block.cluster / tiling.steps;
+    Expr k = block.cluster % tiling.steps * kDepth;
+    forEachRhsBox(block, pass, k,
+                  [&](const Box &box, int64_t) { block.hopper.prefetch(box); });
+  });
 }
 
 /// Loads step `serial` of a tile, where the steps of all passes count as one.
@@ -58,10 +84,12 @@ static void loadStep(ProductBlock &block, const TilePosition &tile,
   when(needsRhs,
        [&] { loadRhs(block, pass, k, isResident ? serial : stage, full); });
 
-  Expr started = block.i32(tiling.shared.started);
-  hopper.arrive(started,
-                isFirstTile &
-                    eq(serial, std::min(tiling.stages, tiling.steps) - 1));
+  // The factors are needed first, so they queue for the memory first.
+  Expr mayMove =
+      tiling.defersInputs()
+          ? eq(serial, tiling.steps - 1)
+          : isFirstTile & eq(serial, std::min(tiling.stages, tiling.steps) - 1);
+  hopper.arrive(block.i32(tiling.shared.started), mayMove);
 }
 
 void norm::emitLoader(ProductBlock &block) {
@@ -95,6 +123,8 @@ public:
 private:
   Box locate(int64_t move, Expr tile);
   void prepare(int64_t move, Expr tile);
+  /// Prepares the first move in each slot, once the loader allows it.
+  void start(const TilePosition &tile);
   /// Prepares the move that takes the slot of `move` next.
   void reuseSlot(int64_t move, Expr tile);
   void serve(const TilePosition &tile);
@@ -121,9 +151,17 @@ void Mover::prepare(int64_t move, Expr tile) {
   hopper.load(locate(move, tile), slot.buffer, slot.ready);
 }
 
+void Mover::start(const TilePosition &tile) {
+  hopper.wait(block.i32(block.tiling.shared.started), tile.round);
+  for (int64_t move : llvm::seq(slots))
+    prepare(move, tile.index);
+}
+
 void Mover::reuseSlot(int64_t move, Expr tile) {
   if (move + slots < count)
     return prepare(move + slots, tile);
+  if (block.tiling.defersInputs())
+    return;
   Expr next = tile + step;
   when(next < block.tiles, [&] { prepare(move % slots, next); });
 }
@@ -154,15 +192,15 @@ void Mover::serve(const TilePosition &tile) {
 
 void Mover::emit() {
   Expr first = block.getFirstTile(consumer);
-  // The factors are needed first, so they queue for the memory first.
-  Expr started = block.i32(block.tiling.shared.started);
-  hopper.wait(started, block.i32(0));
-  when(first < block.tiles, [&] {
-    for (int64_t move : llvm::seq(slots))
-      prepare(move, first);
+  // With more steps than stages, the loader cannot get two phases ahead.
+  bool startsEachTile = block.tiling.defersInputs();
+  if (!startsEachTile)
+    when(first < block.tiles, [&] { start({first, block.i32(0)}); });
+  forEachTile(first, block.tiles, step, [&](const TilePosition &tile) {
+    if (startsEachTile)
+      start(tile);
+    serve(tile);
   });
-  forEachTile(first, block.tiles, step,
-              [&](const TilePosition &tile) { serve(tile); });
 }
 
 void norm::emitMover(ProductBlock &block, Expr consumer) {

@@ -69,6 +69,8 @@ struct ProductBlock {
   Kernel kernel;
   Hopper hopper;
 
+  /// On the host: whether this call launches the kernel.
+  Expr isTaken;
   Value lhsMap, rhsMap;
   SmallVector<Move> moves;
   Expr warp;
@@ -85,6 +87,7 @@ void forEachTile(Expr first, Expr end, Expr step,
                  function_ref<void(const TilePosition &)> body);
 
 /// The code of one thread each.
+void emitPrefetches(ProductBlock &block);
 void emitLoader(ProductBlock &block);
 void emitMover(ProductBlock &block, Expr consumer);
 

@@ -7,8 +7,8 @@
 
 #include "Conversion/NormToGPU/Product/ProductKernel.h"
 #include "Conversion/NormToGPU/Emitters.h"
+#include "Conversion/NormToGPU/Matmul.h"
 #include "Conversion/NormToGPU/Product/ProductBlock.h"
-#include "Dialect/Host/HostOps.h"
 #include "Dialect/Kernel/KernelOps.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 
@@ -35,8 +35,9 @@ static Value createMap(ProductBlock &block, const Operand &operand,
                        const Dims &rows, const Dims &columns, int64_t boxRows) {
   // The launch must name each buffer, or its memory would count as free.
   block.kernel.getBuffer(operand);
-  Value matrix = viewAsMatrix(block.kernel.getHost(), operand, rows, columns,
-                              *getRowStride(operand.access, rows, columns));
+  Value matrix =
+      viewAsMatrix(block.kernel.getHost(), operand, rows, columns,
+                   *getRowStride(operand.access, rows, columns), block.isTaken);
   Value map = block.hopper.createMap(
       matrix, boxRows, SharedMatrix::kLineBytes / ProductTiling::kElementBytes);
   when(eq(block.kernel.getThreadId(), 0),
@@ -109,34 +110,26 @@ static void emitProducers(ProductBlock &block) {
   });
 }
 
-static LogicalResult launch(ProductBlock &block) {
-  const ProductTiling &tiling = block.tiling;
-  Host &host = block.kernel.getHost();
-  Expr tiles = ceilDiv(host.evaluate(block.fused.m), tiling.rows);
-  Value bytes = Expr::constant(host.builder, host.builder.getI32Type(),
-                               static_cast<double>(tiling.shared.end));
-  if (failed(block.kernel.launch(tiles * tiling.blocks)))
-    return failure();
-  auto call =
-      cast<gpu::LaunchFuncOp>(*std::prev(host.builder.getInsertionPoint()));
-  call.getDynamicSharedMemorySizeMutable().assign(bytes);
-  call->setAttr(host::HostDialect::kPersistentAttrName,
-                host.builder.getUnitAttr());
-  return success();
-}
-
 static LogicalResult emitKernel(KernelTarget &target, const BoundOp &op,
-                                const ProductTiling &tiling) {
+                                const ProductTiling &tiling, Expr isTaken) {
   auto &[left, right] = tiling.fused.form.operands;
   Operand lhs = target.host.bindInput(left.root, left);
   Operand rhs = target.host.bindInput(right.root, right);
   ProductBlock block(target, op, tiling);
+  block.isTaken = isTaken;
   mapFactors(block, lhs, rhs);
   planMoves(block, tiling.fused.early);
   planMoves(block, tiling.fused.late);
 
   Kernel &kernel = block.kernel;
   kernel.setResidentBlocks(1);
+  kernel.setPersistent();
+  kernel.reserveDynamicShared(tiling.shared.end);
+  // The first warp is busy with the maps and the barriers.
+  when(eq(kernel.getThreadId(), kWarpSize), [&] {
+    block.place();
+    emitPrefetches(block);
+  });
   initBarriers(block);
   kernel.awaitPredecessorHere();
   kernel.releaseSuccessor();
@@ -147,7 +140,21 @@ static LogicalResult emitKernel(KernelTarget &target, const BoundOp &op,
         block.place();
         emitConsumer(block, block.warp / kGroupWarps - 1);
       });
-  return launch(block);
+  Expr tiles = ceilDiv(target.host.evaluate(tiling.fused.m), tiling.rows);
+  return kernel.launch(tiles * tiling.blocks);
+}
+
+/// Returns false if `schedule` leaves a call with `rows` to its `otherwise`.
+static Expr takesCall(ProductScheduleAttr schedule, Expr rows) {
+  if (!schedule.getOtherwise())
+    return Expr::boolean(rows.getBuilder(), true);
+  Expr takes = rows >= schedule.getFromRows();
+  DenseI64ArrayAttr except = schedule.getExcept();
+  for (int64_t index = 0; except && index < except.size(); index += 2) {
+    Expr isBelow = rows < except[index];
+    takes = takes & (isBelow | (rows > except[index + 1]));
+  }
+  return takes;
 }
 
 FailureOr<SmallVector<Value>>
@@ -160,27 +167,33 @@ norm::emitFusedProduct(KernelTarget &target, GenericOp op,
       matchSchedule(*structure, schedule, target.chip);
   if (!fused)
     return failure();
-  ProductTiling tiling(*fused, schedule);
 
-  // Both paths write the same buffers, and the one that is not taken is empty.
+  // All paths write the same buffers, and those that are not taken are empty.
   Host &host = target.host;
   Expr rows = host.evaluate(fused->m);
-  Expr isLarge = schedule.getOtherwise() ? rows >= schedule.getFromRows()
-                                         : Expr::boolean(host.builder, true);
-  Expr isSmall = eq(isLarge, 0);
-  if (!isSmall.isFalse()) {
-    Value product = emitMatmul(host, fused->dot, target.chip, isSmall);
-    op.getInputsMutable()[fused->input].set(product);
-    structure->inputs[fused->input].root = product;
+  SmallVector<std::pair<ProductScheduleAttr, Expr>> kernels;
+  Attribute rest = schedule;
+  Expr isRest = Expr::boolean(host.builder, true);
+  while (auto next = dyn_cast_if_present<ProductScheduleAttr>(rest)) {
+    rest = next.getOtherwise();
+    Expr isOwn = takesCall(next, rows);
+    kernels.emplace_back(next, isRest & isOwn);
+    isRest = isRest & eq(isOwn, 0);
   }
-  BoundOp bound(host, *structure);
-  auto emitSmall = [&] {
-    return emitKernels(target, bound, schedule.getOtherwise());
-  };
-  auto emitLarge = [&] { return emitKernel(target, bound, tiling); };
-  if ((!isSmall.isFalse() && failed(host.launchIf(isSmall, emitSmall))) ||
-      (!isLarge.isFalse() && failed(host.launchIf(isLarge, emitLarge))))
-    return failure();
 
+  if (!isRest.isFalse())
+    LibraryCall(host, fused->dot, target.chip, isRest)
+        .feed(*structure, fused->input);
+  BoundOp bound(host, *structure);
+  auto emitRest = [&] { return emitKernels(target, bound, rest); };
+  if (!isRest.isFalse() && failed(host.launchIf(isRest, emitRest)))
+    return failure();
+  for (const std::pair<ProductScheduleAttr, Expr> &path : kernels) {
+    auto emit = [&] {
+      return emitKernel(target, bound, {*fused, path.first}, path.second);
+    };
+    if (!path.second.isFalse() && failed(host.launchIf(path.second, emit)))
+      return failure();
+  }
   return bound.getTensors(host);
 }

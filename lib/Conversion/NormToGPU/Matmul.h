@@ -1,0 +1,48 @@
+//===- Matmul.h - A plain product as a library call -----------------------===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef NORMDIALECT_LIB_CONVERSION_NORMTOGPU_MATMUL_H
+#define NORMDIALECT_LIB_CONVERSION_NORMTOGPU_MATMUL_H
+
+#include "Analysis/LibraryEpilogue.h"
+#include "Conversion/NormToGPU/BoundOp.h"
+#include "Dialect/Host/HostOps.h"
+#include "Support/Chip.h"
+
+namespace mlir::norm {
+
+/// The call of the library for an op that is only a `norm.dot`.
+class LibraryCall {
+public:
+  /// The result holds anything if there is a `condition` and it is false.
+  LibraryCall(Host &host, DotOp dot, const Chip &chip, Expr condition = {});
+
+  Value getResult() const { return result; }
+
+  /// Has the op of `user` read the result as its input `input`.
+  void feed(Structure &user, unsigned input) const;
+
+  /// Asks the library to compute the result of `user` too. The kernels of
+  /// `user` must follow, as those for a declined launch.
+  void addEpilogue(const LibraryEpilogue &epilogue, const BoundOp &user);
+
+private:
+  Host &host;
+  MatmulForm form;
+  host::MatmulOp call;
+  Value result;
+};
+
+/// Returns `operand` as a memref of `rows` by contiguous `columns`. It has no
+/// rows unless `condition` holds.
+Value viewAsMatrix(Host &host, const Operand &operand, const Dims &rows,
+                   const Dims &columns, const Product &rowStride,
+                   Expr condition);
+
+} // namespace mlir::norm
+
+#endif // NORMDIALECT_LIB_CONVERSION_NORMTOGPU_MATMUL_H
