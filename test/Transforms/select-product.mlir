@@ -52,12 +52,15 @@ func.func @few_rows(%a: !a, %w: !w) -> !y {
 }
 
 // -----
-// CHECK: from_rows = [[ROWS:[0-9]+]], otherwise = #norm.cases<
-// CHECK-NEXT: computed in the norm's kernel: that should be faster from [[ROWS]] rows on
+// Wide tiles for many rows, narrow ones for fewer, and the library for the rest.
+// That includes rows which would leave a second round nearly empty.
+// CHECK: #norm.product<rows = 128, columns = 256, {{.*}} otherwise = #norm.product<rows = 64
+// CHECK-SAME: otherwise = #norm.cases<{{.*}} except = [{{[0-9]+, [0-9]+}}
+// CHECK-NEXT: computed in the norm's kernel: that should be faster for some numbers of rows
 // FORCED: computed in the norm's kernel
-!a = tensor<?x2048xbf16>
-!w = tensor<2048x512xbf16>
-!y = tensor<?x512xbf16>
+!a = tensor<?x4096xbf16>
+!w = tensor<4096x256xbf16>
+!y = tensor<?x256xbf16>
 func.func @dynamic(%a: !a, %w: !w) -> !y {
   %c0 = arith.constant 0 : index
   %zero = arith.constant 0.0 : bf16
