@@ -1,6 +1,7 @@
 """Times what one call costs the host, as Inductor's code makes it.
 
-The tensors are so small that the device keeps up, and nothing waits for it.
+That includes allocating the results. The tensors are so small that the device
+keeps up, and nothing waits for it.
 """
 
 from __future__ import annotations
@@ -11,9 +12,10 @@ from collections.abc import Callable
 from typing import Any
 from unittest import mock
 
-import norm_dialect.torch  # noqa: F401
 import torch
 import torch.nn.functional as F
+from norm_dialect.torch import _launch
+from norm_dialect.torch._call import Program
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 # Few enough calls to fit the driver's queue.
@@ -33,14 +35,24 @@ def measure(call: Callable[[], Any]) -> float:
 
 
 def report(name: str, function: Callable[..., Any], *inputs: Any) -> None:
-    compiled = torch.compile(function, backend="norm")
-    compiled(*inputs)
-    overloads = torch.ops.norm.call
-    with mock.patch.object(overloads, "default", wraps=overloads.default) as recorder:
-        compiled(*inputs)
-    arguments = recorder.call_args.args
-    ours = measure(lambda: torch.ops.norm.call.default(*arguments))
-    print(f"| {name} | {ours:.1f} | {measure(lambda: function(*inputs)):.1f} |")
+    recorded: list[Any] = []
+
+    def spy(text: str, ordinal: int) -> Callable[..., None]:
+        return lambda *arguments: recorded.append((text, ordinal, *arguments))
+
+    with mock.patch.object(_launch, "load", spy):
+        torch.compile(function, backend="norm")(*inputs)
+    ((text, ordinal, extents, *tensors),) = recorded
+    launch, count = _launch.load(text, ordinal), len(Program.decode(text).arguments)
+    arguments = tensors[:count]
+    layouts = [(tuple(y.shape), y.stride(), y.dtype) for y in tensors[count:]]
+    allocate = getattr(torch._C._dynamo.guards, f"_empty_strided_{DEVICE}")
+    calls = (
+        lambda: launch(extents, *arguments, *[allocate(*each) for each in layouts]),
+        lambda: torch.ops.norm.call.default(text, arguments),
+        lambda: function(*inputs),
+    )
+    print(f"| {name} | {' | '.join(f'{measure(call):.1f}' for call in calls)} |")
 
 
 def main() -> None:
@@ -51,7 +63,7 @@ def main() -> None:
         total = x + residual
         return total, F.rms_norm(total, [64], weight)
 
-    print("| Call | Ours, us | Eager, us |\n|---|---|---|")
+    print("| Call | Ours, us | As an operator, us | Eager, us |\n|---|---|---|---|")
     report("LayerNorm", lambda x: F.layer_norm(x, [64], weight, bias), x)
     report("Add and RMSNorm, two results", add_rms_norm, x, residual)
 

@@ -102,3 +102,5 @@ std::string normpy::getFingerprint() {
 }
 
 const char *normpy::getLastError() { return norm_last_error(); }
+
+int normpy::setNumThreads(int count) { return norm_set_num_threads(count); }

@@ -49,6 +49,9 @@ std::string getFingerprint();
 /// As `norm_last_error`.
 const char *getLastError();
 
+/// As `norm_set_num_threads`.
+int setNumThreads(int count);
+
 /// GPU memory for callers that bring no allocator. All but the first two need
 /// an entered device, and return when the work on the default stream is done.
 namespace cuda {

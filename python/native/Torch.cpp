@@ -8,7 +8,8 @@
 // `norm::call(str program, Tensor[] arguments) -> Tensor[]` runs a compiled
 // function. This is C++ because a kernel in Python costs more than the launch.
 // Python is entered once per program, to compile it and say how its tensors
-// become the function's arguments: see norm_dialect/torch/_call.py.
+// become the function's arguments: see norm_dialect/torch/_call.py. Inductor's
+// code goes around the operator: see _launch.py there.
 //
 //===----------------------------------------------------------------------===//
 
@@ -24,6 +25,7 @@
 #include <dlfcn.h>
 #include <map>
 #include <mutex>
+#include <optional>
 
 namespace nb = nanobind;
 using namespace normpy;
@@ -41,6 +43,8 @@ static void require(int32_t error, const char *action) {
 
 namespace {
 using Handle = std::unique_ptr<void, int32_t (*)(void *)>;
+/// The type and the index.
+using Device = std::pair<int32_t, int32_t>;
 
 struct Tensor {
   explicit Tensor(void *owned) : handle(owned, api.deleteTensor) {
@@ -55,8 +59,7 @@ struct Tensor {
   Handle handle;
   int64_t rank, *sizes, *strides;
   int32_t type;
-  /// The type and the index.
-  std::pair<int32_t, int32_t> device;
+  Device device;
   const void *data;
 };
 
@@ -200,11 +203,10 @@ static void forEachStride(const Tensor &tensor, const Argument &argument,
 }
 
 static Tensor allocate(int64_t rank, const int64_t *sizes,
-                       const int64_t *strides, int32_t type,
-                       const Tensor &beside) {
+                       const int64_t *strides, int32_t type, Device device) {
   void *tensor = nullptr;
-  require(api.newTensor(rank, sizes, strides, type, beside.device.first,
-                        beside.device.second, &tensor),
+  require(api.newTensor(rank, sizes, strides, type, device.first, device.second,
+                        &tensor),
           "allocate a tensor: the device may be out of memory");
   return Tensor(tensor);
 }
@@ -230,8 +232,8 @@ static void conform(Tensor &tensor, const Argument &argument,
                       tensor.strides, /*offset=*/0, &view),
           "view a tensor");
   Tensor source(view);
-  tensor =
-      allocate(source.rank, sizes.data(), strides.data(), source.type, source);
+  tensor = allocate(source.rank, sizes.data(), strides.data(), source.type,
+                    source.device);
   require(api.copy(tensor.handle.get(), view, /*nonBlocking=*/0),
           "copy a tensor");
 }
@@ -269,8 +271,6 @@ static Integers checkArguments(const Plan &plan,
     checkArgument(index, tensor, plan.arguments[index],
                   plan.function.table->arguments[index], extents);
   }
-  if (plan.communicator)
-    extents.push_back(plan.communicator->table.num_ranks);
   return extents;
 }
 
@@ -292,23 +292,54 @@ static std::vector<Tensor> allocateResults(const Plan &plan,
     }
     int32_t type = api.types[plan.function.table->results[results.size()].type];
     results.push_back(allocate(sizes.size(), sizes.data(), strides.data(), type,
-                               tensors.front()));
+                               tensors.front().device));
   }
   return results;
+}
+
+/// Enqueues the function on the current stream of `device`, which is selected.
+/// `values` and `extents` are those of the tensors alone.
+static void invoke(const Plan &plan, Device device, std::vector<void *> values,
+                   Integers extents) {
+  const NormFunction &function = *plan.function.table;
+  if (plan.communicator) {
+    NormComm &table = plan.communicator->table;
+    values.insert(values.begin() + plan.arguments.size(), &table);
+    extents.push_back(table.num_ranks);
+  }
+  if (values.size() != size_t(function.num_arguments + function.num_results) ||
+      extents.size() != size_t(function.num_extents))
+    throw std::invalid_argument("norm::call: the program takes other values");
+  NormCall call = NORM_CALL_INIT;
+  check(function.workspace_bytes(&call, extents.data(), &call.workspace_bytes));
+  if (plan.onGPU)
+    require(api.getStream(device.second, &call.stream),
+            "find the current stream");
+
+  // PyTorch's allocator follows the stream, so this may be freed at once.
+  std::optional<Tensor> workspace;
+  if (int64_t bytes = call.workspace_bytes, stride = 1; bytes != 0) {
+    workspace = allocate(1, &bytes, &stride, api.types[NORM_I8], device);
+    call.workspace = const_cast<void *>(workspace->data);
+  }
+  if (plan.onGPU)
+    return check(function.invoke(&call, values.data(), extents.data()));
+
+  uint32_t threads = 0;
+  require(api.getNumThreads(&threads), "find the number of threads");
+  int previous = setNumThreads(threads);
+  NormStatus status = function.invoke(&call, values.data(), extents.data());
+  setNumThreads(previous);
+  check(status);
 }
 
 static std::vector<Tensor> run(const Plan &plan, std::vector<Tensor> tensors) {
   const NormFunction &function = *plan.function.table;
   Integers extents = checkArguments(plan, tensors);
-  NormCall call = NORM_CALL_INIT;
-  check(function.workspace_bytes(&call, extents.data(), &call.workspace_bytes));
-
+  Device device = tensors.front().device;
   void *guard = nullptr;
-  if (plan.onGPU) {
-    int32_t index = tensors.front().device.second;
-    require(api.getStream(index, &call.stream), "find the current stream");
-    require(api.newGuard(index, &guard), "select the GPU");
-  }
+  if (plan.onGPU)
+    require(api.newGuard(device.second, &guard), "select the GPU");
   Handle selected(guard, api.deleteGuard);
 
   // A copy may have fewer elements, so the results take their sizes first.
@@ -319,19 +350,29 @@ static std::vector<Tensor> run(const Plan &plan, std::vector<Tensor> tensors) {
     conform(tensors[index], plan.arguments[index], function.arguments[index]);
     values.push_back(const_cast<void *>(tensors[index].data));
   }
-  if (plan.communicator)
-    values.push_back(&plan.communicator->table);
   for (const Tensor &result : results)
     values.push_back(const_cast<void *>(result.data));
-
-  // PyTorch's allocator follows the stream, so this may be freed at once.
-  if (int64_t bytes = call.workspace_bytes, stride = 1; bytes != 0) {
-    tensors.push_back(
-        allocate(1, &bytes, &stride, api.types[NORM_I8], tensors.front()));
-    call.workspace = const_cast<void *>(tensors.back().data);
-  }
-  check(function.invoke(&call, values.data(), extents.data()));
+  invoke(plan, device, std::move(values), std::move(extents));
   return results;
+}
+
+/// The entry for Inductor's code, which has selected the device, allocated the
+/// results and laid out the arguments. Returns false if one is not aligned.
+static bool launch(const Plan &plan, int32_t ordinal, Integers extents,
+                   const std::vector<uintptr_t> &addresses) {
+  std::vector<void *> values;
+  values.reserve(addresses.size() + 1);
+  for (uintptr_t address : addresses) {
+    size_t index = values.size();
+    if (index < plan.arguments.size() &&
+        address % plan.function.table->arguments[index].alignment != 0)
+      return false;
+    values.push_back(reinterpret_cast<void *>(address));
+  }
+  nb::gil_scoped_release unlocked;
+  invoke(plan, {plan.onGPU ? api.cuda : api.cpu, ordinal}, std::move(values),
+         std::move(extents));
+  return true;
 }
 
 static void callKernel(torch::Value *stack, uint64_t, uint64_t) {
@@ -416,6 +457,7 @@ void normpy::bindTorch(nb::module_ &module) {
            [](Plan &self, decltype(Result::sizes) sizes, Integers order) {
              self.results.push_back({std::move(sizes), std::move(order)});
            })
+      .def("launch", &launch)
       .def("set_communicator", [](Plan &self, int32_t rank, int32_t numRanks,
                                   nb::object allGather) {
         self.communicator = std::make_unique<Communicator>(

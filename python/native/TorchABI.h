@@ -51,6 +51,7 @@ using Kernel = void (*)(Value *stack, uint64_t arguments, uint64_t results);
   X(newView, aoti_torch__reinterpret_tensor, void *, int64_t, const int64_t *, \
     const int64_t *, int64_t, void **)                                         \
   X(copy, aoti_torch_copy_, void *, void *, int32_t)                           \
+  X(getNumThreads, torch_get_num_threads, uint32_t *)                          \
   X(deleteTensor, aoti_torch_delete_tensor_object, void *)
 
 /// Those that only a build for CUDA has.

@@ -14,7 +14,7 @@ from ._arrays import Buffer
 
 # NormKind, and NORM_DYNAMIC.
 _TENSOR, _SCALAR, _COMMUNICATOR = range(3)
-_DYNAMIC = -1
+DYNAMIC = -1
 
 _BYTE = np.dtype(np.int8)
 
@@ -38,7 +38,7 @@ class _Value:
         return _arrays.DTYPES[self.type]
 
     def __str__(self) -> str:
-        sizes = ["?" if size == _DYNAMIC else str(size) for size in self.shape]
+        sizes = ["?" if size == DYNAMIC else str(size) for size in self.shape]
         shape = "" if self.kind == _SCALAR else f"[{', '.join(sizes)}]"
         return f"{self.dtype}{shape}"
 
@@ -58,7 +58,7 @@ class _Value:
             raise TypeError(f"it must be {self}, but is {found}")
         sizes = zip(self.shape, buffer.shape, strict=False)
         if len(self.shape) != len(buffer.shape) or any(
-            wanted not in (_DYNAMIC, size) for wanted, size in sizes
+            wanted not in (DYNAMIC, size) for wanted, size in sizes
         ):
             raise ValueError(f"it must be {self}, but is {found}")
 
@@ -161,7 +161,7 @@ class Function:
             size
             for value, buffer in self._tensors(buffers)
             for wanted, size in zip(value.shape, buffer.shape, strict=True)
-            if wanted == _DYNAMIC
+            if wanted == DYNAMIC
         ]
         shapes, size = self._code.plan(extents)
         sizes = iter(shapes)

@@ -68,6 +68,11 @@ class Plan:
     def add_result(
         self, sizes: Sequence[tuple[int, int]], order: Sequence[int], /
     ) -> None: ...
+    def launch(
+        self, ordinal: int, extents: Sequence[int], addresses: Sequence[int], /
+    ) -> bool:
+        """Returns False, and does nothing, if an address is not aligned."""
+
     def set_communicator(
         self, rank: int, ranks: int, all_gather: Callable[[int, int, int], None], /
     ) -> None: ...

@@ -117,6 +117,9 @@ class Harness(logging.Handler):
         return entry
 
     def compile(self, model, options=None, **named):
+        # A GPU is then given the same norms as the CPU. A mode excludes options.
+        if "mode" not in named:
+            options = {"norm.greedy": True} | (options or {})
         if self.inductor:
             return torch.compile(model, backend="norm", options=options, **named)
         backend = Interpreter(split_options(options)[0], Report())

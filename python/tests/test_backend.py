@@ -106,6 +106,33 @@ def test_activation(harness, activation):
     assert harness.entry("layer_norm").neighbours
 
 
+def count_saved(call, x):
+    """Counts the tensors like `x` that backward needs."""
+    saved = []
+    with torch.autograd.graph.saved_tensors_hooks(saved.append, lambda _: None):
+        call(x.detach().requires_grad_())
+    return sum(tensor.shape == x.shape for tensor in saved)
+
+
+@pytest.mark.parametrize("name", ["layer", "layer, one row", "rms", "group", "batch"])
+def test_activation_input_is_recomputed(harness, name):
+    make, shape, norm = LAYERS[name]
+    model = Lambda(lambda layer, x: F.silu(layer(x)), make().double())
+    x = randn(*shape, dtype=torch.float64)
+    harness.check(model, x)
+    assert "apply" in harness.entry(f"{norm}_grad").neighbours
+    assert count_saved(harness.compile(model), x) == 1
+
+
+@pytest.mark.parametrize("name", ["rms", "group", "batch"])
+def test_activation_input_is_recomputed_by_inductor(harness, name):
+    """The sum keeps the activation's derivative out of our call."""
+    make, shape, norm = LAYERS[name]
+    model = Lambda(lambda layer, x: layer(x).relu().cumsum(0).cos(), make().double())
+    harness.check(model, randn(*shape, dtype=torch.float64))
+    assert "apply" not in harness.entry(f"{norm}_grad").neighbours
+
+
 def test_broadcasts_on_square_shapes(harness):
     def model(norm, x, column, row, scale):
         return torch.sub(norm(x * column + row.t()), row, alpha=2) * (1 + scale)

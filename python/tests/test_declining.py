@@ -67,6 +67,75 @@ def test_left(harness, reason):
     assert reason in harness.reasons
 
 
+MODEST = {"norm.greedy": False}
+
+
+def test_norm_of_embeddings(harness):
+    def model(words, positions, norm, tokens):
+        return norm(words(tokens) + positions.weight)
+
+    layers = nn.Embedding(9, 8), nn.Embedding(4, 8), nn.LayerNorm(8)
+    tokens = torch.randint(9, (3, 4), device=DEVICE)
+    harness.check(Lambda(model, *layers), tokens, options=MODEST)
+    assert "embedding" in harness.reasons
+    assert not harness.taken
+
+
+def rotate(norm, x):
+    y = norm(x)
+    first, second = y.chunk(2, -1)
+    return y * x.cos() + torch.cat([-second, first], -1)
+
+
+FASTER = {
+    "cat before": (
+        lambda norm, x: norm(torch.cat([x[:, :1], x[:, 1:].sin()], 1)).relu(),
+        lambda: [nn.BatchNorm2d(4).eval()],
+    ),
+    "mean after": (
+        lambda norm, x: (norm(x) + x).mean((2, 3)),
+        lambda: [nn.BatchNorm2d(4).eval()],
+    ),
+    "convolution before": (
+        lambda convolution, norm, x: norm(convolution(x).permute(0, 2, 3, 1)),
+        lambda: [nn.Conv2d(4, 4, 1), nn.LayerNorm(4)],
+    ),
+    "index after": (
+        lambda norm, x: norm(x).roll(1, 1),
+        lambda: [nn.LayerNorm((4, 4))],
+    ),
+    "after it": (rotate, lambda: [nn.RMSNorm(4)]),
+}
+
+
+@pytest.mark.parametrize("reason", FASTER)
+def test_inductor_is_faster(harness, reason):
+    block, make = FASTER[reason]
+    model = Lambda(block, *make())
+    harness.check(model, randn(4, 4, 4, 4), train=False, options=MODEST)
+    assert reason in harness.reasons
+    assert not harness.taken
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_gradient_is_taken_without_its_norm(harness, dynamic):
+    model = Lambda(lambda norm, x: F.silu(norm(x)).sum(0), nn.LayerNorm(4))
+    x = randn(3, 5, 4).transpose(0, 1)
+    harness.check(model, x, options=MODEST, dynamic=dynamic)
+    assert "sum after" in harness.reasons
+    assert harness.taken == ["layer_norm_grad"]
+
+
+def test_tensors_that_are_stored_anyway_cost_nothing(harness):
+    def model(norm, x):
+        wave = x.sin()
+        y = norm(wave)
+        return y.cos(), y @ wave
+
+    harness.check(Lambda(model, nn.LayerNorm(4)), randn(4, 4), options=MODEST)
+    assert harness.taken == ["layer_norm", "layer_norm_grad"]
+
+
 def test_look_alikes_are_not_norms(harness):
     def model(x):
         total = x.pow(2).sum(-1, keepdim=True)

@@ -55,8 +55,66 @@ def test_norm_between_convolutions_makes_no_copy(harness):
     assert not re.search(r"(cpp|triton)_\w*fused", between)
 
 
+def test_rows_after_a_convolution_are_read_where_they_lie(harness):
+    def tokens(convolution, norm, x):
+        return norm(convolution(x).flatten(2).transpose(1, 2))
+
+    model = Lambda(tokens, nn.Conv2d(128, 128, 1, bias=False), nn.LayerNorm(128))
+    model, x = perturb(model), randn(2, 128, 3, 5)
+    options = {"force_layout_optimization": True}
+    with torch.no_grad():
+        y, (code,) = run_and_get_code(
+            torch.compile(model, backend="norm", options=options), x
+        )
+        assert_close(y, model(x))
+    assert "2x15x128" in harness.entry("layer_norm").source
+    assert not re.search(r"(cpp|triton)_\w*fused", code.split(".convolution(")[-1])
+
+
+def test_running_statistics_change_in_place(harness):
+    def model(x, mean, variance):
+        return F.batch_norm(x, mean, variance, training=True).relu()
+
+    ours, theirs = ([torch.ones(4, device=DEVICE) for _ in range(2)] for _ in range(2))
+    compiled, x = torch.compile(model, backend="norm"), randn(6, 4)
+    y, (code,) = run_and_get_code(compiled, x, *ours)
+    assert not re.search(r"(cpp|triton)_\w*fused", code)
+    for got, wanted in zip([y, *ours], [model(x, *theirs), *theirs], strict=True):
+        assert_close(got, wanted)
+
+
+def test_old_running_statistic_is_still_read(harness):
+    def model(x, mean, variance):
+        old = mean.clone()
+        y = F.batch_norm(x, mean, variance, training=True)
+        return F.layer_norm(y, [4], old)
+
+    ours, theirs = ([torch.ones(4, device=DEVICE) for _ in range(2)] for _ in range(2))
+    x = randn(6, 4)
+    y = torch.compile(model, backend="norm")(x, *ours)
+    for got, wanted in zip([y, *ours], [model(x, *theirs), *theirs], strict=True):
+        assert_close(got, wanted)
+
+
+def test_launch_with_other_sizes_and_alignment(harness):
+    def model(x):
+        return F.rms_norm(x, [8])
+
+    compiled, flat = torch.compile(model, backend="norm"), randn(200)
+    first = flat[:120].view(3, 5, 8)
+    for axis in (0, 1):
+        torch._dynamo.mark_dynamic(first, axis)
+    with torch._dynamo.config.patch(error_on_recompile=True):
+        y, (code,) = run_and_get_code(compiled, first)
+        assert_close(y, model(first))
+        assert "load_norm" in code
+        for x in (flat[:64].view(4, 2, 8), flat[1:169].view(7, 3, 8)):
+            assert_close(compiled(x), model(x))
+
+
 @pytest.mark.skipif(DEVICE == "cpu", reason="needs a GPU")
-def test_cuda_graphs(harness):
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_cuda_graphs(harness, dynamic):
     harness.inductor = True
     model = Lambda(
         lambda dense, batch, layer, x: layer(dense(F.relu(batch(x))) + x),
@@ -65,7 +123,8 @@ def test_cuda_graphs(harness):
         nn.LayerNorm(64),
     )
     torch._dynamo.utils.counters.clear()
-    harness.check(model, *(randn(32, 64) for _ in range(5)), mode="reduce-overhead")
+    batches = (randn(24 if dynamic and step % 2 else 32, 64) for step in range(8))
+    harness.check(model, *batches, mode="reduce-overhead", dynamic=dynamic)
     assert len(harness.taken) == 4
     assert not torch._dynamo.utils.counters["inductor"]["cudagraph_skips"]
     assert torch._inductor.cudagraph_trees.get_container(0).tree_manager

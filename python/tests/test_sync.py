@@ -5,6 +5,7 @@ all the batches.
 """
 
 import copy
+import functools
 import os
 import subprocess
 import sys
@@ -72,9 +73,9 @@ def block(convolution, first, second, x):
     return (first(convolution(x)) + second(x)).relu()
 
 
-def train(wrap, splits):
+def train(wrap, splits, convert=True):
     """Each split lists the batch size of every rank."""
-    rank, ranks = dist.get_rank(), dist.get_world_size()
+    rank = dist.get_rank()
     layers = (
         nn.Conv2d(4, 4, 1, bias=False),
         nn.BatchNorm2d(4),
@@ -82,8 +83,11 @@ def train(wrap, splits):
     )
     whole = perturb(Lambda(block, *layers).double())
     model = nn.SyncBatchNorm.convert_sync_batchnorm(copy.deepcopy(whole))
-    model = norm_dialect.convert_sync_batchnorm(model)
-    call = wrap(nn.parallel.DistributedDataParallel(model))
+    if convert:
+        model = norm_dialect.convert_sync_batchnorm(model)
+    # DistributedDataParallel refuses PyTorch's layer on the CPU.
+    is_parallel = convert or DEVICE == "cuda"
+    call = wrap(nn.parallel.DistributedDataParallel(model) if is_parallel else model)
     for sizes in splits:
         x = randn(sum(sizes), 4, 3, 5, dtype=torch.float64).cumsum(0).requires_grad_()
         mine = x.detach().split(sizes)[rank].clone().requires_grad_()
@@ -93,9 +97,23 @@ def train(wrap, splits):
         assert_close(got, wanted.split(sizes)[rank])
         assert_close(mine.grad, x.grad.split(sizes)[rank])
         for ours, theirs in zip(model.parameters(), whole.parameters(), strict=True):
-            assert_close(ours.grad * ranks, theirs.grad)
+            total = ours.grad.clone()
+            dist.all_reduce(total)
+            assert_close(total, theirs.grad)
         for ours, theirs in zip(model.buffers(), whole.buffers(), strict=True):
             assert_close(ours, theirs)
+
+
+def check_taken(harness):
+    assert harness.taken == 2 * ["sync_batch_norm"] + 2 * ["sync_batch_norm_grad"]
+    assert any("relu" in entry.neighbours for entry in harness.report.taken)
+
+
+def compile_until_rank_0_gives_up(harness, model):
+    """Rank 0 runs its third step in eager, as after too many recompilations."""
+    compiled = harness.compile(model)
+    calls = iter([compiled, compiled, compiled if dist.get_rank() else model])
+    return lambda x: next(calls)(x)
 
 
 def main():
@@ -110,8 +128,15 @@ def main():
     with Harness("--inductor" in sys.argv) as harness:
         train(lambda model: model, [[3, 1], [0, 4], [2, 5]])
         train(harness.compile, [[3, 1], [3, 1]])
-        assert harness.taken == 2 * ["sync_batch_norm"] + 2 * ["sync_batch_norm_grad"]
-        assert any("relu" in entry.neighbours for entry in harness.report.taken)
+        check_taken(harness)
+    with Harness("--inductor" in sys.argv) as harness:
+        wrap = functools.partial(compile_until_rank_0_gives_up, harness)
+        train(wrap, 3 * [[3, 1]], convert=False)
+        check_taken(harness)
+    if DEVICE == "cpu":
+        # Under another backend it is still PyTorch's layer.
+        with pytest.raises(ValueError, match="to be on GPU"):
+            torch.compile(nn.SyncBatchNorm(4), backend="eager")(randn(2, 4))
     dist.destroy_process_group()
 
 

@@ -6,9 +6,13 @@ A graph passes through two stages:
    operator of `_operators`, which has a gradient.
 2. In the forward and the backward graph that reach Inductor, `_fuse` replaces
    each operator and its neighbours by one `norm::call` of an MLIR function.
+   `_speed` hands back those that Inductor runs faster.
 
-PyTorch has by then applied autocast and autograd, removed mutation and fixed
-every stride, so the second stage sees only pure functions of known layouts.
+In training, `_recompute` works on the joint graph between the two. At the end,
+`_launch` turns each call into a line of Inductor's code.
+
+PyTorch has by stage 2 applied autocast and autograd, removed mutation and fixed
+every stride, so that stage sees only pure functions of known layouts.
 """
 
 import torch

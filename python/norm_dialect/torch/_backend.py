@@ -15,12 +15,18 @@ from torch._inductor.custom_graph_pass import CustomGraphPass
 from torch.fx import Graph, GraphModule
 
 from .. import _native
-from ._fuse import Options, fuse_norms
+from . import _launch  # noqa: F401  (registers the lowerings)
+from ._fuse import fuse_norms
 from ._match import take_norms
+from ._options import Options
+from ._recompute import recompute_activations
 from ._report import Report
+from ._sync import TakesSyncBatchNorm
 
 _PREFIX = "norm."
-_HOOK = "post_grad_custom_pre_pass"
+# Before Inductor's own patterns, which would move a dense layer's bias.
+_FUSION_HOOK = "post_grad_custom_pre_pass"
+_JOINT_HOOK = "joint_custom_post_pass"
 
 
 @functools.cache
@@ -31,26 +37,39 @@ def _get_version() -> str:
     return hashlib.sha256(b"".join(parts)).hexdigest()
 
 
-class _FusionPass(CustomGraphPass):  # type: ignore[misc]
-    """Runs before Inductor's own patterns, which would move a dense layer's bias."""
+class _Pass(CustomGraphPass):  # type: ignore[misc]
+    """Runs in one of Inductor's hooks, after what the user had there."""
 
-    def __init__(self, options: Options, trains: bool, earlier: Any):
-        """`earlier` is what the user had in the same hook."""
-        self._options, self._trains = options, trains
+    def __init__(self, hook: str, run: Callable[[Graph], None], settings: Any = None):
+        """`settings` are all that `run` depends on."""
+        self._run, self._settings = run, settings
+        earlier = getattr(config, hook)
         is_list = isinstance(earlier, list | tuple)
         self._earlier = list(earlier) if is_list else [earlier] if earlier else []
 
     def __call__(self, graph: Graph) -> None:
         for earlier in self._earlier:
             earlier(graph)
-        fuse_norms(graph, self._options, self._trains, Report())
+        self._run(graph)
 
     def uuid(self) -> str | None:
         """Joins the key of Inductor's caches, which None turns off."""
         keys = [getattr(earlier, "uuid", lambda: None)() for earlier in self._earlier]
         if None in keys:
             return None
-        return repr((_get_version(), self._options, self._trains, keys))
+        return repr((_get_version(), self._settings, keys))
+
+
+def _fuse(options: Options, trains: bool, graph: Graph) -> None:
+    fuse_norms(graph, options, trains, Report())
+
+
+def _make_passes(options: Options, trains: bool) -> dict[str, _Pass]:
+    fuse = functools.partial(_fuse, options, trains)
+    passes = {_FUSION_HOOK: _Pass(_FUSION_HOOK, fuse, (options, trains))}
+    if trains and options.fuse:
+        passes[_JOINT_HOOK] = _Pass(_JOINT_HOOK, recompute_activations)
+    return passes
 
 
 def split_options(options: Mapping[str, Any] | None) -> tuple[Options, dict[str, Any]]:
@@ -61,7 +80,7 @@ def split_options(options: Mapping[str, Any] | None) -> tuple[Options, dict[str,
         if not name.startswith(_PREFIX):
             theirs[name] = setting
         elif name not in known:
-            raise ValueError(f"unknown option {name}; there are {' and '.join(known)}")
+            raise ValueError(f"unknown option {name}; there are {', '.join(known)}")
         elif not isinstance(setting, bool):
             raise TypeError(f"the option {name} must be True or False, not {setting!r}")
         else:
@@ -74,7 +93,7 @@ def is_training(inputs: Sequence[Any]) -> bool:
     return torch.is_grad_enabled() and any(needs)
 
 
-class _Backend:
+class _Backend(TakesSyncBatchNorm):
     """Takes the norms of a graph, and gives the rest to Inductor.
 
     `mode` and `options` are those of `torch.compile`.
@@ -96,9 +115,8 @@ class _Backend:
         inductor = torch._TorchCompileInductorWrapper(mode, theirs, None)
         self._uses_cuda_graphs |= inductor.config.get("triton.cudagraphs", False)
         with config.patch(inductor.config):
-            if take_norms(module, Report()):
-                earlier = getattr(config, _HOOK)
-                inductor.config[_HOOK] = _FusionPass(ours, is_training(inputs), earlier)
+            if take_norms(module, ours, Report()):
+                inductor.config.update(_make_passes(ours, is_training(inputs)))
         return inductor(module, inputs)
 
     def reset(self) -> None:

@@ -9,7 +9,6 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 import torch
-from torch._inductor.lowering import register_lowering
 
 from .. import _arrays, _compiler, _native, _toolkit
 from . import _layout
@@ -27,12 +26,15 @@ class Program:
     It travels as a string in Inductor's code, which is cached across processes.
     """
 
+    name: str
     source: str
     target: str
     arguments: list[tuple[int, list[list[int]]]]
     """The rank of each tensor, and its axes that make up each of the function's."""
     results: list[tuple[str, list[tuple[int, int]], list[int]]]
     """The type, the sizes and the memory order of each: see `Signature`."""
+    updates: list[tuple[int, int]]
+    """Pairs of an argument and the result that may take its place."""
     group: tuple[str, int, int] | None
     """The name of a process group, this rank and the number of ranks."""
 
@@ -74,7 +76,7 @@ def _all_gather(
     )
 
 
-def _prepare(text: str) -> _native.Plan:
+def prepare(text: str) -> _native.Plan:
     program = Program.decode(text)
     on_gpu = program.target != "cpu"
     if on_gpu:
@@ -96,7 +98,7 @@ library.define(
     tags=[torch.Tag.needs_exact_strides],
 )
 _native.register_torch_kernel(
-    torch._C.__file__, torch.version.cuda is not None, _prepare
+    torch._C.__file__, torch.version.cuda is not None, prepare
 )
 
 
@@ -138,4 +140,3 @@ torch.library.register_autograd("norm::relayout", _relayout_grad, lib=library)
 
 CALL = torch.ops.norm.call.default
 RELAYOUT = torch.ops.norm.relayout.default
-register_lowering(RELAYOUT, type_promotion_kind=None)(lambda x, order: x)

@@ -16,7 +16,7 @@ from torch.fx import Node
 from . import _layout, _scalars
 from ._call import CALL, RELAYOUT
 from ._kinds import Family, Span
-from ._operators import OPERATORS
+from ._operators import APPLY, OPERATORS
 
 aten = torch.ops.aten
 
@@ -26,7 +26,7 @@ _MAX_MEMBERS = 40
 _PRODUCT_ALIGNMENT = 8
 
 _PRODUCTS = (aten.mm.default, aten.addmm.default)
-_RESHAPES = (aten.view.default, aten.reshape.default, aten._unsafe_view.default)
+RESHAPES = (aten.view.default, aten.reshape.default, aten._unsafe_view.default)
 # Inductor calls a library for these, so their operands and results are in memory.
 _LIBRARY_CALLS = {
     *_PRODUCTS,
@@ -42,11 +42,18 @@ def value(node: Any) -> Any:
     return node.meta.get("val") if isinstance(node, Node) else node
 
 
-def insert(before: Node, target: Any, *arguments: Any) -> Node:
+def insert(before: Node, target: Any, *arguments: Any, **named: Any) -> Node:
     with before.graph.inserting_before(before):
-        node = before.graph.call_function(target, arguments)
-    node.meta["val"] = target(*torch.fx.map_arg(arguments, value))
+        node = before.graph.call_function(target, arguments, named)
+    node.meta["val"] = target(*torch.fx.map_arg(arguments, value), **named)
     return node
+
+
+def restore_layout(before: Node, new: Node, old: Node) -> Node:
+    """Returns `new` with the strides that the users of `old` were traced with."""
+    if _layout.same_strides(value(new), value(old)):
+        return new
+    return insert(before, RELAYOUT, new, _layout.memory_order(value(old)))
 
 
 def find_formula(node: Node) -> _scalars.Formula | None:
@@ -55,7 +62,7 @@ def find_formula(node: Node) -> _scalars.Formula | None:
 
 def find_product(node: Node) -> Node | None:
     """Returns the matrix product that `node` is, or is the only view of."""
-    if node.target in _RESHAPES and len(node.args[0].users) == 1:
+    if node.target in RESHAPES and len(node.args[0].users) == 1:
         product = node.args[0]
     else:
         product = node
@@ -65,12 +72,12 @@ def find_product(node: Node) -> Node | None:
     return None
 
 
-def _is_view(node: Node) -> bool:
+def is_view(node: Node) -> bool:
     return node.target is RELAYOUT or getattr(node.target, "is_view", False)
 
 
 def _needs_memory(user: Node) -> bool:
-    if _is_view(user):
+    if is_view(user):
         return all(map(_needs_memory, user.users))
     is_attention = "scaled_dot_product" in str(user.target)
     return user.op == "output" or user.target in _LIBRARY_CALLS or is_attention
@@ -78,7 +85,7 @@ def _needs_memory(user: Node) -> bool:
 
 def _is_in_memory(node: Node) -> bool:
     """Whether `node` is stored whether or not we read it."""
-    if _is_view(node):
+    if is_view(node):
         return _is_in_memory(node.args[0])
     return (
         node.op != "call_function"
@@ -114,6 +121,13 @@ class Cluster:
             tensor.shape, self._x.shape
         )
 
+    def is_large(self, node: Node) -> bool:
+        """Whether `node` has as many elements as the norm's input, in any shape."""
+        tensor = value(node)
+        return isinstance(tensor, torch.Tensor) and _layout.same(
+            tensor.numel(), self._x.numel()
+        )
+
     def outputs(self) -> list[Node]:
         return sorted(
             node
@@ -146,7 +160,7 @@ class Cluster:
         """Takes neighbours from before `end`. `dense` is the option of that name."""
         for operand in self.kind.operands:
             if operand.span is Span.DATA:
-                self._take_producer(self.call[operand.name], self.norm, dense)
+                self._take_producer(self.call[operand.name], dense)
         self._take_consumers(end)
 
     def _try(self, *nodes: Node) -> bool:
@@ -161,6 +175,8 @@ class Cluster:
 
     def _saves_a_trip(self, node: Node, depth: int = _MAX_MEMBERS) -> bool:
         """False if Inductor would have to store as much for us as `node` is."""
+        if node.target is APPLY:
+            return node.args[2] is self.call.get("rstd")
         if not depth or node.target is RELAYOUT or not self._is_elementwise(node):
             return False
         if node not in self._savings:
@@ -173,8 +189,11 @@ class Cluster:
             )
         return self._savings[node]
 
-    def _take_producer(self, node: Node, user: Node, dense: bool | None) -> None:
+    def _take_producer(self, node: Node, dense: bool | None) -> None:
         if node in self.members or not self.is_full(node):
+            return
+        if node.users.keys().isdisjoint(self.members):
+            # A copy has taken its place.
             return
         if self._wants_product(node, dense):
             product = find_product(node)
@@ -185,14 +204,14 @@ class Cluster:
             node = _peel_bias(node)
         if not self._saves_a_trip(node):
             return
-        if len(node.users) > 1 and _is_cheaper_twice(node):
+        if not node.users.keys() <= self.members.keys() and _is_cheaper_twice(node):
             with node.graph.inserting_before(node.next):
                 copy = node.graph.node_copy(node)
-            user.replace_input_with(node, copy)
+            node.replace_all_uses_with(copy, self.members.__contains__)
             node = copy
         if self._try(node):
             for operand in node.all_input_nodes:
-                self._take_producer(operand, node, dense)
+                self._take_producer(operand, dense)
 
     def _wants_product(self, node: Node, dense: bool | None) -> bool:
         is_forward_row = self.kind.family is Family.ROW and "eps" in self.call

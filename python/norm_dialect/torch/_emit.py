@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from ._call import Program, get_target
 from ._kinds import Family, Span
-from ._region import Elementwise, Product, Region, Value
+from ._region import Elementwise, Normalized, Product, Region, Value
 from ._scalars import TYPES, Body, Scalar
 from ._signature import Placement, Signature, UnfitError
 
@@ -47,11 +47,13 @@ class _Writer:
         self._extents: dict[int, str] = {}
         self._parameters: list[str] = []
 
-    def write(self, placements: Sequence[Placement]) -> str:
-        for argument, placement in zip(self._region.arguments, placements, strict=True):
+    def write(self, placements: Sequence[Placement], updates: dict[int, int]) -> str:
+        for index, argument in enumerate(self._region.arguments):
             tensor = self._tensors[argument] = self._declare(argument)
-            attributes = ", ".join(placement.attributes)
-            suffix = f" {{{attributes}}}" if attributes else ""
+            attributes = list(placements[index].attributes)
+            if index in updates:
+                attributes.append(f"norm.inplace = {updates[index]}")
+            suffix = f" {{{', '.join(attributes)}}}" if attributes else ""
             self._parameters.append(f"{tensor.name}: {tensor.type}{suffix}")
         self._write_norm()
         outputs = [self._get(output) for output in self._region.outputs]
@@ -92,6 +94,8 @@ class _Writer:
         if value not in self._tensors:
             if isinstance(value, Product):
                 self._tensors[value] = self._write_product(value)
+            elif isinstance(value, Normalized):
+                self._tensors[value] = self._write_apply(value)
             else:
                 assert isinstance(value, Elementwise)
                 self._tensors[value] = self._write_elementwise(value)
@@ -141,14 +145,31 @@ class _Writer:
             value = Elementwise(value.dtype, axes, [value], lambda _, xs: xs[0])
         return self._get(value)
 
+    def _find_axes(self, span: Span) -> list[int]:
+        """Returns those of the function's data that `span` has."""
+        axes, dims = self._region.domain.axes, self._signature.dims
+        return [dims(axes[Span.DATA]).index(dim) for dim in dims(axes[span])]
+
+    def _write_apply(self, value: Normalized) -> _Tensor:
+        inputs = {word: self._get_whole(v, span) for word, v, span in value.operands}
+        result = self._declare(value)
+        words = [f"{word}({t.name})" if word else t.name for word, t in inputs.items()]
+        words.append(self._spell_axes())
+        if self._region.kind.family is not Family.GROUP:
+            words.append(f"parameter_axes = {self._find_axes(Span.PARAMETER)}")
+        types = ", ".join(tensor.type for tensor in inputs.values())
+        self._lines.append(
+            f"{result.name} = norm.apply {' '.join(words)} : ({types}) -> {result.type}"
+        )
+        return result
+
     def _spell_axes(self) -> str:
-        family, axes = self._region.kind.family, self._region.domain.axes
-        data = self._signature.dims(axes[Span.DATA])
-        parameter = [data.index(d) for d in self._signature.dims(axes[Span.PARAMETER])]
+        family = self._region.kind.family
+        data, parameter = map(self._find_axes, (Span.DATA, Span.PARAMETER))
         if family is Family.ROW:
             return f"axes = {parameter}"
         if family is Family.BATCH:
-            return f"axes = {[a for a in range(len(data)) if a not in parameter]}"
+            return f"axes = {[axis for axis in data if axis not in parameter]}"
         if family is Family.GROUP:
             groups = self._region.call["groups"]
             return f"groups = {groups} channel_axis = {parameter[0]}"
@@ -186,8 +207,14 @@ def emit(
     group = None
     if region.kind.is_collective:
         group = region.call["group"], region.call["rank"], region.call["ranks"]
+    updates = [
+        (argument, result)
+        for argument, result in region.find_updates()
+        if not (placements[argument].attributes or placements[argument].needs_copy)
+    ]
     program = Program(
-        source=_Writer(region, signature).write(placements),
+        name=region.kind.name,
+        source=_Writer(region, signature).write(placements, dict(updates)),
         target=get_target(region.call["input"].device),
         arguments=[
             (argument.tensor.dim(), placement.axes)
@@ -197,6 +224,7 @@ def emit(
             (str(out.dtype), signature.result_sizes(out), signature.result_order(out))
             for out in region.outputs
         ],
+        updates=updates,
         group=group,
     )
     return program, placements

@@ -15,12 +15,15 @@ from torch._inductor.fx_passes.post_grad import remove_noop_ops
 from torch.fx import GraphModule
 
 from ._backend import is_training, split_options
-from ._fuse import Options, fuse_norms
+from ._fuse import fuse_norms
 from ._match import take_norms
-from ._report import Left, Report
+from ._options import Options
+from ._recompute import recompute_activations
+from ._report import Report
+from ._sync import TakesSyncBatchNorm
 
 
-class Interpreter:
+class Interpreter(TakesSyncBatchNorm):
     """The backend with eager PyTorch in the place of Inductor's code generation.
 
     The graphs are Inductor's, so the same norms are taken with the same neighbours.
@@ -30,7 +33,7 @@ class Interpreter:
         self._options, self._report = options, report
 
     def __call__(self, module: GraphModule, inputs: Sequence[Any]) -> Any:
-        if not take_norms(module, self._report):
+        if not take_norms(module, self._options, self._report):
             return module
         trains = is_training(inputs)
 
@@ -42,6 +45,8 @@ class Interpreter:
         def partition(joint: GraphModule, *rest: Any, **named: Any) -> tuple[Any, ...]:
             # Backward is otherwise compiled only once it runs.
             remove_noop_ops(joint.graph)
+            if self._options.fuse:
+                recompute_activations(joint.graph)
             parts = min_cut_rematerialization_partition(
                 joint, *rest, compiler="inductor", **named
             )
@@ -93,10 +98,5 @@ def explain(
     with _keeping_state(model), config.patch(theirs):
         run = torch.compile(model, backend=interpreter, dynamic=dynamic)
         run(*inputs, **named_inputs)
-    if isinstance(model, torch.nn.Module) and torch.distributed.is_initialized():
-        for name, layer in model.named_modules():
-            if isinstance(layer, torch.nn.SyncBatchNorm) and layer.training:
-                reason = "norm_dialect.convert_sync_batchnorm has not replaced it"
-                report.add(Left("sync_batch_norm", name, reason))
     print(report)
     return report

@@ -5,55 +5,52 @@ from __future__ import annotations
 import contextlib
 import operator
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import torch
-from torch._inductor.graph import GraphLowering
 from torch.fx import Graph, Node
 
 from .._compiler import CompileError
 from . import _layout
 from ._call import CALL, RELAYOUT, Program
-from ._cluster import Cluster, find_formula, find_product, insert, value
+from ._cluster import Cluster, find_formula, find_product, insert, restore_layout, value
+from ._decompose import decompose_apply, decompose_norm
 from ._emit import emit
 from ._kinds import Family, Span
-from ._operators import OPERATORS
-from ._region import Axes, Elementwise, Product, Region, Value
-from ._report import Report, Taken, locate
+from ._operators import APPLY, OPERATORS
+from ._options import Options
+from ._region import Axes, Elementwise, Normalized, Product, Region, Value
+from ._report import Left, Report, Taken, locate
 from ._scalars import Body, Number, Scalar
 from ._signature import UnfitError, wanted_layout
+from ._speed import find_advantage
+from ._storage import CHANNELS_LAST, Storage
 
 # How many ops deep a small operand, such as 1 + weight, is computed again.
 _MAX_SMALL_DEPTH = 3
 
-
-@dataclass(frozen=True)
-class Options:
-    fuse: bool = True
-    """Whether norms take their neighbours along."""
-    dense: bool | None = None
-    """Whether they take the dense layer before them. None: where that is fast."""
-
-
-def _as_stored(node: Node) -> torch.Tensor:
-    """Returns the example with the strides that Inductor will really have."""
-    return _as_stored(node.args[0]) if node.target is RELAYOUT else value(node)
+_APPLY_OPERANDS = (
+    ("", Span.DATA),
+    ("mean", Span.STATISTIC),
+    ("rstd", Span.STATISTIC),
+    ("scale", Span.PARAMETER),
+    ("bias", Span.PARAMETER),
+)
 
 
 class _Translator:
     """Builds the region of a cluster, and lists the nodes that it reads."""
 
-    def __init__(self, cluster: Cluster, channels_last: bool, alone: bool):
+    def __init__(self, cluster: Cluster, storage: Storage, alone: bool):
         """Unless the norm is to be `alone`, small operands are computed again."""
-        self._cluster, self._alone = cluster, alone
+        self._cluster, self._storage, self._alone = cluster, storage, alone
         self._values: dict[tuple[Node, Axes], Value] = {}
         self.inputs: list[Node] = []
         self.names: list[str] = []
 
         kind, nodes = cluster.kind, cluster.call
         call = {name: value(argument) for name, argument in nodes.items()}
-        self.region = Region(kind, call, kind.domain(call, self._order(channels_last)))
+        self.region = Region(kind, call, kind.domain(call, self._order()))
         for operand in kind.operands:
             if node := nodes[operand.name]:
                 axes = self.region.axes_of(operand.span)
@@ -63,18 +60,20 @@ class _Translator:
         data = self.region.axes_of(Span.DATA)
         self.region.outputs += [self._get(node, data) for node in self.outputs]
 
-    def _order(self, channels_last: bool) -> list[int]:
+    def _order(self) -> list[int]:
         cluster, node = self._cluster, self._cluster.call["input"]
         rank = value(node).dim()
         if cluster.product:
             return list(range(rank))
-        if channels_last and rank == 4 and cluster.kind.family is not Family.ROW:
-            return [0, 2, 3, 1]
+        # Where Inductor runs convolutions channels-last, so must the norms between.
+        is_image = rank == 4 and cluster.kind.family is not Family.ROW
+        if is_image and self._storage.channels_last:
+            return CHANNELS_LAST
         while node in cluster.members and (
             source := next(filter(cluster.is_full, node.all_input_nodes), None)
         ):
             node = source
-        return _layout.memory_order(_as_stored(node))
+        return _layout.memory_order(self._storage.predict(node))
 
     def _get(
         self, node: Node, axes: Axes, depth: int = 0, whole: bool = False
@@ -87,13 +86,16 @@ class _Translator:
                 raise UnfitError("a neighbour is also a parameter")
             if node is cluster.product:
                 result = self._translate_product(node, axes)
+            elif node in cluster.members and node.target is APPLY:
+                result = self._translate_apply(node, axes)
             elif node in cluster.members:
                 result = self._translate(node, axes, 0)
             elif depth < _MAX_SMALL_DEPTH and self._is_small(node):
                 result = self._translate(node, axes, depth + 1)
             else:
                 self.inputs.append(node)
-                result = self.region.add_argument(_as_stored(node), axes, whole)
+                stored = self._storage.predict(node)
+                result = self.region.add_argument(stored, axes, whole)
             self._values[node, axes] = result
         return self._values[node, axes]
 
@@ -119,6 +121,15 @@ class _Translator:
             return formula(body, *arguments, **node.kwargs)
 
         return Elementwise(value(node).dtype, axes, operands, apply)
+
+    def _translate_apply(self, node: Node, axes: Axes) -> Value:
+        operands = [
+            (word, self._get(operand, self.region.axes_of(span), whole=not word), span)
+            for operand, (word, span) in zip(node.args, _APPLY_OPERANDS, strict=False)
+            if operand
+        ]
+        self.names.append("apply")
+        return Normalized(value(node).dtype, axes, operands)
 
     def _translate_product(self, node: Node, axes: Axes) -> Value:
         product = find_product(node)
@@ -152,10 +163,7 @@ def _describe(tensor: torch.Tensor) -> str:
 class _Fuser:
     def __init__(self, graph: Graph, options: Options, trains: bool, report: Report):
         self._options, self._report = options, report
-        # Where Inductor runs convolutions channels-last, so must the norms between.
-        self._channels_last = GraphLowering.decide_layout_opt(
-            graph.owning_module, is_inference=not trains
-        )
+        self._storage = Storage(graph, trains)
         # Reads may move freely only until something is overwritten.
         self._end = next(
             node
@@ -180,14 +188,18 @@ class _Fuser:
         # The results belong next to the norm, wherever the partitioner put them.
         for result in list(norm.users):
             norm.append(result)
+        is_greedy = self._options.is_greedy(value(norm.args[0]).device)
         for cluster in self._find_clusters(norm):
+            if not is_greedy and (reason := find_advantage(cluster)):
+                self._report.add(Left(cluster.kind.name, locate(norm), reason))
+                return decompose_norm(norm)
             with contextlib.suppress(UnfitError, CompileError):
                 return self._replace(cluster, alone=False)
         return self._replace(Cluster(norm), alone=True)
 
     def _replace(self, cluster: Cluster, alone: bool) -> None:
         """Changes the graph only once the program has compiled."""
-        translator = _Translator(cluster, self._channels_last, alone)
+        translator = _Translator(cluster, self._storage, alone)
         region, inputs = translator.region, translator.inputs
         if cluster.kind.is_collective and (previous := self._last_collective):
             # Every rank must keep the same order, so Inductor is given no choice.
@@ -220,8 +232,7 @@ class _Fuser:
         results = []
         for index, old in enumerate(cluster.outputs()):
             new = insert(position, operator.getitem, call, index)
-            if not _layout.same_strides(value(new), value(old)):
-                new = insert(position, RELAYOUT, new, _layout.memory_order(value(old)))
+            new = restore_layout(position, new, old)
             old.replace_all_uses_with(new, lambda user: user not in cluster.members)
             results.append(new)
         for node in delayed:
@@ -235,11 +246,14 @@ class _Fuser:
 def fuse_norms(graph: Graph, options: Options, trains: bool, report: Report) -> None:
     """`graph` is free of mutation but for its end, and has a `val` on each node."""
     norms = [node for node in graph.nodes if node.target in OPERATORS and node.users]
-    if not norms:
+    ours = norms or graph.find_nodes(op="call_function", target=APPLY)
+    if not ours:
         return
     fuser = _Fuser(graph, options, trains, report)
-    with value(norms[0].args[0]).fake_mode, torch.no_grad():
+    with value(ours[0].args[0]).fake_mode, torch.no_grad():
         # One that was moved behind a call is still after all that it reads.
         for norm in norms:
             fuser.fuse(norm)
+        for node in graph.find_nodes(op="call_function", target=APPLY):
+            decompose_apply(node)
     graph.eliminate_dead_code()

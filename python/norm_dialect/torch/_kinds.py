@@ -114,11 +114,14 @@ class Kind:
         axes = {Span.DATA: data, Span.PARAMETER: parameter, Span.STATISTIC: statistic}
         return Domain(sizes, order, axes)
 
-    def result_types(self, arguments: Arguments) -> list[tuple[Span, torch.dtype]]:
-        """Leaves out the results that update an operand which is absent."""
+    def compute_type(self, arguments: Arguments) -> torch.dtype:
         tensors = (arguments[operand.name] for operand in self.operands)
         wide = any(t is not None and t.dtype == torch.float64 for t in tensors)
-        compute = torch.float64 if wide else torch.float32
+        return torch.float64 if wide else torch.float32
+
+    def result_types(self, arguments: Arguments) -> list[tuple[Span, torch.dtype]]:
+        """Leaves out the results that update an operand which is absent."""
+        compute = self.compute_type(arguments)
         sources = (
             (result.span, arguments[result.dtype_of] if result.dtype_of else compute)
             for result in self.results

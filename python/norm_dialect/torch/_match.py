@@ -15,9 +15,11 @@ from ._call import RELAYOUT
 from ._emit import emit
 from ._kinds import KINDS, Arguments, Kind, Span
 from ._operators import OPERATORS, get_gradient
+from ._options import Options
 from ._region import Region
 from ._report import Left, Report, locate
 from ._scalars import FLOATS
+from ._speed import follows_embedding
 from ._spellings import FUNCTIONS, DeclinedError, Match, example
 
 # After one of these, the example of an earlier node has the later shape.
@@ -104,13 +106,15 @@ def _needs_relayout(kind: Kind, ours: torch.Tensor, traced: torch.Tensor) -> boo
     return not _layout.same_strides(ours, traced)
 
 
-def _replace(node: Node, match: Match) -> None:
+def _replace(node: Node, match: Match, options: Options) -> None:
     """Puts the operator in the place of `node`, or raises and changes nothing."""
     kind, wanted, graph = KINDS[match.kind], example(node), node.graph
     _check_tensor("result", wanted, getattr(wanted, "device", None))
     nodes = match.call | {"dtype": wanted.dtype}
     call = {name: example(value) for name, value in nodes.items()}
     _check(kind, call)
+    if not options.is_greedy(wanted.device) and follows_embedding(kind, nodes["input"]):
+        raise DeclinedError("Inductor is faster: it fuses the embedding before it")
     with wanted.fake_mode, torch.no_grad():
         results = kind.operator(*kind.unbind(call))
         if wanted.is_cuda:
@@ -145,20 +149,22 @@ def _replace(node: Node, match: Match) -> None:
             graph.erase_node(old)
 
 
-def _take(node: Node, obstacle: str | None) -> None:
+def _take(node: Node, options: Options, obstacle: str | None) -> None:
     if node.op == "call_function" and node.target in FUNCTIONS:
         if obstacle:
             raise DeclinedError(obstacle)
         if any(example(operand) is None for operand in node.all_input_nodes):
             raise DeclinedError("the graph does not say what its operands are")
-        _replace(node, FUNCTIONS[node.target](*node.args, **node.kwargs))
+        _replace(node, FUNCTIONS[node.target](*node.args, **node.kwargs), options)
     elif found := _handwritten.find(node):
         if obstacle:
             raise DeclinedError(obstacle)
-        _replace(*found)
+        _replace(*found, options)
 
 
-def _take_all(module: GraphModule, report: Report, obstacle: str | None) -> None:
+def _take_all(
+    module: GraphModule, options: Options, report: Report, obstacle: str | None
+) -> None:
     for node in list(module.graph.nodes):
         part = getattr(module, node.target, None) if node.op == "get_attr" else None
         if isinstance(part, GraphModule):
@@ -166,19 +172,19 @@ def _take_all(module: GraphModule, report: Report, obstacle: str | None) -> None
             users = {getattr(user.target, "__name__", "") for user in node.users}
             others = users - {"tag_activation_checkpoint"}
             inside = f"it is inside {others.pop()}" if others else None
-            _take_all(part, report, obstacle or inside)
+            _take_all(part, options, report, obstacle or inside)
         elif not node._erased:
             try:
-                _take(node, obstacle)
+                _take(node, options, obstacle)
             except DeclinedError as error:
                 name = node.target.__name__ if node.target in FUNCTIONS else "rms_norm"
                 report.add(Left(name, locate(node), str(error)))
     module.recompile()
 
 
-def take_norms(module: GraphModule, report: Report) -> bool:
+def take_norms(module: GraphModule, options: Options, report: Report) -> bool:
     """Returns whether the graph then has any of our operators."""
-    _take_all(module, report, _find_obstacle(module))
+    _take_all(module, options, report, _find_obstacle(module))
     graphs = (part.graph for part in module.modules() if isinstance(part, GraphModule))
     return any(
         getattr(node.target, "default", node.target) in OPERATORS

@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 
+from . import _layout
 from ._call import CALL, library
 from ._emit import emit
 from ._kinds import KINDS, Arguments, Family, Kind, Span
@@ -134,4 +135,16 @@ def _define(kind: Kind) -> None:
 for _kind in KINDS.values():
     _define(_kind)
 
+# Repeats a norm's output from its statistics. It is gone before a graph runs.
+library.define(
+    "apply(Tensor input, Tensor? mean, Tensor rstd, Tensor? weight, Tensor? bias, "
+    "str norm, int dims_or_groups, ScalarType dtype) -> Tensor"
+)
+torch.library.register_fake(
+    "norm::apply",
+    lambda x, *rest: _layout.empty(x, x.shape, _layout.memory_order(x), rest[-1]),
+    lib=library,
+)
+
+APPLY = torch.ops.norm.apply.default
 OPERATORS = {kind.operator: kind for kind in KINDS.values()}

@@ -45,6 +45,14 @@ class Product(Value):
     operands: Sequence[Value]
 
 
+@dataclass(eq=False)
+class Normalized(Value):
+    """The output of the norm whose gradient the region computes."""
+
+    operands: Sequence[tuple[str, Value, Span]]
+    """Each with its keyword in MLIR."""
+
+
 @dataclass
 class Region:
     kind: Kind
@@ -74,6 +82,23 @@ class Region:
                 )
         region.outputs += region.results
         return region
+
+    def find_updates(self) -> list[tuple[int, int]]:
+        """Pairs each running statistic among the arguments with its new value."""
+        operands = [
+            self.operands.get(result.dtype_of or "") for result in self.kind.results
+        ]
+        return [
+            (self.arguments.index(old), self.outputs.index(new))
+            for old, new, result in zip(
+                operands, self.results, self.kind.results, strict=False
+            )
+            if result.span is Span.STATISTIC
+            and isinstance(old, Argument)
+            and old.axes == new.axes
+            and list(self.operands.values()).count(old) == 1
+            and new in self.outputs
+        ]
 
     def axes_of(self, span: Span) -> Axes:
         return tuple((axis,) for axis in self.domain.axes[span])

@@ -6,9 +6,54 @@ from typing import Any
 
 import torch
 import torch.distributed as dist
+from torch._dynamo.symbolic_convert import InstructionTranslator
 from torch.nn.modules.batchnorm import _BatchNorm
 
 from . import _operators  # noqa: F401  (defines torch.ops.norm)
+
+_OLDEST_GPU = (8, 0)
+# Where the wrappers of Dynamo and of DistributedDataParallel keep a backend.
+_WRAPPED_BACKEND = (
+    "_torchdynamo_orig_backend",
+    "compiler_fn",
+    "backend_compile_fn",
+    "__self__",
+)
+
+
+def _synchronizes(layer: Any) -> bool:
+    if not (layer.training and dist.is_available() and dist.is_initialized()):
+        return False
+    return dist.get_world_size(layer.process_group or dist.group.WORLD) > 1
+
+
+def _normalize(layer: Any, input: torch.Tensor) -> torch.Tensor:
+    group = layer.process_group or dist.group.WORLD
+    layer._check_input_dim(input)
+    running = [layer.running_mean, layer.running_var]
+    if not layer.track_running_stats:
+        running = [None, None]
+    # A cumulative average is taken here, from the batch's own statistics.
+    momentum = 1.0 if layer.momentum is None else layer.momentum
+    y, _, _, *updated = torch.ops.norm.sync_batch_norm.default(
+        input,
+        layer.weight,
+        layer.bias,
+        *running,
+        group.group_name,
+        dist.get_rank(group),
+        dist.get_world_size(group),
+        momentum,
+        layer.eps,
+        input.dtype,
+    )
+    if updated:
+        layer.num_batches_tracked.add_(1)
+        for old, new in zip(running, updated, strict=True):
+            if layer.momentum is None:
+                new = old + (new - old) / layer.num_batches_tracked
+            old.copy_(new)
+    return y
 
 
 class SyncBatchNorm(_BatchNorm):  # type: ignore[misc]
@@ -38,37 +83,48 @@ class SyncBatchNorm(_BatchNorm):  # type: ignore[misc]
             raise ValueError(f"expected at least 2D input (got {input.dim()}D input)")
 
     def forward(self, input: torch.Tensor) -> torch.Tensor:
-        if not (self.training and dist.is_available() and dist.is_initialized()):
-            return super().forward(input)
-        group = self.process_group or dist.group.WORLD
-        if (ranks := dist.get_world_size(group)) == 1:
-            return super().forward(input)
+        if _synchronizes(self):
+            return _normalize(self, input)
+        return super().forward(input)
 
-        self._check_input_dim(input)
-        running = [self.running_mean, self.running_var]
-        if not self.track_running_stats:
-            running = [None, None]
-        # A cumulative average is taken here, from the batch's own statistics.
-        momentum = 1.0 if self.momentum is None else self.momentum
-        y, _, _, *updated = torch.ops.norm.sync_batch_norm.default(
-            input,
-            self.weight,
-            self.bias,
-            *running,
-            group.group_name,
-            dist.get_rank(group),
-            ranks,
-            momentum,
-            self.eps,
-            input.dtype,
-        )
-        if updated:
-            self.num_batches_tracked.add_(1)
-            for old, new in zip(running, updated, strict=True):
-                if self.momentum is None:
-                    new = old + (new - old) / self.num_batches_tracked
-                old.copy_(new)
-        return y
+
+class TakesSyncBatchNorm:
+    """Marks a backend under which `torch.nn.SyncBatchNorm` runs on our operator."""
+
+
+@torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
+def _is_traced_for_us(device: torch.device) -> bool:
+    if device.type == "cuda":
+        if torch.version.hip or torch.cuda.get_device_capability(device) < _OLDEST_GPU:
+            return False
+    elif device.type != "cpu":
+        return False
+    backend = InstructionTranslator.current_tx().output.compiler_fn
+    while backend is not None and not isinstance(backend, TakesSyncBatchNorm):
+        inner = (getattr(backend, name, None) for name in _WRAPPED_BACKEND)
+        backend = next(filter(None, inner), None)
+    return backend is not None
+
+
+_torch_forward = torch.nn.SyncBatchNorm.forward
+
+
+def _forward(self: Any, input: torch.Tensor) -> torch.Tensor:
+    """Stands in for PyTorch's, whose arithmetic Dynamo cannot trace.
+
+    The two exchange other messages, so all ranks must choose alike. One of them
+    may yet fall back to eager, as after too many recompilations. So a layer that
+    our backend has compiled stays on our operator.
+    """
+    if _synchronizes(self):
+        if torch.compiler.is_dynamo_compiling() and _is_traced_for_us(input.device):
+            self._runs_on_norm_dialect = True
+        if getattr(self, "_runs_on_norm_dialect", False):
+            return _normalize(self, input)
+    return _torch_forward(self, input)
+
+
+torch.nn.SyncBatchNorm.forward = _forward
 
 
 def convert_sync_batchnorm(

@@ -1,0 +1,90 @@
+"""Writes some of our operators out in ATen's, for Inductor to fuse."""
+
+from __future__ import annotations
+
+import operator
+from typing import Any
+
+import torch
+from torch.fx import Node
+
+from . import _layout
+from ._cluster import insert, restore_layout, value
+from ._kinds import KINDS, Family, Span
+from ._operators import APPLY, OPERATORS
+
+aten = torch.ops.aten
+_CONVERT = torch.ops.prims.convert_element_type.default
+
+DECOMPOSABLE = ("layer_norm", "rms_norm", "batch_norm_inference")
+
+
+def insert_apply(before: Node, norm: Node, mean: Node | None, rstd: Node) -> Node:
+    """Returns a `norm::apply` that gives the output of `norm`."""
+    kind = OPERATORS[norm.target]
+    call = kind.bind(norm.args)
+    tensors = call["input"], mean, rstd, call["weight"], call.get("bias")
+    count = call.get("dims") or call.get("groups") or 0
+    return insert(before, APPLY, *tensors, kind.name, count, call["dtype"])
+
+
+def decompose_apply(node: Node) -> None:
+    x, mean, rstd, weight, bias, name, count, dtype = node.args
+    kind, rank = KINDS[name], value(x).dim()
+    domain = kind.domain({"input": value(x), "dims": count, "groups": count})
+
+    def spread(tensor: Node, span: Span) -> Node:
+        axes: Any = domain.axes[span]
+        if kind.family is Family.GROUP and span is Span.STATISTIC:
+            channels, axes = _layout.static(value(x).size(1)), [0, 1]
+            column = insert(node, aten.unsqueeze.default, tensor, 2)
+            wide = insert(
+                node, aten.expand.default, column, [-1, -1, channels // count]
+            )
+            tensor = insert(node, aten.reshape.default, wide, [-1, channels])
+        for axis in range(rank):
+            if axis not in axes:
+                tensor = insert(node, aten.unsqueeze.default, tensor, axis)
+        return tensor
+
+    y = insert(node, _CONVERT, x, value(rstd).dtype)
+    for target, tensor, span in (
+        (aten.sub.Tensor, mean, Span.STATISTIC),
+        (aten.mul.Tensor, rstd, Span.STATISTIC),
+        (aten.mul.Tensor, weight, Span.PARAMETER),
+        (aten.add.Tensor, bias, Span.PARAMETER),
+    ):
+        if tensor:
+            y = insert(node, target, y, spread(tensor, span))
+    y = insert(node, _CONVERT, y, dtype)
+    node.replace_all_uses_with(restore_layout(node, y, node))
+    node.graph.erase_node(node)
+
+
+def _insert_moments(norm: Node) -> tuple[Node | None, Node]:
+    """Returns the mean, and the variance in the compute type."""
+    kind = OPERATORS[norm.target]
+    call = kind.bind(norm.args)
+    compute = kind.compute_type({name: value(each) for name, each in call.items()})
+    if kind.family is not Family.ROW:
+        return call["mean"], insert(norm, _CONVERT, call["variance"], compute)
+    x, axes = insert(norm, _CONVERT, call["input"], compute), [*range(-call["dims"], 0)]
+    if kind.name == "rms_norm":
+        squares = insert(norm, aten.mul.Tensor, x, x)
+        return None, insert(norm, aten.mean.dim, squares, axes)
+    both = insert(norm, aten.var_mean.correction, x, axes, correction=0)
+    variance, mean = (insert(norm, operator.getitem, both, at) for at in (0, 1))
+    return mean, variance
+
+
+def decompose_norm(norm: Node) -> None:
+    """Its kind is one of `DECOMPOSABLE`. The output is left as a `norm::apply`."""
+    mean, variance = _insert_moments(norm)
+    epsilon = OPERATORS[norm.target].bind(norm.args)["eps"]
+    total = insert(norm, aten.add.Tensor, variance, epsilon)
+    rstd = insert(norm, aten.rsqrt.default, total)
+    results = [insert_apply(norm, norm, mean, rstd), *filter(None, (mean, rstd))]
+    for old in list(norm.users):
+        old.replace_all_uses_with(restore_layout(norm, results[old.args[1]], old))
+        old.graph.erase_node(old)
+    norm.graph.erase_node(norm)

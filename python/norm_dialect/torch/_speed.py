@@ -1,0 +1,101 @@
+"""Finds the norms that Inductor runs faster. `bench.models.blocks` measures them.
+
+Inductor's own kernels for a LayerNorm, an RMSNorm or a frozen BatchNorm are about
+as fast as a copy. So we lose wherever it can fuse a neighbour that we cannot,
+and must store a tensor for us alone.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterator
+
+import torch
+import torch.nn.functional as F
+from torch.fx import Node
+
+from ._cluster import Cluster, is_view
+from ._decompose import DECOMPOSABLE
+from ._kinds import Family, Kind
+
+aten = torch.ops.aten
+
+_SUMS = (operator.add, operator.iadd, torch.add)
+# What Inductor fuses on either side of a norm, besides the pointwise operators.
+_MOVES = {
+    aten.cat.default,
+    aten.constant_pad_nd.default,
+    aten.embedding.default,
+    aten.index.Tensor,
+    torch.ops.prims.convert_element_type.default,
+}
+_REDUCTIONS = {
+    aten.mean.default,
+    aten.mean.dim,
+    aten.sum.default,
+    aten.sum.dim_IntList,
+}
+
+
+def _is_lookup(node: Node) -> bool:
+    """Whether `node` is an embedding or a sum with one, and has one user."""
+    if len(node.users) != 1:
+        return False
+    if node.target in _SUMS:
+        return any(map(_is_lookup, node.all_input_nodes))
+    return node.target in (F.embedding, torch.embedding)
+
+
+def follows_embedding(kind: Kind, x: Node) -> bool:
+    """Asks of Dynamo's graph, since Inductor fuses the two gradients as well."""
+    return kind.family is Family.ROW and _is_lookup(x)
+
+
+def _is_alias(node: Node) -> bool:
+    return is_view(node.args[0] if node.target is operator.getitem else node)
+
+
+def _find_readers(node: Node) -> Iterator[Node]:
+    for user in node.users:
+        yield from _find_readers(user) if _is_alias(user) else (user,)
+
+
+def _is_fusable(node: Node) -> bool:
+    tags = getattr(node.target, "tags", ())
+    return node.target in _MOVES or torch.Tag.pointwise in tags
+
+
+def _find_producer(cluster: Cluster) -> Node | None:
+    operands = {node for member in cluster.members for node in member.all_input_nodes}
+    for node in sorted(filter(cluster.is_full, operands - cluster.members.keys())):
+        while _is_alias(node):
+            node = node.args[0]
+        # Inductor adds a convolution's bias in the next kernel.
+        has_bias = node.target is aten.convolution.default and node.args[2]
+        is_ours_alone = set(_find_readers(node)) <= cluster.members.keys()
+        if is_ours_alone and (has_bias or _is_fusable(node)) and cluster.is_large(node):
+            return node
+    return None
+
+
+def _find_consumer(cluster: Cluster) -> Node | None:
+    derived = {user for user in cluster.norm.users if user.args[1] == 0}
+    for member in sorted(cluster.members):
+        if not derived.isdisjoint(member.all_input_nodes):
+            derived.add(member)
+    readers = {reader for node in derived for reader in _find_readers(node)}
+    readers -= cluster.members.keys()
+    if all(_is_fusable(node) or node.target in _REDUCTIONS for node in readers):
+        return min(readers, default=None)
+    return None
+
+
+def find_advantage(cluster: Cluster) -> str | None:
+    """Returns why Inductor is faster than this cluster, if it is."""
+    if cluster.product or cluster.kind.name not in DECOMPOSABLE:
+        return None
+    for side, find in (("before", _find_producer), ("after", _find_consumer)):
+        if node := find(cluster):
+            name = node.target.overloadpacket.__name__
+            return f"Inductor is faster: it fuses the {name} {side} it"
+    return None
