@@ -1,150 +1,222 @@
-"""Times whole models under our backend and under Inductor. See docs/pytorch.md."""
+"""Times whole models under our backend and under Inductor. See docs/pytorch.md.
+
+Each model has a process for each backend. They all compile at once, and then
+take turns on the device.
+"""
 
 from __future__ import annotations
 
 import argparse
-import copy
-import multiprocessing
-import os
+import contextlib
+import signal
 import statistics
+import sys
 import tempfile
 import time
-from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Any
 
-import torch
-
-from . import zoo
+from .worker import Job, Worker, WorkerError
+from .zoo import MODELS
 
 BACKENDS = ("inductor", "norm")
-DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+DEFAULT_JOBS = (*MODELS, "resnet50:train", "bert:train")
 
-# CUDA graphs are recorded on the second call.
-WARM_UP_STEPS = 3
 # The backends take turns, so that a drifting clock meets both alike.
 ROUNDS, STEPS_PER_ROUND = 11, 10
 
 
-@dataclass(frozen=True)
-class Job:
-    model: str
-    train: bool
-    tiny: bool
-    mode: str | None
+class Entry:
+    """One backend on one model, and what is known of it so far."""
 
-    def build(self) -> zoo.Built:
-        model, inputs = zoo.build(self.model, DEVICE, self.tiny)
-        if self.train:
-            return model.train(), inputs
-        half = (x.bfloat16() if x.is_floating_point() else x for x in inputs)
-        return model.eval().bfloat16(), tuple(half)
+    def __init__(self, job: Job, backend: str, root: Path, limit: float):
+        self.name = f"{job}-{backend}".replace(":", "-")
+        self._job, self._backend, self._caches = job, backend, root / self.name
+        self._workers: list[Worker] = []
+        self._limit, self._born = limit, time.monotonic()
+        self._worker: Worker | None = self._start()
+        self.failed = False
+        self.compile_times: list[float] = []
+        self.errors: Sequence[float] = ()
+        self.eager_errors: Sequence[float] = ()
+        self.rounds: list[tuple[float, float]] = []
 
-    def make_step(self, built: zoo.Built, backend: str) -> Callable[[], Any]:
-        """Inference is in bf16. A training step is under autocast, with SGD."""
-        model, inputs = copy.deepcopy(built[0]), built[1]
-        call = torch.compile(model, backend=backend, mode=self.mode)
-        optimizer = torch.optim.SGD(model.parameters(), lr=1e-4)
+    def _start(self) -> Worker:
+        self._workers.append(Worker(self._job, self._backend, self._caches))
+        return self._workers[-1]
 
-        def step() -> Any:
-            torch.compiler.cudagraph_mark_step_begin()
-            if not self.train:
-                with torch.no_grad():
-                    return call(*inputs)
-            optimizer.zero_grad()
-            with torch.autocast(DEVICE, torch.bfloat16):
-                y = call(*inputs)
-            (y.float() - 1).square().mean().backward()
-            optimizer.step()
-            return y.detach()
+    def _log(self, text: str) -> None:
+        age = time.monotonic() - self._born
+        print(f"{age:5.0f} s  {self.name}: {text}", file=sys.stderr, flush=True)
 
-        return step
+    def _fail(self, text: str) -> None:
+        self.failed = True
+        self._log(text)
 
+    def call(self, method: str, *arguments: Any, deadline: float | None = None) -> Any:
+        """Returns None once the process is gone."""
+        if self._worker is None:
+            return None
+        try:
+            deadline = deadline or time.monotonic() + self._limit
+            return self._worker.call(deadline, method, *arguments)
+        except WorkerError as error:
+            self._worker = None
+            return self._fail(f"{error} in `{method}`")
 
-def measure(step: Callable[[], Any], count: int) -> float:
-    """Returns the seconds per step."""
-    wait = getattr(torch, DEVICE).synchronize
-    wait()
-    start = time.perf_counter()
-    for _ in range(count):
-        step()
-    wait()
-    return (time.perf_counter() - start) / count
+    def _compile_again(self, deadline: float) -> None:
+        with contextlib.closing(self._start()) as worker:
+            try:
+                self.compile_times.append(worker.call(deadline, "time", 1)[0])
+                self._log(f"compiled with full caches in {self.compile_times[1]:.1f} s")
+            except WorkerError as error:
+                self._fail(f"{error} with full caches")
 
+    def prepare(self, again: bool) -> None:
+        """Compiles. `again` then compiles in a new process too."""
+        deadline = self._born + self._limit
+        if not (first := self.call("time", 1, deadline=deadline)):
+            return
+        self.call("release")
+        self.compile_times.append(first[0])
+        self._log(f"compiled in {first[0]:.1f} s")
+        with ThreadPoolExecutor(1) as pool:
+            second = pool.submit(self._compile_again, deadline) if again else None
+            # Training in f32 takes so much memory that it must wait for its turn.
+            if not self._job.train:
+                self._check()
+            if second:
+                second.result()
 
-def time_first_step(job: Job, backend: str) -> float:
-    return measure(job.make_step(job.build(), backend), 1)
+    def _check(self) -> None:
+        self.errors, self.eager_errors = self.call("check") or ((), ())
+        self.call("release")
 
+    def warm_up(self) -> None:
+        if self._job.train:
+            self._check()
+        self.call("warm_up")
 
-def time_steps(job: Job) -> list[tuple[float, float]]:
-    """Returns each backend's seconds per step, and its error against eager f32."""
-    built = job.build()
-    wide = tuple(x.float() if x.is_floating_point() else x for x in built[1])
-    with torch.no_grad():
-        wanted = copy.deepcopy(built[0]).float()(*wide)
-    steps = [job.make_step(built, backend) for backend in BACKENDS]
-    errors = [
-        ((step().float() - wanted).norm() / wanted.norm()).item() for step in steps
-    ]
-    for step in steps:
-        measure(step, WARM_UP_STEPS)
-    rounds = [[measure(step, STEPS_PER_ROUND) for step in steps] for _ in range(ROUNDS)]
-    times = map(statistics.median, zip(*rounds, strict=True))
-    return list(zip(times, errors, strict=True))
+    def take_turn(self) -> None:
+        if times := self.call("time", STEPS_PER_ROUND):
+            self.rounds.append(times)
 
+    def get_medians(self) -> list[float]:
+        return [statistics.median(times) for times in zip(*self.rounds, strict=True)]
 
-def in_new_process(cache: str, function: Callable[..., Any], *arguments: Any) -> Any:
-    for name in ("NORM_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR"):
-        os.environ[name] = f"{cache}/{name}"
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(function, *arguments).result()
-
-
-def run(job: Job, with_compile_times: bool) -> list[str]:
-    cells = []
-    with tempfile.TemporaryDirectory() as root:
-        for backend in BACKENDS if with_compile_times else ():
-            cache = f"{root}/{backend}"
-            cold, warm = (
-                in_new_process(cache, time_first_step, job, backend) for _ in range(2)
+    def save_profile(self, directory: Path) -> None:
+        if kernels := self.call("profile"):
+            lines = (
+                f"{start - kernels[0][1]:.1f}\t{length:.1f}\t{name}\n"
+                for name, start, length in kernels
             )
-            cells.append(f"{cold:.1f} / {warm:.1f}")
-        theirs, ours = in_new_process(f"{root}/norm", time_steps, job)
-    times = [f"{1e3 * seconds:.2f}" for seconds, _ in (theirs, ours)]
-    errors = [f"{error:.1e}" for _, error in (theirs, ours)]
-    return [*times, f"{theirs[0] / ours[0]:.3f}", *errors, *cells]
+            text = "start_us\tlength_us\tkernel\n" + "".join(lines)
+            (directory / f"{self.name}.tsv").write_text(text)
+        self.call("release")
+        if code := self.call("get_code"):
+            (directory / f"{self.name}.py").write_text(code)
+
+    def close(self) -> None:
+        for worker in self._workers:
+            worker.close()
 
 
-def main() -> None:
+def at_once(entries: Sequence[Entry], action: Callable[[Entry], Any]) -> None:
+    pool = ThreadPoolExecutor(len(entries))
+    try:
+        list(pool.map(action, entries))
+    finally:
+        # After an interrupt, the threads end when their processes do.
+        pool.shutdown(wait=False)
+
+
+def _join(numbers: Sequence[float], spec: str) -> str:
+    return " / ".join(format(number, spec) for number in numbers) or "-"
+
+
+COLUMNS = (
+    *("Model", "Inductor, ms", "Ours, ms", "Speed-up", "Its host, ms", "Our host, ms"),
+    *("Eager's error", "Its error", "Our error"),
+    *("Its compile, cold / warm, s", "Ours, cold / warm, s"),
+)
+
+
+def format_row(job: Job, pair: Sequence[Entry]) -> str:
+    theirs, ours = ([1e3 * time for time in entry.get_medians()] for entry in pair)
+    cells = [
+        str(job),
+        *(_join(times[:1], ".2f") for times in (theirs, ours)),
+        f"{theirs[0] / ours[0]:.3f}" if theirs and ours else "-",
+        *(_join(times[1:], ".2f") for times in (theirs, ours)),
+        _join(pair[0].eager_errors or pair[1].eager_errors, ".1e"),
+        *(_join(entry.errors, ".1e") for entry in pair),
+        *(_join(entry.compile_times, ".0f") for entry in pair),
+    ]
+    return f"| {' | '.join(cells)} |"
+
+
+def run(pairs: dict[Job, list[Entry]], options: argparse.Namespace) -> None:
+    entries = [entry for pair in pairs.values() for entry in pair]
+    at_once(entries, lambda entry: entry.prepare(not options.no_compile_times))
+    descriptions = (entry.call("describe") for entry in entries)
+    print(next(filter(None, descriptions), "No model has compiled"), end="\n\n")
+    print(f"| {' | '.join(COLUMNS)} |\n{'|---' * len(COLUMNS)}|")
+    for job, pair in pairs.items():
+        for entry in pair:
+            entry.warm_up()
+        for entry in ROUNDS * pair:
+            entry.take_turn()
+        for entry in pair:
+            entry.call("release")
+        print(format_row(job, pair), flush=True)
+    if options.profiles:
+        options.profiles.mkdir(parents=True, exist_ok=True)
+        # The profiler takes seconds to start, and slows a process from then on.
+        at_once(entries, lambda entry: entry.call("start_profiler"))
+        for entry in entries:
+            entry.save_profile(options.profiles)
+
+
+def parse_arguments() -> tuple[list[Job], argparse.Namespace]:
     parser = argparse.ArgumentParser(
         prog="python3 -m bench.models", description=__doc__
     )
-    parser.add_argument("models", nargs="*", help=f"default: {', '.join(zoo.MODELS)}")
-    parser.add_argument("--train", action="store_true", help="time a training step")
-    parser.add_argument("--mode", help="that of torch.compile, as reduce-overhead")
-    parser.add_argument("--tiny", action="store_true", help="to try the command out")
-    parser.add_argument("--no-compile-times", action="store_true")
+    add = parser.add_argument
+    add("models", nargs="*", help=f"default: {' '.join(DEFAULT_JOBS)}")
+    add("--train", action="store_true", help="time a training step of each")
+    add("--mode", help="that of torch.compile, as reduce-overhead")
+    add("--tiny", action="store_true", help="to try the command out")
+    add("--no-compile-times", action="store_true", help="compile only once")
+    add("--limit", type=float, default=1800, help="seconds that a model may compile")
+    add("--profiles", type=Path, help="a directory for each step's kernels and code")
     options = parser.parse_args()
-    if unknown := set(options.models) - zoo.MODELS.keys():
-        parser.error(
-            f"unknown model {unknown.pop()}; there are {', '.join(zoo.MODELS)}"
-        )
+    jobs = []
+    for name in options.models or DEFAULT_JOBS:
+        if (model := name.removesuffix(":train")) not in MODELS:
+            parser.error(f"unknown model {model}; there are {', '.join(MODELS)}")
+        train = options.train or model != name
+        jobs.append(Job(model, train, options.tiny, options.mode))
+    return list(dict.fromkeys(jobs)), options
 
-    columns = [
-        "Model",
-        "Inductor, ms",
-        "Ours, ms",
-        "Speed-up",
-        "Its error",
-        "Our error",
-    ]
-    if not options.no_compile_times:
-        columns += ["Its compile, cold / warm, s", "Ours, cold / warm, s"]
-    device = torch.cuda.get_device_name() if DEVICE == "cuda" else "CPU"
-    print(f"{device}, PyTorch {torch.__version__}\n")
-    print(f"| {' | '.join(columns)} |\n{'|---' * len(columns)}|", flush=True)
-    for name in options.models or zoo.MODELS:
-        job = Job(name, options.train, options.tiny, options.mode)
-        cells = run(job, not options.no_compile_times)
-        print(f"| {name} | {' | '.join(cells)} |", flush=True)
+
+def _terminate(number: int, frame: Any) -> None:
+    """The workers have process groups of their own, so we must live to end them."""
+    signal.signal(number, signal.SIG_IGN)
+    sys.exit(128 + number)
+
+
+def main() -> None:
+    jobs, options = parse_arguments()
+    signal.signal(signal.SIGTERM, _terminate)
+    with contextlib.ExitStack() as stack:
+        root = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+
+        def start(job: Job, backend: str) -> Entry:
+            entry = Entry(job, backend, root, options.limit)
+            return stack.enter_context(contextlib.closing(entry))
+
+        pairs = {job: [start(job, backend) for backend in BACKENDS] for job in jobs}
+        run(pairs, options)
+    sys.exit(any(entry.failed for pair in pairs.values() for entry in pair))
