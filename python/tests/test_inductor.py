@@ -38,11 +38,8 @@ def test_readme(tmp_path, monkeypatch):
         assert re.search(f"calls: [1-9].*cached: {cached}", output, re.DOTALL)
 
 
-def test_norm_between_convolutions_makes_no_copy(harness):
-    """Inductor runs them channels-last, whatever the layout of the model."""
-    model = nn.Sequential(
-        nn.Conv2d(128, 128, 1), nn.GroupNorm(2, 128), nn.SiLU(), nn.Conv2d(128, 128, 1)
-    )
+def run_channels_last(model):
+    """Returns Inductor's code, in which the convolutions are channels-last."""
     model, x = perturb(model), randn(2, 128, 3, 5)
     options = {"force_layout_optimization": True}
     with torch.no_grad():
@@ -50,6 +47,15 @@ def test_norm_between_convolutions_makes_no_copy(harness):
             torch.compile(model, backend="norm", options=options), x
         )
         assert_close(y, model(x))
+    return code
+
+
+def test_norm_between_convolutions_makes_no_copy(harness):
+    """Inductor runs them channels-last, whatever the layout of the model."""
+    model = nn.Sequential(
+        nn.Conv2d(128, 128, 1), nn.GroupNorm(2, 128), nn.SiLU(), nn.Conv2d(128, 128, 1)
+    )
+    code = run_channels_last(model)
     _, between, _ = code.split("extern_kernels.convolution(")
     assert "torch.ops.norm.call" in between
     assert not re.search(r"(cpp|triton)_\w*fused", between)
@@ -60,13 +66,7 @@ def test_rows_after_a_convolution_are_read_where_they_lie(harness):
         return norm(convolution(x).flatten(2).transpose(1, 2))
 
     model = Lambda(tokens, nn.Conv2d(128, 128, 1, bias=False), nn.LayerNorm(128))
-    model, x = perturb(model), randn(2, 128, 3, 5)
-    options = {"force_layout_optimization": True}
-    with torch.no_grad():
-        y, (code,) = run_and_get_code(
-            torch.compile(model, backend="norm", options=options), x
-        )
-        assert_close(y, model(x))
+    code = run_channels_last(model)
     assert "2x15x128" in harness.entry("layer_norm").source
     assert not re.search(r"(cpp|triton)_\w*fused", code.split(".convolution(")[-1])
 
