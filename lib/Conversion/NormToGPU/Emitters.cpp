@@ -90,19 +90,20 @@ static LogicalResult emitResident(KernelTarget &target, StringRef name,
 }
 
 /// Returns false if the full-size operands are known to fit the cache together.
-static bool mayOverflowCache(const Structure &structure) {
+static bool mayOverflowCache(const Host &host, const Structure &structure) {
   // Of an H100's 50 MB, since its two halves hold copies of each other's lines.
   constexpr int64_t kUsableCacheBytes = int64_t{24} << 20;
   Product points =
       structure.getExtent(getOtherDims({}, structure.extents.size()));
   int64_t bytes = std::max<int64_t>(structure.getInputBytes(), 1);
-  return !points.isStatic() || points.getFactor() > kUsableCacheBytes / bytes;
+  return host.getBound(points) * bytes > kUsableCacheBytes;
 }
 
 static LogicalResult emitRow(KernelTarget &target, BoundOp &op,
                              const Tiling &tiling, RowScheduleAttr row) {
   // The rows that are done must not displace those that wait in the cache.
-  op.setLastUse(row.getReverse() && mayOverflowCache(op.structure));
+  op.setLastUse(row.getReverse() &&
+                mayOverflowCache(target.host, op.structure));
   LogicalResult result = emitResident(target, "row", op, tiling,
                                       row.getPreload(), row.getReverse());
   op.setLastUse(false);

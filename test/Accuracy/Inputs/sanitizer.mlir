@@ -102,3 +102,18 @@ func.func @channel_gradients(%dy: !x, %x: !x, %g: !p, %s: !s {test.data = {posit
       : (!x, !x) -> !x
   return %n#0, %n#1, %n#2, %b#0, %b#1, %b#2, %w : !x, !p, !p, !x, !p, !p, !x
 }
+
+// -----
+// Totals by segments, and planes that are each ragged, up to the buffer's end.
+!x = tensor<2x6x176xf16>
+!s = tensor<2x3xf32>
+!p = tensor<6xf32>
+!planes = tensor<3x5x67xf16>
+func.func @channels_first(%dy: !x, %x: !x, %m: !s, %r: !s {test.data = {positive}}, %g: !p,
+                          %planes: !planes) -> (!x, !p, !p, !planes) {
+  %d:3 = norm.group_norm_grad %dy, %x mean(%m) rstd(%r) scale(%g) groups = 3 channel_axis = 1
+      : (!x, !x, !s, !s, !p) -> (!x, !p, !p)
+  %y:3 = norm.batch_norm %planes axes = [0, 2] epsilon = 1.0e-5
+      : (!planes) -> (!planes, tensor<5xf32>, tensor<5xf32>)
+  return %d#0, %d#1, %d#2, %y#0 : !x, !p, !p, !planes
+}
