@@ -8,7 +8,7 @@
 #ifndef NORMDIALECT_DIALECT_NORMSCHEDULES_H
 #define NORMDIALECT_DIALECT_NORMSCHEDULES_H
 
-#include "mlir/IR/Attributes.h"
+#include "mlir/IR/BuiltinAttributes.h"
 
 #define GET_ATTRDEF_CLASSES
 #include "NormDialect/Dialect/NormSchedules.h.inc"
