@@ -101,8 +101,8 @@ void LoopEmitter::emitItems(const Sweep &sweep, ArrayRef<int64_t> dims,
   if (hasGroups)
     return launcher.add(task, items, elements);
   // A sweep that needs none of the waiting ones goes ahead of them. One without
-// roots reads tables by itself.
-if (sweep.roots.empty() || !sweep.readsOnlyInputs())
+  // roots reads tables by itself.
+  if (sweep.roots.empty() || !sweep.readsOnlyInputs())
     launchGroups();
   launcher.launchAlone(task, items, elements);
 }
@@ -160,9 +160,10 @@ void LoopEmitter::emitStores(ValueRange values, ArrayRef<Operand> targets,
               mayTabulate);
   emitTables(sweep);
   emitMap(sweep, 1, [&](Point &point) {
-    for (auto [value, target] : llvm::zip_equal(values, targets))
-      { point.store(target, point.evaluate(value));
-point.prefetch(target, point.task.constant(kPrefetchDistance)); }
+    for (auto [value, target] : llvm::zip_equal(values, targets)) {
+      point.store(target, point.evaluate(value));
+      point.prefetch(target, point.task.constant(kPrefetchDistance));
+    }
   });
 }
 
@@ -172,7 +173,7 @@ void LoopEmitter::emitTerms(WindowSumOp window) {
   Dims order = body.getOrder(body.getDims(window), window.getValue());
   auto isAlong = [&](int64_t dim) { return llvm::is_contained(along, dim); };
   Dims inner(llvm::find_if(llvm::reverse(order), isAlong).base(), order.end());
-  Dims dims(ArrayRef(order).drop_back(inner.size()));
+  Dims dims(order.begin(), order.end() - inner.size());
   llvm::erase_if(dims, isAlong);
   if (!body.groupDims)
     body.groupDims = withoutWindows(dims);
@@ -198,7 +199,10 @@ void LoopEmitter::emitAllReduce(AllReduceOp op) {
   Expr words = layout.getWords();
   Operand sent = body.createArray(type, words);
   Operand received = body.createArray(type, words * ranks);
-  auto getBuffer = [](const Operand &array) -> Value { return array.base.getDefiningOp<memref::ExtractStridedMetadataOp>().getSource(); };
+  auto getBuffer = [](const Operand &array) -> Value {
+    return array.base.getDefiningOp<memref::ExtractStridedMetadataOp>()
+        .getSource();
+  };
 
   Expr count = host.evaluate(body.getExtent(op.getReducedDims()));
   for (auto [index, word] : llvm::enumerate(layout.getHeader(count)))
