@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Core.h"
+#include "Runtime/Context.h"
 #include "Runtime/Driver.h"
 #include "Runtime/Support.h"
 
@@ -51,7 +52,11 @@ NormStatus normpy::cuda::allocate(size_t bytes, void *&memory) {
                (std::to_string(bytes) + " bytes").c_str());
 }
 
-void normpy::cuda::release(void *memory) { driver().free(memory); }
+void normpy::cuda::release(void *memory) {
+  // The garbage collector may get here in the middle of a graph capture.
+  normrt::cuda::RelaxedCapture relaxed;
+  driver().free(memory);
+}
 
 NormStatus normpy::cuda::upload(void *device, const void *host, size_t bytes) {
   NORM_TRY(
