@@ -24,8 +24,8 @@ def covers(name: str, w: Workload) -> bool:
     """Returns whether the peer has the workload's norm."""
     if name not in _PACKAGES:
         return True
-    has_op = w.normalizes_rows or (name == "cudnn" and w.op == "batch_norm_train")
-    return has_op and w.dtype != "f64"
+    ops = ("layer_norm", "rms_norm", *(["batch_norm_train"] if name == "cudnn" else []))
+    return w.op in ops and w.dtype != "f64"
 
 
 def create(w: Workload, name: str) -> Forward:

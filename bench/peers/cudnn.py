@@ -143,8 +143,6 @@ class _Norm:
     """A workload's norm and the steps `fused` beside it, planned at the first call."""
 
     def __init__(self, w: Workload, fused: tuple[str, ...]) -> None:
-        if w.has_matmul:
-            w = replace(w, op="layer_norm", shape=w.data_shape)
         self._w = replace(w, fused=fused)
         self._plans: dict[Body, _Plan] = {}
 
@@ -173,9 +171,7 @@ class _Differentiable(torch.autograd.Function):  # type: ignore[misc]
 
 
 def create(w: Workload) -> Forward:
-    # A linear layer keeps its own bias and activation.
-    own = ("bias", "relu", "silu") if w.has_matmul else ("bias", "add_nc")
-    steps = tuple(step for step in w.fused if step not in own)
+    steps = tuple(step for step in w.fused if step not in ("bias", "add_nc"))
     can_fuse = w.forward_only and FUSABLE_STEPS.issuperset(steps)
     fused, bare = _Norm(w, steps), _Norm(w, ())
 

@@ -150,7 +150,9 @@ def test_dense_layer(harness, dynamic):
         nn.LayerNorm(16),
     )
     inputs = randn(3, 5, 16, dtype=BF16), randn(3, 5, 16, dtype=BF16)
-    harness.check(model.to(BF16), inputs, options={"norm.dense": True}, dynamic=dynamic)
+    # Inductor decides by the clock whether to pad the 15 rows, which hides the layer.
+    options = {"norm.dense": True, "shape_padding": False}
+    harness.check(model.to(BF16), inputs, options=options, dynamic=dynamic)
     assert "addmm" in harness.entry("layer_norm").neighbours
 
 
