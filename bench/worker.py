@@ -76,6 +76,9 @@ def _serve(connection: Connection, on_gpu: bool) -> None:
                 timer.synchronize()
             except RuntimeError:
                 usable = False
+        # A peer's graph has a pool of its own, which other processes cannot use.
+        if usable and request.kind == "peer":
+            timer.release_memory()
         connection.send((outcome, usable))
 
 

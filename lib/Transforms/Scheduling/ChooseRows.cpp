@@ -19,9 +19,8 @@ int64_t Chooser::getRowLanes() const {
   bool mayBeRagged =
       runs.size() == 1 && estimate(rows.row) >= kMinRaggedVectors * widestLanes;
   int64_t aligned = runs.back().extent.getAlignment(widestLanes);
-  // Half a vector does as well as a whole one with masks.
-  bool hasStretches =
-      2 * aligned < widestLanes && Stretches::of(structure, widestLanes);
+  // Two lanes do better than a whole vector with masks.
+  bool hasStretches = aligned == 1 && Stretches::of(structure, widestLanes);
   return mayBeRagged || hasStretches ? widestLanes : aligned;
 }
 
