@@ -307,8 +307,8 @@ static void invoke(const Plan &plan, Device device, std::vector<void *> values,
     values.insert(values.begin() + plan.arguments.size(), &table);
     extents.push_back(table.num_ranks);
   }
-  if (values.size() != size_t(function.num_arguments + function.num_results) ||
-      extents.size() != size_t(function.num_extents))
+  if (int(values.size()) != function.num_arguments + function.num_results ||
+      int(extents.size()) != function.num_extents)
     throw std::invalid_argument("norm::call: the program takes other values");
   NormCall call = NORM_CALL_INIT;
   check(function.workspace_bytes(&call, extents.data(), &call.workspace_bytes));

@@ -112,6 +112,14 @@ def test_launch_with_other_sizes_and_alignment(harness):
             assert_close(compiled(x), model(x))
 
 
+def test_cpp_wrapper(harness):
+    if not harness.inductor:
+        pytest.skip("slow to compile: needs --inductor")
+    model = Lambda(lambda norm, x: norm(x).relu(), nn.BatchNorm1d(4))
+    harness.check(model, randn(6, 4), train=False, options={"cpp_wrapper": True})
+    assert harness.taken == ["batch_norm"]
+
+
 @pytest.mark.skipif(DEVICE == "cpu", reason="needs a GPU")
 @pytest.mark.parametrize("dynamic", [False, True])
 def test_cuda_graphs(harness, dynamic):

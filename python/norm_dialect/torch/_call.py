@@ -7,6 +7,7 @@ import hashlib
 import json
 from dataclasses import asdict, dataclass
 from typing import Any
+from urllib.parse import quote, unquote
 
 import torch
 
@@ -39,12 +40,13 @@ class Program:
     """The name of a process group, this rank and the number of ranks."""
 
     def encode(self) -> str:
-        text = json.dumps(asdict(self))
+        # Inductor's C++ wrapper puts the string between quotes, and escapes nothing.
+        text = quote(json.dumps(asdict(self)), safe=" ,:=@()[]{}<>")
         return hashlib.sha256(text.encode()).hexdigest()[:_DIGEST_LENGTH] + text
 
     @staticmethod
     def decode(text: str) -> Program:
-        return Program(**json.loads(text[_DIGEST_LENGTH:]))
+        return Program(**json.loads(unquote(text[_DIGEST_LENGTH:])))
 
     def build(self) -> _compiler.Library:
         return _build(self.source, self.target)
