@@ -1,14 +1,18 @@
 """Checks that two modules give the same bits on the CPU, on random inputs.
 
-Usage: same.py BEFORE AFTER. Both are as norm-opt prints them.
+Usage: same.py BEFORE AFTER [--reordered]. Both are as norm-opt prints them. With
+--reordered, their sums run in different orders, and the results, which must be f32,
+may differ by a few roundings.
 """
 
+import array
 import re
 import subprocess
 import sys
 from pathlib import Path
 
-before, after = map(Path, sys.argv[1:])
+before, after = map(Path, sys.argv[1:3])
+is_reordered = sys.argv[3:] == ["--reordered"]
 
 
 def run(module, name, count):
@@ -18,8 +22,17 @@ def run(module, name, count):
     return [path.read_bytes() for path in outputs]
 
 
+def agree(lhs, rhs):
+    start = lhs.index(b"\n", 10) + 1
+    if not is_reordered or lhs[:start] != rhs[:start]:
+        return lhs == rhs
+    lhs, rhs = (array.array("f", npy[start:]) for npy in (lhs, rhs))
+    bound = 2**-17 * max(map(abs, lhs))
+    return all(abs(a - b) <= bound for a, b in zip(lhs, rhs, strict=True))
+
+
 functions = re.findall(r"func.func @(\w+).*? return ([^:]*)", before.read_text(), re.S)
 assert functions
 for name, returned in functions:
     count = returned.count("%")
-    assert run(before, name, count) == run(after, name, count), name
+    assert all(map(agree, run(before, name, count), run(after, name, count))), name
