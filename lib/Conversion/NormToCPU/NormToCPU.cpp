@@ -43,10 +43,12 @@ static Operation *findObstacle(GenericOp op) {
       return op;
   if (DotOp dot = getPlainProduct(op)) {
     MatmulForm form(dot);
-    return form.isAddressable(0) && form.isAddressable(1) ? nullptr : dot.getOperation();
+    return form.isAddressable(0) && form.isAddressable(1) ? nullptr
+                                                          : dot.getOperation();
   }
   for (Operation &nested : op.getBody()->without_terminator())
-    if (isa<DomainOpInterface>(nested) ? isa<DotOp>(nested) : !canApply(&nested))
+    if (isa<DomainOpInterface>(nested) ? isa<DotOp>(nested)
+                                       : !canApply(&nested))
       return &nested;
   return nullptr;
 }
@@ -136,10 +138,15 @@ struct EmitLoopsPass : norm::impl::HostEmitLoopsPassBase<EmitLoopsPass> {
     TaskTable tasks(getOperation());
     for (Entry entry : getEntries(getOperation()))
       entry.function.walk([&](GenericOp op) {
-        if (isAlwaysEmpty(op)) return;
-Operation *obstacle = findObstacle(op);
-if (!obstacle) return convert(rewriter, op, tasks, vectorBits);
-if (remarks) emitRemark(obstacle->getLoc()) << "runs as scalar loops on one thread: this " << obstacle->getName() << " has no vector form";
+        if (isAlwaysEmpty(op))
+          return;
+        Operation *obstacle = findObstacle(op);
+        if (!obstacle)
+          return convert(rewriter, op, tasks, vectorBits);
+        if (remarks)
+          emitRemark(obstacle->getLoc())
+              << "runs as scalar loops on one thread: this "
+              << obstacle->getName() << " has no vector form";
       });
   }
 };

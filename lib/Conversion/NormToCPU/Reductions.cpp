@@ -175,9 +175,11 @@ static Exprs sumAccurately(Expr first, Expr end, int64_t step,
     return sumPlainly(first, end, step, zeros, getTerms);
   auto addBlock = [&](Expr start, const Exprs &state) {
     Expr stop = min(start + span, end);
-    return addCompensated(state, sumPlainly(start, stop, step, zeros, getTerms));
+    return addCompensated(state,
+                          sumPlainly(start, stop, step, zeros, getTerms));
   };
-  return getTotals(forEach(first, end, first.like(span), getEmptyState(zeros), addBlock));
+  return getTotals(
+      forEach(first, end, first.like(span), getEmptyState(zeros), addBlock));
 }
 
 /// Sums the lanes of `value` by halving it.
@@ -250,9 +252,9 @@ Exprs LoopEmitter::Reduction::reduceRow(Point &line, Expr piece,
     VectorStep step(sweep, position, end, lanes);
     Point point = line.atVector(step.start, lanes);
     Exprs terms = formulas.getTerms(point, estimates, &step);
-// Memory would idle while this piece is worked on in the cache.
-point.prefetchInputs(max(count, kPrefetchDistance));
-return terms;
+    // Memory would idle while this piece is worked on in the cache.
+    point.prefetchInputs(max(count, kPrefetchDistance));
+    return terms;
   };
   Exprs zeros = formulas.getZeros(task, lanes, /*forEstimates=*/false);
   Exprs sums = sumAccurately(first, end, lanes, zeros, getTerms);
@@ -382,7 +384,9 @@ void LoopEmitter::Reduction::choosePieces() {
       sweep.outer, [&](int64_t dim) { return !kept.test(dim); }));
   if (!axes.empty())
     axis = axes.back();
-  bool hasDoubles = llvm::any_of(formulas.getResults(), [](Value result) { return result.getType().isF64(); });
+  bool hasDoubles = llvm::any_of(formulas.getResults(), [](Value result) {
+    return result.getType().isF64();
+  });
   int64_t tile = kColumnPieceBytes / (hasDoubles ? 8 : 4);
   int64_t width = body.getExtent(sweep.vector).getStatic().value_or(tile);
   int64_t rows = std::clamp(kColumnPiece / width, kMinPieceRows, kMaxPieceRows);
@@ -439,25 +443,29 @@ static Expr getOffset(Task &task, const Access &access, ArrayRef<int64_t> dims,
 
 /// The terms of moments are weighted by the piece's share of the elements.
 /// Without `estimates`, that of a mean is the term of its estimate.
-Exprs LoopEmitter::Reduction::getMergedTerms(Point &point, Expr part, const Exprs &estimates) const {
+Exprs LoopEmitter::Reduction::getMergedTerms(Point &point, Expr part,
+                                             const Exprs &estimates) const {
   Task &task = point.task;
   const Access &layout = partials.front().access;
   Expr offset = getOffset(task, layout, merged, part);
-  Exprs terms = llvm::map_to_vector(
-      partials, [&](const Operand &table) { return point.load(table, offset); });
+  Exprs terms = llvm::map_to_vector(partials, [&](const Operand &table) {
+    return point.load(table, offset);
+  });
 
   Access numbering = layout;
   numbering.strides.assign(layout.strides.size(), 0);
   numbering.strides.back() = 1;
   Expr piece = getOffset(task, numbering, merged, part);
-  auto [first, end] = pieces.getRange(task.evaluate(sweep.body.getExtent(axis)), piece);
+  auto [first, end] =
+      pieces.getRange(task.evaluate(sweep.body.getExtent(axis)), piece);
   Expr count = task.evaluate(sweep.body.getExtent(
       cast<DomainOpInterface>(formulas.statistics.front()).getDims()));
   for (auto [index, result] : llvm::enumerate(formulas.getResults())) {
     if (!isMean(result))
       continue;
     Expr share = divide({(end - first).to(result.getType())}, count).front();
-    Expr deviation = estimates.empty() ? terms[index] : terms[index] - estimates[index];
+    Expr deviation =
+        estimates.empty() ? terms[index] : terms[index] - estimates[index];
     Expr within = share * terms[index + 1];
     terms[index] = share * deviation;
     terms[index + 1] = mulAdd(terms[index], deviation, within);

@@ -317,7 +317,7 @@ Attribute Chooser::choose() const {
     return cooperative;
 
   auto inParts = cast<SplitScheduleAttr>(split(loop));
-  if (loop.columns && !inParts.getRemerge() && inputBytes <= kFewWavesBytes / 2)
+  if (loop.columns && !inParts.getRemerge() && 2 * inputBytes <= kFewWavesBytes)
     if (Attribute inTwo = splitInTwo())
       return inTwo;
   return inParts;
