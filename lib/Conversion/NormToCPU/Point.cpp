@@ -173,22 +173,13 @@ void Point::define(Value value) {
   }
 }
 
-/// Uses a stack of its own, since a body may be arbitrarily deep.
 Expr Point::evaluate(Value value) {
-  SmallVector<Value> pending = {value};
-  while (!pending.empty()) {
-    Value next = pending.back();
-    if (values.contains(next)) {
-      pending.pop_back();
-      continue;
-    }
-    if (!findSource(next) && !next.getDefiningOp<WindowSumOp>())
-      for (Value operand : next.getDefiningOp()->getOperands())
-        if (!values.contains(operand))
-          pending.push_back(operand);
-    if (pending.back() == next)
-      define(next);
-  }
+  defineInOrder(
+      value, [&](Value next) { return values.contains(next); },
+      [&](Value next) {
+        return findSource(next) || next.getDefiningOp<WindowSumOp>();
+      },
+      [&](Value next) { define(next); });
   return values.at(value);
 }
 

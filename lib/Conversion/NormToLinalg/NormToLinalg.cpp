@@ -170,22 +170,11 @@ void LoopNest::define(Value value) {
     body.clone(*op, values);
 }
 
-/// Uses a stack of its own, since a body may be arbitrarily deep.
 Expr LoopNest::evaluate(Value value) {
-  SmallVector<Value> pending = {value};
-  while (!pending.empty()) {
-    Value next = pending.back();
-    if (values.contains(next)) {
-      pending.pop_back();
-      continue;
-    }
-    if (!lowering.stored.contains(next))
-      for (Value operand : getBodyOperands(next.getDefiningOp()))
-        if (!values.contains(operand))
-          pending.push_back(operand);
-    if (pending.back() == next)
-      define(next);
-  }
+  defineInOrder(
+      value, [&](Value next) { return values.contains(next); },
+      [&](Value next) { return lowering.stored.contains(next); },
+      [&](Value next) { define(next); });
   return {body, values.lookup(value)};
 }
 

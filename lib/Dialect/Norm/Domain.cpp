@@ -116,6 +116,26 @@ SmallVector<Value> norm::getBodyOperands(Operation *op) {
   return values;
 }
 
+/// Uses a stack of its own, since a body may be arbitrarily deep.
+void norm::defineInOrder(Value root, function_ref<bool(Value)> isKnown,
+                         function_ref<bool(Value)> isLeaf,
+                         function_ref<void(Value)> define) {
+  SmallVector<Value> pending = {root};
+  while (!pending.empty()) {
+    Value next = pending.back();
+    if (isKnown(next)) {
+      pending.pop_back();
+      continue;
+    }
+    if (!isLeaf(next))
+      for (Value operand : getBodyOperands(next.getDefiningOp()))
+        if (!isKnown(operand))
+          pending.push_back(operand);
+    if (pending.back() == next)
+      define(next);
+  }
+}
+
 Variation::Variation(GenericOp op) {
   unsigned numDims = op.getNumDims();
   for (BlockArgument argument : op.getBody()->getArguments())

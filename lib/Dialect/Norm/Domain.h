@@ -62,6 +62,12 @@ DimSet getElementDims(GenericOp op);
 /// Returns the values of the enclosing body that `op` uses, in its regions too.
 SmallVector<Value> getBodyOperands(Operation *op);
 
+/// Calls `define` on `root` and on what it needs, operands first, unless they
+/// are known. `define` must make its value known, and needs nothing for a leaf.
+void defineInOrder(Value root, function_ref<bool(Value)> isKnown,
+                   function_ref<bool(Value)> isLeaf,
+                   function_ref<void(Value)> define);
+
 /// The dimensions along which each value of a `norm.generic`'s body varies.
 class Variation {
 public:
