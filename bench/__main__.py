@@ -155,8 +155,7 @@ def run(options: argparse.Namespace, stack: ExitStack) -> bool:
     if options.compiler:
         compiler = build.find_tool(options.compiler)
     else:
-        places = build.ROOT / "bin", build.ROOT / "build/bin"
-        compiler = build.find_tool("norm-compile", *places)
+        compiler = build.find_compiler()
     directory = Path(stack.enter_context(tempfile.TemporaryDirectory()))
     builder = stack.enter_context(closing(Builder(compiler, target, directory)))
 

@@ -27,6 +27,11 @@ def find_tool(name: str, *directories: Path) -> str:
     raise InputError(f"{name} is not {places}on PATH")
 
 
+def find_compiler(name: str = "norm-compile") -> str:
+    """Looks in the bundle and in the build directory first."""
+    return find_tool(name, ROOT / "bin", ROOT / "build/bin")
+
+
 def local_chip() -> str:
     """Returns the first GPU's name as a target."""
     query = ["nvidia-smi", "--query-gpu=compute_cap", "--format=csv,noheader"]

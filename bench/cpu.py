@@ -169,8 +169,7 @@ def _run(options: argparse.Namespace, directory: Path) -> bool:
         replace(w, shape=(max(w.shape[0] // options.divide, 1), *w.shape[1:]))
         for w in workloads.select(workloads.load(options.workloads), options.names)
     ]
-    places = build.ROOT / "build" / "bin", build.ROOT / "bin"
-    compiler = build.find_tool(options.compiler or "norm-compile", *places)
+    compiler = build.find_compiler(options.compiler or "norm-compile")
     flags = "--target=cpu", f"--host-cpu={options.host_cpu}"
     with closing(Builder(compiler, "cpu", directory)) as builder:
         builds = [

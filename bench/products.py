@@ -219,8 +219,7 @@ def run(options: argparse.Namespace, builder: Builder) -> bool:
 def main() -> None:
     options = parse_arguments()
     try:
-        places = build.ROOT / "bin", build.ROOT / "build/bin"
-        compiler = build.find_tool("norm-compile", *places)
+        compiler = build.find_compiler()
         with (
             tempfile.TemporaryDirectory() as directory,
             closing(Builder(compiler, "sm_90a", Path(directory))) as builder,

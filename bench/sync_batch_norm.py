@@ -271,9 +271,7 @@ def main() -> None:
         parser.error("start it with torchrun")
     if not torch.cuda.is_available():
         parser.error("torch.nn.SyncBatchNorm needs a GPU")
-    compiler = build.find_tool(
-        "norm-compile", build.ROOT / "bin", build.ROOT / "build/bin"
-    )
+    compiler = build.find_compiler()
 
     join_ranks()
     timer = timing.CudaTimer()
