@@ -180,6 +180,10 @@ Product Structure::getExtent(ArrayRef<int64_t> dims) const {
   return extent;
 }
 
+Product Structure::getNumPoints() const {
+  return getExtent(getOtherDims({}, extents.size()));
+}
+
 int64_t Structure::getMaxExtent(ArrayRef<int64_t> dims) const {
   Product extent = getExtent(dims);
   if (extent.isStatic())
@@ -200,7 +204,7 @@ Dims Structure::getCaseDims() const {
 
 Structure Structure::upTo(int64_t limit) const {
   Structure bounded = *this;
-  if (!getExtent(toDims(reduced)).isStatic())
+  if (!getGroupSize().isStatic())
     bounded.maxGroupSize = limit;
   return bounded;
 }
@@ -215,6 +219,13 @@ SmallVector<const Access *> Structure::getFullSizeOperands() const {
     if (isFullSize(access))
       operands.push_back(&access);
   return operands;
+}
+
+int64_t Structure::getNarrowestBytes() const {
+  int64_t narrowest = lead.getElementBytes();
+  for (const Access *access : getFullSizeOperands())
+    narrowest = std::min(narrowest, access->getElementBytes());
+  return narrowest;
 }
 
 int64_t Structure::getInputBytes() const {

@@ -47,7 +47,11 @@ public:
   /// Returns the number of points along `dims`.
   Product getExtent(ArrayRef<int64_t> dims) const;
 
-  /// Returns a bound on that, or 0 if there is none.
+  /// Likewise, in the whole domain and in one group.
+  Product getNumPoints() const;
+  Product getGroupSize() const { return getExtent(toDims(reduced)); }
+
+  /// Returns a bound on the points along `dims`, or 0 if there is none.
   int64_t getMaxExtent(ArrayRef<int64_t> dims) const;
 
   /// Returns the dimensions whose extent decides among `#norm.cases`.
@@ -65,6 +69,9 @@ public:
 
   /// Returns the full-size inputs and results.
   SmallVector<const Access *> getFullSizeOperands() const;
+
+  /// Returns the size of the narrowest full-size operand's elements.
+  int64_t getNarrowestBytes() const;
 
   /// Returns what the full-size inputs have at each point, in bytes.
   int64_t getInputBytes() const;

@@ -59,16 +59,14 @@ int64_t norm::getMaxRowShift(const Structure &structure, int64_t lanes) {
 std::optional<Stretches> Stretches::of(const Structure &structure,
                                        int64_t lanes) {
   const Access &lead = structure.getLead();
+  Dims row = structure.getRowAxes().row;
+  size_t count = 0;
+  while (count < row.size() &&
+         lead.getStride(ArrayRef(row).take_back(count + 1)) == Product(1))
+    ++count;
   Stretches stretches;
-  stretches.outer = structure.getRowAxes().row;
-  while (!stretches.outer.empty()) {
-    stretches.inner.insert(stretches.inner.begin(), stretches.outer.back());
-    if (lead.getStride(stretches.inner) != Product(1)) {
-      stretches.inner.erase(stretches.inner.begin());
-      break;
-    }
-    stretches.outer.pop_back();
-  }
+  stretches.outer = Dims(ArrayRef(row).drop_back(count));
+  stretches.inner = Dims(ArrayRef(row).take_back(count));
   stretches.length =
       structure.getExtent(stretches.inner).getStatic().value_or(0);
   if (stretches.outer.empty() || stretches.length % lanes == 0 ||
@@ -171,8 +169,7 @@ static std::string findGridMisfit(const Structure &structure,
   if (grid.getKept() * grid.getParts() > tiles)
     return formatv("its blocks keep {0} tiles, but there are {1}",
                    grid.getKept() * grid.getParts(), tiles);
-  if (grid.getCached() > 0 &&
-      !structure.getExtent(toDims(structure.reduced)).isStatic())
+  if (grid.getCached() > 0 && !structure.getGroupSize().isStatic())
     return "'cached' needs groups of a static size";
   int64_t own = grid.getKept() + grid.getStashed() + grid.getCached();
   if (grid.getCached() > 0 && own * grid.getParts() >= tiles)

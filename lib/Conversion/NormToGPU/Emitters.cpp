@@ -36,8 +36,7 @@ static int64_t getResidentBlocks(const Structure &structure,
 }
 
 bool norm::hasNarrowDomain(const Host &host, const Structure &structure) {
-  Product points =
-      structure.getExtent(getOtherDims({}, structure.extents.size()));
+  Product points = structure.getNumPoints();
   auto findIndex = [](Operation *op) {
     return llvm::any_of(op->getResultTypes(), llvm::IsaPred<IndexType>) ||
                    llvm::any_of(op->getOperandTypes(), llvm::IsaPred<IndexType>)
@@ -93,8 +92,7 @@ static LogicalResult emitResident(KernelTarget &target, StringRef name,
 static bool mayOverflowCache(const Host &host, const Structure &structure) {
   // Of an H100's 50 MB, since its two halves hold copies of each other's lines.
   constexpr int64_t kUsableCacheBytes = int64_t{24} << 20;
-  Product points =
-      structure.getExtent(getOtherDims({}, structure.extents.size()));
+  Product points = structure.getNumPoints();
   int64_t bytes = std::max<int64_t>(structure.getInputBytes(), 1);
   return host.getBound(points) * bytes > kUsableCacheBytes;
 }

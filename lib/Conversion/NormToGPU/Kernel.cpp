@@ -149,10 +149,13 @@ void Kernel::gridBarrier() {
   kernel::GridBarrierOp::create(builder);
 }
 
-Expr Kernel::shuffleXor(Expr value, int64_t mask) {
-  return value.wrap(gpu::ShuffleOp::create(builder, value, mask, kWarpSize,
-                                           gpu::ShuffleMode::XOR)
-                        .getShuffleResult());
+Expr Kernel::sumAcross(Expr value, int64_t team) {
+  for (int64_t mask = team / 2; mask > 0; mask /= 2) {
+    auto shuffle = gpu::ShuffleOp::create(builder, value, mask, kWarpSize,
+                                          gpu::ShuffleMode::XOR);
+    value = value + value.wrap(shuffle.getShuffleResult());
+  }
+  return value;
 }
 
 Value Kernel::openInbox(int64_t bytes) {

@@ -70,9 +70,9 @@ public:
   /// Waits for all the grid's threads, which makes the launch cooperative.
   void gridBarrier();
 
-  /// Returns `value` of the thread whose lane differs by the bits of `mask`.
-  /// The whole warp must run it.
-  Expr shuffleXor(Expr value, int64_t mask);
+  /// Returns the sum of `value` over the thread's run of `team` lanes, a power
+  /// of two. Each gets the same bits. The whole warp must run it.
+  Expr sumAcross(Expr value, int64_t team);
 
   /// Returns an inbox for `bytes` bytes. It is opened as the kernel starts, so
   /// the wait for all the cluster's inboxes, which is here, costs no time.

@@ -139,11 +139,7 @@ Partial norm::merge(Kernel &kernel, const Structure &structure,
 
   auto total = [&](function_ref<Expr(const Partial &)> term) {
     Expr result = sum(llvm::map_to_vector(parts, term));
-    if (result.isConstant())
-      return result * team;
-    for (int64_t mask = team / 2; mask > 0; mask /= 2)
-      result = result + kernel.shuffleXor(result, mask);
-    return result;
+    return result.isConstant() ? result * team : kernel.sumAcross(result, team);
   };
 
   Partial whole;

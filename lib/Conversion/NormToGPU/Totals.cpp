@@ -68,8 +68,7 @@ void TotalsEmitter::addSegments(const Sum &own, ArrayRef<Evaluator *> vectors) {
           return vector->evaluate(SumOp(own.op).getValue())
               .broadcast(tiling.lanes);
         })));
-    for (int64_t mask = segments.team / 2; mask > 0; mask /= 2)
-      total = total + kernel.shuffleXor(total, mask);
+    total = kernel.sumAcross(total, segments.team);
 
     const Site &site = vectors.front()->getSite();
     when(site.active & eq(column % segments.team, 0), [&] {

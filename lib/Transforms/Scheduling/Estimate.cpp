@@ -54,10 +54,7 @@ int64_t Estimate::operator()(ArrayRef<int64_t> dims) const {
 }
 
 int64_t Estimate::getPointBytes() const {
-  int64_t narrowest = structure.getLead().getElementBytes();
-  for (const Access *access : structure.getFullSizeOperands())
-    narrowest = std::min(narrowest, access->getElementBytes());
-  return std::max(structure.getInputBytes(), narrowest);
+  return std::max(structure.getInputBytes(), structure.getNarrowestBytes());
 }
 
 double Estimate::getInputBytes() const {

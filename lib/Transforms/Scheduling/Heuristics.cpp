@@ -51,10 +51,8 @@ Chooser::Chooser(const Structure &structure, const Chip &chip,
       columns(structure.getColumnAxes()), pointBytes(estimate.getPointBytes()),
       inputBytes(estimate.getInputBytes()) {
   // Bytes are taken 8 at a time, since 16 lanes of floats are too many.
-  int64_t narrowest = structure.getLead().getElementBytes();
-  for (const Access *access : structure.getFullSizeOperands())
-    narrowest = std::min(narrowest, access->getElementBytes());
-  widestLanes = kVectorBytes / std::max<int64_t>(narrowest, 2);
+  widestLanes =
+      kVectorBytes / std::max<int64_t>(structure.getNarrowestBytes(), 2);
 }
 
 bool Chooser::hasMoments() const {

@@ -176,8 +176,7 @@ public:
   GridPlanner(const Structure &structure, const Chip &chip, int64_t points)
       : structure(structure), chip(chip), points(points),
         heldBytes(structure.getHeldBytes()),
-        hasStaticGroups(
-            structure.getExtent(toDims(structure.reduced)).isStatic()) {}
+        hasStaticGroups(structure.getGroupSize().isStatic()) {}
 
   /// Considers `units` units with the lanes and the threads of `tiling`.
   void consider(Tiling tiling, int64_t units, int64_t groupsPerUnit);
