@@ -236,6 +236,12 @@ int64_t Structure::getInputBytes() const {
   return bytes;
 }
 
+SmallVector<Value> Structure::getTerms() const {
+  return llvm::map_to_vector(statistics, [](Operation *statistic) {
+    return statistic->getOperand(0);
+  });
+}
+
 SmallVector<Value> Structure::getOutputs() const {
   OperandRange yielded = GenericOp(op).getYieldedValues();
   auto outputs = llvm::map_to_vector(
@@ -244,6 +250,17 @@ SmallVector<Value> Structure::getOutputs() const {
     for (SumOp sum : set.sums)
       outputs.push_back(sum.getValue());
   return outputs;
+}
+
+bool Structure::isLateInput(unsigned index) const {
+  return !findSources(getTerms(), isReduced)
+              .contains(GenericOp(op).getBody()->getArgument(index));
+}
+
+bool Structure::hasLateData() const {
+  return llvm::any_of(llvm::seq(inputs.size()), [&](unsigned index) {
+    return isFullSize(inputs[index]) && isLateInput(index);
+  });
 }
 
 bool Structure::isSinglePass() const {
@@ -274,10 +291,7 @@ static int64_t getBytes(ArrayRef<Value> floats) {
 }
 
 SmallVector<Value> Structure::getHeldValues() const {
-  SetVector<Value> known = findSources(
-      llvm::map_to_vector(statistics,
-                          [](Operation *sum) { return sum->getOperand(0); }),
-      isReduced);
+  SetVector<Value> known = findSources(getTerms(), isReduced);
   DimSet all = toDimSet(order, extents.size());
 
   // Cuts the body at the last known values of at most `bits` bits, or inputs.

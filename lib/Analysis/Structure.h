@@ -76,9 +76,18 @@ public:
   /// Returns what the full-size inputs have at each point, in bytes.
   int64_t getInputBytes() const;
 
+  /// Returns the operands of the statistics.
+  SmallVector<Value> getTerms() const;
+
   /// Returns what is computed at each point once the statistics are known: the
   /// elements of the full-size results, and the terms of the totals.
   SmallVector<Value> getOutputs() const;
+
+  /// Returns true if no statistic reads the input of that number.
+  bool isLateInput(unsigned index) const;
+
+  /// Returns true if a full-size input is late, like a residual after a norm.
+  bool hasLateData() const;
 
   /// Returns true if the full-size results can be written while the statistics
   /// are still being taken, since they do not depend on them.

@@ -1,4 +1,5 @@
 add_subdirectory(Collectives)
+add_subdirectory(HostCode)
 add_subdirectory(HostToLLVM)
 add_subdirectory(NormToCPU)
 add_subdirectory(NormToHost)

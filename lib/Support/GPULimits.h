@@ -40,6 +40,10 @@ constexpr int64_t kMaxSplitParts = 2048;
 /// its plain running sums within the accuracy bound.
 constexpr int64_t kMaxSweepSteps = 32;
 
+/// Blocks that hold rows take an input of this size in several waves, however
+/// few registers they have.
+constexpr int64_t kManyWavesBytes = int64_t{9} << 20;
+
 } // namespace mlir::norm
 
 #endif // NORMDIALECT_LIB_SUPPORT_GPULIMITS_H

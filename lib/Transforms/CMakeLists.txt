@@ -32,10 +32,11 @@ norm_add_library(NormTransforms
   Scheduling/Candidates.cpp
   Scheduling/Cases.cpp
   Scheduling/ChooseColumns.cpp
+  Scheduling/ChooseGrid.cpp
   Scheduling/ChooseRows.cpp
+  Scheduling/ChooseSweep.cpp
   Scheduling/Estimate.cpp
   Scheduling/Heuristics.cpp
-  Scheduling/Persistent.cpp
   Scheduling/ProductModel.cpp
   SelectSchedule.cpp
   SplitProducts.cpp

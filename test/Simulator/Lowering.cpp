@@ -206,6 +206,8 @@ static std::optional<StringRef> getSynchronizationHook(Operation *op) {
       .Case("cluster_wait", "clusterWait")
       .Case("await_predecessor", "")
       .Case("release_successor", "")
+      .Case("keep_order", "")
+      .Case("prefetch", "")
       .Default(std::nullopt);
 }
 

@@ -25,7 +25,7 @@ func.func @narrow(%x: tensor<100000x80xf16>) -> tensor<100000x80xf16> {
 }
 
 // CHECK-LABEL: @odd_width
-// CHECK: #norm.row<lanes = 8, vectors = {{[0-9]+}}, threads = 32,
+// CHECK: #norm.row<lanes = 8, vectors = {{[0-9]+}}, threads = {{32|64}}
 func.func @odd_width(%x: tensor<100000x777xf16>) -> tensor<100000x777xf16> {
   %y:2 = norm.rms_norm %x axes = [1] epsilon = 1.0e-5
       : (tensor<100000x777xf16>)

@@ -190,6 +190,22 @@ void Lowering<kernel::ReleaseSuccessorOp>::lower(
                                  NVVM::GridDepActionKind::launch_dependents);
 }
 
+/// PTX has no instruction for the purpose. This one only counts for a profiler,
+/// and ptxas keeps it in its place.
+template <>
+void Lowering<kernel::KeepOrderOp>::lower(kernel::KeepOrderOp, Adaptor,
+                                          ImplicitLocOpBuilder &builder) const {
+  createAssembly(builder, Type(), {}, "pmevent 0;", "~{memory}");
+}
+
+template <>
+void Lowering<kernel::PrefetchOp>::lower(kernel::PrefetchOp op, Adaptor adaptor,
+                                         ImplicitLocOpBuilder &builder) const {
+  Value address = getAddress(builder, op.getBuffer(), adaptor.getBuffer(),
+                             adaptor.getIndex());
+  createAssembly(builder, Type(), address, "prefetch.L2 [$0];", "l");
+}
+
 /// Passes each 32-bit word through an empty piece of assembly.
 struct OpaqueLowering : ConvertOpToLLVMPattern<kernel::OpaqueOp> {
   using ConvertOpToLLVMPattern::ConvertOpToLLVMPattern;
@@ -222,5 +238,6 @@ void norm::populateHelperOpPatterns(const LLVMTypeConverter &converter,
            Lowering<kernel::GridBarrierOp>, Lowering<kernel::InboxOpenOp>,
            Lowering<kernel::SendOp>, Lowering<kernel::InboxWaitOp>,
            Lowering<kernel::AwaitPredecessorOp>,
-           Lowering<kernel::ReleaseSuccessorOp>, OpaqueLowering>(converter);
+           Lowering<kernel::ReleaseSuccessorOp>, Lowering<kernel::KeepOrderOp>,
+           Lowering<kernel::PrefetchOp>, OpaqueLowering>(converter);
 }

@@ -8,5 +8,5 @@ norm_add_library(NormToCPU
   Sweep.cpp
   Task.cpp
 
-  LINK NormAnalysis NormCollectives NormToGPU NormToHost
+  LINK NormAnalysis NormCollectives NormHostCode NormToHost
   MLIR MLIRLLVMDialect MLIRMathDialect MLIRTransforms MLIRVectorDialect)

@@ -8,7 +8,7 @@
 #ifndef NORMDIALECT_LIB_CONVERSION_NORMTOCPU_TASK_H
 #define NORMDIALECT_LIB_CONVERSION_NORMTOCPU_TASK_H
 
-#include "Conversion/NormToGPU/Host.h"
+#include "Conversion/HostCode/Host.h"
 #include "Support/ControlFlow.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/SymbolTable.h"

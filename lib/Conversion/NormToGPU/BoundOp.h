@@ -9,7 +9,7 @@
 #define NORMDIALECT_LIB_CONVERSION_NORMTOGPU_BOUNDOP_H
 
 #include "Analysis/Structure.h"
-#include "Conversion/NormToGPU/Host.h"
+#include "Conversion/HostCode/Host.h"
 
 namespace mlir::norm {
 

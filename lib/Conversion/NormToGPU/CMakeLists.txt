@@ -7,7 +7,6 @@ norm_add_library(NormToGPU
   Evaluator.cpp
   Exchange.cpp
   Grid.cpp
-  Host.cpp
   Kernel.cpp
   Mapping.cpp
   Matmul.cpp
@@ -29,6 +28,7 @@ norm_add_library(NormToGPU
   Totals.cpp
   Windows.cpp
 
-  LINK NormAnalysis NormCollectives NormHostDialect NormKernelDialect NormTransforms
+  LINK NormAnalysis NormCollectives NormHostCode NormHostDialect
+       NormKernelDialect NormTransforms
   MLIR MLIRBufferizationDialect MLIRGPUDialect MLIRMemRefDialect
        MLIRNVVMDialect MLIRTransforms)

@@ -44,12 +44,12 @@ LogicalResult norm::emitCases(KernelTarget &target, const BoundOp &op,
                  ? emitGrid(own, bound, grid, emitLast)
                  : emitKernels(own, bound, schedule);
     };
-    if (failed(host.launchIf(isReached & (size <= limit), emit)))
+    if (failed(launchIf(host, isReached & (size <= limit), emit)))
       return failure();
   }
 
   Expr isReached = size > below;
   isReached = isReached | eq(size, 0);
   llvm::SaveAndRestore restore(host.reservation, {isReached, measure, {}});
-  return host.launchIf(isReached, [&] { return emitLast(target); });
+  return launchIf(host, isReached, [&] { return emitLast(target); });
 }

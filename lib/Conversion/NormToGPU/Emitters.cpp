@@ -17,6 +17,9 @@ using namespace mlir::norm;
 /// widens it twice. Below, the registers are cheaper than the instructions.
 static constexpr int64_t kMaxWidenedElements = 32;
 
+/// Of an H100's 50 MB, since its two halves hold copies of each other's lines.
+static constexpr int64_t kUsableCacheBytes = int64_t{24} << 20;
+
 /// What a thread needs beside the data that it holds, at least.
 static constexpr int64_t kWorkingRegisters = 48;
 /// Without a loop, this many of its channels' registers are never live at once.
@@ -48,10 +51,17 @@ bool norm::hasNarrowDomain(const Host &host, const Structure &structure) {
          !structure.op->getRegion(0).walk(findIndex).wasInterrupted();
 }
 
+/// Returns a bound on the size of the full-size inputs, which may be infinite.
+static double getMaxInputBytes(const Host &host, const Structure &structure) {
+  int64_t bytes = std::max<int64_t>(structure.getInputBytes(), 1);
+  return host.getBound(structure.getNumPoints()) * bytes;
+}
+
 /// One block per tile, and no exchange.
 static LogicalResult emitPointwise(KernelTarget &target, const BoundOp &op,
                                    const Tiling &tiling) {
   Phases phases(target, "pointwise", op, tiling);
+  phases.prefetchParameters();
   Tile tile = phases.getTile(phases.placeByTile());
   phases.preload(tile);
   phases.prepareResults();
@@ -65,10 +75,16 @@ static LogicalResult emitResident(KernelTarget &target, StringRef name,
                                   const BoundOp &op, const Tiling &tiling,
                                   bool preload, bool reverse) {
   Phases phases(target, name, op, tiling);
+  phases.prefetchParameters();
   Expr rank = phases.placeByCluster(reverse);
   Tile tile = phases.getTile(rank);
   if (preload)
     phases.preload(tile);
+  // The assembler would delay the parameters' loads to save registers. Those
+  // decide only in a single wave, or if there is much more to hold.
+  if (preload && !tiling.columns && !op.structure.hasLateData() &&
+      getMaxInputBytes(target.host, op.structure) > kManyWavesBytes)
+    phases.kernel.keepOrder();
   phases.reduce(phases.accumulate(tile));
   if (tiling.lanes * tiling.vectors > kMaxWidenedElements) {
     phases.hold(tile);
@@ -88,20 +104,12 @@ static LogicalResult emitResident(KernelTarget &target, StringRef name,
   return phases.launch(phases.mapping->units * tiling.blocks);
 }
 
-/// Returns false if the full-size operands are known to fit the cache together.
-static bool mayOverflowCache(const Host &host, const Structure &structure) {
-  // Of an H100's 50 MB, since its two halves hold copies of each other's lines.
-  constexpr int64_t kUsableCacheBytes = int64_t{24} << 20;
-  Product points = structure.getNumPoints();
-  int64_t bytes = std::max<int64_t>(structure.getInputBytes(), 1);
-  return host.getBound(points) * bytes > kUsableCacheBytes;
-}
-
 static LogicalResult emitRow(KernelTarget &target, BoundOp &op,
                              const Tiling &tiling, RowScheduleAttr row) {
   // The rows that are done must not displace those that wait in the cache.
   op.setLastUse(row.getReverse() &&
-                mayOverflowCache(target.host, op.structure));
+                getMaxInputBytes(target.host, op.structure) >
+                    kUsableCacheBytes);
   LogicalResult result = emitResident(target, "row", op, tiling,
                                       row.getPreload(), row.getReverse());
   op.setLastUse(false);
@@ -113,6 +121,7 @@ static LogicalResult emitRow(KernelTarget &target, BoundOp &op,
 static LogicalResult emitStream(KernelTarget &target, BoundOp &op,
                                 const Tiling &tiling, bool evict) {
   Phases phases(target, "stream", op, tiling);
+  phases.prefetchParameters();
   Expr rank = phases.placeByCluster(/*reverse=*/false);
   phases.reduce(phases.accumulate(rank, tiling.blocks));
   op.setLastUse(evict);

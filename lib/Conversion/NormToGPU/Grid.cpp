@@ -176,6 +176,7 @@ SmallVector<Partial> GridEmitter::accumulate() {
     phases.loadTerms(kept.emplace_back(getTile(kernel.constant(step))));
   Accumulators accumulators = phases.startAccumulating(maxSteps);
   for (auto [step, tile] : llvm::enumerate(kept)) {
+
     phases.add(accumulators, tile, Expr::boolean(kernel.builder, step == 0));
     phases.hold(tile);
   }
@@ -183,6 +184,10 @@ SmallVector<Partial> GridEmitter::accumulate() {
   auto addTile = [&](Expr step, const Exprs &state) {
     accumulators.setState(state);
     Tile tile = loadTile(step);
+    phases.loadTerms(tile);
+    // Without a branch here, the assembler may spill the kept tiles.
+    if (firstCached == 0)
+      kernel.keepOrder();
     phases.add(accumulators, tile,
                kept.empty() ? eq(step, 0)
                             : Expr::boolean(kernel.builder, false));
@@ -216,6 +221,7 @@ void GridEmitter::finishGroups() {
 }
 
 void GridEmitter::merge(ArrayRef<Partial> own) {
+
   parts.store(kernel, phases.mapping->merge(own), part);
   kernel.gridBarrier();
   if (schedule.getRemerge())
@@ -242,8 +248,12 @@ void GridEmitter::writeResults() {
   op.setLastUse(schedule.getEvict());
   phases.prepareResults();
   phases.startTotals(maxSteps);
-  for (Tile &tile : kept)
+  for (Tile &tile : kept) {
+    // One tile at a time takes the fewest registers, but overlaps no loads.
+    if (!op.structure.hasLateData())
+      kernel.keepOrder();
     phases.writeResults(tile);
+  }
 
   // The last tiles come first. Between them and the stash lie the sequel's.
   Expr first = kernel.constant(schedule.getKept());
@@ -314,6 +324,7 @@ LogicalResult GridEmitter::emitSequel(KernelTarget &target) {
   Tile tile =
       sequel.getTile(sequel.placeInRounds(sequel.kernel.getBlockId()) + first);
   sequel.preload(tile);
+  sequel.kernel.keepOrder();
   parts.share(sequel);
   sequel.prepareResults();
   sequel.writeResults(tile);

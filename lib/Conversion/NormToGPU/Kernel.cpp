@@ -144,6 +144,36 @@ void Kernel::awaitPredecessorHere() {
 
 void Kernel::barrier() { gpu::BarrierOp::create(builder); }
 
+void Kernel::keepOrder() { kernel::KeepOrderOp::create(builder); }
+
+void Kernel::prefetch(ArrayRef<const Operand *> operands) {
+  constexpr int64_t kSectorBytes = 32;
+  // The first blocks would not use more, and each block that asks starts later.
+  constexpr double kMostBytes = 1 << 17;
+  double bytes = 0;
+  for (const Operand *operand : operands)
+    bytes = std::max(bytes, getHost().getMaxSpan(operand->access) *
+                                operand->access.getElementBytes());
+  int64_t blocks = std::ceil(std::min(bytes, kMostBytes) /
+                             static_cast<double>(kSectorBytes * blockThreads));
+  if (blocks == 0)
+    return;
+
+  // The cache keeps up with whatever the kernel before this one still writes.
+  OpBuilder::InsertionGuard guard(builder);
+  if (wait)
+    builder.setInsertionPoint(wait);
+  when(blockId < blocks, [&] {
+    Expr sector = blockId * blockThreads + threadId;
+    for (const Operand *operand : operands) {
+      Expr index = sector * (kSectorBytes / operand->access.getElementBytes());
+      when(index < capture(operand->span), [&] {
+        kernel::PrefetchOp::create(builder, getBuffer(*operand), index);
+      });
+    }
+  });
+}
+
 void Kernel::gridBarrier() {
   isCooperative = true;
   kernel::GridBarrierOp::create(builder);
@@ -231,5 +261,24 @@ LogicalResult Kernel::launch(Expr blocks) {
   if (target.afterCooperative)
     launch->setAttr(host::HostDialect::kAfterCooperativeAttrName,
                     builder.getBoolAttr(*target.afterCooperative));
+  return success();
+}
+
+LogicalResult norm::launchIf(Host &host, Expr condition,
+                             function_ref<LogicalResult()> emit) {
+  OpBuilder &builder = host.builder;
+  Block::iterator last = std::prev(builder.getInsertionPoint());
+  if (failed(emit()))
+    return failure();
+  for (Operation &op :
+       llvm::make_range(std::next(last), builder.getInsertionPoint())) {
+    auto call = dyn_cast<gpu::LaunchFuncOp>(op);
+    if (!call)
+      continue;
+    OpBuilder::InsertionGuard guard(builder);
+    builder.setInsertionPoint(call);
+    call.getGridSizeXMutable().set(
+        zeroUnless(condition, condition.wrap(call.getGridSizeX())));
+  }
   return success();
 }

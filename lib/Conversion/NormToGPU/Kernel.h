@@ -8,7 +8,7 @@
 #ifndef NORMDIALECT_LIB_CONVERSION_NORMTOGPU_KERNEL_H
 #define NORMDIALECT_LIB_CONVERSION_NORMTOGPU_KERNEL_H
 
-#include "Conversion/NormToGPU/Host.h"
+#include "Conversion/HostCode/Host.h"
 #include "Support/Chip.h"
 #include "mlir/IR/SymbolTable.h"
 
@@ -67,6 +67,12 @@ public:
 
   void barrier();
 
+  /// Makes the loads so far go out before the arithmetic that follows.
+  void keepOrder();
+
+  /// Has the grid's first threads ask the cache for `operands`, at the start.
+  void prefetch(ArrayRef<const Operand *> operands);
+
   /// Waits for all the grid's threads, which makes the launch cooperative.
   void gridBarrier();
 
@@ -120,6 +126,11 @@ private:
   llvm::MapVector<Value, Value> parameters;
   DenseMap<const Operand *, Value> buffers;
 };
+
+/// Runs `emit`, and empties the grids that it launches unless `condition`
+/// holds.
+LogicalResult launchIf(Host &host, Expr condition,
+                       function_ref<LogicalResult()> emit);
 
 } // namespace mlir::norm
 

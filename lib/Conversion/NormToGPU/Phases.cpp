@@ -37,10 +37,7 @@ Phases::Phases(KernelTarget &target, StringRef name, const BoundOp &op,
       mapping(Mapping::create(kernel, op.structure, tiling)),
       totals(kernel, op, tiling), op(op), tiling(tiling),
       stepped(toDimSet(mapping->steppedDims, op.structure.extents.size())),
-      outputs(op.structure.getOutputs()) {
-  for (Operation *statistic : op.structure.statistics)
-    terms.push_back(statistic->getOperand(0));
-}
+      terms(op.structure.getTerms()), outputs(op.structure.getOutputs()) {}
 
 void Phases::place(Expr unit, Expr rank) {
   mapping->place(unit, rank);
@@ -98,6 +95,15 @@ static void loadInputs(Tile &tile, ValueRange roots) {
     vector->loadInputs(roots, DimSet());
 }
 
+void Phases::prefetchParameters() {
+  SmallVector<const Operand *> parameters;
+  for (auto [index, input] : llvm::enumerate(op.inputs))
+    if (!input.isScalar() && !op.structure.isFullSize(input.access) &&
+        op.structure.isLateInput(index))
+      parameters.push_back(&input);
+  kernel.prefetch(parameters);
+}
+
 void Phases::preload(Tile &tile) {
   outer->loadInputs(terms, stepped);
   loadInputs(tile, terms);
@@ -106,6 +112,7 @@ void Phases::preload(Tile &tile) {
   for (Evaluator *vector : tile.vectors)
     vector->pinInputs();
   outer->pinInputs();
+
   kernel.setResidentBlocks(1);
 }
 
@@ -119,6 +126,7 @@ Accumulators Phases::startAccumulating(Expr steps) {
 
 void Phases::add(Accumulators &accumulators, Tile &tile, Expr isFirst) {
   loadTerms(tile);
+
   accumulators.add(tile.vectors, isFirst);
 }
 
@@ -176,6 +184,7 @@ void Phases::startTotals(Expr steps) { totals.start(needsCompensation(steps)); }
 void Phases::writeResults(Tile &tile) {
   // The hardware cannot move a load above a store, so the stores come last.
   loadInputs(tile, outputs);
+
   tile.evaluate(outputs);
   totals.add(tile.vectors);
   for (Evaluator *vector : tile.vectors)

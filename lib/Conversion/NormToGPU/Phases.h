@@ -55,6 +55,10 @@ public:
   /// Loads now what the results will need.
   void preload(Tile &tile);
 
+  /// Has the cache fetch the small inputs that no statistic reads. They would
+  /// otherwise add a second wait for the memory to the first blocks' time.
+  void prefetchParameters();
+
   /// Loads now what the statistics need.
   void loadTerms(Tile &tile);
 
@@ -117,7 +121,7 @@ private:
   const BoundOp &op;
   Tiling tiling;
   DimSet stepped;
-  /// The operands of the statistics, and `Structure::getOutputs`.
+
   SmallVector<Value> terms, outputs;
 };
 

@@ -73,6 +73,7 @@ void SplitEmitter::keepStatistics(Kernel &kernel, const Site &group,
 LogicalResult SplitEmitter::emitPartials() {
   Phases phases(target, "partials", op, tiling);
   Kernel &kernel = phases.kernel;
+  phases.prefetchParameters();
   // This comes after the wait, so the later kernels find the op's inputs ready.
   kernel.releaseSuccessor();
   Expr part = phases.placeInRounds(kernel.getBlockId());
@@ -145,6 +146,7 @@ LogicalResult SplitEmitter::emitApply() {
       phases.placeInRounds(kernel.capture(blocks) - 1 - kernel.getBlockId());
   Tile tile = phases.getTile(index);
   phases.preload(tile);
+  kernel.keepOrder();
   kernel.awaitPredecessorHere();
   getStatistics(index);
   phases.prepareResults();

@@ -71,12 +71,16 @@ LogicalResult norm::emitSweep(KernelTarget &target, const BoundOp &op,
       next = choose(
           unit + step < units, [&] { return load(unit + step); },
           [&] { return loaded; });
+
     Tile tile = getTile(unit);
     for (auto [input, value] :
          llvm::zip(getRowInputs(phases, op.structure, tile), loaded))
       input.first->bind(input.second, value);
-    phases.reduce(phases.accumulate(tile));
-    phases.hold(tile);
+    SmallVector<Partial> own = phases.accumulate(tile);
+    phases.totals.addEarly(tile.vectors, phases.outer->getSite().active);
+    phases.reduce(own);
+    // This also keeps the parameters from taking registers for the whole loop.
+    kernel.keepOrder();
     phases.prepareResults();
     phases.writeResults(tile);
     // The next step's warps overwrite what this one's have exchanged.

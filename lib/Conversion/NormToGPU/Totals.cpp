@@ -18,6 +18,9 @@ static constexpr int64_t kMaxMergeRows = 64;
 static constexpr int64_t kMinMergeColumns = 8;
 static constexpr int64_t kMinMergeThreads = 128;
 
+/// The shared memory that a single row of threads may take to order its stores.
+static constexpr int64_t kMaxReorderedBytes = 16 << 10;
+
 TotalsEmitter::TotalsEmitter(Kernel &kernel, const BoundOp &op,
                              const Tiling &tiling)
     : kernel(kernel), op(op), tiling(tiling) {
@@ -81,23 +84,48 @@ void TotalsEmitter::addSegments(const Sum &own, ArrayRef<Evaluator *> vectors) {
   }
 }
 
-void TotalsEmitter::add(ArrayRef<Evaluator *> vectors) {
-  for (Sum &own : sums) {
-    if (own.segments) {
-      addSegments(own, vectors);
-      continue;
-    }
-    Exprs terms = llvm::map_to_vector(vectors, [&](Evaluator *vector) {
-      Expr term = vector->evaluate(own.op.getValue());
-      // Down the columns, the sums of idle threads are never stored.
-      const Site &site = vector->getSite();
-      return zeroUnless(tiling.columns ? site.inside : site.active, term);
-    });
-    if (tiling.columns)
-      terms = {sum(terms)};
-    for (auto [total, term] : llvm::zip_equal(own.vectors, terms))
-      total = total + term;
+void TotalsEmitter::addEarly(ArrayRef<Evaluator *> vectors, Expr isActive) {
+  if (isActive) {
+    Exprs before = getState();
+    auto addAll = [&] {
+      std::deque<Evaluator> own;
+      for (Evaluator *vector : vectors) {
+        Site site = vector->getSite();
+        site.active = kernel.truth();
+        own.emplace_back(kernel, op, site, vector);
+      }
+      addEarly(llvm::to_vector(llvm::make_pointer_range(own)), Expr());
+      return getState();
+    };
+    return setState(choose(isActive, addAll, [&] { return before; }));
   }
+  for (Sum &own : sums) {
+    own.isEarly = findReductionsBehind(own.op.getValue()).empty();
+    if (own.isEarly)
+      add(own, vectors);
+  }
+}
+
+void TotalsEmitter::add(ArrayRef<Evaluator *> vectors) {
+  for (Sum &own : sums)
+    if (!own.isEarly)
+      add(own, vectors);
+}
+
+void TotalsEmitter::add(Sum &own, ArrayRef<Evaluator *> vectors) {
+
+  if (own.segments)
+    return addSegments(own, vectors);
+  Exprs terms = llvm::map_to_vector(vectors, [&](Evaluator *vector) {
+    Expr term = vector->evaluate(own.op.getValue());
+    // Down the columns, the sums of idle threads are never stored.
+    const Site &site = vector->getSite();
+    return zeroUnless(tiling.columns ? site.inside : site.active, term);
+  });
+  if (tiling.columns)
+    terms = {sum(terms)};
+  for (auto [total, term] : llvm::zip_equal(own.vectors, terms))
+    total = total + term;
 }
 
 Exprs TotalsEmitter::getState() const {
@@ -131,7 +159,11 @@ void TotalsEmitter::storeVector(const Operand &table, Site site, Expr value) {
   Expr column = kernel.getThreadId() % tiling.threads;
   Expr row = kernel.getThreadId() / tiling.threads;
   Expr hasRow = row < tiling.rows;
-  if (tiling.rows == 1) {
+  int64_t bytes =
+      tiling.lanes * value.getElementType().getIntOrFloatBitWidth() / 8;
+  bool isScattered = !tiling.columns && bytes > kVectorBytes &&
+                     bytes * tiling.threads <= kMaxReorderedBytes;
+  if (tiling.rows == 1 && !isScattered) {
     site.active = site.coordinates.back().isInside() & hasRow;
     return norm::store(kernel, table, site, value);
   }

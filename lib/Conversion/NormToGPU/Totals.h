@@ -30,6 +30,10 @@ public:
   /// Takes in the vectors of one tile.
   void add(ArrayRef<Evaluator *> vectors);
 
+  /// Adds to the totals that need no statistic, which `add` then leaves out.
+  /// What only they use need not be held while the statistics are merged.
+  void addEarly(ArrayRef<Evaluator *> vectors, Expr isActive = {});
+
   /// These carry the sums through a loop.
   Exprs getState() const;
   void setState(ArrayRef<Expr> state);
@@ -50,8 +54,10 @@ private:
     Operand table;
     /// If present, there are no `vectors` and no shares.
     std::optional<Segments> segments;
+    bool isEarly = false;
   };
 
+  void add(Sum &own, ArrayRef<Evaluator *> vectors);
   void addSegments(const Sum &own, ArrayRef<Evaluator *> vectors);
   void storeVector(const Operand &table, Site site, Expr value);
   LogicalResult emitMerge(const Totals &set);

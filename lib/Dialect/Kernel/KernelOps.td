@@ -107,6 +107,23 @@ def Kernel_ReleaseSuccessorOp : Kernel_Op<"release_successor"> {
   let assemblyFormat = "attr-dict";
 }
 
+def Kernel_KeepOrderOp : Kernel_Op<"keep_order"> {
+  let summary = "Keeps the assembler from moving instructions across this point";
+  let description = [{
+    To save registers, `ptxas` moves a load down to its first use, behind
+    arithmetic that waits for other loads. The two then wait for the memory one
+    after the other. This op does nothing when it runs, and orders nothing
+    between threads.
+  }];
+  let assemblyFormat = "attr-dict";
+}
+
+def Kernel_PrefetchOp : Kernel_Op<"prefetch"> {
+  let summary = "Asks the L2 cache for an element, without waiting for it";
+  let arguments = (ins MemRefRankOf<[AnyType], [1]>:$buffer, Index:$index);
+  let assemblyFormat = "$buffer `[` $index `]` attr-dict `:` type($buffer)";
+}
+
 def Kernel_OpaqueOp
     : Kernel_Op<"opaque", [Pure, AllTypesMatch<["value", "result"]>]> {
   let summary = "Returns its operand, and hides that from the optimizer";

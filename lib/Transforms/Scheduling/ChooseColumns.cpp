@@ -16,6 +16,8 @@ using namespace mlir::norm;
 
 /// A slab must hold whole groups; past this many threads, rows are better.
 static constexpr int64_t kMaxThreadsPerGroupRun = 64;
+/// On a smaller input, having many slabs counts for more than their alignment.
+static constexpr int64_t kMinEvenSlabBytes = int64_t{2} << 20;
 
 int64_t Chooser::getColumnLanes() const {
   if (hasWideWindow(structure) && columns->channels == structure.windowDims)
@@ -49,6 +51,10 @@ Tiling Chooser::getColumnTiling(int64_t stretchBytes,
   int64_t pixels = estimate(columns->pixels);
   int64_t all = divideUp(estimate(columns->channels), tiling.lanes);
   int64_t run = getThreadsPerGroupRun();
+  // An odd number of vectors would share a sector with the next slab.
+  if (run % 2 == 1 && all % (2 * run) == 0 &&
+      2 * run <= kMaxThreadsPerGroupRun && inputBytes >= kMinEvenSlabBytes)
+    run *= 2;
   int64_t wanted =
       std::max(stretchBytes / kVectorBytes * widestLanes / tiling.lanes,
                kSmallBlock / divideUp(pixels, kVectors));

@@ -12,6 +12,11 @@
 using namespace mlir;
 using namespace mlir::norm;
 
+/// Up to this size, all the blocks run at once however many registers they
+/// take. From here to `kManyWavesBytes`, a few more for each make two waves of
+/// one.
+static constexpr int64_t kOneWaveBytes = int64_t{3} << 20;
+
 int64_t Chooser::getRowLanes() const {
   SmallVector<Run> runs = structure.getLead().getRuns(rows.row);
   if (runs.empty() || runs.back().stride != 1)
@@ -69,14 +74,34 @@ int64_t Chooser::getRowThreads(int64_t blocks) const {
   if (!isScarce && !fillsGPU && threads != kWarpSize && threads < kSmallBlock &&
       vectors % (2 * threads) == 0 && vectors > kLatencyVectors * threads)
     return 2 * threads;
-  // Merging moments across warps takes instructions that half precision lacks
-  // the time for.
-  if (fillsGPU && threads == 2 * kWarpSize && hasMoments() && pointBytes == 2 &&
-      structure.getExtent(rows.row).getAlignment(widestLanes) == widestLanes)
-    return kWarpSize;
   bool needsLargeBlock = divideUp(vectors, kMediumBlock) >
                          getMaxVectorsInBlock(getRowLanes(), kMediumBlock);
   return std::min(threads, needsLargeBlock ? kLargeBlock : kMediumBlock);
+}
+
+/// Returns the team that holds a row in a few vectors per thread with the
+/// fewest idle lanes, or nothing if that would take more than a medium block.
+std::optional<int64_t> Chooser::getLightTeam() const {
+  // In the order of preference, which outweighs this many more lanes.
+  constexpr std::array<int64_t, 3> kChoices = {3, 2, kVectors};
+  constexpr double kSlack = 1.05;
+  int64_t all = getRowVectors();
+  // Merging moments across warps takes many instructions.
+  int64_t most =
+      hasMoments() && all <= kVectors * kWarpSize ? kWarpSize : kMediumBlock;
+  std::optional<int64_t> best;
+  double bestLanes = 0;
+  for (int64_t vectors : kChoices) {
+    int64_t threads =
+        getTeamSize(std::max(divideUp(all, vectors),
+                             std::min(all, kMinStretchBytes / kVectorBytes)));
+    auto lanes = static_cast<double>(threads * divideUp(all, threads));
+    if (threads <= most && (!best || lanes * kSlack < bestLanes)) {
+      best = threads;
+      bestLanes = lanes;
+    }
+  }
+  return best;
 }
 
 /// Returns the blocks that a row wants: enough to hold it in comfort, and more
@@ -98,19 +123,24 @@ int64_t Chooser::getRowBlocks() const {
 }
 
 bool Chooser::shouldPreload(int64_t threads, int64_t vectors) const {
-  if (threads == kWarpSize && pointBytes == 2)
-    return vectors * structure.inputs.size() <= kMaxLoads + kComfortableLoads;
+  // Data that would be read after the reduction gains the most.
+  bool hasLateData = structure.hasLateData();
+  int64_t loads =
+      vectors * (hasLateData ? getNumFullSizeInputs()
+                             : static_cast<int64_t>(structure.inputs.size()));
   // An input that comes from the cache needs fewer blocks in flight.
   bool isCached = readsFreshInput() && inputBytes > kFewWavesBytes;
-  int64_t loads = vectors * static_cast<int64_t>(structure.inputs.size());
   if (vectors > kVectors || loads > kMaxLoads + (isCached ? kVectors : 0))
     return false;
+  if (hasLateData)
+    return true;
   // Narrow rows share their parameters within a warp, and have them cached.
-  if (threads < kWarpSize)
-    return getNumFullSizeInputs() > 1 && inputBytes <= kFewWavesBytes;
-  // The deviations of so many elements need the registers.
-  return !hasMoments() || pointBytes > 2 || vectors < kVectors ||
-         inputBytes <= kFewWavesBytes;
+  bool hasSeveral = getNumFullSizeInputs() > 1;
+  if (inputBytes < kOneWaveBytes * (hasSeveral ? 1.5 : 1))
+    return threads >= kWarpSize || hasSeveral;
+  // In half precision, moments that span warps need many blocks to hide behind.
+  return inputBytes > kManyWavesBytes &&
+         (threads <= kWarpSize || pointBytes > 2 || !hasMoments());
 }
 
 Attribute Chooser::holdRows(int64_t threads, int64_t blocks) const {
@@ -122,9 +152,24 @@ Attribute Chooser::holdRows(int64_t threads, int64_t blocks) const {
   bool preload = getMaxRowShift(structure, tiling.lanes) == 0 &&
                  !Stretches::of(structure, tiling.lanes) &&
                  shouldPreload(threads, vectors);
+  // Teams finish unevenly, and a block leaves only with its last.
+  int64_t teams =
+      blocks > 1 ? 1 : std::min(tiling.rows, divideUp(2 * kWarpSize, threads));
   return ifFits(RowScheduleAttr::get(context, tiling.lanes, vectors, threads,
-                                     blocks > 1 ? 1 : tiling.rows, blocks,
-                                     preload, readsFreshInput()));
+                                     teams, blocks, preload,
+                                     readsFreshInput()));
+}
+
+Attribute Chooser::chooseRow() const {
+  int64_t blocks = getRowBlocks();
+  int64_t threads = getRowThreads(blocks);
+  if (blocks == 1 && structure.totals.empty())
+    return holdRows(getLightTeam().value_or(threads), blocks);
+  // A cluster of this size spreads more evenly as twice as many small blocks.
+  if (threads == kMediumBlock && 2 * blocks == getMaxClusterBlocks() &&
+      !structure.hasLateData())
+    return holdRows(kSmallBlock, 2 * blocks);
+  return holdRows(threads, blocks);
 }
 
 Attribute Chooser::holdRowsInTeam(int64_t least, int64_t most,

@@ -64,7 +64,9 @@ private:
   bool shouldPreload(int64_t threads, int64_t vectors) const;
   Attribute holdRows(int64_t threads, int64_t blocks) const;
   int64_t getRowThreads(int64_t blocks) const;
+  std::optional<int64_t> getLightTeam() const;
   int64_t getRowBlocks() const;
+  Attribute chooseRow() const;
   Attribute holdRowsInTeam(int64_t least, int64_t most, int64_t blocks) const;
 
   // In ChooseColumns.cpp.

@@ -42,7 +42,14 @@ static constexpr int64_t kHeavyElements = 64;
 static constexpr int64_t kHeavySlabElements = 48;
 
 /// From this size on, holding the input on the chip pays for a grid's barriers.
-static constexpr int64_t kMinGridBytes = int64_t{20} << 20;
+static constexpr int64_t kMinGridBytes = int64_t{13} << 20;
+/// Below this size, merging the parts takes much of a split's time, and reading
+/// the input again takes little.
+static constexpr int64_t kSmallSplitBytes = int64_t{20} << 20;
+
+/// If a sweep's blocks hold just one row, and take fewer steps than this, then
+/// writing their totals costs more than a second pass.
+static constexpr int64_t kFewestSweepSteps = 6;
 
 Chooser::Chooser(const Structure &structure, const Chip &chip,
                  const Estimate &estimate)
@@ -112,8 +119,9 @@ Tiling Chooser::getLoopTiling() const {
   if (prefersColumns()) {
     // A narrow slab has fewer partial results to merge, and on a small input
     // that counts for more than long stretches of memory.
-    Tiling tiling = getColumnTiling(
-        (inputBytes < kMinGridBytes ? 1 : 2) * kGoodStretchBytes, kMediumBlock);
+    Tiling tiling = getColumnTiling((inputBytes < kSmallSplitBytes ? 1 : 2) *
+                                        kGoodStretchBytes,
+                                    kMediumBlock);
     // Pixels often come in powers of two, and whole tiles need no masks.
     int64_t rounded = roundUpToPowerOf2(tiling.rows);
     if (rounded * tiling.threads <= kMediumBlock + kSmallBlock)
@@ -191,25 +199,23 @@ Attribute Chooser::splitInTwo() const {
 }
 
 Attribute Chooser::sweep() const {
-  return chooseSweep(structure, chip, getRowLanes());
+  return chooseSweep(structure, chip, estimate, getRowLanes());
 }
 
 Attribute Chooser::sweepIfBest() const {
-  if (!structure.totals.empty()) {
-    Attribute swept = sweep();
-    auto isCarried = [&](const Totals &totals) {
-      return canCarry(structure, swept, totals);
-    };
-    return swept && llvm::any_of(structure.totals, isCarried) ? swept
-                                                              : Attribute();
-  }
-  // In a few waves, the many instructions of moments and parameters do not hide
-  // behind the loads. A sweep reads the parameters once, and loads a row while
-  // it works on another.
-  if (!hasMoments() || getNumFullSizeInputs() > 1 || readsFreshInput() ||
-      inputBytes > kFewWavesBytes)
+  auto swept = cast_or_null<SweepScheduleAttr>(
+      structure.totals.empty() ? Attribute() : sweep());
+  auto isCarried = [&](const Totals &totals) {
+    return canCarry(structure, swept, totals);
+  };
+  if (!swept || llvm::none_of(structure.totals, isCarried))
     return {};
-  return chooseForwardSweep(structure, chip, estimate, widestLanes);
+  // The cases of a dynamic size must agree on who takes the totals.
+  int64_t count =
+      structure.getExtent(rows.groups).getStatic().value_or(INT64_MAX);
+  bool isShort = count < kFewestSweepSteps * swept.getParts();
+  return isShort && swept.getRows() == 1 && !swept.getPreload() ? Attribute()
+                                                                : swept;
 }
 
 Attribute Chooser::gridIfUseful(const Tiling &loop) const {
@@ -268,10 +274,12 @@ bool Chooser::isOutdone(const Tiling &tiling, bool hasGrid,
   // Large clusters do not spread evenly. A few of them cannot draw the
   // bandwidth of the whole GPU, and a grid holds as much with none idle.
   bool isLarge = tiling.blocks == getMaxClusterBlocks();
+  int64_t blocks = getUnits(tiling) * tiling.blocks;
   if (isLarge && isWorthSplitting && tiling.vectors > kComfortableLoads &&
-      getUnits(tiling) * tiling.blocks <= chip.getMultiprocessors())
+      blocks <= chip.getMultiprocessors())
     return true;
-  if (tiling.columns && hasGrid)
+  bool isSmall = inputBytes < kSmallSplitBytes;
+  if (tiling.columns && hasGrid && (isLarge || !isSmall))
     return isLarge && inputBytes <= kOnChipBytes;
 
   // Heavy blocks overlap each other only after many waves. A large block has a
@@ -280,14 +288,15 @@ bool Chooser::isOutdone(const Tiling &tiling, bool hasGrid,
   int64_t heavy = tiling.columns ? kHeavySlabElements : kHeavyElements;
   if (tiling.blocks == 1 || (!isWide && tiling.lanes * tiling.vectors < heavy))
     return false;
-  if (hasGrid)
+  if (hasGrid && !isSmall)
     return isLarge && inputBytes <= kMaxHeldBytes;
   // A split of slabs with many groups would take three kernels.
   if (tiling.columns &&
       !cast<SplitScheduleAttr>(split(getLoopTiling())).getRemerge())
     return false;
-  return isWorthSplitting && inputBytes < kMinGridBytes &&
-         (isWide || hasCostlyElements());
+  bool isUneven = tiling.blocks > 2 && blocks <= 2 * chip.getMultiprocessors();
+  return isWorthSplitting && isSmall &&
+         (isWide || isUneven || hasCostlyElements());
 }
 
 Attribute Chooser::choose() const {
@@ -302,9 +311,7 @@ Attribute Chooser::choose() const {
 
   bool isWorthSplitting =
       getParts(loop) > 1 && getTiles(loop) > kMaxUnsplitSteps;
-  int64_t blocks = getRowBlocks();
-  Attribute resident =
-      loop.columns ? chooseSlab() : holdRows(getRowThreads(blocks), blocks);
+  Attribute resident = loop.columns ? chooseSlab() : chooseRow();
   Attribute cooperative = gridIfUseful(loop);
   if (resident && !isOutdone(Tiling::of(resident),
                              static_cast<bool>(cooperative), isWorthSplitting))

@@ -16,12 +16,7 @@ namespace mlir::norm {
 /// Returns a `#norm.sweep` with at most `maxLanes` lanes, or null if registers
 /// cannot hold a row and its totals.
 Attribute chooseSweep(const Structure &structure, const Chip &chip,
-                      int64_t maxLanes);
-
-/// Returns a `#norm.sweep` for an op without totals, or null unless a warp or a
-/// part of one holds a row well, and there are parameters along it.
-Attribute chooseForwardSweep(const Structure &structure, const Chip &chip,
-                             const Estimate &estimate, int64_t lanes);
+                      const Estimate &estimate, int64_t maxLanes);
 
 /// Returns a `#norm.grid` with the lanes and the layout of `loop`, or null if
 /// none fits.

@@ -8,7 +8,8 @@
 #ifndef NORMDIALECT_LIB_TRANSFORMS_SCHEDULING_SIZES_H
 #define NORMDIALECT_LIB_TRANSFORMS_SCHEDULING_SIZES_H
 
-#include <cstdint>
+#include "Support/GPULimits.h"
+#include "llvm/Support/MathExtras.h"
 
 namespace mlir::norm {
 
@@ -17,6 +18,12 @@ namespace mlir::norm {
 constexpr int64_t kSmallBlock = 128;
 constexpr int64_t kMediumBlock = 256;
 constexpr int64_t kLargeBlock = 512;
+
+/// Returns the smallest team along a row that has `threads` threads or more.
+inline int64_t getTeamSize(int64_t threads) {
+  return threads < kWarpSize ? llvm::PowerOf2Ceil(threads)
+                             : llvm::alignTo(threads, kWarpSize);
+}
 
 /// What the registers and the shared memory of a grid hold, about, and what it
 /// reads only once from memory with the help of the cache.

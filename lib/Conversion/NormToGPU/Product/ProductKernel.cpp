@@ -186,13 +186,13 @@ norm::emitFusedProduct(KernelTarget &target, GenericOp op,
         .feed(*structure, fused->input);
   BoundOp bound(host, *structure);
   auto emitRest = [&] { return emitKernels(target, bound, rest); };
-  if (!isRest.isFalse() && failed(host.launchIf(isRest, emitRest)))
+  if (!isRest.isFalse() && failed(launchIf(host, isRest, emitRest)))
     return failure();
   for (const std::pair<ProductScheduleAttr, Expr> &path : kernels) {
     auto emit = [&] {
       return emitKernel(target, bound, {*fused, path.first}, path.second);
     };
-    if (!path.second.isFalse() && failed(host.launchIf(path.second, emit)))
+    if (!path.second.isFalse() && failed(launchIf(host, path.second, emit)))
       return failure();
   }
   return bound.getTensors(host);

@@ -1,149 +1,25 @@
-//===- Persistent.cpp - Choose the schedules whose blocks stay ------------===//
+//===- ChooseGrid.cpp - Plans a cooperative kernel ------------------------===//
 //
 // Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
 //===----------------------------------------------------------------------===//
 //
-// These run as many blocks as fit on the GPU, and no more, so their sizes
-// follow from its registers and shared memory. The constants were measured on
-// an H100.
+// A grid runs as many blocks as fit on the GPU, and no more, so its sizes
+// follow from the registers and the shared memory. The constants were measured
+// on an H100.
+//
+//===----------------------------------------------------------------------===//
 //
 //===----------------------------------------------------------------------===//
 
-#include "Transforms/Scheduling/Persistent.h"
 #include "NormDialect/Dialect/NormSchedules.h"
+#include "Transforms/Scheduling/Persistent.h"
 #include "Transforms/Scheduling/Sizes.h"
 
 using namespace mlir;
 using namespace mlir::norm;
 using llvm::divideCeilSigned;
-
-static constexpr int64_t kMaxRegisters = 255;
-
-//===----------------------------------------------------------------------===//
-// Sweeps
-//===----------------------------------------------------------------------===//
-
-/// The loads of 16 bytes that a thread takes of each input's row. One spends
-/// too much on the reduction, and more take the registers of the preload.
-static constexpr int64_t kSweepLoads = 2;
-static constexpr int64_t kMaxSweepVectors = 8;
-/// More blocks have more rows of totals to write, and gain nothing.
-static constexpr int64_t kMaxSweepBlocks = 2;
-/// What a thread needs beside its vectors.
-static constexpr int64_t kSweepRegisters = 36;
-
-/// Returns a team with about `wanted` vectors per thread, and few idle threads.
-static Tiling getSweepTiling(int64_t width, int64_t lanes, int64_t wanted) {
-  Tiling best;
-  for (int64_t vectors : {wanted, wanted + wanted / 2, wanted / 2}) {
-    int64_t threads = divideCeilSigned(width, lanes * vectors);
-    threads = threads < kWarpSize ? llvm::PowerOf2Ceil(threads)
-                                  : llvm::alignTo(threads, kWarpSize);
-    threads = std::min(threads, kLargeBlock);
-    Tiling tiling = {lanes, divideCeilSigned(width, lanes * threads), threads};
-    if (vectors == wanted || tiling.getElements() < best.getElements())
-      best = tiling;
-  }
-  best.rows = std::max<int64_t>(kMediumBlock / best.threads, 1);
-  return best;
-}
-
-Attribute norm::chooseSweep(const Structure &structure, const Chip &chip,
-                            int64_t maxLanes) {
-  RowAxes axes = structure.getRowAxes();
-  Product row = structure.getExtent(axes.row);
-  int64_t width = row.getStatic().value_or(0);
-  if (width == 0 || width > kLargeBlock * kMaxSweepVectors * maxLanes)
-    return {};
-  int64_t lanes = row.getAlignment(maxLanes);
-  Tiling tiling = getSweepTiling(
-      width, lanes, std::min(kSweepLoads * maxLanes / lanes, kMaxSweepVectors));
-
-  // A thread holds its part of the row, of a parameter and of each total.
-  int64_t elements = tiling.lanes * tiling.vectors, sums = 0;
-  for (const Totals &totals : structure.totals)
-    for (SumOp sum : totals.sums)
-      sums += elements * sum.getType().getIntOrFloatBitWidth() / 32;
-  int64_t data =
-      tiling.vectors * divideCeilSigned(lanes * structure.getInputBytes(), 4);
-  int64_t registers = kSweepRegisters + elements + data + sums;
-  auto getResidentBlocks = [&](int64_t needed) {
-    return needed > kMaxRegisters
-               ? 0
-               : std::min(kRegistersPerMultiprocessor /
-                              tiling.getBlockThreads() / needed,
-                          kMaxSweepBlocks);
-  };
-  bool preload = getResidentBlocks(registers + data) > 0;
-  registers += preload ? data : 0;
-  int64_t blocks = getResidentBlocks(registers);
-  if (blocks == 0 || tiling.vectors > kMaxVectorsPerThread)
-    return {};
-
-  int64_t parts = blocks * chip.getMultiprocessors();
-  int64_t rows =
-      structure.getExtent(axes.groups).getStatic().value_or(INT64_MAX);
-  bool compensate = rows > parts * tiling.rows * kMaxSweepSteps &&
-                    getResidentBlocks(registers + sums) == blocks;
-  Attribute sweep = SweepScheduleAttr::get(
-      structure.op->getContext(), lanes, tiling.vectors, tiling.threads,
-      tiling.rows, parts, preload, compensate);
-  return findMisfit(structure, sweep, chip).empty() ? sweep : Attribute();
-}
-
-Attribute norm::chooseForwardSweep(const Structure &structure, const Chip &chip,
-                                   const Estimate &estimate, int64_t lanes) {
-  constexpr int64_t kFewestVectors = 3, kFewestThreads = 4;
-  // A thread holds two rows and its parameters. These are what fits the
-  // registers that four small blocks leave it.
-  constexpr int64_t kMostBlocks = 4, kMostParameters = 2;
-  constexpr int64_t kMostVectors = 6, kMostElements = 40;
-
-  RowAxes axes = structure.getRowAxes();
-  int64_t width = structure.getExtent(axes.row).getStatic().value_or(0);
-  int64_t parameters =
-      llvm::count_if(structure.inputs, [&](const Access &input) {
-        return !structure.isFullSize(input) &&
-               input.getStride(axes.row) == Product(1);
-      });
-  if (parameters == 0 || parameters > kMostParameters || width % lanes != 0)
-    return {};
-
-  // Of the teams with the fewest idle lanes, the widest. In a single round
-  // there would be nothing to overlap.
-  int64_t places = kMostBlocks * chip.getMultiprocessors();
-  auto getUnits = [&](const Tiling &tiling) {
-    return divideCeilSigned(estimate(axes.groups), tiling.rows);
-  };
-  std::optional<Tiling> best;
-  for (int64_t threads = kWarpSize; threads >= kFewestThreads; threads /= 2) {
-    Tiling tiling = {lanes, divideCeilSigned(width, lanes * threads), threads,
-                     kSmallBlock / threads};
-    // The narrowest team's accesses are scattered, unless they are few.
-    int64_t most = threads == kFewestThreads ? kFewestVectors : kMostVectors;
-    if (tiling.vectors >= kFewestVectors && tiling.vectors <= most &&
-        lanes * tiling.vectors <= kMostElements && getUnits(tiling) > places &&
-        (!best || tiling.vectors * threads < best->vectors * best->threads))
-      best = tiling;
-  }
-  if (!best)
-    return {};
-
-  // The last round should be nearly full too.
-  int64_t rounds = divideCeilSigned(getUnits(*best), places);
-  int64_t parts = llvm::alignTo(divideCeilSigned(getUnits(*best), rounds),
-                                chip.getMultiprocessors());
-  Attribute sweep = SweepScheduleAttr::get(
-      structure.op->getContext(), lanes, best->vectors, best->threads,
-      best->rows, parts, /*preload=*/true, /*compensate=*/false);
-  return findMisfit(structure, sweep, chip).empty() ? sweep : Attribute();
-}
-
-//===----------------------------------------------------------------------===//
-// Grids
-//===----------------------------------------------------------------------===//
 
 /// The loads of 16 bytes in one step, and in one of a long run through memory.
 static constexpr int64_t kGridLoads = 4;
@@ -165,6 +41,8 @@ static constexpr int64_t kMinSequelBytes = int64_t{96} << 20;
 static constexpr double kSaturatingShare = 0.9;
 /// A slab is at least this wide, unless it has all the channels.
 static constexpr int64_t kMinSlabBytes = 256;
+/// The memory moves this much at a time, so slabs must not share such a piece.
+static constexpr int64_t kMemoryAtomBytes = 64;
 /// Wider slabs have so many groups that merging them shows.
 static constexpr int64_t kMaxSlabThreads = 128;
 
@@ -306,7 +184,8 @@ Attribute norm::chooseGrid(const Structure &structure, const Chip &chip,
   for (int64_t threads = std::min(all, kMaxSlabThreads);
        threads == all || threads * vectorBytes >= kMinSlabBytes; --threads) {
     int64_t channels = threads * loop.lanes;
-    if (all % threads != 0 || channels % axes.groupWidth != 0)
+    if (all % threads != 0 || channels % axes.groupWidth != 0 ||
+        (threads != all && threads * vectorBytes % kMemoryAtomBytes != 0))
       continue;
     tiling.threads = threads;
     tiling.rows = kLargeBlock / threads;

@@ -5,8 +5,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef NORMDIALECT_LIB_CONVERSION_NORMTOGPU_HOST_H
-#define NORMDIALECT_LIB_CONVERSION_NORMTOGPU_HOST_H
+#ifndef NORMDIALECT_LIB_CONVERSION_HOSTCODE_HOST_H
+#define NORMDIALECT_LIB_CONVERSION_HOSTCODE_HOST_H
 
 #include "Analysis/Layout.h"
 #include "Support/Expr.h"
@@ -60,10 +60,6 @@ public:
   /// Returns what a buffer from `allocate` holds from here on.
   Value getTensor(const Operand &result, Type type);
 
-  /// Runs `emit`, and empties the grids that it launches unless `condition`
-  /// holds.
-  LogicalResult launchIf(Expr condition, function_ref<LogicalResult()> emit);
-
   /// Bounds the temporaries of one of `#norm.cases`. They take no room until
   /// `measure` has reached that case, and stop growing at its `limit`. So a
   /// workspace also serves smaller extents than it was sized for.
@@ -88,4 +84,4 @@ private:
 
 } // namespace mlir::norm
 
-#endif // NORMDIALECT_LIB_CONVERSION_NORMTOGPU_HOST_H
+#endif // NORMDIALECT_LIB_CONVERSION_HOSTCODE_HOST_H

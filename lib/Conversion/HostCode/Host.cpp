@@ -5,9 +5,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Conversion/NormToGPU/Host.h"
+#include "Conversion/HostCode/Host.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
-#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
@@ -138,22 +137,4 @@ Value Host::getTensor(const Operand &result, Type type) {
   return bufferization::ToTensorOp::create(builder, type, memref,
                                            /*restrict=*/true,
                                            /*writable=*/true);
-}
-
-LogicalResult Host::launchIf(Expr condition,
-                             function_ref<LogicalResult()> emit) {
-  Block::iterator last = std::prev(builder.getInsertionPoint());
-  if (failed(emit()))
-    return failure();
-  for (Operation &op :
-       llvm::make_range(std::next(last), builder.getInsertionPoint())) {
-    auto call = dyn_cast<gpu::LaunchFuncOp>(op);
-    if (!call)
-      continue;
-    OpBuilder::InsertionGuard guard(builder);
-    builder.setInsertionPoint(call);
-    call.getGridSizeXMutable().set(
-        zeroUnless(condition, condition.wrap(call.getGridSizeX())));
-  }
-  return success();
 }
