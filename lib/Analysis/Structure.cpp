@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Analysis/Structure.h"
+#include "Support/GPULimits.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/SetOperations.h"
 
@@ -357,6 +358,22 @@ RowAxes Structure::getRowAxes() const {
   return axes;
 }
 
+bool Structure::hasParameterAlong(ArrayRef<int64_t> dims) const {
+  return llvm::any_of(inputs, [&](const Access &input) {
+    return !isFullSize(input) && input.getStride(dims) != Product(0);
+  });
+}
+
+bool Structure::hasShortPlanes() const {
+  // Longer ones have few ends for their size.
+  constexpr int64_t kMaxBytes = 2048;
+  Dims plane = getRowAxes().row;
+  int64_t size = getExtent(plane).getStatic().value_or(0);
+  return statistics.empty() && windows.empty() && !hasParameterAlong(plane) &&
+         size <= kMaxBytes / getNarrowestBytes() &&
+         size * getNarrowestBytes() % kVectorBytes != 0;
+}
+
 std::optional<ColumnAxes> Structure::getColumnAxes() const {
   ColumnAxes axes;
   if (!windowDims.empty()) {
@@ -377,6 +394,11 @@ std::optional<ColumnAxes> Structure::getColumnAxes() const {
     RowAxes rows = getRowAxes();
     axes.channels = rows.row;
     axes.batch = rows.groups;
+    if (hasShortPlanes()) {
+      Dims planes = takeInnermost(
+          axes.batch, [&](int64_t dim) { return hasParameterAlong(dim); });
+      axes.channels.insert(axes.channels.begin(), planes.begin(), planes.end());
+    }
     axes.pixels = takeInnermost(axes.batch, [&](int64_t dim) {
       return llvm::all_of(inputs, [&](const Access &input) {
         return isFullSize(input) || input.strides[dim] == 0 ||

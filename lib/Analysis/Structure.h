@@ -105,6 +105,13 @@ public:
 
   RowAxes getRowAxes() const;
 
+  /// Returns true if an input that is not full-size varies along `dims`.
+  bool hasParameterAlong(ArrayRef<int64_t> dims) const;
+
+  /// Returns true if the op is elementwise, and its parameters change after
+  /// every few vectors, within one. Its columns then run across those planes.
+  bool hasShortPlanes() const;
+
   /// Returns nothing if the groups have a dynamic number of channels, or none.
   std::optional<ColumnAxes> getColumnAxes() const;
 

@@ -69,3 +69,21 @@ func.func @split(%x: tensor<2x65536xf32>) -> tensor<2x65536xf32> {
       : (tensor<2x65536xf32>) -> (tensor<2x65536xf32>, tensor<2xf32>)
   return %y#0 : tensor<2x65536xf32>
 }
+
+// The parameters are asked for at once, and no load waits for the arithmetic.
+// CHECK-LABEL: .entry norm_parameters_row
+// CHECK-COUNT-2: prefetch.L2
+// CHECK: griddepcontrol.wait
+// CHECK-COUNT-6: ld.global.v4
+// CHECK-NOT: shfl
+// CHECK: pmevent
+// CHECK-NOT: ld.global
+// CHECK: ret;
+!x = tensor<65536x256xf32>
+!p = tensor<256xf32>
+func.func @parameters(%x: !x, %g: !p, %b: !p) -> !x {
+  %y:3 = norm.layer_norm %x scale(%g) bias(%b) axes = [1] epsilon = 1.0e-5
+      {norm.schedule = #norm.row<lanes = 4, vectors = 2, threads = 32, preload = true>}
+      : (!x, !p, !p) -> (!x, tensor<65536xf32>, tensor<65536xf32>)
+  return %y#0 : !x
+}

@@ -144,3 +144,12 @@ func.func @window(%x: tensor<500x64xf16>) -> tensor<500x64xf16> {
       : (tensor<500x64xf16>) -> (tensor<500x64xf16>, tensor<500x64xf32>)
   return %y#0 : tensor<500x64xf16>
 }
+
+// CHECK-LABEL: @small_planes
+// CHECK: #norm.pointwise<lanes = 8, {{.*}} columns = true>
+func.func @small_planes(%x: tensor<64x512x7x7xf16>, %p: tensor<512xf32>)
+    -> tensor<64x512x7x7xf16> {
+  %y = norm.batch_norm_inference %x mean(%p) variance(%p) axes = [0, 2, 3] epsilon = 1.0e-5
+      : (tensor<64x512x7x7xf16>, tensor<512xf32>, tensor<512xf32>) -> tensor<64x512x7x7xf16>
+  return %y : tensor<64x512x7x7xf16>
+}

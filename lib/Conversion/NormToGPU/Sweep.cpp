@@ -71,7 +71,6 @@ LogicalResult norm::emitSweep(KernelTarget &target, const BoundOp &op,
       next = choose(
           unit + step < units, [&] { return load(unit + step); },
           [&] { return loaded; });
-
     Tile tile = getTile(unit);
     for (auto [input, value] :
          llvm::zip(getRowInputs(phases, op.structure, tile), loaded))

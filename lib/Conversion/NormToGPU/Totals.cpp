@@ -84,26 +84,27 @@ void TotalsEmitter::addSegments(const Sum &own, ArrayRef<Evaluator *> vectors) {
   }
 }
 
+/// One branch takes fewer instructions and registers than a mask on each term.
+/// What lies beyond the end of the row needs none, since it is never stored.
 void TotalsEmitter::addEarly(ArrayRef<Evaluator *> vectors, Expr isActive) {
-  if (isActive) {
-    Exprs before = getState();
-    auto addAll = [&] {
-      std::deque<Evaluator> own;
-      for (Evaluator *vector : vectors) {
-        Site site = vector->getSite();
-        site.active = kernel.truth();
-        own.emplace_back(kernel, op, site, vector);
-      }
-      addEarly(llvm::to_vector(llvm::make_pointer_range(own)), Expr());
-      return getState();
-    };
-    return setState(choose(isActive, addAll, [&] { return before; }));
-  }
-  for (Sum &own : sums) {
-    own.isEarly = findReductionsBehind(own.op.getValue()).empty();
-    if (own.isEarly)
-      add(own, vectors);
-  }
+  for (Sum &own : sums)
+    own.isEarly =
+        !own.segments && findReductionsBehind(own.op.getValue()).empty();
+
+  Exprs before = getState();
+  auto addAll = [&] {
+    std::deque<Evaluator> unmasked;
+    for (Evaluator *vector : vectors) {
+      Site site = vector->getSite();
+      site.active = kernel.truth();
+      unmasked.emplace_back(kernel, op, site, vector);
+    }
+    for (Sum &own : sums)
+      if (own.isEarly)
+        add(own, llvm::to_vector(llvm::make_pointer_range(unmasked)));
+    return getState();
+  };
+  setState(choose(isActive, addAll, [&] { return before; }));
 }
 
 void TotalsEmitter::add(ArrayRef<Evaluator *> vectors) {
@@ -113,7 +114,6 @@ void TotalsEmitter::add(ArrayRef<Evaluator *> vectors) {
 }
 
 void TotalsEmitter::add(Sum &own, ArrayRef<Evaluator *> vectors) {
-
   if (own.segments)
     return addSegments(own, vectors);
   Exprs terms = llvm::map_to_vector(vectors, [&](Evaluator *vector) {

@@ -30,9 +30,9 @@ public:
   /// Takes in the vectors of one tile.
   void add(ArrayRef<Evaluator *> vectors);
 
-  /// Adds to the totals that need no statistic, which `add` then leaves out.
-  /// What only they use need not be held while the statistics are merged.
-  void addEarly(ArrayRef<Evaluator *> vectors, Expr isActive = {});
+  /// Adds a row, if it `isActive`, to the totals that need no statistic. `add`
+  /// then leaves those out, so their terms are not held across the reduction.
+  void addEarly(ArrayRef<Evaluator *> vectors, Expr isActive);
 
   /// These carry the sums through a loop.
   Exprs getState() const;

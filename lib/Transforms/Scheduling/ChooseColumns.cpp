@@ -30,14 +30,26 @@ int64_t Chooser::getColumnLanes() const {
                               : widestLanes);
 }
 
+/// Returns true if a slab's vectors straddle groups, and load their parameters
+/// lane by lane. That is so across the small planes of a BatchNorm.
+bool Chooser::gathersParameters() const {
+  return prefersColumns() && columns->groupWidth % getColumnLanes() != 0 &&
+         columns->groupWidth > 1 &&
+         structure.hasParameterAlong(columns->channels) &&
+         llvm::none_of(structure.inputs, [&](const Access &input) {
+           return !structure.isFullSize(input) &&
+                  input.getStride(columns->channels) == Product(1);
+         });
+}
+
 /// Returns the fewest threads that cover whole groups.
-int64_t Chooser::getThreadsPerGroupRun() const {
-  return columns->groupWidth / std::gcd(columns->groupWidth, getColumnLanes());
+int64_t Chooser::getThreadsPerGroupRun(int64_t lanes) const {
+  return columns->groupWidth / std::gcd(columns->groupWidth, lanes);
 }
 
 bool Chooser::prefersColumns() const {
   return columns && !columns->pixels.empty() &&
-         getThreadsPerGroupRun() <= kMaxThreadsPerGroupRun &&
+         getThreadsPerGroupRun(getColumnLanes()) <= kMaxThreadsPerGroupRun &&
          getColumnLanes() >= getRowLanes();
 }
 
@@ -48,11 +60,15 @@ Tiling Chooser::getColumnTiling(int64_t stretchBytes,
   Tiling tiling;
   tiling.columns = true;
   tiling.lanes = getColumnLanes();
+  // Fewer lanes have fewer parameters, and leave room for more vectors.
+  if (tiling.lanes == widestLanes && gathersParameters() &&
+      (columns->groupWidth % 2 == 1 || getNumFullSizeInputs() > 1))
+    tiling.lanes /= 2;
   int64_t pixels = estimate(columns->pixels);
   int64_t all = divideUp(estimate(columns->channels), tiling.lanes);
-  int64_t run = getThreadsPerGroupRun();
+  int64_t run = getThreadsPerGroupRun(tiling.lanes);
   // An odd number of vectors would share a sector with the next slab.
-  if (run % 2 == 1 && all % (2 * run) == 0 &&
+  if (run % 2 == 1 && !gathersParameters() && all % (2 * run) == 0 &&
       2 * run <= kMaxThreadsPerGroupRun && inputBytes >= kMinEvenSlabBytes)
     run *= 2;
   int64_t wanted =
@@ -110,7 +126,7 @@ Attribute Chooser::holdSlab(int64_t stretchBytes, int64_t blockThreads,
 }
 
 Attribute Chooser::chooseSlab() const {
-  if (!columns || getThreadsPerGroupRun() > kMediumBlock)
+  if (!columns || getThreadsPerGroupRun(getColumnLanes()) > kMediumBlock)
     return {};
 
   // If one block per multiprocessor holds everything, all loads go out at once.

@@ -72,7 +72,8 @@ private:
   // In ChooseColumns.cpp.
   bool prefersColumns() const;
   int64_t getColumnLanes() const;
-  int64_t getThreadsPerGroupRun() const;
+  bool gathersParameters() const;
+  int64_t getThreadsPerGroupRun(int64_t lanes) const;
   Tiling getColumnTiling(int64_t stretchBytes, int64_t blockThreads) const;
   int64_t getUnits(const Tiling &tiling) const;
   int64_t getTiles(const Tiling &tiling) const;
@@ -90,6 +91,7 @@ private:
   Attribute gridIfUseful(const Tiling &loop) const;
   Attribute pointwise() const;
 
+  bool isBetterWalked(const Tiling &tiling) const;
   bool isOutdone(const Tiling &tiling, bool hasGrid,
                  bool isWorthSplitting) const;
 

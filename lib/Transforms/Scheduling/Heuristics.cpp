@@ -122,6 +122,9 @@ Tiling Chooser::getLoopTiling() const {
     Tiling tiling = getColumnTiling((inputBytes < kSmallSplitBytes ? 1 : 2) *
                                         kGoodStretchBytes,
                                     kMediumBlock);
+    // Gathered parameters take the registers of the other vectors.
+    if (structure.isSinglePass() && gathersParameters())
+      tiling.vectors = std::min(tiling.vectors, kLatencyVectors);
     // Pixels often come in powers of two, and whole tiles need no masks.
     int64_t rounded = roundUpToPowerOf2(tiling.rows);
     if (rounded * tiling.threads <= kMediumBlock + kSmallBlock)
@@ -231,11 +234,6 @@ Attribute Chooser::gridIfUseful(const Tiling &loop) const {
 }
 
 Attribute Chooser::pointwise() const {
-  bool hasChannelParameters =
-      llvm::any_of(structure.inputs, [&](const Access &input) {
-        return !structure.isFullSize(input) &&
-               input.getStride(columns->channels) != Product(0);
-      });
   Tiling tiling;
   if (!structure.windowDims.empty() &&
       columns->pixels == structure.windowDims) {
@@ -250,8 +248,12 @@ Attribute Chooser::pointwise() const {
     tiling = getColumnTiling(threads * kVectorBytes, threads);
     tiling.vectors = std::min(estimate(columns->pixels),
                               kComfortableLoads + (isNarrow ? kVectors : 0));
+  } else if (structure.hasShortPlanes() && prefersColumns()) {
+    // Each lane gathers its own parameters, which several samples then share.
+    tiling = getColumnTiling(kSmallBlock * kVectorBytes, kSmallBlock);
   } else if (!structure.windowDims.empty() ||
-             (hasChannelParameters && prefersColumns())) {
+             (structure.hasParameterAlong(columns->channels) &&
+              prefersColumns())) {
     tiling = getColumnTiling(kWarpSize * kVectorBytes, kSmallBlock);
     if (tiling.lanes == widestLanes)
       tiling.vectors = std::min(tiling.vectors, kLatencyVectors);
@@ -266,6 +268,21 @@ Attribute Chooser::pointwise() const {
 //===----------------------------------------------------------------------===//
 // The choice
 //===----------------------------------------------------------------------===//
+
+/// Returns true if a block that loops over its unit beats holding that with
+/// `tiling`. It must have the GPU's worth of units, and much to set up for
+/// each.
+bool Chooser::isBetterWalked(const Tiling &tiling) const {
+  bool hasStretches = !tiling.columns && Stretches::of(structure, tiling.lanes);
+  if (getUnits(tiling) < chip.getMultiprocessors() ||
+      !(hasStretches || gathersParameters()))
+    return false;
+  // A single pass has no use for what it holds, and masks take registers.
+  if (structure.isSinglePass())
+    return tiling.blocks > 1;
+  return hasStretches && tiling.blocks == 1 &&
+         tiling.lanes * tiling.vectors >= kHeavyElements;
+}
 
 /// Returns true if holding the groups with `tiling` is slower than a grid, if
 /// there is one, or else than a split.
@@ -312,6 +329,8 @@ Attribute Chooser::choose() const {
   bool isWorthSplitting =
       getParts(loop) > 1 && getTiles(loop) > kMaxUnsplitSteps;
   Attribute resident = loop.columns ? chooseSlab() : chooseRow();
+  if (resident && isBetterWalked(Tiling::of(resident)))
+    resident = {};
   Attribute cooperative = gridIfUseful(loop);
   if (resident && !isOutdone(Tiling::of(resident),
                              static_cast<bool>(cooperative), isWorthSplitting))

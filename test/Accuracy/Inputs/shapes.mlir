@@ -180,3 +180,15 @@ func.func @remerged_columns(%x: !x, %m: !p {norm.inplace = 1},
       : (!x, !p, !p) -> (!x, !p, !p, !p, !p)
   return %r#0, %r#3, %r#4 : !x, !p, !p
 }
+
+// -----
+// A vector straddles small planes, and each lane has its own channel.
+// FOR: N,TYPED,C,H,T = 5,5,24,7,bf16 3,?,16,10,f16 1,1,3,7,f32 6,6,5,14,bf16 9,?,4,19,f32
+!x = tensor<${TYPED}x${C}x${H}x${H}x${T}>
+!p = tensor<${C}xf32>
+func.func @small_planes(%x: !x {test.data = {shape = array<i64: ${N}, ${C}, ${H}, ${H}>}},
+                        %g: !p, %b: !p, %m: !p, %v: !p {test.data = {positive}}) -> !x {
+  %y = norm.batch_norm_inference %x mean(%m) variance(%v) scale(%g) bias(%b)
+      axes = [0, 2, 3] epsilon = 1.0e-5 : (!x, !p, !p, !p, !p) -> !x
+  return %y : !x
+}
