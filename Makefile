@@ -114,6 +114,7 @@ docs: configure
 	$(BUILD) --target norm-docs
 
 format: venv
+	@$(INSTALL) $(filter clang-format-22,$(CLANG_FORMAT))
 	@$(CLANG_FORMAT) -i $(SOURCES)
 	$(VENV)/ruff format
 

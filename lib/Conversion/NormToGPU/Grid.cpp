@@ -176,7 +176,6 @@ SmallVector<Partial> GridEmitter::accumulate() {
     phases.loadTerms(kept.emplace_back(getTile(kernel.constant(step))));
   Accumulators accumulators = phases.startAccumulating(maxSteps);
   for (auto [step, tile] : llvm::enumerate(kept)) {
-
     phases.add(accumulators, tile, Expr::boolean(kernel.builder, step == 0));
     phases.hold(tile);
   }
@@ -221,7 +220,6 @@ void GridEmitter::finishGroups() {
 }
 
 void GridEmitter::merge(ArrayRef<Partial> own) {
-
   parts.store(kernel, phases.mapping->merge(own), part);
   kernel.gridBarrier();
   if (schedule.getRemerge())

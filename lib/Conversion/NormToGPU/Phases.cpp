@@ -112,7 +112,6 @@ void Phases::preload(Tile &tile) {
   for (Evaluator *vector : tile.vectors)
     vector->pinInputs();
   outer->pinInputs();
-
   kernel.setResidentBlocks(1);
 }
 
@@ -126,7 +125,6 @@ Accumulators Phases::startAccumulating(Expr steps) {
 
 void Phases::add(Accumulators &accumulators, Tile &tile, Expr isFirst) {
   loadTerms(tile);
-
   accumulators.add(tile.vectors, isFirst);
 }
 
@@ -184,7 +182,6 @@ void Phases::startTotals(Expr steps) { totals.start(needsCompensation(steps)); }
 void Phases::writeResults(Tile &tile) {
   // The hardware cannot move a load above a store, so the stores come last.
   loadInputs(tile, outputs);
-
   tile.evaluate(outputs);
   totals.add(tile.vectors);
   for (Evaluator *vector : tile.vectors)

@@ -121,7 +121,7 @@ private:
   const BoundOp &op;
   Tiling tiling;
   DimSet stepped;
-
+  /// `Structure::getTerms` and `Structure::getOutputs`.
   SmallVector<Value> terms, outputs;
 };
 

@@ -270,8 +270,7 @@ Attribute Chooser::pointwise() const {
 //===----------------------------------------------------------------------===//
 
 /// Returns true if a block that loops over its unit beats holding that with
-/// `tiling`. It must have the GPU's worth of units, and much to set up for
-/// each.
+/// `tiling`. That takes enough units to fill the GPU, and a costly set-up.
 bool Chooser::isBetterWalked(const Tiling &tiling) const {
   bool hasStretches = !tiling.columns && Stretches::of(structure, tiling.lanes);
   if (getUnits(tiling) < chip.getMultiprocessors() ||
