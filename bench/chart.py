@@ -1,42 +1,38 @@
 """Draws the results of a run: each workload's time over its floor."""
 
 import argparse
-import csv
 import sys
 from pathlib import Path
 
 import matplotlib
 from matplotlib.figure import Figure
 
+from bench import results
+from bench.results import TORCH_COMPILE, Row
+from bench.workloads import InputError
+
 # What is drawn, the columns whose least time that is, and how.
 SERIES = (
     ("Eager", ("eager",), "x", "#999999"),
     ("Liger-Kernel", ("liger",), "v", "#cc79a7"),
     ("cuDNN", ("cudnn",), "^", "#009e73"),
-    ("torch.compile", ("inductor", "inductor_tuned"), "s", "#e69f00"),
+    ("torch.compile", TORCH_COMPILE, "s", "#e69f00"),
     ("NormDialect", ("ours",), "o", "#0050a0"),
 )
 TICKS = (1, 1.25, 1.5, 2, 3, 4, 6, 8)
 INCHES_PER_ROW = 0.21
 
-Row = dict[str, str]
-
-
-def ratio(row: Row, columns: tuple[str, ...]) -> float | None:
-    times = [float(row[column]) for column in columns if row[column] != "-"]
-    return min(times) / float(row["floor"]) if times else None
-
 
 def draw(rows: list[Row]) -> Figure:
     figure = Figure(figsize=(8, 1 + INCHES_PER_ROW * len(rows)), layout="constrained")
     axes = figure.subplots()
-    targets = [float(row["target"]) for row in rows]
+    targets = [row.target for row in rows]
     axes.plot(targets, range(len(rows)), "|", color="black", ms=11, label="Target")
     for label, columns, marker, color in SERIES:
         points = [
             (min(value, TICKS[-1]), place)
             for place, row in enumerate(rows)
-            if (value := ratio(row, columns))
+            if (value := row.ratio(columns, ("floor",)))
         ]
         if points:
             axes.plot(
@@ -47,7 +43,7 @@ def draw(rows: list[Row]) -> Figure:
     axes.minorticks_off()
     axes.set_xticks(TICKS, [*map(str, TICKS[:-1]), f"{TICKS[-1]} or more"])
     axes.set_xlabel("Time / floor")
-    axes.set_yticks(range(len(rows)), [row["id"] for row in rows], family="monospace")
+    axes.set_yticks(range(len(rows)), [row.id for row in rows], family="monospace")
     axes.set_ylim(len(rows) - 0.5, -0.5)
     axes.grid(color="#e8e8e8")
     figure.legend(
@@ -69,15 +65,9 @@ def main() -> None:
     # Text stays text, and the same results give the same file.
     matplotlib.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "norm"})
     try:
-        with options.results.open() as file:
-            table = csv.DictReader(file, delimiter="\t")
-            rows = [
-                r for r in table if r["schedule"] == "default" and r["floor"] != "-"
-            ]
+        rows = results.load(options.results)
         draw(rows).savefig(options.output, metadata={"Date": None, "Creator": None})
-    except KeyError as error:
-        sys.exit(f"error: {options.results} has no column {error}")
-    except (OSError, ValueError) as error:
+    except (InputError, OSError, ValueError) as error:
         sys.exit(f"error: {error}")
 
 

@@ -12,6 +12,7 @@ TSV_COLUMNS = (
     *("id", "schedule", "ours", "floor", "ratio", "target"),
     *(*PEERS, "error", "forward", "backward"),
 )
+WORST_NAMED = 3
 
 
 @dataclass
@@ -109,12 +110,13 @@ def summary(results: list[Result]) -> str:
         mean = statistics.geometric_mean(ratio for ratio, _ in ratios)
         text += f" Ours / floor: {mean:.3f} (geometric mean of {len(ratios)})."
     speedups = [
-        best[0] / ours
+        (best[0] / ours, r.workload.id)
         for r in results
         if (best := r.best_peer()) and (ours := r.ours[None].microseconds)
     ]
     if speedups:
-        mean = statistics.geometric_mean(speedups)
+        mean = statistics.geometric_mean(speedup for speedup, _ in speedups)
+        worst = (f"{s:.3f} on {name}" for s, name in sorted(speedups)[:WORST_NAMED])
         text += f" Best peer / ours: {mean:.3f} (of {len(speedups)}), "
-        text += f"{min(speedups):.3f} at worst."
+        text += f"at worst {', '.join(worst)}."
     return text

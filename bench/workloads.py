@@ -80,6 +80,10 @@ class Workload:
     dynamic: bool = False  # the batch, or M
 
     @property
+    def passes(self) -> str:
+        return "fwd" if self.forward_only else "fwd+bwd"
+
+    @property
     def has_matmul(self) -> bool:
         return self.op == "linear_layer_norm"
 
