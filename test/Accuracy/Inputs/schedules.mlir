@@ -84,6 +84,42 @@ func.func @sweep(%dy: !x {test.data = {shape = array<i64: 2001, 100>, values = a
 }
 
 // -----
+// Idle teams read the last row again, and idle threads the last columns. Neither
+// may add them to the totals, which a single team writes through shared memory.
+// FOR: THREADS,ROWS,VECTORS = 96,1,1 32,1,3 96,2,1 16,6,5
+// FOR: PRELOAD = false true
+!x = tensor<11x584xbf16>
+!p = tensor<584xf32>
+!s = tensor<11xf32>
+func.func @sweep_tails(%dy: !x {test.data = {values = array<f64: 1.0>}}, %x: !x,
+                       %m: !s, %r: !s {test.data = {positive}}, %g: !p)
+    -> (!x, !p, !p {test.expect = array<f64: 11.0>}) {
+  %d:3 = norm.layer_norm_grad %dy, %x mean(%m) rstd(%r) scale(%g) axes = [1]
+      {norm.schedule = #norm.sweep<lanes = 8, vectors = ${VECTORS}, threads = ${THREADS},
+                                   rows = ${ROWS}, parts = 2, preload = ${PRELOAD}>}
+      : (!x, !x, !s, !s, !p) -> (!x, !p, !p)
+  return %d#0, %d#1, %d#2 : !x, !p, !p
+}
+
+// -----
+// A vector straddles planes of 7 x 7, so its lanes belong to different groups.
+// FOR: KIND,MORE = slab,vectors=7 slab,vectors=4;blocks=2 stream,vectors=2;columns=true split,vectors=2;parts=3;columns=true
+// FOR: T,LANES = bf16,4 f32,2
+!x = tensor<33x12x7x7x${T}>
+!p = tensor<12xf32>
+func.func @small_planes(%dy: !x, %x: !x, %g: !p, %m: !p, %v: !p {test.data = {positive}})
+    -> (!x, !p, !p, !x, !p, !p) {
+  %t:3 = norm.batch_norm_grad %dy, %x mean(%m) rstd(%v) scale(%g) axes = [0, 2, 3]
+      {norm.schedule = #norm.${KIND}<lanes = ${LANES}, threads = 49, rows = 5, ${MORE}>}
+      : (!x, !x, !p, !p, !p) -> (!x, !p, !p)
+  %i:3 = norm.batch_norm_inference_grad %dy, %x mean(%m) variance(%v) scale(%g)
+      axes = [0, 2, 3] epsilon = 1.0e-5
+      {norm.schedule = #norm.${KIND}<lanes = ${LANES}, threads = 49, rows = 5, ${MORE}>}
+      : (!x, !x, !p, !p, !p) -> (!x, !p, !p)
+  return %t#0, %t#1, %t#2, %i#0, %i#1, %i#2 : !x, !p, !p, !x, !p, !p
+}
+
+// -----
 // The elements need no statistic, so they are written during the only read.
 // FOR: KIND,MORE = stream,blocks=2 split,parts=3 split,parts=3;remerge=true
 // FOR: THREADS,COLUMNS = 2,true 32,false
