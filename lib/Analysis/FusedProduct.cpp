@@ -69,19 +69,13 @@ static bool isOverwritten(const Access &access) {
 
 static llvm::Error findExtents(FusedProduct &fused) {
   const MatmulForm &form = fused.form;
-  auto getExtent = [&](ArrayRef<int64_t> dims) {
-    Product extent = 1;
-    for (int64_t dim : dims)
-      extent = extent * form.extents[dim];
-    return extent;
-  };
-  if (getExtent(form.batch) != 1)
+  if (getExtent(form.extents, form.batch) != 1)
     return createStringError("it is a batch of products");
-  std::optional<int64_t> n = getExtent(form.n).getStatic();
-  std::optional<int64_t> k = getExtent(form.k).getStatic();
+  std::optional<int64_t> n = getExtent(form.extents, form.n).getStatic();
+  std::optional<int64_t> k = getExtent(form.extents, form.k).getStatic();
   if (!n || !k)
     return createStringError("its weight has a dynamic shape");
-  if (getExtent(form.m) == 0 || *n == 0 || *k == 0)
+  if (getExtent(form.extents, form.m) == 0 || *n == 0 || *k == 0)
     return createStringError("it is empty");
   if (*n % kUnitElements != 0 || *k % kUnitElements != 0)
     return createStringError("K and N are not both multiples of 8");

@@ -72,6 +72,18 @@ bool Product::operator==(const Product &other) const {
                              other.symbols.begin(), other.symbols.end());
 }
 
+Product norm::getExtent(ArrayRef<Product> extents, ArrayRef<int64_t> dims) {
+  Product extent = 1;
+  for (int64_t dim : dims)
+    extent = extent * extents[dim];
+  return extent;
+}
+
+Dims norm::withoutUnitDims(ArrayRef<Product> extents, ArrayRef<int64_t> dims) {
+  return llvm::filter_to_vector(
+      dims, [&](int64_t dim) { return dim != kUnitAxis && extents[dim] != 1; });
+}
+
 //===----------------------------------------------------------------------===//
 // Views
 //===----------------------------------------------------------------------===//

@@ -46,6 +46,12 @@ private:
   SmallVector<Symbol, 2> symbols;
 };
 
+/// Returns the number of points along `dims` of a domain with these `extents`.
+Product getExtent(ArrayRef<Product> extents, ArrayRef<int64_t> dims);
+
+/// Returns `dims` without those whose extent is known to be 1.
+Dims withoutUnitDims(ArrayRef<Product> extents, ArrayRef<int64_t> dims);
+
 /// A stretch of an axis along which the address advances evenly.
 struct Run {
   Product extent;

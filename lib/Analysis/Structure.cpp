@@ -45,8 +45,7 @@ Structure::Structure(GenericOp op)
 }
 
 Dims Structure::withoutUnitDims(ArrayRef<int64_t> dims) const {
-  return llvm::filter_to_vector(
-      dims, [&](int64_t dim) { return dim != kUnitAxis && extents[dim] != 1; });
+  return norm::withoutUnitDims(extents, dims);
 }
 
 /// Returns `roots` and what they are computed from, up to the values that
@@ -175,10 +174,7 @@ FailureOr<Structure> Structure::analyse(GenericOp op) {
 }
 
 Product Structure::getExtent(ArrayRef<int64_t> dims) const {
-  Product extent = 1;
-  for (int64_t dim : dims)
-    extent = extent * extents[dim];
-  return extent;
+  return norm::getExtent(extents, dims);
 }
 
 Product Structure::getNumPoints() const {

@@ -1,5 +1,4 @@
-//===- HostPipeline.cpp - From functions on tensors to routines for the runtime
-//-===//
+//===- HostPipeline.cpp - From functions to the runtime's routines --------===//
 //
 // Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception

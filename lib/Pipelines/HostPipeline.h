@@ -1,5 +1,4 @@
-//===- HostPipeline.h - From functions on tensors to routines for the runtime
-//-===//
+//===- HostPipeline.h - From functions to the runtime's routines ----------===//
 //
 // Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception

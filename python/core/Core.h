@@ -1,5 +1,4 @@
-//===- Core.h - The compiler and the runtime, as the Python package needs them
-//-===//
+//===- Core.h - The compiler and the runtime, for the Python package ------===//
 //
 // Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception

@@ -1,5 +1,4 @@
-//===- Sweep.cpp - The loop nests of a norm.generic, and how each is laid out
-//-===//
+//===- Sweep.cpp - The loop nests of a norm.generic -----------------------===//
 //
 // Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
@@ -42,15 +41,11 @@ DimSet Body::getDimSet(ArrayRef<int64_t> dims) const {
 }
 
 Dims Body::withoutUnitDims(ArrayRef<int64_t> dims) const {
-  return llvm::filter_to_vector(
-      dims, [&](int64_t dim) { return dim != kUnitAxis && allDims[dim]; });
+  return norm::withoutUnitDims(extents, dims);
 }
 
 Product Body::getExtent(ArrayRef<int64_t> dims) const {
-  Product extent = 1;
-  for (int64_t dim : dims)
-    extent = extent * extents[dim];
-  return extent;
+  return norm::getExtent(extents, dims);
 }
 
 Access Body::getPositions(ArrayRef<int64_t> dims) const {

@@ -1,5 +1,4 @@
-//===- Sweep.h - The loop nests of a norm.generic, and how each is laid out
-//-===//
+//===- Sweep.h - The loop nests of a norm.generic -------------------------===//
 //
 // Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception

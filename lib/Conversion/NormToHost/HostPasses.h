@@ -1,5 +1,4 @@
-//===- HostPasses.h - The steps from a function on tensors to a C function
-//-===//
+//===- HostPasses.h - From a function on tensors to a C function ----------===//
 //
 // Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception

@@ -1,5 +1,4 @@
-//===- Declarations.cpp - The runtime's declarations against NVIDIA's headers
-//-===//
+//===- Declarations.cpp - Our declarations against NVIDIA's headers -------===//
 //
 // Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception

@@ -1,5 +1,4 @@
-//===- mlir-c-api.c - Uses the dialect and its passes through MLIR's C API
-//-===//
+//===- mlir-c-api.c - Uses the dialect through MLIR's C API ---------------===//
 //
 // Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
