@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bench import workloads
-from bench.workloads import Function, InputError, Tensor, Workload
+from bench.workloads import Dynamic, Function, InputError, Tensor, Workload
 
 _OP_NAMES = {
     "linear_layer_norm": "layer_norm",
@@ -35,9 +35,9 @@ def _join(items: Iterable[object]) -> str:
     return ", ".join(map(str, items))
 
 
-def _tensor_type(shape: Sequence[int], dtype: str, dynamic: bool) -> str:
-    extents = ["?" if dynamic else shape[0], *shape[1:]]
-    return f"tensor<{'x'.join(map(str, extents))}x{dtype}>"
+def _tensor_type(shape: Sequence[int], dtype: str) -> str:
+    extents = ["?" if isinstance(n, Dynamic) else str(n) for n in shape]
+    return f"tensor<{'x'.join(extents)}x{dtype}>"
 
 
 @dataclass(frozen=True)
@@ -50,9 +50,7 @@ class _Value:
 
     @staticmethod
     def of(tensor: Tensor) -> "_Value":
-        return _Value(
-            tensor.name, _tensor_type(tensor.shape, tensor.dtype, tensor.dynamic)
-        )
+        return _Value(tensor.name, _tensor_type(tensor.shape, tensor.dtype))
 
 
 class _Writer:
@@ -61,17 +59,25 @@ class _Writer:
         self.function = function
         self.dtype = workload.dtype
         self.compute_type = workload.compute_type
-        self.type = _tensor_type(workload.data_shape, self.dtype, workload.dynamic)
+        self.type = _tensor_type(workload.data_shape, self.dtype)
         self.axes = list(range(len(workload.data_shape)))
         self.arguments = {t.name: _Value.of(t) for t in function.inputs}
         self.lines = [f"%zero = arith.constant 0.0 : {self.dtype}"]
-        self.batch = "%batch" if workload.dynamic else ""
-        if workload.dynamic:
+        self.dynamic_axes = [
+            axis for axis, n in enumerate(workload.data_shape) if isinstance(n, Dynamic)
+        ]
+        x = self.arguments["x"]
+        for axis in self.dynamic_axes:
             self.lines += [
-                "%first = arith.constant 0 : index",
-                f"%batch = tensor.dim %x, %first : {self.arguments['x'].type}",
+                f"%axis{axis} = arith.constant {axis} : index",
+                f"%extent{axis} = tensor.dim {x}, %axis{axis} : {x.type}",
             ]
-        self.lines.append(f"%empty = tensor.empty({self.batch}) : {self.type}")
+        self.lines.append(f"%empty = {self.empty(self.axes)} : {self.type}")
+
+    def empty(self, axes: list[int]) -> str:
+        """Returns the op for a tensor that spans `axes`, without its type."""
+        extents = (f"%extent{axis}" for axis in axes if axis in self.dynamic_axes)
+        return f"tensor.empty({_join(extents)})"
 
     def elementwise(
         self, name: str, operands: list[tuple[_Value, list[int]]], body: list[str]
@@ -153,12 +159,12 @@ class _Writer:
     def total(self, result: Tensor, x: _Value, kept: list[int]) -> _Value:
         """Sums `x` in the compute type, along the axes that are not `kept`."""
         value, wide = _Value.of(result), self.compute_type
-        name, wide_type = value.name, _tensor_type(result.shape, wide, result.dynamic)
+        name, wide_type = value.name, _tensor_type(result.shape, wide)
         rounds = wide != self.dtype
         total = f"%{name}_sum" if wide != result.dtype else str(value)
         self.lines += [
             f"%{name}_zero = arith.constant 0.0 : {wide}",
-            f"%{name}_room = tensor.empty({self.batch if result.dynamic else ''})",
+            f"%{name}_room = {self.empty(kept)}",
             f"    : {wide_type}",
             f"%{name}_init = linalg.fill ins(%{name}_zero : {wide})",
             f"    outs(%{name}_room : {wide_type}) -> {wide_type}",
@@ -246,7 +252,7 @@ class _Writer:
         elif w.op == "batch_norm_infer":
             clauses = _GIVEN | _AFFINE
         elif w.op == "lrn":
-            wide = _tensor_type(w.data_shape, self.compute_type, w.dynamic)
+            wide = _tensor_type(w.data_shape, self.compute_type)
             results.append(_Value("base", wide))
         op = _OP_NAMES.get(w.op, w.op)
         return self.named(op, [x], clauses, attributes, results, schedule)

@@ -41,7 +41,7 @@ def markdown(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 
 def describe(w: Workload) -> list[str]:
-    words = ["?" * w.dynamic + "x".join(map(str, w.shape)), w.dtype]
+    words = [w.shape_text, w.dtype]
     if not w.normalizes_rows and len(w.shape) > 2:
         words.append("nhwc" if w.channels_last else "nchw")
     return [f"`{w.id}`", " ".join(words)]

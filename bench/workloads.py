@@ -35,13 +35,16 @@ class InputError(Exception):
     """A file or an argument asks for something that cannot be measured."""
 
 
+class Dynamic(int):
+    """An extent that our compiled functions learn only at the call."""
+
+
 @dataclass(frozen=True)
 class Tensor:
     name: str
     shape: tuple[int, ...]  # in memory order
     dtype: str
     large: bool = False  # whether the floor counts it
-    dynamic: bool = False  # whether the first extent is known only at the call
 
     @property
     def bytes(self) -> int:
@@ -59,7 +62,7 @@ class Function:
     @property
     def extents(self) -> list[int]:
         """What a call passes for the dynamic extents."""
-        return [t.shape[0] for t in self.inputs if t.dynamic]
+        return [n for t in self.inputs for n in t.shape if isinstance(n, Dynamic)]
 
     @property
     def compulsory_bytes(self) -> int:
@@ -77,7 +80,10 @@ class Workload:
     fused: tuple[str, ...]
     forward_only: bool
     target: float
-    dynamic: bool = False  # the batch, or M
+
+    @property
+    def shape_text(self) -> str:
+        return "x".join(f"{'?' * isinstance(n, Dynamic)}{n}" for n in self.shape)
 
     @property
     def passes(self) -> str:
@@ -124,7 +130,7 @@ class Workload:
         if self.has_matmul:
             m, k, n = self.shape
             inputs = [
-                Tensor("x", (m, k), self.dtype, large=True, dynamic=self.dynamic),
+                Tensor("x", (m, k), self.dtype, large=True),
                 Tensor("weight", (n, k), self.dtype, large=True),
             ]
         else:
@@ -135,7 +141,7 @@ class Workload:
             inputs.append(self._data("residual"))
         if "add_nc" in self.fused:
             shape = (self.shape[0], self.channels)
-            inputs.append(Tensor("addend", shape, self.dtype, dynamic=self.dynamic))
+            inputs.append(Tensor("addend", shape, self.dtype))
         if self.op != "lrn":
             inputs.append(self._parameter("scale"))
         if self.op not in ("lrn", "rms_norm"):
@@ -163,8 +169,7 @@ class Workload:
         if self.op == "group_norm":
             shape = (self.shape[0], GROUPS)
         names = ["rstd"] if self.op == "rms_norm" else ["mu", "rstd"]
-        dynamic = self.dynamic and self.op != "batch_norm_train"
-        return [Tensor(n, shape, self.compute_type, dynamic=dynamic) for n in names]
+        return [Tensor(n, shape, self.compute_type) for n in names]
 
     @property
     def gradients(self) -> dict[str, Tensor]:
@@ -196,9 +201,7 @@ class Workload:
         ]
 
     def _data(self, name: str) -> Tensor:
-        return Tensor(
-            name, self.data_shape, self.dtype, large=True, dynamic=self.dynamic
-        )
+        return Tensor(name, self.data_shape, self.dtype, large=True)
 
     def _parameter(self, name: str) -> Tensor:
         widened = self.op.startswith("batch_norm") and self.dtype != "f64"
@@ -213,9 +216,14 @@ def _one_of(what: str, value: str, choices: Sequence[str]) -> str:
 
 def _parse(row: dict[str, str]) -> Workload:
     op = _one_of("op", row["op"], list(RANKS))
-    shape = tuple(int(extent) for extent in row["shape"].removeprefix("?").split("x"))
+    shape = tuple(
+        Dynamic(extent[1:]) if extent.startswith("?") else int(extent)
+        for extent in row["shape"].split("x")
+    )
     if len(shape) not in RANKS[op] or min(shape) < 1:
         raise ValueError(f"{op} cannot have the shape {row['shape']}")
+    if op == "linear_layer_norm" and any(isinstance(n, Dynamic) for n in shape[1:]):
+        raise ValueError(f"only the first extent of {op} can be dynamic")
     steps = [] if row["fused"] == "-" else row["fused"].split(",")
     layout = _one_of("layout", row["layout"], ("-", "nchw", "nhwc"))
     forward_only = _one_of("pass", row["pass"], ("fwd", "fwd+bwd")) == "fwd"
@@ -231,7 +239,6 @@ def _parse(row: dict[str, str]) -> Workload:
         fused=tuple(_one_of("fused step", step, FUSED_STEPS) for step in steps),
         forward_only=forward_only,
         target=float(row["target"]),
-        dynamic=row["shape"].startswith("?"),
     )
 
 

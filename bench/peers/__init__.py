@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
@@ -30,6 +31,8 @@ def covers(name: str, w: Workload) -> bool:
 
 def create(w: Workload, name: str) -> Forward:
     """Returns the forward pass. Autograd gives the backward one."""
+    # A peer knows every extent.
+    w = replace(w, shape=tuple(map(int, w.shape)))
     if name == "eager":
         return partial(import_module("bench.peers.pytorch").forward, w)
     if name in _PACKAGES:
