@@ -56,33 +56,58 @@ int64_t norm::getMaxRowShift(const Structure &structure, int64_t lanes) {
   return lanes - lead.getAlignmentAcross(row, lanes);
 }
 
+/// Returns how many of the innermost dimensions of `row` make one stretch.
+static size_t getNumStretchDims(const Structure &structure,
+                                ArrayRef<int64_t> row) {
+  auto isStretch = [&](ArrayRef<int64_t> dims) {
+    return structure.getLead().getStride(dims) == Product(1);
+  };
+  // Otherwise each lane would divide by a dynamic size to find its parameters.
+  auto endsWithParameter = [&](size_t count) {
+    return !structure.getExtent(row.take_back(count)).isStatic() &&
+           llvm::any_of(structure.inputs, [&](const Access &input) {
+             return !structure.isFullSize(input) &&
+                    !input.getStride(row.take_back(count + 1));
+           });
+  };
+  size_t count = 0;
+  while (count < row.size() && isStretch(row.take_back(count + 1)) &&
+         !endsWithParameter(count))
+    ++count;
+  return count;
+}
+
 std::optional<Stretches> Stretches::of(const Structure &structure,
                                        int64_t lanes) {
-  const Access &lead = structure.getLead();
   Dims row = structure.getRowAxes().row;
-  size_t count = 0;
-  while (count < row.size() &&
-         lead.getStride(ArrayRef(row).take_back(count + 1)) == Product(1))
-    ++count;
+  size_t count = getNumStretchDims(structure, row);
   Stretches stretches;
   stretches.outer = Dims(ArrayRef(row).drop_back(count));
   stretches.inner = Dims(ArrayRef(row).take_back(count));
-  stretches.length =
-      structure.getExtent(stretches.inner).getStatic().value_or(0);
-  if (stretches.outer.empty() || stretches.length % lanes == 0 ||
-      stretches.length < kMinRaggedVectors * lanes)
+  stretches.length = structure.getExtent(stretches.inner);
+  if (stretches.outer.empty() ||
+      stretches.length.getAlignment(lanes) == lanes ||
+      stretches.length.getStatic().value_or(INT64_MAX) <
+          kMinRaggedVectors * lanes)
     return std::nullopt;
-  stretches.maxShift = lanes - lead.getAlignmentAcross(stretches.inner, lanes);
-  stretches.vectors =
-      llvm::divideCeil(stretches.length + stretches.maxShift, lanes);
+  stretches.maxShift =
+      lanes - structure.getLead().getAlignmentAcross(stretches.inner, lanes);
   return stretches;
 }
 
 int64_t norm::getPaddedWidth(const Structure &structure, int64_t lanes,
                              int64_t width) {
-  if (std::optional<Stretches> stretches = Stretches::of(structure, lanes))
-    return width / stretches->length * stretches->vectors * lanes;
-  return width + getMaxRowShift(structure, lanes);
+  std::optional<Stretches> stretches = Stretches::of(structure, lanes);
+  if (!stretches)
+    return width + getMaxRowShift(structure, lanes);
+  // If neither their number nor their length is known, the worst case is that
+  // of the shortest stretches.
+  Product count = structure.getExtent(stretches->outer);
+  int64_t length = count.isStatic() && count != 0
+                       ? width / count.getFactor()
+                       : stretches->length.getFactor();
+  length = std::max<int64_t>(length, 1);
+  return width / length * llvm::alignTo(length + stretches->maxShift, lanes);
 }
 
 int64_t Tiling::getElements() const { return lanes * vectors * threads * rows; }

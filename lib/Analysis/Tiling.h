@@ -49,21 +49,22 @@ int64_t getMaxRowShift(const Structure &structure, int64_t lanes);
 /// than wide accesses gain.
 constexpr int64_t kMinRaggedVectors = 8;
 
-/// A row that lies in several stretches of memory, none of them a whole number
-/// of vectors, as BatchNorm's planes may with the channels first. Each stretch
-/// is covered by the aligned vectors around it.
+/// A row that falls into stretches which need not be whole numbers of vectors,
+/// as the planes of an image with the channels first. Each stretch is covered
+/// by the aligned vectors around it.
 struct Stretches {
   /// Returns nothing for any other row, or if the stretches are short.
   static std::optional<Stretches> of(const Structure &structure, int64_t lanes);
 
   /// The dimensions of the row that number the stretches, and those of each.
   Dims outer, inner;
-  /// The elements of a stretch, how far before the first its vectors may start,
-  /// and how many of those there are.
-  int64_t length, maxShift, vectors;
+  /// The elements of a stretch.
+  Product length;
+  /// How far before the first of them its vectors may start.
+  int64_t maxShift;
 };
 
-/// Returns how many lanes cover any row of `width` elements.
+/// Returns how many lanes cover any row of up to `width` elements.
 int64_t getPaddedWidth(const Structure &structure, int64_t lanes,
                        int64_t width);
 

@@ -175,6 +175,9 @@ Expr norm::operator&(Expr lhs, Expr rhs) {
 Expr norm::operator|(Expr lhs, Expr rhs) {
   return binary<arith::OrIOp>(lhs, rhs);
 }
+Expr norm::operator<<(Expr lhs, Expr rhs) {
+  return binary<arith::ShLIOp>(lhs, rhs);
+}
 Expr norm::operator<(Expr lhs, Expr rhs) {
   return compare(lhs, rhs, CmpFPredicate::OLT, CmpIPredicate::slt);
 }

@@ -75,3 +75,16 @@ func.func @no_elements(%x: !x) -> !x {
   %y:2 = norm.rms_norm %x axes = [1] epsilon = 0.5 : (!x) -> (!x, tensor<0xf32>)
   return %y#0 : !x
 }
+
+// -----
+
+// Blocks that hold much are kept to the registers that let two overlap.
+// CHECK-LABEL: func.func @heavy_rows
+// CHECK: gpu.func {{.*}} norm_kernel.resident_blocks = 2
+!x = tensor<512x163840xbf16>
+func.func @heavy_rows(%x: !x) -> !x {
+  %y:2 = norm.rms_norm %x axes = [1] epsilon = 1.0e-5
+      {norm.schedule = #norm.row<lanes = 8, vectors = 10, threads = 256, blocks = 8>}
+      : (!x) -> (!x, tensor<512xf32>)
+  return %y#0 : !x
+}

@@ -41,6 +41,35 @@ func.func @dynamic_width(%x: !x) -> !x {
 
 // -----
 
+// Planes of any size have wide accesses, and a cluster walks many of them.
+// CHECK-LABEL: @dynamic_planes
+// CHECK: #norm.cases<
+// CHECK-NOT: lanes = {{[124]}}
+// CHECK-SAME: #norm.stream<lanes = 8, vectors = 2, threads = 256, blocks = 8
+// CHECK-SAME: #norm.split<lanes = 8,
+!x = tensor<?x64x?x?xf16>
+func.func @dynamic_planes(%x: !x) -> !x {
+  %y:3 = norm.batch_norm %x axes = [0, 2, 3] epsilon = 1.0e-5
+      : (!x) -> (!x, tensor<64xf32>, tensor<64xf32>)
+  return %y#0 : !x
+}
+
+// -----
+
+// Each of a group's 4 planes may take one more vector.
+!x = tensor<2x8x?xf32>
+func.func @planes_too_large(%x: !x, %g: tensor<8xf32>) -> !x {
+  // expected-error @below {{up to 128, it holds 128 elements, but a row needs 144}}
+  %y:3 = norm.group_norm %x scale(%g) groups = 2 channel_axis = 1 epsilon = 1.0e-5
+      {norm.schedule = #norm.cases<limits = [128], schedules = [
+        #norm.row<lanes = 4, vectors = 1, threads = 32>,
+        #norm.stream<lanes = 4, vectors = 1, threads = 32>]>}
+      : (!x, tensor<8xf32>) -> (!x, tensor<2x2xf32>, tensor<2x2xf32>)
+  return %y#0 : !x
+}
+
+// -----
+
 !x = tensor<4x?xf32>
 func.func @limit_too_large(%x: !x) -> !x {
   // expected-error @below {{up to 256, it holds 128 elements, but a row needs 259}}

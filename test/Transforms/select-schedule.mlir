@@ -145,6 +145,15 @@ func.func @window(%x: tensor<500x64xf16>) -> tensor<500x64xf16> {
   return %y#0 : tensor<500x64xf16>
 }
 
+// Long runs along the window would leave most of the GPU idle.
+// CHECK-LABEL: @one_image
+// CHECK: #norm.pointwise<lanes = 1, vectors = 4,
+func.func @one_image(%x: tensor<1x128x729xf16>) -> tensor<1x128x729xf16> {
+  %y:2 = norm.lrn %x axis = 1 window = [2, 2] alpha = 0.1 beta = 0.75 k = 1.0
+      : (tensor<1x128x729xf16>) -> (tensor<1x128x729xf16>, tensor<1x128x729xf32>)
+  return %y#0 : tensor<1x128x729xf16>
+}
+
 // CHECK-LABEL: @small_planes
 // CHECK: #norm.pointwise<lanes = 8, {{.*}} columns = true>
 func.func @small_planes(%x: tensor<64x512x7x7xf16>, %p: tensor<512xf32>)

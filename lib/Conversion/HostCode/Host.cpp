@@ -20,9 +20,14 @@ Expr Host::evaluate(const Product::Symbol &symbol) {
 }
 
 Expr Host::evaluate(const Product &product) {
+  for (const auto &[known, value] : products)
+    if (known == product)
+      return value;
   Expr result = constant(product.getFactor());
   for (const Product::Symbol &symbol : product.getSymbols())
     result = result * evaluate(symbol);
+  if (!product.isStatic())
+    products.emplace_back(product, result);
   return result;
 }
 

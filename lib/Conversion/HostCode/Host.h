@@ -80,6 +80,9 @@ private:
 
   /// For each root tensor, the base of its buffer.
   DenseMap<Value, Value> bases;
+  /// Equal sizes are one value, and so one parameter of a kernel, which can
+  /// then share the arithmetic on them.
+  SmallVector<std::pair<Product, Expr>> products;
 };
 
 } // namespace mlir::norm

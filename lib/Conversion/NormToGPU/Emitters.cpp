@@ -94,9 +94,10 @@ static LogicalResult emitResident(KernelTarget &target, StringRef name,
     int64_t wanted = llvm::divideCeil(
         std::clamp<int64_t>(units, 1, kMaxGridBlocks) * tiling.blocks,
         target.chip.getMultiprocessors());
-    if (tiling.columns && !preload)
-      phases.kernel.setResidentBlocks(
-          std::min(getResidentBlocks(op.structure, tiling), wanted));
+    // Along rows the assembler does well, until it leaves one block alone.
+    int64_t resident = getResidentBlocks(op.structure, tiling);
+    if (!preload && (tiling.columns || resident == 2))
+      phases.kernel.setResidentBlocks(std::min(resident, wanted));
   }
   phases.prepareResults();
   phases.writeResults(tile);

@@ -33,6 +33,7 @@ public:
 private:
   Site getRaggedSite(Expr position, bool mayStartOutside,
                      std::optional<int64_t> bound);
+  Expr countVectorsPerStretch();
   Site getSiteInStretch(Expr vector);
   Partial mergeWarps(const Partial &warp);
 
@@ -40,6 +41,8 @@ private:
   Product width;
   int64_t maxShift;
   std::optional<Stretches> stretches;
+  /// A value of the host.
+  Expr vectorsPerStretch;
   Coordinate group;
   Expr firstGroup, rank;
   /// How far before the row's first element its first vector starts.
@@ -61,12 +64,27 @@ RowMapping::RowMapping(Kernel &kernel, const Structure &structure,
   units = ceilDiv(host.evaluate(structure.getExtent(axes.groups)), tiling.rows);
   unitsAbreast = host.constant(1);
   Expr elements = host.evaluate(width);
-  Expr padded = stretches
-                    ? host.evaluate(structure.getExtent(stretches->outer) *
-                                    (stretches->vectors * tiling.lanes))
-                    : elements + maxShift;
+  Expr padded = elements + maxShift;
+  if (stretches) {
+    vectorsPerStretch = countVectorsPerStretch();
+    padded = host.evaluate(structure.getExtent(stretches->outer)) *
+             vectorsPerStretch * tiling.lanes;
+  }
   Expr tiles = ceilDiv(padded, tiling.lanes * tiling.vectors * tiling.threads);
   tilesPerUnit = zeroUnless(elements > 0, tiles);
+}
+
+/// A dynamic length may turn out to be aligned, and then no vector is idle.
+Expr RowMapping::countVectorsPerStretch() {
+  Host &host = kernel.getHost();
+  const Access &lead = structure.getLead();
+  Expr bits = host.constant(tiling.lanes);
+  for (const Product &term : lead.offset)
+    bits = bits | host.evaluate(term);
+  for (int64_t dim : getOtherDims(stretches->inner, lead.strides.size()))
+    bits = bits | host.evaluate(lead.strides[dim]);
+  Expr shift = tiling.lanes - (bits & (0 - bits));
+  return ceilDiv(host.evaluate(stretches->length) + shift, tiling.lanes);
 }
 
 void RowMapping::place(Expr unit, Expr blockRank) {
@@ -137,26 +155,40 @@ Site RowMapping::getRaggedSite(Expr position, bool mayStartOutside,
 }
 
 Site RowMapping::getSiteInStretch(Expr vector) {
-  const Access &lead = structure.getLead();
-  Coordinate stretch =
-      locate(stretches->outer, vector / stretches->vectors, {});
-  Site start = {{group, stretch}, /*lanes=*/1, kernel.truth(), kernel.truth()};
-  Expr before = getOffsets(kernel, lead, start) & (tiling.lanes - 1);
-  Expr position = vector % stretches->vectors * tiling.lanes - before;
-  Expr lastVector =
-      ((before + (stretches->length - 1)) & -tiling.lanes) - before;
+  // Positions in a row may fit 32 bits where those in the domain do not.
+  Type i32 = kernel.builder.getI32Type(), index = vector.getType();
+  int64_t most = structure.getMaxExtent(axes.row);
+  bool isNarrow = most > 0 && getPaddedWidth(structure, tiling.lanes, most) <=
+                                  kMaxNarrowIndex;
+  Type type = isNarrow ? i32 : index;
+  auto capture = [&](Expr size) { return kernel.capture(size).to(type); };
+  Host &host = kernel.getHost();
+  Expr count = capture(host.evaluate(structure.getExtent(stretches->outer)));
+  Expr length = capture(host.evaluate(stretches->length));
+  Expr vectors = capture(vectorsPerStretch);
+  vector = vector.to(type);
 
-  Type i32 = kernel.builder.getI32Type();
+  Expr number = vector / vectors;
+  Expr isInRow = number < count;
+  Expr nearest = min(number, count - 1).to(index);
+  Coordinate stretch = {stretches->outer, number.to(index), nearest};
+  const Access &lead = structure.getLead();
+  Site start = {{group, stretch}, /*lanes=*/1, kernel.truth(), kernel.truth()};
+  Expr before = getOffsets(kernel, lead, start).to(type) & (tiling.lanes - 1);
+  Expr position = vector % vectors * tiling.lanes - before;
+  Expr lastVector = ((before + (length - 1)) & -tiling.lanes) - before;
+  Coordinate along = {stretches->inner, position.to(index),
+                      min(position, lastVector).to(index)};
+
   Expr first = max(0 - position, 0).to(i32);
-  Expr end = max(min(stretches->length - position, tiling.lanes), 0).to(i32);
-  end = zeroUnless(stretch.isInside(), end);
+  Expr end = max(min(length - position, tiling.lanes), 0).to(i32);
+  end = zeroUnless(isInRow, end);
   Expr inside = end > 0;
-  return {
-      {group, stretch, {stretches->inner, position, min(position, lastVector)}},
-      tiling.lanes,
-      inside,
-      group.isInside() & inside,
-      Overhang{first, end, tiling.lanes - stretches->maxShift, &lead}};
+  return {{group, stretch, along},
+          tiling.lanes,
+          inside,
+          group.isInside() & inside,
+          Overhang{first, end, tiling.lanes - stretches->maxShift, &lead}};
 }
 
 /// Every warp publishes its result to the block, or to each block of the

@@ -25,8 +25,10 @@ static constexpr int64_t kNarrowestPlainLoadBytes = 8;
 Expr Site::isLaneInside(int64_t lane) const {
   if (!overhang)
     return inside;
-  Expr hasStarted = overhang->first <= lane;
-  return hasStarted & (lane < overhang->end);
+  // One instruction turns several bits into predicates.
+  Expr started = -1 << overhang->first;
+  Expr bits = ((1 << overhang->end) - 1) & started;
+  return ne(bits & (1 << lane), 0);
 }
 
 Expr Site::countInside(int64_t first, int64_t count) const {
@@ -116,15 +118,19 @@ public:
   /// Returns what `getFirst` is a multiple of, up to `getChunk`.
   int64_t getAlignment() const {
     int64_t alignment = getChunk();
-    if (site.overhang) {
-      const Access *aligned = site.overhang->alignedIn;
-      if (aligned && access.hasSameOffsetsAs(*aligned))
-        return alignment;
+    if (isAlignedOverhang())
+      return alignment;
+    if (site.overhang)
       alignment = std::gcd(alignment, site.overhang->alignment);
-    }
     for (const Run &run : llvm::drop_end(runs, !runs.empty()))
       alignment = run.stride.getAlignment(alignment);
     return access.getAlignmentAcross(along.dims, alignment);
+  }
+
+  /// Returns true if the vector may stick out, but is fully aligned.
+  bool isAlignedOverhang() const {
+    return site.overhang && site.overhang->alignedIn &&
+           access.hasSameOffsetsAs(*site.overhang->alignedIn);
   }
 
 private:
@@ -263,8 +269,12 @@ Expr norm::load(Kernel &kernel, const Operand &operand, const Site &site) {
       (alignment == 1 ||
        alignment * operand.access.getElementBytes() < kNarrowestPlainLoadBytes))
     return loadRealigned(kernel, operand, first, site.lanes, chunk, alignment);
+  // Some lane of every vector that is read lies inside the buffer.
+  bool isInBuffer =
+      !site.overhang || (addresses.isAlignedOverhang() &&
+                         endsWithWholeChunk(operand.access, site.lanes));
   for (int64_t lane = 0; lane < site.lanes; lane += alignment)
-    parts.push_back((site.overhang ? loadChunkNearEnds : loadChunk)(
+    parts.push_back((isInBuffer ? loadChunk : loadChunkNearEnds)(
         kernel, operand, first + lane, alignment));
   return concat(parts);
 }

@@ -12,6 +12,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Transforms/Scheduling/Cases.h"
+#include "Analysis/Tiling.h"
 #include "NormDialect/Dialect/NormSchedules.h"
 #include "Transforms/ScheduleNames.h"
 #include "Transforms/Scheduling/Heuristics.h"
@@ -31,6 +32,15 @@ static constexpr size_t kMaxCases = 8;
 
 static bool holdsGroups(Attribute schedule) {
   return isa<RowScheduleAttr, SlabScheduleAttr, SweepScheduleAttr>(schedule);
+}
+
+/// Returns true if `schedule` takes long, masked rows, whose time depends much
+/// on the number of blocks that share one.
+static bool sharesStretches(const Structure &structure, Attribute schedule) {
+  auto stream = dyn_cast<StreamScheduleAttr>(schedule);
+  return stream && !stream.getColumns() &&
+         stream.getThreads() >= kMediumBlock &&
+         Stretches::of(structure, stream.getLanes());
 }
 
 /// Returns the case whose sizes the next one can take over with the least loss.
@@ -84,7 +94,8 @@ Attribute norm::chooseForAllSizes(const Structure &structure, const Chip &chip,
     // One that loops does well on twice the size too.
     bool isOnChip = isa<GridScheduleAttr>(schedule) &&
                     estimate.getInputBytes() <= kMaxHeldBytes;
-    if (!holdsGroups(schedule) && !isOnChip)
+    if (!holdsGroups(schedule) && !isOnChip &&
+        !sharesStretches(structure, schedule))
       multiple *= 2;
     add(schedule);
     limits.push_back(Estimate(structure, multiple)(dims));

@@ -24,14 +24,18 @@ int64_t Chooser::getRowLanes() const {
   bool mayBeRagged =
       runs.size() == 1 && estimate(rows.row) >= kMinRaggedVectors * widestLanes;
   int64_t aligned = runs.back().extent.getAlignment(widestLanes);
-  // Two lanes do better than a whole vector with masks.
-  bool hasStretches = aligned == 1 && Stretches::of(structure, widestLanes);
-  return mayBeRagged || hasStretches ? widestLanes : aligned;
+  // Two lanes do better than a whole vector with masks, unless each access
+  // divides by a dynamic size.
+  bool isMasked = (aligned == 1 || !runs.back().extent.isStatic()) &&
+                  Stretches::of(structure, widestLanes);
+  return mayBeRagged || isMasked ? widestLanes : aligned;
 }
 
 /// Such a row takes so much code for each vector that no registers are left to
 /// hold it.
 bool Chooser::mayTurnOutRagged() const {
+  if (auto stretches = Stretches::of(structure, getRowLanes()))
+    return !stretches->length.isStatic();
   return !structure.getExtent(rows.row).isStatic() &&
          getMaxRowShift(structure, getRowLanes()) > 0;
 }
@@ -150,8 +154,7 @@ Attribute Chooser::holdRows(int64_t threads, int64_t blocks) const {
       vectors > getMaxVectorsInBlock(tiling.lanes, threads))
     return {};
   bool preload = getMaxRowShift(structure, tiling.lanes) == 0 &&
-                 !Stretches::of(structure, tiling.lanes) &&
-                 shouldPreload(threads, vectors);
+                 !hasStretches(tiling) && shouldPreload(threads, vectors);
   // Teams finish unevenly, and a block leaves only with its last.
   int64_t teams =
       blocks > 1 ? 1 : std::min(tiling.rows, divideUp(2 * kWarpSize, threads));

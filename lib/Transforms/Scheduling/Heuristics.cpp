@@ -34,12 +34,21 @@ static constexpr int64_t kMaxUnsplitSteps = 4;
 /// do not displace it.
 static constexpr int64_t kCacheBytes = int64_t{48} << 20;
 
+/// Up to this size, a cluster that walks a unit twice beats a split.
+static constexpr double kMaxClusterUnitBytes = 2 << 20;
+/// The masks of more elements per step take the registers of another block.
+static constexpr int64_t kMaskedElements = 16;
+
 /// A block that reads more than this alone takes longer than a launch does.
 static constexpr double kMaxPartBytes = 64 << 10;
 /// A thread with this many elements leaves a multiprocessor too few others to
 /// load while it computes.
 static constexpr int64_t kHeavyElements = 64;
 static constexpr int64_t kHeavySlabElements = 48;
+
+/// A smaller input has too few runs along a window to fill the GPU, unless they
+/// are short.
+static constexpr int64_t kMinLongRunBytes = int64_t{2} << 20;
 
 /// From this size on, holding the input on the chip pays for a grid's barriers.
 static constexpr int64_t kMinGridBytes = int64_t{13} << 20;
@@ -138,7 +147,25 @@ Tiling Chooser::getLoopTiling() const {
   if (tiling.lanes * 2 < widestLanes)
     tiling.vectors =
         std::min(divideUp(getRowVectors(), tiling.threads), kMaxLoads);
+  if (hasStretches(tiling))
+    tiling.vectors = std::min(tiling.vectors, kMaskedElements / tiling.lanes);
   return tiling;
+}
+
+bool Chooser::hasStretches(const Tiling &tiling) const {
+  return !tiling.columns && Stretches::of(structure, tiling.lanes);
+}
+
+/// Returns true if the op walks the planes of images, for which there is no
+/// grid, and a cluster for each unit fills the GPU.
+bool Chooser::isBetterInClusters(const Tiling &tiling) const {
+  int64_t units = getUnits(tiling);
+  bool hasPlanes = tiling.columns
+                       ? columns->batch.empty() && columns->groupWidth > 1 &&
+                             units >= chip.getMultiprocessors()
+                       : hasStretches(tiling);
+  return hasPlanes && inputBytes <= kMaxClusterUnitBytes * units &&
+         2 * units * getMaxClusterBlocks() >= 3 * chip.getMultiprocessors();
 }
 
 int64_t Chooser::getParts(const Tiling &tiling) const {
@@ -152,13 +179,16 @@ int64_t Chooser::getParts(const Tiling &tiling) const {
   return divideUp(getTiles(tiling), divideUp(getTiles(tiling), most));
 }
 
-Attribute Chooser::stream(const Tiling &tiling) const {
+Attribute Chooser::stream(Tiling tiling) const {
   // A cluster finishes a long row before the cache forgets its start.
+  int64_t steps = kMaxUnsplitSteps + (hasStretches(tiling) ? 1 : 0);
   int64_t blocks = 1;
-  if (!tiling.columns && tiling.rows == 1 && tiling.threads >= kWarpSize)
-    blocks = std::min(
-        roundUpToPowerOf2(divideUp(getTiles(tiling), kMaxUnsplitSteps)),
-        getMaxClusterBlocks());
+  if (tiling.columns ? getParts(tiling) > 1 && isBetterInClusters(tiling)
+                     : tiling.rows == 1 && tiling.threads >= kWarpSize)
+    blocks = std::min(roundUpToPowerOf2(divideUp(getTiles(tiling), steps)),
+                      getMaxClusterBlocks());
+  if (hasStretches(tiling) && getTiles(tiling) > 2 * kMaxUnsplitSteps * blocks)
+    tiling.threads *= 2;
   return StreamScheduleAttr::get(
       context, tiling.lanes, tiling.vectors, tiling.threads, tiling.rows,
       blocks, tiling.columns, /*evict=*/inputBytes > kCacheBytes);
@@ -226,9 +256,8 @@ Attribute Chooser::gridIfUseful(const Tiling &loop) const {
     return {};
   // Narrow accesses need more loads in flight than a grid's few blocks have,
   // and masks on every vector more registers.
-  if (loop.lanes * 2 < widestLanes ||
-      (!loop.columns &&
-       (mayTurnOutRagged() || Stretches::of(structure, loop.lanes))))
+  if (loop.lanes * 2 < widestLanes || hasStretches(loop) ||
+      (!loop.columns && mayTurnOutRagged()))
     return {};
   return chooseGrid(structure, chip, estimate, loop);
 }
@@ -246,8 +275,10 @@ Attribute Chooser::pointwise() const {
       threads = 3 * (structure.getLead().getElementBytes() > 2 ? kSmallBlock
                                                                : kWarpSize);
     tiling = getColumnTiling(threads * kVectorBytes, threads);
-    tiling.vectors = std::min(estimate(columns->pixels),
-                              kComfortableLoads + (isNarrow ? kVectors : 0));
+    int64_t run = kComfortableLoads + (isNarrow ? kVectors : 0);
+    if (isNarrow && inputBytes < kMinLongRunBytes)
+      run = kVectors;
+    tiling.vectors = std::min(estimate(columns->pixels), run);
   } else if (structure.hasShortPlanes() && prefersColumns()) {
     // Each lane gathers its own parameters, which several samples then share.
     tiling = getColumnTiling(kSmallBlock * kVectorBytes, kSmallBlock);
@@ -272,14 +303,13 @@ Attribute Chooser::pointwise() const {
 /// Returns true if a block that loops over its unit beats holding that with
 /// `tiling`. That takes enough units to fill the GPU, and a costly set-up.
 bool Chooser::isBetterWalked(const Tiling &tiling) const {
-  bool hasStretches = !tiling.columns && Stretches::of(structure, tiling.lanes);
   if (getUnits(tiling) < chip.getMultiprocessors() ||
-      !(hasStretches || gathersParameters()))
+      !(hasStretches(tiling) || gathersParameters()))
     return false;
   // A single pass has no use for what it holds, and masks take registers.
   if (structure.isSinglePass())
     return tiling.blocks > 1;
-  return hasStretches && tiling.blocks == 1 &&
+  return hasStretches(tiling) && tiling.blocks == 1 &&
          tiling.lanes * tiling.vectors >= kHeavyElements;
 }
 
@@ -338,6 +368,8 @@ Attribute Chooser::choose() const {
     return stream(loop);
   if (cooperative)
     return cooperative;
+  if (isBetterInClusters(loop))
+    return stream(loop);
 
   auto inParts = cast<SplitScheduleAttr>(split(loop));
   if (loop.columns && !inParts.getRemerge() && 2 * inputBytes <= kFewWavesBytes)

@@ -117,3 +117,17 @@ func.func @channels_first(%dy: !x, %x: !x, %m: !s, %r: !s {test.data = {positive
       : (!planes) -> (!planes, tensor<5xf32>, tensor<5xf32>)
   return %d#0, %d#1, %d#2, %y#0 : !x, !p, !p, !planes
 }
+
+// -----
+// Likewise with a dynamic size. Only 8 channels end with a whole vector.
+// FOR: C = 6 8
+!x = tensor<?x${C}x?xf16>
+!s = tensor<?x2xf32>
+!p = tensor<${C}xf32>
+func.func @dynamic_planes(%x: !x {test.data = {shape = array<i64: 3, ${C}, 67>}}, %g: !p)
+    -> (!x, !x) {
+  %n:3 = norm.group_norm %x scale(%g) groups = 2 channel_axis = 1 epsilon = 1.0e-5
+      : (!x, !p) -> (!x, !s, !s)
+  %b:3 = norm.batch_norm %x axes = [0, 2] epsilon = 1.0e-5 : (!x) -> (!x, !p, !p)
+  return %n#0, %b#0 : !x, !x
+}

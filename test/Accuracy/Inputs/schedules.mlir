@@ -252,3 +252,21 @@ func.func @ragged_planes_of_any_batch(%dy: !x {test.data = {shape = array<i64: $
       : (!x, !x, !p) -> (!x, !p, !p)
   return %d#0, %d#1, %d#2 : !x, !p, !p
 }
+
+// -----
+// Dynamic planes up to a case's limit, in registers and in a cluster's loop.
+// FOR: KIND,MORE = row,vectors=3 row,vectors=2;blocks=2 stream,vectors=1;blocks=2 split,vectors=1;parts=3 grid,vectors=1;parts=2;kept=1
+// FOR: PIXELS = 127 128 129
+!x = tensor<2x8x?xbf16>
+!p = tensor<8xf32>
+!s = tensor<2x2xf32>
+func.func @dynamic_stretches(%dy: !x {test.data = {shape = array<i64: 2, 8, ${PIXELS}>}},
+                             %x: !x {test.data = {shape = array<i64: 2, 8, ${PIXELS}>}},
+                             %g: !p, %m: !s, %r: !s {test.data = {positive}}) -> (!x, !p, !p) {
+  %d:3 = norm.group_norm_grad %dy, %x mean(%m) rstd(%r) scale(%g) groups = 2 channel_axis = 1
+      {norm.schedule = #norm.cases<limits = [512], schedules = [
+        #norm.${KIND}<lanes = 8, threads = 32, ${MORE}>,
+        #norm.stream<lanes = 8, vectors = 2, threads = 32>]>}
+      : (!x, !x, !s, !s, !p) -> (!x, !p, !p)
+  return %d#0, %d#1, %d#2 : !x, !p, !p
+}

@@ -192,3 +192,35 @@ func.func @small_planes(%x: !x {test.data = {shape = array<i64: ${N}, ${C}, ${H}
       axes = [0, 2, 3] epsilon = 1.0e-5 : (!x, !p, !p, !p, !p) -> !x
   return %y : !x
 }
+
+// -----
+// Planes of a dynamic size: whole vectors, odd ones, single pixels and none.
+// With 6 channels the buffer may end within a vector.
+// FOR: N,C,H,W,T = 2,8,4,6,f16 3,6,5,7,bf16 2,16,19,23,f16 5,6,1,1,f32 3,8,2,5,f32 2,8,0,3,f16
+!x = tensor<?x${C}x?x?x${T}>
+!p = tensor<${C}xf32>
+!s = tensor<?x2xf32>
+func.func @dynamic_planes(
+    %x: !x {test.data = {shape = array<i64: ${N}, ${C}, ${H}, ${W}>, mean = 30.0}},
+    %g: !p, %b: !p) -> (!x, !s, !s, !x, !p, !p) {
+  %n:3 = norm.group_norm %x scale(%g) bias(%b) groups = 2 channel_axis = 1 epsilon = 1.0e-5
+      : (!x, !p, !p) -> (!x, !s, !s)
+  %t:3 = norm.batch_norm %x scale(%g) bias(%b) axes = [0, 2, 3] epsilon = 1.0e-5
+      : (!x, !p, !p) -> (!x, !p, !p)
+  return %n#0, %n#1, %n#2, %t#0, %t#1, %t#2 : !x, !s, !s, !x, !p, !p
+}
+
+// -----
+// Their length is aligned, but not their start. Only statistics are written.
+!x = tensor<3x4x?xf16>
+!p = tensor<4xf32>
+func.func @dynamic_planes_of_a_slice(
+    %whole: tensor<3x4x?xf16> {test.data = {shape = array<i64: 3, 4, 27>}}) -> (!p, !p) {
+  %c2 = arith.constant 2 : index
+  %c3 = arith.constant 3 : index
+  %all = tensor.dim %whole, %c2 : !x
+  %size = arith.subi %all, %c3 : index
+  %x = tensor.extract_slice %whole[0, 0, 2] [3, 4, %size] [1, 1, 1] : !x to !x
+  %t:3 = norm.batch_norm %x axes = [0, 2] epsilon = 1.0e-5 : (!x) -> (!x, !p, !p)
+  return %t#1, %t#2 : !p, !p
+}
