@@ -129,6 +129,16 @@ MODELS: dict[Callable[[random.Random], Layer], int] = {
 }
 
 
+def _all_dynamic(shape: str) -> str:
+    """Marks every extent as dynamic, but for an image's channels."""
+    extents = shape.removeprefix("?").split("x")
+    is_image = len(extents) > 2
+    return "x".join(
+        extent if is_image and axis == 1 else f"?{extent}"
+        for axis, extent in enumerate(extents)
+    )
+
+
 def draw(count: int, seed: int) -> list[tuple[str, ...]]:
     """Returns `count` different rows, with the fields of `COLUMNS`."""
     rng = random.Random(seed)
@@ -149,11 +159,16 @@ def main() -> None:
     parser = argparse.ArgumentParser("python3 -m bench.shapes", description=__doc__)
     parser.add_argument("--count", type=int, default=300, help="up to 5000")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument(
+        "--all-dynamic", action="store_true", help="widths and image sizes too"
+    )
     options = parser.parse_args()
     if not 1 <= options.count <= 5000:
         parser.error(f"--count must be from 1 to 5000, but is {options.count}")
-    for row in [COLUMNS, *draw(options.count, options.seed)]:
-        print("\t".join(row))
+    print(*COLUMNS, sep="\t")
+    for name, family, op, shape, *rest in draw(options.count, options.seed):
+        marked = _all_dynamic(shape) if options.all_dynamic else shape
+        print(name, family, op, marked, *rest, sep="\t")
 
 
 if __name__ == "__main__":
