@@ -30,9 +30,10 @@ static constexpr int64_t kSharedChannelRegisters = 16;
 static int64_t getResidentBlocks(const Structure &structure,
                                  const Tiling &tiling) {
   int64_t bytes = structure.getInputBytes() * tiling.lanes * tiling.vectors;
+  int64_t channels =
+      tiling.columns ? structure.getChannelRegisters(tiling.lanes) : 0;
   int64_t working =
-      std::max(kWorkingRegisters, structure.getChannelRegisters(tiling.lanes) -
-                                      kSharedChannelRegisters);
+      std::max(kWorkingRegisters, channels - kSharedChannelRegisters);
   int64_t registers = llvm::alignTo(bytes / 4 + working, 8);
   return std::max<int64_t>(
       kRegistersPerMultiprocessor / (registers * tiling.getBlockThreads()), 1);

@@ -25,7 +25,11 @@ static constexpr int64_t kNarrowestPlainLoadBytes = 8;
 Expr Site::isLaneInside(int64_t lane) const {
   if (!overhang)
     return inside;
-  // One instruction turns several bits into predicates.
+  if (overhang->first.isConstant() || overhang->alignment > 1) {
+    Expr hasStarted = overhang->first <= lane;
+    return hasStarted & (lane < overhang->end);
+  }
+  // Where no comparison folds, a test of one bit is cheaper than two.
   Expr started = -1 << overhang->first;
   Expr bits = ((1 << overhang->end) - 1) & started;
   return ne(bits & (1 << lane), 0);

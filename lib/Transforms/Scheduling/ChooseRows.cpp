@@ -153,8 +153,13 @@ Attribute Chooser::holdRows(int64_t threads, int64_t blocks) const {
   if (mayTurnOutRagged() ||
       vectors > getMaxVectorsInBlock(tiling.lanes, threads))
     return {};
-  bool preload = getMaxRowShift(structure, tiling.lanes) == 0 &&
-                 !hasStretches(tiling) && shouldPreload(threads, vectors);
+  // Masks leave few registers, and parameters that are shifted into place none.
+  bool isMasked =
+      getMaxRowShift(structure, tiling.lanes) > 0 || hasStretches(tiling);
+  bool hasRoom =
+      !isMasked || (structure.hasLateData() && inputBytes <= kFewWavesBytes &&
+                    !structure.hasParameterAlong(rows.row));
+  bool preload = hasRoom && shouldPreload(threads, vectors);
   // Teams finish unevenly, and a block leaves only with its last.
   int64_t teams =
       blocks > 1 ? 1 : std::min(tiling.rows, divideUp(2 * kWarpSize, threads));

@@ -147,7 +147,8 @@ Tiling Chooser::getLoopTiling() const {
   if (tiling.lanes * 2 < widestLanes)
     tiling.vectors =
         std::min(divideUp(getRowVectors(), tiling.threads), kMaxLoads);
-  if (hasStretches(tiling))
+  if (hasStretches(tiling) ||
+      (mayTurnOutRagged() && getNumFullSizeInputs() > 1))
     tiling.vectors = std::min(tiling.vectors, kMaskedElements / tiling.lanes);
   return tiling;
 }
@@ -160,10 +161,10 @@ bool Chooser::hasStretches(const Tiling &tiling) const {
 /// grid, and a cluster for each unit fills the GPU.
 bool Chooser::isBetterInClusters(const Tiling &tiling) const {
   int64_t units = getUnits(tiling);
-  bool hasPlanes = tiling.columns
-                       ? columns->batch.empty() && columns->groupWidth > 1 &&
-                             units >= chip.getMultiprocessors()
-                       : hasStretches(tiling);
+  bool hasSmallPlanes =
+      tiling.columns && columns->batch.empty() && columns->groupWidth > 1 &&
+      units >= chip.getMultiprocessors() && !structure.isSinglePass();
+  bool hasPlanes = hasSmallPlanes || hasStretches(tiling);
   return hasPlanes && inputBytes <= kMaxClusterUnitBytes * units &&
          2 * units * getMaxClusterBlocks() >= 3 * chip.getMultiprocessors();
 }
@@ -181,7 +182,9 @@ int64_t Chooser::getParts(const Tiling &tiling) const {
 
 Attribute Chooser::stream(Tiling tiling) const {
   // A cluster finishes a long row before the cache forgets its start.
-  int64_t steps = kMaxUnsplitSteps + (hasStretches(tiling) ? 1 : 0);
+  int64_t steps = tiling.columns
+                      ? kMaxUnsplitSteps / 2
+                      : kMaxUnsplitSteps + (hasStretches(tiling) ? 1 : 0);
   int64_t blocks = 1;
   if (tiling.columns ? getParts(tiling) > 1 && isBetterInClusters(tiling)
                      : tiling.rows == 1 && tiling.threads >= kWarpSize)
