@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import wait
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -166,7 +166,7 @@ def _parse_arguments() -> argparse.Namespace:
 def _run(options: argparse.Namespace, directory: Path) -> bool:
     """Returns whether every workload ran, and was right."""
     chosen = [
-        replace(w, shape=(max(w.shape[0] // options.divide, 1), *w.shape[1:]))
+        w.with_batch(max(w.shape[0] // options.divide, 1))
         for w in workloads.select(workloads.load(options.workloads), options.names)
     ]
     compiler = build.find_compiler(options.compiler or "norm-compile")

@@ -85,6 +85,11 @@ class Workload:
     def shape_text(self) -> str:
         return "x".join(f"{'?' * isinstance(n, Dynamic)}{n}" for n in self.shape)
 
+    def with_batch(self, batch: int) -> "Workload":
+        """Replaces the first extent, which stays dynamic if it is."""
+        first, *rest = self.shape
+        return replace(self, shape=(type(first)(batch), *rest))
+
     @property
     def passes(self) -> str:
         return "fwd" if self.forward_only else "fwd+bwd"
