@@ -95,6 +95,10 @@ std::optional<Stretches> Stretches::of(const Structure &structure,
   return stretches;
 }
 
+bool norm::hasStretches(const Structure &structure, const Tiling &tiling) {
+  return !tiling.columns && Stretches::of(structure, tiling.lanes);
+}
+
 int64_t norm::getPaddedWidth(const Structure &structure, int64_t lanes,
                              int64_t width) {
   std::optional<Stretches> stretches = Stretches::of(structure, lanes);
@@ -343,7 +347,7 @@ bool norm::canCarry(const Structure &structure, Attribute schedule,
 
   // A thread keeps to its columns from one step to the next, or takes segments.
   Tiling tiling = Tiling::of(schedule);
-  if (!tiling.columns && Stretches::of(structure, tiling.lanes))
+  if (hasStretches(structure, tiling))
     return false;
   if (isa<SweepScheduleAttr>(schedule)) {
     RowAxes axes = structure.getRowAxes();

@@ -64,6 +64,9 @@ struct Stretches {
   int64_t maxShift;
 };
 
+/// Returns true if `tiling` lays its threads along rows that are `Stretches`.
+bool hasStretches(const Structure &structure, const Tiling &tiling);
+
 /// Returns how many lanes cover any row of up to `width` elements.
 int64_t getPaddedWidth(const Structure &structure, int64_t lanes,
                        int64_t width);

@@ -161,11 +161,9 @@ Site RowMapping::getSiteInStretch(Expr vector) {
   bool isNarrow = most > 0 && getPaddedWidth(structure, tiling.lanes, most) <=
                                   kMaxNarrowIndex;
   Type type = isNarrow ? i32 : index;
-  auto capture = [&](Expr size) { return kernel.capture(size).to(type); };
-  Host &host = kernel.getHost();
-  Expr count = capture(host.evaluate(structure.getExtent(stretches->outer)));
-  Expr length = capture(host.evaluate(stretches->length));
-  Expr vectors = capture(vectorsPerStretch);
+  Expr count = kernel.evaluate(structure.getExtent(stretches->outer)).to(type);
+  Expr length = kernel.evaluate(stretches->length).to(type);
+  Expr vectors = kernel.capture(vectorsPerStretch).to(type);
   vector = vector.to(type);
 
   Expr number = vector / vectors;

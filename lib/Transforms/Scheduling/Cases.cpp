@@ -38,9 +38,8 @@ static bool holdsGroups(Attribute schedule) {
 /// on the number of blocks that share one.
 static bool sharesStretches(const Structure &structure, Attribute schedule) {
   auto stream = dyn_cast<StreamScheduleAttr>(schedule);
-  return stream && !stream.getColumns() &&
-         stream.getThreads() >= kMediumBlock &&
-         Stretches::of(structure, stream.getLanes());
+  return stream && stream.getThreads() >= kMediumBlock &&
+         hasStretches(structure, Tiling::of(stream));
 }
 
 /// Returns the case whose sizes the next one can take over with the least loss.

@@ -154,8 +154,8 @@ Attribute Chooser::holdRows(int64_t threads, int64_t blocks) const {
       vectors > getMaxVectorsInBlock(tiling.lanes, threads))
     return {};
   // Masks leave few registers, and parameters that are shifted into place none.
-  bool isMasked =
-      getMaxRowShift(structure, tiling.lanes) > 0 || hasStretches(tiling);
+  bool isMasked = getMaxRowShift(structure, tiling.lanes) > 0 ||
+                  hasStretches(structure, tiling);
   bool hasRoom =
       !isMasked || (structure.hasLateData() && inputBytes <= kFewWavesBytes &&
                     !structure.hasParameterAlong(rows.row));

@@ -83,7 +83,6 @@ private:
 
   Tiling getLoopTiling() const;
   int64_t getParts(const Tiling &tiling) const;
-  bool hasStretches(const Tiling &tiling) const;
   bool isBetterInClusters(const Tiling &tiling) const;
   Attribute stream(Tiling tiling) const;
   Attribute split(const Tiling &tiling) const;

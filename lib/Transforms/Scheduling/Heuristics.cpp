@@ -147,14 +147,10 @@ Tiling Chooser::getLoopTiling() const {
   if (tiling.lanes * 2 < widestLanes)
     tiling.vectors =
         std::min(divideUp(getRowVectors(), tiling.threads), kMaxLoads);
-  if (hasStretches(tiling) ||
+  if (hasStretches(structure, tiling) ||
       (mayTurnOutRagged() && getNumFullSizeInputs() > 1))
     tiling.vectors = std::min(tiling.vectors, kMaskedElements / tiling.lanes);
   return tiling;
-}
-
-bool Chooser::hasStretches(const Tiling &tiling) const {
-  return !tiling.columns && Stretches::of(structure, tiling.lanes);
 }
 
 /// Returns true if the op walks the planes of images, for which there is no
@@ -164,7 +160,7 @@ bool Chooser::isBetterInClusters(const Tiling &tiling) const {
   bool hasSmallPlanes =
       tiling.columns && columns->batch.empty() && columns->groupWidth > 1 &&
       units >= chip.getMultiprocessors() && !structure.isSinglePass();
-  bool hasPlanes = hasSmallPlanes || hasStretches(tiling);
+  bool hasPlanes = hasSmallPlanes || hasStretches(structure, tiling);
   return hasPlanes && inputBytes <= kMaxClusterUnitBytes * units &&
          2 * units * getMaxClusterBlocks() >= 3 * chip.getMultiprocessors();
 }
@@ -182,15 +178,16 @@ int64_t Chooser::getParts(const Tiling &tiling) const {
 
 Attribute Chooser::stream(Tiling tiling) const {
   // A cluster finishes a long row before the cache forgets its start.
-  int64_t steps = tiling.columns
-                      ? kMaxUnsplitSteps / 2
-                      : kMaxUnsplitSteps + (hasStretches(tiling) ? 1 : 0);
+  bool isMasked = hasStretches(structure, tiling);
+  int64_t steps = tiling.columns ? kMaxUnsplitSteps / 2
+                                 : kMaxUnsplitSteps + (isMasked ? 1 : 0);
   int64_t blocks = 1;
   if (tiling.columns ? getParts(tiling) > 1 && isBetterInClusters(tiling)
                      : tiling.rows == 1 && tiling.threads >= kWarpSize)
     blocks = std::min(roundUpToPowerOf2(divideUp(getTiles(tiling), steps)),
                       getMaxClusterBlocks());
-  if (hasStretches(tiling) && getTiles(tiling) > 2 * kMaxUnsplitSteps * blocks)
+  // Masked steps are short, so where the cluster cannot grow, its blocks do.
+  if (isMasked && getTiles(tiling) > 2 * kMaxUnsplitSteps * blocks)
     tiling.threads *= 2;
   return StreamScheduleAttr::get(
       context, tiling.lanes, tiling.vectors, tiling.threads, tiling.rows,
@@ -259,7 +256,7 @@ Attribute Chooser::gridIfUseful(const Tiling &loop) const {
     return {};
   // Narrow accesses need more loads in flight than a grid's few blocks have,
   // and masks on every vector more registers.
-  if (loop.lanes * 2 < widestLanes || hasStretches(loop) ||
+  if (loop.lanes * 2 < widestLanes || hasStretches(structure, loop) ||
       (!loop.columns && mayTurnOutRagged()))
     return {};
   return chooseGrid(structure, chip, estimate, loop);
@@ -307,12 +304,12 @@ Attribute Chooser::pointwise() const {
 /// `tiling`. That takes enough units to fill the GPU, and a costly set-up.
 bool Chooser::isBetterWalked(const Tiling &tiling) const {
   if (getUnits(tiling) < chip.getMultiprocessors() ||
-      !(hasStretches(tiling) || gathersParameters()))
+      !(hasStretches(structure, tiling) || gathersParameters()))
     return false;
   // A single pass has no use for what it holds, and masks take registers.
   if (structure.isSinglePass())
     return tiling.blocks > 1;
-  return hasStretches(tiling) && tiling.blocks == 1 &&
+  return hasStretches(structure, tiling) && tiling.blocks == 1 &&
          tiling.lanes * tiling.vectors >= kHeavyElements;
 }
 
