@@ -33,7 +33,7 @@ public:
 private:
   Site getRaggedSite(Expr position, bool mayStartOutside,
                      std::optional<int64_t> bound);
-  Expr countVectorsPerStretch();
+  Expr findLargestShift(ArrayRef<int64_t> dims);
   Site getSiteInStretch(Expr vector);
   Partial mergeWarps(const Partial &warp);
 
@@ -66,25 +66,29 @@ RowMapping::RowMapping(Kernel &kernel, const Structure &structure,
   Expr elements = host.evaluate(width);
   Expr padded = elements + maxShift;
   if (stretches) {
-    vectorsPerStretch = countVectorsPerStretch();
+    Expr largest = findLargestShift(stretches->inner);
+    vectorsPerStretch =
+        ceilDiv(host.evaluate(stretches->length) + largest, tiling.lanes);
     padded = host.evaluate(structure.getExtent(stretches->outer)) *
              vectorsPerStretch * tiling.lanes;
+  } else if (maxShift > 0 && !width.isStatic()) {
+    padded = elements + findLargestShift(axes.row);
   }
   Expr tiles = ceilDiv(padded, tiling.lanes * tiling.vectors * tiling.threads);
   tilesPerUnit = zeroUnless(elements > 0, tiles);
 }
 
-/// A dynamic length may turn out to be aligned, and then no vector is idle.
-Expr RowMapping::countVectorsPerStretch() {
+/// Returns how far into a vector a run along `dims` can start in this call. A
+/// dynamic length may turn out to be aligned, and then needs no padding.
+Expr RowMapping::findLargestShift(ArrayRef<int64_t> dims) {
   Host &host = kernel.getHost();
   const Access &lead = structure.getLead();
   Expr bits = host.constant(tiling.lanes);
   for (const Product &term : lead.offset)
     bits = bits | host.evaluate(term);
-  for (int64_t dim : getOtherDims(stretches->inner, lead.strides.size()))
+  for (int64_t dim : getOtherDims(dims, lead.strides.size()))
     bits = bits | host.evaluate(lead.strides[dim]);
-  Expr shift = tiling.lanes - (bits & (0 - bits));
-  return ceilDiv(host.evaluate(stretches->length) + shift, tiling.lanes);
+  return tiling.lanes - (bits & (0 - bits));
 }
 
 void RowMapping::place(Expr unit, Expr blockRank) {

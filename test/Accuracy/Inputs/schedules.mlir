@@ -270,3 +270,24 @@ func.func @dynamic_stretches(%dy: !x {test.data = {shape = array<i64: 2, 8, ${PI
       : (!x, !x, !s, !s, !p) -> (!x, !p, !p)
   return %d#0, %d#1, %d#2 : !x, !p, !p
 }
+
+// -----
+// Rows of a dynamic width fill their tiles exactly. They need one more if their
+// start or their stride turns out to lie within a vector.
+// FOR: START,STRIDE = 0,512 2,520 0,516 0,513
+// FOR: KIND,MORE = stream,blocks=2 split,parts=2 grid,parts=2;kept=1
+!x = tensor<?x?xf16>
+func.func @whole_tiles(%all: !x {test.data = {shape = array<i64: 5, ${STRIDE}>}},
+                       %g: tensor<?xf16> {test.data = {shape = array<i64: 512>}})
+    -> tensor<?xf32> {
+  %c0 = arith.constant 0 : index
+  %rows = tensor.dim %all, %c0 : !x
+  %width = tensor.dim %g, %c0 : tensor<?xf16>
+  %x = tensor.extract_slice %all[0, ${START}] [%rows, %width] [1, 1] : !x to !x
+  %y:2 = norm.rms_norm %x axes = [1] epsilon = 1.0e-5
+      {norm.schedule = #norm.cases<limits = [512], schedules = [
+        #norm.${KIND}<lanes = 8, vectors = 1, threads = 32, ${MORE}>,
+        #norm.stream<lanes = 8, vectors = 1, threads = 32>]>}
+      : (!x) -> (!x, tensor<?xf32>)
+  return %y#1 : tensor<?xf32>
+}
