@@ -56,6 +56,35 @@ func.func @dynamic_planes(%x: !x) -> !x {
 
 // -----
 
+// Without statistics, a small plane gets a narrow team too. Channels that are
+// last have a static row, and need one schedule.
+// CHECK-LABEL: @pointwise
+// CHECK: #norm.cases<limits = [128, {{.*}}], schedules = [#norm.pointwise<lanes = 8, vectors = 2, threads = 4,
+// CHECK-SAME: #norm.pointwise<lanes = 8, vectors = 4, threads = 128>]>
+// CHECK: norm.schedule = #norm.pointwise<
+!first = tensor<?x64x?x?xf16>
+!last = tensor<?x?x?x64xf16>
+!p = tensor<64xf32>
+func.func @pointwise(%a: !first, %b: !last, %m: !p, %v: !p) -> (!first, !last) {
+  %y = norm.batch_norm_inference %a mean(%m) variance(%v) axes = [0, 2, 3] epsilon = 1.0e-5
+      : (!first, !p, !p) -> !first
+  %z = norm.batch_norm_inference %b mean(%m) variance(%v) axes = [0, 1, 2] epsilon = 1.0e-5
+      : (!last, !p, !p) -> !last
+  return %y, %z : !first, !last
+}
+
+// -----
+
+// CHECK-LABEL: @window
+// CHECK: norm.schedule = #norm.pointwise<
+!x = tensor<?x64x?x?xf32>
+func.func @window(%x: !x) -> !x {
+  %y:2 = norm.lrn %x axis = 1 window = [2, 2] alpha = 0.1 beta = 0.75 k = 1.0 : (!x) -> (!x, !x)
+  return %y#0 : !x
+}
+
+// -----
+
 // Each of a group's 4 planes may take one more vector.
 !x = tensor<2x8x?xf32>
 func.func @planes_too_large(%x: !x, %g: tensor<8xf32>) -> !x {

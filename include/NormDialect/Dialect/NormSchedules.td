@@ -149,7 +149,9 @@ def Norm_CasesScheduleAttr : AttrDef<Norm_Dialect, "CasesSchedule"> {
   let description = [{
     The size is that of a group if it is dynamic, and else the number of groups.
     A call takes the first of `schedules` whose limit is not below the size.
-    The last schedule has no limit, and also takes a size of 0.
+    The last schedule has no limit, and also takes a size of 0. Without
+    statistics, a group is the innermost points that every operand walks evenly,
+    such as a plane of an image.
 
     A group of a dynamic size that has a limit can be held like a static one.
     So those cases may be any schedule that fits their limit, except a grid with

@@ -59,20 +59,31 @@ static size_t findLeastUseful(int64_t smallest, ArrayRef<int64_t> limits,
   });
 }
 
+/// Returns true if no one schedule suits all the sizes that the op may have.
+static bool needsCases(const Structure &structure) {
+  // Ranks wait for each other, and for the network, whatever the schedule.
+  if (structure.getExtent(structure.getCaseDims()).isStatic() ||
+      GenericOp(structure.op).getAllReduce())
+    return false;
+  if (!structure.statistics.empty())
+    return true;
+  // A pointwise tile ends with its row, so short rows idle a large team. A
+  // window's threads lie across its columns instead.
+  RowAxes axes = structure.getRowAxes();
+  return structure.windows.empty() && !axes.groups.empty() &&
+         !structure.getExtent(axes.row).isStatic();
+}
+
 Attribute norm::chooseForAllSizes(const Structure &structure, const Chip &chip,
                                   StringRef name) {
   if (!structure.statistics.empty() && llvm::is_contained(kScheduleNames, name))
     if (Attribute named = chooseSchedule(structure, chip, name))
       return named;
-
-  Dims dims = structure.getCaseDims();
-  Product measure = structure.getExtent(dims);
-  bool isBySize = dims == structure.getRowAxes().row;
-  // Ranks wait for each other, and for the network, whatever the schedule.
-  if (measure.isStatic() || structure.statistics.empty() ||
-      GenericOp(structure.op).getAllReduce())
+  if (!needsCases(structure))
     return chooseSchedule(structure, chip, Estimate(structure));
 
+  Dims dims = structure.getCaseDims();
+  bool isBySize = dims == structure.getRowAxes().row;
   SmallVector<int64_t> limits;
   SmallVector<Attribute> schedules;
   auto add = [&](Attribute schedule) {

@@ -224,3 +224,18 @@ func.func @dynamic_planes_of_a_slice(
   %t:3 = norm.batch_norm %x axes = [0, 2] epsilon = 1.0e-5 : (!x) -> (!x, !p, !p)
   return %t#1, %t#2 : !p, !p
 }
+
+// -----
+// Without statistics: each case at both ends of its range, and planes that fill
+// their tiles exactly, or all but a part of a vector.
+// FOR: H,W = 0,3 1,1 7,7 7,9 8,8 8,16 3,43 16,16 16,32 19,27 31,33 32,64 3,683
+// FOR: T = bf16 f32
+!x = tensor<?x6x?x?x${T}>
+!p = tensor<6xf32>
+func.func @dynamic_planes_in_inference(
+    %x: !x {test.data = {shape = array<i64: 3, 6, ${H}, ${W}>}, norm.inplace = 0},
+    %g: !p, %b: !p, %m: !p, %v: !p {test.data = {positive}}) -> !x {
+  %y = norm.batch_norm_inference %x mean(%m) variance(%v) scale(%g) bias(%b)
+      axes = [0, 2, 3] epsilon = 1.0e-5 : (!x, !p, !p, !p, !p) -> !x
+  return %y : !x
+}
