@@ -3,7 +3,7 @@
 // RUN: %mlir-opt %t/ops.mlir --transform-preload-library=transform-library-paths=%t/decompose.mlir \
 // RUN:   --transform-interpreter -o %t/after.mlir
 // RUN: FileCheck %s --implicit-check-not=norm. < %t/after.mlir
-// RUN: %python %S/Inputs/same.py %t/before.mlir %t/after.mlir
+// RUN: %python %S/Inputs/same.py %t/before.mlir %t/after.mlir --reordered
 
 // CHECK: linalg.generic
 

@@ -1,12 +1,12 @@
 """Checks that two modules give the same bits on the CPU, on random inputs.
 
 Usage: same.py BEFORE AFTER [--reordered]. Both are as norm-opt prints them. With
---reordered, their sums run in different orders, and the results, which must be f32,
-may differ by a few roundings.
+--reordered, their sums run in different orders, and the results, which must be f16 or
+f32, may differ by a few roundings in f32 and by the last one, to their type.
 """
 
-import array
 import re
+import struct
 import subprocess
 import sys
 from pathlib import Path
@@ -26,9 +26,15 @@ def agree(lhs, rhs):
     start = lhs.index(b"\n", 10) + 1
     if not is_reordered or lhs[:start] != rhs[:start]:
         return lhs == rhs
-    lhs, rhs = (array.array("f", npy[start:]) for npy in (lhs, rhs))
+    code, ulp = ("<e", 2**-10) if b"'<f2'" in lhs[:start] else ("<f", 2**-23)
+    lhs, rhs = (
+        [value for (value,) in struct.iter_unpack(code, npy[start:])]
+        for npy in (lhs, rhs)
+    )
     bound = 2**-17 * max(map(abs, lhs))
-    return all(abs(a - b) <= bound for a, b in zip(lhs, rhs, strict=True))
+    return all(
+        abs(a - b) <= bound + ulp * abs(a) for a, b in zip(lhs, rhs, strict=True)
+    )
 
 
 functions = re.findall(r"func.func @(\w+).*? return ([^:]*)", before.read_text(), re.S)
