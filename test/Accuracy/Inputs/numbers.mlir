@@ -163,6 +163,18 @@ func.func @lrn_after_spike(
 }
 
 // -----
+// The largest powers within the limits, of bases around 1.
+// FOR: BETA = 4.0 -4.0
+!x = tensor<2x16x40xf32>
+func.func @lrn_steep(%dy: !x, %x: !x) -> (!x, !x) {
+  %r:2 = norm.lrn %x axis = 1 window = [2, 2] alpha = 0.2 beta = ${BETA} k = 0.3
+      : (!x) -> (!x, !x)
+  %dx = norm.lrn_grad %dy, %x axis = 1 window = [2, 2] alpha = 0.2 beta = ${BETA} k = 0.3
+      : (!x, !x) -> !x
+  return %r#0, %dx : !x, !x
+}
+
+// -----
 // Only the windows that hold the NaN or the infinity are affected.
 // FOR: BAD = 0x7FF0000000000000 0x7FF8000000000000
 // FOR: AXIS = 1 2
