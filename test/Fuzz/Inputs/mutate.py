@@ -92,6 +92,17 @@ def run(command, text):
     )
 
 
+def is_expected(message, text):
+    """Whether the program itself is to blame, although it verifies."""
+    if "FAILED" in message:
+        # The accuracy rule ends there; see docs/limits.md.
+        betas = re.findall(r"beta = -?(\d+\.\d+(?:e[+-]?\d+)?)", text)
+        return any(float(beta) > 4 for beta in betas)
+    # Upstream checks a map's constant positions only once all shapes are static.
+    has_position = re.search(r"-> \((\w+, )*[1-9]\d*(, \w+)*\)>", text)
+    return has_position and "to be greater than or equal to" in message
+
+
 def find_problem(command, text):
     """Returns what is wrong, or None. A diagnostic is not."""
     try:
@@ -104,10 +115,10 @@ def find_problem(command, text):
         ).start()
         return f"status {done.returncode}\n{done.stderr[max(start - 200, 0) :][:4000]}"
     # The mutants are valid, so an error of a verifier is about our output.
-    broken = re.search(
+    broken = re.finditer(
         r"error: ('\S+' op|operand #).*|.*FAILED.*", done.stderr + done.stdout
     )
-    return broken and broken[0]
+    return next((line[0] for line in broken if not is_expected(line[0], text)), None)
 
 
 def opt(*pipeline):
