@@ -81,7 +81,8 @@ Number reference::operator*(const Number &a, const Number &b) {
 Number reference::operator/(const Number &a, const Number &b) {
   Real quotient = a.value / b.value;
   Real least = std::abs(b.value) - b.error;
-  if (a.isUnconstrained() || (!b.isExact() && least <= 0))
+  if (a.isUnconstrained() || b.isUnconstrained() ||
+      (!b.isExact() && least <= 0))
     return Number::unconstrained(quotient);
   return {quotient, (a.error + std::abs(quotient) * b.error) / least};
 }
