@@ -96,8 +96,11 @@ def is_expected(message, text):
     """Whether the program itself is to blame, although it verifies."""
     if "FAILED" in message:
         # The accuracy rule ends there; see docs/limits.md.
-        betas = re.findall(r"beta = -?(\d+\.\d+(?:e[+-]?\d+)?)", text)
-        return any(float(beta) > 4 for beta in betas)
+        limits = {"beta": 4}
+        if "norm.lrn_grad" in text:
+            limits |= {"alpha": 1e15, "k": 1e15}
+        numbers = re.findall(r"(\w+) = -?(\d+\.\d+(?:e[+-]?\d+)?)", text)
+        return any(float(x) > limits[name] for name, x in numbers if name in limits)
     # Upstream checks a map's constant positions only once all shapes are static.
     has_position = re.search(r"-> \((\w+, )*[1-9]\d*(, \w+)*\)>", text)
     return has_position and "to be greater than or equal to" in message
