@@ -2,7 +2,7 @@
 
 Usage: same.py BEFORE AFTER [--reordered]. Both are as norm-opt prints them. With
 --reordered, their sums run in different orders, and the results, which must be f16 or
-f32, may differ by a few roundings in f32 and by the last one, to their type.
+f32, may differ by a few roundings in f32, and by the one to f16.
 """
 
 import re
@@ -26,7 +26,7 @@ def agree(lhs, rhs):
     start = lhs.index(b"\n", 10) + 1
     if not is_reordered or lhs[:start] != rhs[:start]:
         return lhs == rhs
-    code, ulp = ("<e", 2**-10) if b"'<f2'" in lhs[:start] else ("<f", 2**-23)
+    code, ulp = ("<e", 2**-10) if b"'<f2'" in lhs[:start] else ("<f", 0)
     lhs, rhs = (
         [value for (value,) in struct.iter_unpack(code, npy[start:])]
         for npy in (lhs, rhs)
