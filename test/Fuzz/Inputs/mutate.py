@@ -94,7 +94,7 @@ def run(command, text):
 
 def is_expected(message, text):
     """Whether the program itself is to blame, although it verifies."""
-    if "FAILED" in message:
+    if re.match(r"result .*FAILED", message):
         # The accuracy rule ends there; see docs/limits.md.
         limits = {"beta": 4}
         if "norm.lrn_grad" in text:
@@ -103,7 +103,7 @@ def is_expected(message, text):
         return any(float(x) > limits[name] for name, x in numbers if name in limits)
     # Upstream checks a map's constant positions only once all shapes are static.
     has_position = re.search(r"-> \((\w+, )*[1-9]\d*(, \w+)*\)>", text)
-    return has_position and "to be greater than or equal to" in message
+    return has_position and re.match(r"error: .*be greater than or equal to", message)
 
 
 def find_problem(command, text):
@@ -118,10 +118,10 @@ def find_problem(command, text):
         ).start()
         return f"status {done.returncode}\n{done.stderr[max(start - 200, 0) :][:4000]}"
     # The mutants are valid, so an error of a verifier is about our output.
-    broken = re.finditer(
+    broken = re.search(
         r"error: ('\S+' op|operand #).*|.*FAILED.*", done.stderr + done.stdout
     )
-    return next((line[0] for line in broken if not is_expected(line[0], text)), None)
+    return broken and broken[0]
 
 
 def opt(*pipeline):
@@ -146,7 +146,8 @@ def find_failures(rng, mutants, target):
             own = [["norm-run", "-", f"--target={target}", "--check"]]
             own[0] += ["--extents=3"] * ("?x" in mutant)
         for command in commands + own:
-            if problem := find_problem(command, mutant):
+            problem = find_problem(command, mutant)
+            if problem and not is_expected(problem, mutant):
                 yield f"{' '.join(command)}: {problem}\n{mutant}"
 
 
