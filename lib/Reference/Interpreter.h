@@ -11,8 +11,29 @@
 #include "Reference/Array.h"
 #include "Reference/ScalarOps.h"
 #include "mlir/IR/Operation.h"
+#include <mutex>
 
 namespace mlir::norm::reference {
+
+/// Collects the reads that lie outside their tensor, from any thread.
+class StrayReads {
+public:
+  void add(Location loc, ArrayRef<int64_t> position, ArrayRef<int64_t> shape);
+
+  /// Emits an error if there was one.
+  LogicalResult verify() const;
+
+private:
+  struct Read {
+    Location loc;
+    Shape position;
+    Shape shape;
+  };
+
+  std::mutex mutex;
+  /// The lowest position does not depend on the order of the threads.
+  std::optional<Read> lowest;
+};
 
 /// The value of each SSA value in one call of a function. Scalars have rank 0.
 class Frame {
@@ -26,8 +47,11 @@ public:
   /// rounding.
   FailureOr<Shape> getIndices(ArrayRef<OpFoldResult> values) const;
 
+  StrayReads &getStrayReads() const { return strayReads; }
+
 private:
   DenseMap<Value, Array> arrays;
+  mutable StrayReads strayReads;
 };
 
 /// Each of these sets the results of `op` in `frame`, or emits an error.

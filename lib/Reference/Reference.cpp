@@ -28,6 +28,21 @@ constexpr unsigned kMaxCallDepth = 256;
 // Helpers of the op evaluators
 //===----------------------------------------------------------------------===//
 
+void StrayReads::add(Location loc, ArrayRef<int64_t> position,
+                     ArrayRef<int64_t> shape) {
+  std::scoped_lock lock(mutex);
+  if (!lowest || Shape(position) < lowest->position)
+    lowest = Read{loc, Shape(position), Shape(shape)};
+}
+
+LogicalResult StrayReads::verify() const {
+  if (!lowest)
+    return success();
+  return emitError(lowest->loc)
+         << "this reads position [" << ArrayRef(lowest->position)
+         << "] of a tensor of shape " << formatShape(lowest->shape);
+}
+
 FailureOr<Shape> Frame::getIndices(ArrayRef<OpFoldResult> values) const {
   Shape indices;
   for (OpFoldResult entry : values) {
@@ -249,7 +264,9 @@ call(FunctionOpInterface function, ArrayRef<Array> arguments, unsigned depth) {
 
   DenseMap<Operation *, SmallVector<Value>> lastUses = getLastUses(block);
   for (Operation &op : block.without_terminator()) {
-    if (failed(dispatch(&op, frame, depth)) || failed(checkResults(&op, frame)))
+    if (failed(dispatch(&op, frame, depth)) ||
+        failed(frame.getStrayReads().verify()) ||
+        failed(checkResults(&op, frame)))
       return failure();
     for (Value dead : lastUses.lookup(&op))
       frame.erase(dead);

@@ -20,7 +20,8 @@
 namespace mlir::norm::reference {
 
 /// Returns the results of `function`, or emits an error at the op that the
-/// reference does not know or whose operands' shapes disagree.
+/// reference does not know, whose operands' shapes disagree, or that reads
+/// outside its tensor.
 FailureOr<SmallVector<Array>> interpret(FunctionOpInterface function,
                                         ArrayRef<HostTensor> arguments);
 

@@ -7,6 +7,7 @@
 
 #include "Reference/Interpreter.h"
 #include "mlir/IR/OpDefinition.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
 using namespace mlir::norm;
@@ -17,6 +18,7 @@ public:
   Builder(ValueRange inputs, const Frame &frame) : frame(frame) {
     for (Value input : inputs)
       slots[input] = addSlot();
+    isReached = addSlot(1);
   }
 
   LogicalResult append(Operation *op) {
@@ -41,7 +43,8 @@ public:
     ScalarFunction function = getScalarFunction(op);
     if (!function)
       return emitUnsupported(op);
-    addStep(std::move(function), op->getOperands(), op->getResult(0));
+    slots[op->getResult(0)] =
+        addStep(std::move(function), getSlots(op->getOperands()));
     return success();
   }
 
@@ -64,48 +67,74 @@ private:
     return entry->second;
   }
 
-  void addStep(ScalarFunction function, ValueRange operands, Value result) {
-    Step step = {std::move(function), {}, addSlot()};
-    for (Value operand : operands)
-      step.operands.push_back(getSlot(operand));
-    slots[result] = step.result;
-    program.steps.push_back(std::move(step));
+  SmallVector<unsigned, 3> getSlots(ValueRange values) {
+    return llvm::map_to_vector<3>(values,
+                                  [&](Value value) { return getSlot(value); });
+  }
+
+  /// Returns the slot of the result.
+  unsigned addStep(ScalarFunction function, SmallVector<unsigned, 3> operands) {
+    unsigned result = addSlot();
+    program.steps.push_back({std::move(function), std::move(operands), result});
+    return result;
   }
 
   /// No step can trap, so both branches run and the condition selects.
   LogicalResult appendIf(Operation *op) {
-    for (Region &region : op->getRegions())
+    unsigned condition = getSlot(op->getOperand(0));
+    for (Region &region : op->getRegions()) {
+      auto isTaken = [isThen = region.getRegionNumber() ==
+                               0](ArrayRef<Number> x) -> Number {
+        return x[0].value != 0 && x[1].isExact() && (x[1].value != 0) == isThen;
+      };
+      llvm::SaveAndRestore restore(isReached,
+                                   addStep(isTaken, {isReached, condition}));
       for (Block &block : region)
         for (Operation &nested : block.without_terminator())
           if (failed(append(&nested)))
             return failure();
+    }
     for (OpResult result : op->getResults()) {
-      SmallVector<Value> operands = {op->getOperand(0)};
+      SmallVector<unsigned, 3> operands = {condition};
       for (Region &region : op->getRegions())
-        operands.push_back(
-            region.front().back().getOperand(result.getResultNumber()));
-      addStep(select, operands, result);
+        operands.push_back(getSlot(
+            region.front().back().getOperand(result.getResultNumber())));
+      slots[result] = addStep(select, operands);
     }
     return success();
   }
 
   void appendExtract(Operation *op) {
-    auto extract = [source = frame[op->getOperand(0)]](ArrayRef<Number> index) {
-      const Number *element = source.data();
-      for (auto [position, extent, stride] :
-           llvm::zip(index, source.getShape(), source.getStrides())) {
-        if (!position.isExact() || position.value < 0 ||
-            position.value >= extent)
+    auto extract = [source = frame[op->getOperand(0)], loc = op->getLoc(),
+                    &strayReads = frame.getStrayReads()](ArrayRef<Number> x) {
+      Shape position;
+      for (const Number &index : x.drop_back()) {
+        if (!index.isExact())
           return Number::unconstrained();
-        element += static_cast<int64_t>(position.value) * stride;
+        position.push_back(static_cast<int64_t>(index.value));
+      }
+      const Number *element = source.data();
+      for (auto [index, extent, stride] :
+           llvm::zip(position, source.getShape(), source.getStrides())) {
+        if (index < 0 || index >= extent) {
+          if (x.back().value != 0)
+            strayReads.add(loc, position, source.getShape());
+          return Number::unconstrained();
+        }
+        element += index * stride;
       }
       return *element;
     };
-    addStep(extract, op->getOperands().drop_front(), op->getResult(0));
+    SmallVector<unsigned, 3> operands =
+        getSlots(op->getOperands().drop_front());
+    operands.push_back(isReached);
+    slots[op->getResult(0)] = addStep(extract, operands);
   }
 
   const Frame &frame;
   DenseMap<Value, unsigned> slots;
+  /// The slot that is 1 if the branch being appended is sure to be taken.
+  unsigned isReached;
   ScalarProgram program;
 };
 

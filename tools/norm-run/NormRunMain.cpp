@@ -129,13 +129,9 @@ static void printPreviews(ArrayRef<HostTensor> results) {
   }
 }
 
-static Error check(FunctionOpInterface function, ArrayRef<HostTensor> arguments,
-                   ArrayRef<HostTensor> results) {
-  FailureOr<SmallVector<reference::Array>> expected =
-      reference::interpret(function, arguments);
-  if (failed(expected))
-    return reported();
-  if (!checkResults(results, *expected, llvm::outs()))
+static Error check(ArrayRef<HostTensor> results,
+                   ArrayRef<reference::Array> expected) {
+  if (!checkResults(results, expected, llvm::outs()))
     return createStringError("the results do not match the reference");
   llvm::outs() << "check passed\n";
   return Error::success();
@@ -200,6 +196,14 @@ static Error runModule(const Options &options, ModuleOp module) {
     return reported();
   const NormFunction &function = *(*executable)->getFunction(entry->getName());
 
+  // The reference goes first: it reports a read that would crash the call.
+  FailureOr<SmallVector<reference::Array>> expected;
+  if (options.check) {
+    expected = reference::interpret(original, *arguments);
+    if (failed(expected))
+      return reported();
+  }
+
   CallOptions callOptions;
   callOptions.guarded = options.check;
   Expected<SmallVector<HostTensor>> results =
@@ -207,7 +211,7 @@ static Error runModule(const Options &options, ModuleOp module) {
   if (!results)
     return results.takeError();
   if (options.check) {
-    if (Error error = check(original, *arguments, *results))
+    if (Error error = check(*results, *expected))
       return error;
   } else if (options.outputs.empty()) {
     printPreviews(*results);
