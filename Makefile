@@ -85,7 +85,8 @@ build/models/venv/.installed: requirements/models.txt | packages
 fuzz: all venv
 	cmake --preset sanitize $(filter -D%,$(CONFIGURE))
 	cmake --build build/sanitize -j $(JOBS) --target norm-opt norm-run
-	$(VENV)/lit -sv -j $(JOBS) -D fuzz_seconds=$(FUZZ_SECONDS) build/test/Fuzz
+	$(VENV)/lit -sv -j $(JOBS) -D fuzz_seconds=$(FUZZ_SECONDS) \
+	    -D output_limit=1000000 build/test/Fuzz
 
 install: all
 	cmake --install build --prefix $(PREFIX)

@@ -101,6 +101,9 @@ def is_expected(message, text):
             limits |= {"alpha": 1e15, "k": 1e15}
         numbers = re.findall(r"(\w+) = -?(\d+\.\d+(?:e[+-]?\d+)?)", text)
         return any(float(x) > limits[name] for name, x in numbers if name in limits)
+    # Reshapes to dynamic types may contradict each other, which shows once folded.
+    if "tosa.const_shape" in text and "?x" in text and "but found" in message:
+        return bool(re.match(r"error: .* dimension #\d+ to be \d+,", message))
     # Upstream checks a map's constant positions only once all shapes are static.
     has_position = re.search(r"-> \((\w+, )*[1-9]\d*(, \w+)*\)>", text)
     return has_position and re.match(r"error: .*be greater than or equal to", message)
