@@ -152,7 +152,9 @@ static Result evaluateOp(tensor::PadOp op, const Frame &frame) {
   for (auto [extent, before, after] : llvm::zip(shape, *low, *high)) {
     if (before < 0 || after < 0)
       return emitUnsupported(op) << " by a negative amount";
-    extent += before + after;
+    if (llvm::AddOverflow(extent, before, extent) ||
+        llvm::AddOverflow(extent, after, extent))
+      return emitError(op.getLoc(), "the padded extent overflows 64 bits");
   }
   if (failed(checkShape(op.getLoc(), shape)))
     return failure();

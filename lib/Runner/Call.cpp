@@ -264,6 +264,14 @@ Expected<SmallVector<HostTensor>> Call::getResults() const {
   return results;
 }
 
+Expected<SmallVector<HostTensor>> Call::run() {
+  // Steps before a failed one may still be using the buffers.
+  Error enqueued = enqueue();
+  if (Error error = llvm::joinErrors(std::move(enqueued), finish()))
+    return error;
+  return getResults();
+}
+
 size_t Call::getBytes() const {
   size_t bytes = 0;
   for (const Buffer &buffer : ArrayRef(buffers).drop_back())
@@ -278,11 +286,7 @@ Expected<SmallVector<HostTensor>> norm::run(Target &target,
   Expected<Call> call = Call::create(target, function, arguments, options);
   if (!call)
     return call.takeError();
-  // Steps before a failed one may still be using the buffers.
-  Error enqueued = call->enqueue();
-  if (Error error = llvm::joinErrors(std::move(enqueued), call->finish()))
-    return error;
-  return call->getResults();
+  return call->run();
 }
 
 bool norm::checkResults(ArrayRef<HostTensor> results,

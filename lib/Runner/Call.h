@@ -56,6 +56,9 @@ public:
 
   llvm::Expected<SmallVector<HostTensor>> getResults() const;
 
+  /// Enqueues, waits and returns the results.
+  llvm::Expected<SmallVector<HostTensor>> run();
+
   /// These index the arguments, and after them the results.
   char *getData(size_t index) const { return buffers[index].data; }
   ArrayRef<int64_t> getShape(size_t index) const {

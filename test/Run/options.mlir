@@ -44,6 +44,7 @@ func.func @scalars(%a: f32, %n: i8) -> tensor<2xf32> {
 // RUN: not %{run} --entry=rows --extents=3,5 2>&1 | FileCheck %s --check-prefix=FEW
 // FEW: error: 'rows' has 3 dynamic extents, but 2 were given
 // RUN: not %{run} --entry=rows --extents=3,5,4 2>&1 | FileCheck %s --check-prefix=UNEQUAL
+// RUN: not %{run} --entry=rows --extents=3,5,4 --check 2>&1 | FileCheck %s --check-prefix=UNEQUAL
 // UNEQUAL: norm-run: error: {{.*[45].*[45]}}
 // RUN: not %{run} --entry=rows --extents=-1 2>&1 | FileCheck %s --check-prefix=NEGATIVE
 // NEGATIVE: error: extents must not be negative

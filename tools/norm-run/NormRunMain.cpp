@@ -129,12 +129,28 @@ static void printPreviews(ArrayRef<HostTensor> results) {
   }
 }
 
-static Error check(ArrayRef<HostTensor> results,
-                   ArrayRef<reference::Array> expected) {
-  if (!checkResults(results, expected, llvm::outs()))
+/// Returns the results of `function`, if they match the reference's for
+/// `original`.
+static Expected<SmallVector<HostTensor>>
+runChecked(Target &target, const NormFunction &function,
+           ArrayRef<HostTensor> arguments, FunctionOpInterface original) {
+  CallOptions options;
+  options.guarded = true;
+  Expected<Call> call = Call::create(target, function, arguments, options);
+  if (!call)
+    return call.takeError();
+  // The reference goes first: it reports a read that would crash the call.
+  FailureOr<SmallVector<reference::Array>> expected =
+      reference::interpret(original, arguments);
+  if (failed(expected))
+    return reported();
+  Expected<SmallVector<HostTensor>> results = call->run();
+  if (!results)
+    return results;
+  if (!checkResults(*results, *expected, llvm::outs()))
     return createStringError("the results do not match the reference");
   llvm::outs() << "check passed\n";
-  return Error::success();
+  return results;
 }
 
 static Error printTimings(Target &target, const NormFunction &function,
@@ -196,26 +212,13 @@ static Error runModule(const Options &options, ModuleOp module) {
     return reported();
   const NormFunction &function = *(*executable)->getFunction(entry->getName());
 
-  // The reference goes first: it reports a read that would crash the call.
-  FailureOr<SmallVector<reference::Array>> expected;
-  if (options.check) {
-    expected = reference::interpret(original, *arguments);
-    if (failed(expected))
-      return reported();
-  }
-
-  CallOptions callOptions;
-  callOptions.guarded = options.check;
   Expected<SmallVector<HostTensor>> results =
-      run(*target, function, *arguments, callOptions);
+      options.check ? runChecked(*target, function, *arguments, original)
+                    : run(*target, function, *arguments, CallOptions());
   if (!results)
     return results.takeError();
-  if (options.check) {
-    if (Error error = check(*results, *expected))
-      return error;
-  } else if (options.outputs.empty()) {
+  if (!options.check && options.outputs.empty())
     printPreviews(*results);
-  }
   if (options.benchmark)
     if (Error error = printTimings(*target, function, *arguments))
       return error;
