@@ -101,6 +101,9 @@ def is_expected(message, text):
             limits |= {"alpha": 1e15, "k": 1e15}
         numbers = re.findall(r"(\w+) = -?(\d+\.\d+(?:e[+-]?\d+)?)", text)
         return any(float(x) > limits[name] for name, x in numbers if name in limits)
+    # The reference refuses extents that a reshape rules out; see docs/raising.md.
+    if "op cannot reshape" in message:
+        return "?x" in text
     # Reshapes to dynamic types may contradict each other, which shows once folded.
     if "tosa.const_shape" in text and "?x" in text and "but found" in message:
         return bool(re.match(r"error: .* dimension #\d+ to be \d+,", message))
