@@ -96,11 +96,17 @@ def is_expected(message, text):
     """Whether the program itself is to blame, although it verifies."""
     if re.match(r"result .*FAILED", message):
         # The accuracy rule ends there; see docs/limits.md.
+        huge = re.search(r"(%\w+) = arith.constant 1.0e30", text)
+        if huge and f"linalg.fill ins({huge[1]} " in text:
+            return True
         limits = {"beta": 4}
         if "norm.lrn_grad" in text:
             limits |= {"alpha": 1e15, "k": 1e15}
         numbers = re.findall(r"(\w+) = -?(\d+\.\d+(?:e[+-]?\d+)?)", text)
         return any(float(x) > limits[name] for name, x in numbers if name in limits)
+    # Upstream lets a resource have a dynamic shape, until it is bufferized.
+    if "type should be static shaped" in message:
+        return re.search(r"dense_resource<\S+> : tensor<\S*\?", text)
     # The reference refuses extents that a reshape rules out; see docs/raising.md.
     if "op cannot reshape" in message:
         return "?x" in text
