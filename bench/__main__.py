@@ -4,12 +4,11 @@ import argparse
 import queue
 import sys
 import tempfile
-import threading
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-from bench import build, peers, report, variants, workloads
+from bench import build, peers, report, turns, variants, workloads
 from bench.build import Builder, CompileError
 from bench.report import Result
 from bench.variants import Variant
@@ -172,7 +171,7 @@ def run(options: argparse.Namespace, stack: ExitStack) -> bool:
     if options.tsv:
         tsv = stack.enter_context(options.tsv.open("w", buffering=1))
         print(*report.TSV_COLUMNS, sep="\t", file=tsv)
-    device = threading.Lock()
+    device = turns.Device()
     workers = [Worker(on_gpu, device) for _ in range(min(options.jobs, len(libraries)))]
     idle: queue.SimpleQueue[Worker] = queue.SimpleQueue()
     for worker in workers:

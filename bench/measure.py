@@ -207,7 +207,8 @@ class Bench:
         replay = self.timer.record(calls)
         if self.workload.has_matmul and self.timer.device == "cuda":
             sleep(REST_SECONDS)
-        return median_time(self.timer, replay) / len(order), replay
+        with turns.others_stopped():
+            return median_time(self.timer, replay) / len(order), replay
 
     def _reset(self) -> None:
         for name, stack in self.stacks.items():

@@ -3,18 +3,27 @@
 The parent holds the lock on a child's behalf, so a child that dies cannot keep it.
 """
 
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+import os
+import signal
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from enum import Enum, auto
 from multiprocessing.connection import Connection
 from typing import Any
 
-Device = AbstractContextManager[Any]
+
+class Device:
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        # The process ids of the children that share it.
+        self.users: set[int] = set()
 
 
 class _Signal(Enum):
     PAUSE = auto()
     RESUME = auto()
+    LIST_USERS = auto()
 
 
 _parent: Connection | None = None
@@ -43,6 +52,31 @@ def device_unused() -> Iterator[None]:
         _parent = parent
 
 
+def _signal(processes: Iterable[int], number: signal.Signals) -> None:
+    for process in processes:
+        with suppress(ProcessLookupError):
+            os.kill(process, number)
+
+
+@contextmanager
+def others_stopped() -> Iterator[None]:
+    """Stops the other children, in this one's turn. They may hold file locks.
+
+    A process that starts or compiles can still touch the device. The GPU then
+    switches to its context and back, which costs 0.4 ms in every 2.
+    """
+    others: set[int] = set()
+    if _parent:
+        _parent.send(_Signal.LIST_USERS)
+        others = _parent.recv() - {os.getpid()}
+    # The child sends these, so that none stays stopped if the parent is killed.
+    try:
+        _signal(others, signal.SIGSTOP)
+        yield
+    finally:
+        _signal(others, signal.SIGCONT)
+
+
 def run(child: Connection, request: object, device: Device, seconds: float) -> Any:
     """Returns the child's reply. Each turn and each pause may last `seconds`."""
 
@@ -52,9 +86,14 @@ def run(child: Connection, request: object, device: Device, seconds: float) -> A
         return child.recv()
 
     while True:
-        with device:
-            child.send(request)
-            reply = receive()
+        with device.lock:
+            try:
+                child.send(request)
+                while (reply := receive()) is _Signal.LIST_USERS:
+                    child.send(device.users.copy())
+            finally:
+                # The child may have died or hung while the others were stopped.
+                _signal(device.users.copy(), signal.SIGCONT)
         if reply is not _Signal.PAUSE:
             return reply
         request = receive()

@@ -84,7 +84,7 @@ def _serve(connection: Connection, on_gpu: bool) -> None:
 
 class Worker:
     def __init__(self, on_gpu: bool, device: turns.Device) -> None:
-        """Workers that share the lock `device` take turns to measure."""
+        """Workers that share `device` take turns to measure."""
         self._on_gpu = on_gpu
         self._device = device
         self._faults = 0
@@ -114,6 +114,7 @@ class Worker:
         return outcome
 
     def close(self) -> None:
+        self._device.users.discard(self._pid)
         self._process.kill()
         self._process.join()
         self._connection.close()
@@ -123,6 +124,9 @@ class Worker:
         self._connection, child = context.Pipe()
         self._process = context.Process(target=_serve, args=(child, self._on_gpu))
         self._process.start()
+        assert self._process.pid
+        self._pid = self._process.pid
+        self._device.users.add(self._pid)
         child.close()
         self._ready = False
 

@@ -1,6 +1,5 @@
 import multiprocessing
 import os
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -34,7 +33,7 @@ def child(connection, users, meeting):
 def main():
     context = multiprocessing.get_context("spawn")
     users, meeting = context.Value("i", 0), context.Barrier(2)
-    device = threading.Lock()
+    device = turns.Device()
 
     def run(request):
         ours, theirs = context.Pipe()
