@@ -60,10 +60,12 @@ def _signal(processes: Iterable[int], number: signal.Signals) -> None:
 
 @contextmanager
 def others_stopped() -> Iterator[None]:
-    """Stops the other children, in this one's turn. They may hold file locks.
+    """Stops the other children, in this one's turn.
 
-    A process that starts or compiles can still touch the device. The GPU then
-    switches to its context and back, which costs 0.4 ms in every 2.
+    While they run, a timing can stall for 0.4 ms in every 2, presumably since one
+    that starts or compiles touches the GPU, which then switches contexts.
+
+    Do not compile meanwhile: a stopped child may hold a cache's file lock.
     """
     others: set[int] = set()
     if _parent:

@@ -114,7 +114,7 @@ class Worker:
         return outcome
 
     def close(self) -> None:
-        self._device.users.discard(self._pid)
+        self._device.users.discard(self._process.pid)
         self._process.kill()
         self._process.join()
         self._connection.close()
@@ -125,8 +125,7 @@ class Worker:
         self._process = context.Process(target=_serve, args=(child, self._on_gpu))
         self._process.start()
         assert self._process.pid
-        self._pid = self._process.pid
-        self._device.users.add(self._pid)
+        self._device.users.add(self._process.pid)
         child.close()
         self._ready = False
 
