@@ -81,7 +81,8 @@ def views(count):
         f" : {type(i)} to {type(i + 1)}"
         for i in range(count)
     ]
-    return function(f"%v0: {type(0)}", [*body, f"%y = math.exp %v{count} : {T}"], "%y")
+    body.append(f"%y = arith.negf %v{count} : {T}")
+    return function(f"%v0: {type(0)}", body, "%y")
 
 
 def calls(depth, width=1):
