@@ -11,6 +11,7 @@ norm_add_library(NormTransforms
   Fusion/Tosa.cpp
   Generalize.cpp
   GeneralizeGrads.cpp
+  GeneralizeLRN.cpp
   GeneralizeSync.cpp
   InsertCopies.cpp
   Order.cpp

@@ -6,8 +6,6 @@
 //===----------------------------------------------------------------------===//
 
 #include "Transforms/Formula.h"
-#include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 using namespace mlir;
@@ -138,21 +136,4 @@ Expr norm::getInputGradient(Expr w, Expr h, Expr factor,
   Expr slope = fastDiv(sums.projected, divisor);
   Expr centred = sums.plain ? w + fastDiv(sums.plain, divisor) : w;
   return mulAdd(h, slope, centred) * factor;
-}
-
-InversePower norm::inversePower(Formula &f, Expr base, double beta) {
-  if (beta == 1) {
-    Expr reciprocal = 1 / base;
-    return {reciprocal, reciprocal};
-  }
-  if (beta != 0.5 && beta != 0.75)
-    return {f.create<math::PowFOp>(Value(base), Value(f.constant(-beta))),
-            fastDiv(f.constant(1), base)};
-
-  Expr root = rsqrt(base);
-  if (beta == 0.5)
-    return {root, root * root};
-  // base^-1/2 * base^-1/4, which is also right where base is 0 or infinite.
-  return {root * f.create<math::SqrtOp>(Value(root), arith::FastMathFlags::afn),
-          root * root};
 }

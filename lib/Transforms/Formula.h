@@ -159,27 +159,11 @@ struct GradientSums {
 /// rstd * scale, and the two sums are dbias and dscale.
 Expr getInputGradient(Expr w, Expr h, Expr factor, const GradientSums &sums);
 
-/// Returns the base of an op with the attributes of `norm.lrn`.
-template <typename OpTy>
-Expr getBase(Formula &f, OpTy op, Expr x) {
-  Expr squares =
-      f.windowSum(x * x, op.getAxis(), op.getWindow()[0], op.getWindow()[1]);
-  Expr alpha = f.constant(op.getAlpha().convertToDouble());
-  return mulAdd(alpha, squares, f.constant(op.getK().convertToDouble()));
-}
-
-struct InversePower {
-  /// base^-beta.
-  Expr power;
-  /// 1 / base, from what the power computes anyway where that serves.
-  Expr reciprocal;
-};
-
-/// The usual exponents need no general power.
-InversePower inversePower(Formula &f, Expr base, double beta);
-
 /// Generalizes `norm.apply` or a gradient op.
 GenericOp generalizeBackward(RewriterBase &rewriter, NamedOpInterface op);
+
+GenericOp generalizeLRN(RewriterBase &rewriter, LRNOp op);
+GenericOp generalizeLRN(RewriterBase &rewriter, LRNGradOp op);
 
 GenericOp generalizeSync(RewriterBase &rewriter, SyncBatchNormOp op);
 GenericOp generalizeSync(RewriterBase &rewriter, SyncBatchNormGradOp op);

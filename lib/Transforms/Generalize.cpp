@@ -91,16 +91,6 @@ static GenericOp generalizeOp(RewriterBase &rewriter, BatchNormInferenceOp op) {
   return f.finish();
 }
 
-static GenericOp generalizeOp(RewriterBase &rewriter, LRNOp op) {
-  Formula f(rewriter, op);
-  Expr x = f.read(op.getInput(), f.allDims());
-  Expr base = getBase(f, op, x);
-  Expr factor = inversePower(f, base, op.getBeta().convertToDouble()).power;
-  f.write(op.getOutput(), x * factor, f.allDims());
-  f.write(op.getBase(), base, f.allDims());
-  return f.finish();
-}
-
 GenericOp norm::generalize(RewriterBase &rewriter, NamedOpInterface op) {
   if (isOpTriviallyDead(op)) {
     rewriter.eraseOp(op);
@@ -110,8 +100,10 @@ GenericOp norm::generalize(RewriterBase &rewriter, NamedOpInterface op) {
   rewriter.setInsertionPoint(op);
   return TypeSwitch<Operation *, GenericOp>(op)
       .Case<LayerNormOp, RMSNormOp, GroupNormOp, BatchNormOp,
-            BatchNormInferenceOp, LRNOp>(
+            BatchNormInferenceOp>(
           [&](auto named) { return generalizeOp(rewriter, named); })
+      .Case<LRNOp, LRNGradOp>(
+          [&](auto named) { return generalizeLRN(rewriter, named); })
       .Case<SyncBatchNormOp, SyncBatchNormGradOp>(
           [&](auto named) { return generalizeSync(rewriter, named); })
       .Default([&](Operation *) { return generalizeBackward(rewriter, op); });

@@ -154,30 +154,10 @@ static GenericOp generalizeOp(RewriterBase &rewriter,
   return f.finish();
 }
 
-//===----------------------------------------------------------------------===//
-// Local response normalization
-//===----------------------------------------------------------------------===//
-
-static GenericOp generalizeOp(RewriterBase &rewriter, LRNGradOp op) {
-  Formula f(rewriter, op);
-  double alpha = op.getAlpha().convertToDouble();
-  double beta = op.getBeta().convertToDouble();
-  Expr dy = f.read(op.getGradOutput(), f.allDims());
-  Expr x = f.read(op.getInput(), f.allDims());
-  auto [power, reciprocal] = inversePower(f, getBase(f, op, x), beta);
-  Expr direct = dy * power;
-  // An element lies in the windows of those that lie in its mirrored window.
-  Expr indirect = f.windowSum(direct * (x * reciprocal), op.getAxis(),
-                              op.getWindow()[1], op.getWindow()[0]);
-  f.write(op.getGradInput(), mulAdd(x * (-2 * alpha * beta), indirect, direct),
-          f.allDims());
-  return f.finish();
-}
-
 GenericOp norm::generalizeBackward(RewriterBase &rewriter,
                                    NamedOpInterface op) {
   return TypeSwitch<Operation *, GenericOp>(op)
       .Case<ApplyOp, LayerNormGradOp, RMSNormGradOp, GroupNormGradOp,
-            BatchNormGradOp, BatchNormInferenceGradOp, LRNGradOp>(
+            BatchNormGradOp, BatchNormInferenceGradOp>(
           [&](auto named) { return generalizeOp(rewriter, named); });
 }
