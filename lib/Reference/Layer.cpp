@@ -122,7 +122,13 @@ Response::Base Response::getBase(const Group &x, int64_t index) const {
 }
 
 Number Response::getPower(const Number &base) const {
-  return propagate(base, [&](Real value) { return std::pow(value, -beta); });
+  // A power that is finite stays so, since its product with 0 is 0. This one
+  // makes every other product overflow.
+  constexpr Real kHuge = 0x1p8000L;
+  return propagate(base, [&](Real value) {
+    Real power = std::pow(value, -beta);
+    return std::isnormal(value) ? std::clamp(power, -kHuge, kHuge) : power;
+  });
 }
 
 Real Response::getCondition(const Number &base) const {

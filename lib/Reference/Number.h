@@ -22,7 +22,7 @@ struct Number {
   Number(Real value, Real error = 0)
       : value(value), error(!std::isfinite(value) ? 0
                             : std::isnan(error) ? INFINITY
-                                                : static_cast<double>(error)) {}
+                                                : error) {}
 
   /// Any result is right, even NaN: that of poison, of uninitialized memory, or
   /// of an operand that may lie on either side of a pole or an overflow.
@@ -39,7 +39,8 @@ struct Number {
   Real getReach() const { return std::abs(value) + error; }
 
   Real value = 0;
-  double error = 0;
+  /// The squares of f64 values have errors outside the range of a double.
+  Real error = 0;
 
   /// The unit roundoff of a matrix product's result. That rounding may be
   /// applied after the next addition instead.

@@ -341,7 +341,7 @@ void Comparison::print(raw_ostream &os) const {
     os << "FAILED, " << failures << " of " << getNumElements(shape)
        << " elements are wrong; [";
     llvm::interleaveComma(position, os);
-    os << llvm::format("] is %.17Lg, expected %.17Lg +- %.3g", worstActual,
+    os << llvm::format("] is %.17Lg, expected %.17Lg +- %.3Lg", worstActual,
                        worstExpected.value, worstExpected.error);
   }
   if (unconstrained > 0)

@@ -133,7 +133,7 @@ static void printNumber(raw_ostream &os, const reference::Number &number,
   else
     os << llvm::format(" %.*Lg", digits, number.value);
   if (!number.isExact() && !number.isUnconstrained())
-    os << llvm::format("~%.3g", number.error);
+    os << llvm::format("~%.3Lg", number.error);
 }
 
 static LogicalResult logBounds(Trial &trial, const CaseText &text) {
