@@ -44,9 +44,20 @@ static Value lowerLane(math::RsqrtOp, ImplicitLocOpBuilder &builder,
   return LLVM::FDivOp::create(builder, createConstant(builder, type, 1), root);
 }
 
-static Value lowerLane(math::SqrtOp, ImplicitLocOpBuilder &builder,
+static Value lowerLane(math::SqrtOp op, ImplicitLocOpBuilder &builder,
                        ValueRange operands) {
+  if (operands[0].getType().isF64())
+    return LLVM::SqrtOp::create(builder, operands[0]);
+  // A reciprocal root is never subnormal, and those take four instructions
+  // more.
+  if (op.getOperand().getDefiningOp<math::RsqrtOp>())
+    return callIntrinsic(builder, "llvm.nvvm.sqrt.approx.ftz.f", operands);
   return callIntrinsic(builder, "llvm.nvvm.sqrt.approx.f", operands);
+}
+
+static Value lowerLane(math::AbsFOp, ImplicitLocOpBuilder &builder,
+                       ValueRange operands) {
+  return LLVM::FAbsOp::create(builder, operands[0]);
 }
 
 static Value lowerLane(math::ExpOp, ImplicitLocOpBuilder &builder,
@@ -78,8 +89,11 @@ static bool isApproximate(OpTy op) {
   return bitEnumContainsAll(op.getFastmath(), FastMathFlags::afn) &&
          !getElementTypeOrSelf(op.getType()).isF64();
 }
+static bool applies(math::AbsFOp) { return true; }
 static bool applies(math::RsqrtOp) { return true; }
-static bool applies(math::SqrtOp op) { return isApproximate(op); }
+static bool applies(math::SqrtOp op) {
+  return isApproximate(op) || getElementTypeOrSelf(op.getType()).isF64();
+}
 static bool applies(math::ExpOp op) { return isApproximate(op); }
 /// LLVM turns a relaxed division by a constant into a better product.
 static bool applies(arith::DivFOp op) {
@@ -168,7 +182,8 @@ struct WidenBFloatPairs : ConvertOpToLLVMPattern<arith::ExtFOp> {
 void norm::populateFastMathPatterns(const LLVMTypeConverter &converter,
                                     RewritePatternSet &patterns) {
   constexpr unsigned kAboveLibdevice = 20;
-  patterns.add<LaneLowering<math::RsqrtOp>, LaneLowering<math::SqrtOp>,
-               LaneLowering<math::ExpOp>, LaneLowering<arith::DivFOp>,
-               WidenBFloatPairs>(converter, kAboveLibdevice);
+  patterns.add<LaneLowering<math::AbsFOp>, LaneLowering<math::RsqrtOp>,
+               LaneLowering<math::SqrtOp>, LaneLowering<math::ExpOp>,
+               LaneLowering<arith::DivFOp>, WidenBFloatPairs>(converter,
+                                                              kAboveLibdevice);
 }

@@ -101,8 +101,8 @@ static LogicalResult convertToLLVM(gpu::GPUFuncOp function) {
 
   LLVMConversionTarget target(*context);
   configureGpuToNVVMConversionLegality(target);
-  // NVPTX has an instruction for this one.
-  target.addLegalOp<LLVM::SqrtOp>();
+  // NVPTX has instructions for these.
+  target.addLegalOp<LLVM::FAbsOp, LLVM::SqrtOp>();
   return applyFullConversion(function, target, std::move(patterns));
 }
 
