@@ -30,6 +30,7 @@ norm_add_library(NormTransforms
   Raising/Space.cpp
   Raising/Tensors.cpp
   Reshapes.cpp
+  ScaledFloat.cpp
   Scheduling/Candidates.cpp
   Scheduling/Cases.cpp
   Scheduling/ChooseColumns.cpp

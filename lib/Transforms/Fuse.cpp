@@ -5,6 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Dialect/Norm/RarePath.h"
 #include "NormDialect/Transforms/Passes.h"
 #include "Transforms/Fusion/Absorb.h"
 #include "Transforms/Fusion/Dependences.h"
@@ -119,6 +120,11 @@ describeUpstream(Operation *op, StringRef *obstacle = nullptr) {
   return sum ? sum : Neighbour::describe(op, obstacle);
 }
 
+/// Returns the size of the body, less what a kernel holds only one copy of.
+static size_t countUsualOps(GenericOp op) {
+  return op.getBody()->getOperations().size() - RarePath(op).size();
+}
+
 bool Fuser::tryAbsorb(Anchor &anchor, Operation *candidate, Absorber absorber) {
   Absorption outcome;
   SmallVector<StringRef> names = {candidate->getName().getStringRef()};
@@ -135,7 +141,7 @@ bool Fuser::tryAbsorb(Anchor &anchor, Operation *candidate, Absorber absorber) {
   if (neighbour) {
     if (anchor.op->getNumOperands() + anchor.op->getNumResults() >=
             kMaxOperands ||
-        anchor.op.getBody()->getOperations().size() >= kMaxBodyOps)
+        countUsualOps(anchor.op) >= kMaxBodyOps)
       outcome.obstacle = "the fused op has reached its size limit";
     else
       outcome = absorber(rewriter, anchor.op, *neighbour);

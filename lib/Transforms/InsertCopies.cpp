@@ -7,6 +7,7 @@
 
 #include "Analysis/Structure.h"
 #include "Dialect/Norm/GenericBuilder.h"
+#include "Dialect/Norm/RarePath.h"
 #include "NormDialect/Transforms/Passes.h"
 #include "Transforms/Fusion/Refinement.h"
 #include "Transforms/Order.h"
@@ -66,7 +67,8 @@ static bool isReadByWriter(OpOperand &read, OpResult result) {
   auto op = cast<GenericOp>(result.getOwner());
   unsigned input = read.getOperandNumber() - op.getDynamicExtents().size();
   Dims indexing = getResultIndexing(op, result.getResultNumber());
-  if (getInputIndexing(op, input) != indexing ||
+  // A rare path reads the inputs again once the results are written.
+  if (getInputIndexing(op, input) != indexing || !RarePath(op).empty() ||
       getReshapeChain(read.get()).front().getDefiningOp())
     return false;
 

@@ -204,8 +204,8 @@ Windows test::prepareWindows(Layer &layer) {
     for (int64_t &side : window)
       side = random.pick({0, 1, 2, 3, 9, 20});
   double alpha = random.pick({2e-5, 0.1, 1.0});
-  double beta = random.pick({0.75, 0.75, 0.5, 1.0, 0.6});
-  double k = random.pick({1.0, 2.0, 1e-3});
+  double beta = random.pick({0.75, 0.75, 0.5, 1.0, 0.6, 9.0});
+  double k = random.pick({1.0, 2.0, 1e-3, 0.0});
   return {axis, window, alpha, beta, k};
 }
 

@@ -4,9 +4,10 @@ norm_add_library(NormToCPU
   NormToCPU.cpp
   Point.cpp
   Product.cpp
+  RareValues.cpp
   Reductions.cpp
   Sweep.cpp
   Task.cpp
 
-  LINK NormAnalysis NormCollectives NormHostCode NormToHost
+  LINK NormAnalysis NormCollectives NormHostCode NormToHost NormWindowLoops
   MLIR MLIRLLVMDialect MLIRMathDialect MLIRTransforms MLIRVectorDialect)

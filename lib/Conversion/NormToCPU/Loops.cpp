@@ -267,7 +267,7 @@ SetVector<Operation *> LoopEmitter::findPending(ValueRange roots) const {
     Operation *op = value.getDefiningOp();
     if (isStatistic(op) || isa<WindowSumOp, AllReduceOp>(op))
       pending.insert(op);
-    found.insert_range(op->getOperands());
+    found.insert_range(body.rare.getUsualOperands(op));
   }
   return pending;
 }

@@ -159,6 +159,9 @@ void Point::define(Value value) {
     values[value] = load(*source);
   } else if (auto window = dyn_cast<WindowSumOp>(op)) {
     values[value] = sumWindow(window);
+  } else if (arith::SelectOp select = body.rare.findSelect(value)) {
+    Expr selected = evaluateUnlikely(select);
+    values[value] = selected;
   } else if (auto index = dyn_cast<IndexOp>(op)) {
     values[value] = getOffsets(body.getPositions(index.getDims()));
   } else if (auto count = dyn_cast<CountOp>(op)) {
@@ -177,7 +180,8 @@ Expr Point::evaluate(Value value) {
   defineInOrder(
       value, [&](Value next) { return values.contains(next); },
       [&](Value next) {
-        return findSource(next) || next.getDefiningOp<WindowSumOp>();
+        return findSource(next) || next.getDefiningOp<WindowSumOp>() ||
+               sweep.body.rare.findSelect(next);
       },
       [&](Value next) { define(next); });
   return values.at(value);

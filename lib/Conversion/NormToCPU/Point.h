@@ -63,6 +63,10 @@ private:
   Expr getLaneStride(const Access &access) const;
   Expr sumWindow(WindowSumOp window) const;
 
+  // Defined in RareValues.cpp.
+  Expr evaluateUnlikely(arith::SelectOp select);
+  Expr evaluateRare(Value value, Expr lane) const;
+
   const Sweep &sweep;
   SmallVector<std::pair<Dims, Expr>> coordinates;
   int64_t lanes = 1;

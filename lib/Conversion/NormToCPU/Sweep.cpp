@@ -25,13 +25,14 @@ constexpr int64_t kMinTableUses = 16;
 //===----------------------------------------------------------------------===//
 
 Body::Body(Host &host, GenericOp op, int64_t vectorBits)
-    : host(host), op(op), variation(op),
+    : host(host), op(op), variation(op), rare(op),
       extents(llvm::map_to_vector(op.getExtents(), Product::of)),
       allDims(op.getNumDims()) {
   for (auto [dim, extent] : llvm::enumerate(extents))
     allDims[dim] = extent != 1;
-  bool hasDoubles = llvm::any_of(*op.getBody(), [](Operation &nested) {
-    return llvm::any_of(nested.getOperandTypes(), llvm::IsaPred<Float64Type>);
+  bool hasDoubles = llvm::any_of(*op.getBody(), [&](Operation &nested) {
+    return !rare.contains(&nested) &&
+           llvm::any_of(nested.getOperandTypes(), llvm::IsaPred<Float64Type>);
   });
   lanes = std::min(2 * vectorBits / (hasDoubles ? 64 : 32), kMaxLanes);
 }
@@ -97,7 +98,7 @@ SetVector<Value> Sweep::findValues(function_ref<bool(Value)> stopsAt) const {
     Value value = found[next];
     if (!(stopsAt && stopsAt(value)) && !tables.contains(value) &&
         !body.stored.contains(value) && !body.terms.contains(value))
-      found.insert_range(value.getDefiningOp()->getOperands());
+      found.insert_range(body.rare.getUsualOperands(value.getDefiningOp()));
   }
   return found;
 }

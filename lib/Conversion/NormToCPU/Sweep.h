@@ -15,6 +15,7 @@
 #define NORMDIALECT_LIB_CONVERSION_NORMTOCPU_SWEEP_H
 
 #include "Conversion/NormToCPU/Task.h"
+#include "Dialect/Norm/RarePath.h"
 
 namespace mlir::norm::cpu {
 
@@ -48,6 +49,7 @@ struct Body {
   Host &host;
   GenericOp op;
   Variation variation;
+  RarePath rare;
   SmallVector<Product> extents;
   DimSet allDims;
   /// Two registers' worth, so that sums have independent chains.

@@ -20,6 +20,7 @@ norm_add_library(NormToGPU
   Product/Producers.cpp
   Product/ProductBlock.cpp
   Product/ProductKernel.cpp
+  RareValues.cpp
   RowMapping.cpp
   Site.cpp
   Split.cpp
@@ -29,6 +30,6 @@ norm_add_library(NormToGPU
   Windows.cpp
 
   LINK NormAnalysis NormCollectives NormHostCode NormHostDialect
-       NormKernelDialect NormTransforms
+       NormKernelDialect NormTransforms NormWindowLoops
   MLIR MLIRBufferizationDialect MLIRGPUDialect MLIRMemRefDialect
        MLIRNVVMDialect MLIRTransforms)

@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Conversion/NormToGPU/Phases.h"
+#include "Conversion/NormToGPU/RareValues.h"
 
 using namespace mlir;
 using namespace mlir::norm;
@@ -169,7 +170,11 @@ void Phases::publish(ArrayRef<MergedGroup> groups, Expr ownsGroups) {
   });
 }
 
-void Phases::prepareResults() { outer->hoist(outputs, stepped); }
+void Phases::prepareResults() {
+  // Without steps this would compute the outputs themselves, rare path and all.
+  if (stepped.any() || op.structure.windows.empty())
+    outer->hoist(outputs, stepped);
+}
 
 void Phases::hold(Tile &tile) {
   SmallVector<Value> held = op.structure.getHeldValues();
@@ -182,10 +187,12 @@ void Phases::startTotals(Expr steps) { totals.start(needsCompensation(steps)); }
 void Phases::writeResults(Tile &tile) {
   // The hardware cannot move a load above a store, so the stores come last.
   loadInputs(tile, outputs);
+  Expr isRare = skipRarePath(kernel, op, tile.vectors);
   tile.evaluate(outputs);
   totals.add(tile.vectors);
   for (Evaluator *vector : tile.vectors)
     vector->storeResults(op.structure.elementResults);
+  when(isRare, [&] { rewriteWithRarePath(kernel, op, tile.vectors); });
 }
 
 void Phases::forEachResult(Expr first, Expr end, Expr step, const Exprs &state,

@@ -2,6 +2,6 @@ norm_add_library(NormToLinalg
   Collectives.cpp
   NormToLinalg.cpp
 
-  LINK NormCollectives NormTransforms
+  LINK NormCollectives NormTransforms NormWindowLoops
   MLIR MLIRBufferizationDialect MLIRControlFlowDialect MLIRFuncDialect
        MLIRLinalgDialect MLIRMemRefDialect MLIRSCFDialect)

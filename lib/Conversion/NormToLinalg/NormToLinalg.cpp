@@ -13,8 +13,9 @@
 
 #include "Conversion/NormToLinalg/NormToLinalg.h"
 #include "Conversion/NormToLinalg/Collectives.h"
+#include "Conversion/Windows/WindowLoops.h"
 #include "Dialect/Host/HostOps.h"
-#include "Dialect/Norm/Domain.h"
+#include "Dialect/Norm/RarePath.h"
 #include "NormDialect/Conversion/Passes.h"
 #include "Support/Expr.h"
 #include "Transforms/Generalize.h"
@@ -48,7 +49,7 @@ struct Stored {
 struct Lowering {
   Lowering(OpBuilder &outer, GenericOp op)
       : builder(op.getLoc(), outer), op(op), extents(op.getExtents()),
-        variation(op) {}
+        variation(op), rare(op) {}
 
   Expr getExtent(ImplicitLocOpBuilder &at, int64_t dim) const {
     return {at, getValueOrCreateConstantIndexOp(at, at.getLoc(), extents[dim])};
@@ -80,6 +81,7 @@ struct Lowering {
   GenericOp op;
   Extents extents;
   Variation variation;
+  RarePath rare;
   /// The values of the body that are read rather than computed.
   DenseMap<Value, Stored> stored;
 };
@@ -129,6 +131,12 @@ public:
     return position;
   }
 
+  /// Returns the position along each dimension of the domain.
+  Exprs getIndices() {
+    return llvm::map_to_vector(llvm::seq<int64_t>(lowering.op.getNumDims()),
+                               [&](int64_t dim) { return getPosition(dim); });
+  }
+
   Expr getCount(ArrayRef<int64_t> along) {
     return lowering.getCount(body, along);
   }
@@ -142,6 +150,11 @@ public:
 private:
   /// Reads or computes `value`, once its operands are there.
   void define(Value value);
+
+  /// Computes `value` at `indices` without the stored windows, from elements
+  /// that it extracts, so that it can run under a condition.
+  Expr evaluateRare(Value value, Exprs indices);
+  Expr evaluateUnlikely(arith::SelectOp select);
 
   /// A dimension without a loop has extent 1.
   int64_t getLoop(int64_t dim) const {
@@ -158,6 +171,61 @@ private:
 };
 } // namespace
 
+/// Reads `source` at `indices`, a point of the domain.
+static Expr extract(ImplicitLocOpBuilder &builder, const Stored &source,
+                    ArrayRef<Expr> indices) {
+  if (!isa<TensorType>(source.tensor.getType()))
+    return {builder, source.tensor};
+  auto own = llvm::map_to_vector(source.indexing, [&](int64_t dim) -> Value {
+    return dim == kUnitAxis ? Expr::index(builder, 0) : indices[dim];
+  });
+  return {builder, tensor::ExtractOp::create(builder, source.tensor, own)};
+}
+
+Expr LoopNest::evaluateRare(Value value, Exprs indices) {
+  auto getExtent = [&](int64_t dim) { return lowering.getExtent(body, dim); };
+  ArrayRef<int64_t> along = lowering.rare.getWindowDims();
+  auto evaluate = [&](ValueRange roots, Expr position, WindowSums sums) {
+    delinearize(indices, along, position, getExtent);
+    IRMapping known;
+    for (auto [window, sum] : sums)
+      known.map(window, Value(sum));
+    auto isStored = [&](Value next) { return lowering.stored.contains(next); };
+    auto define = [&](Value next) {
+      Operation *op = next.getDefiningOp();
+      if (isStored(next))
+        known.map(next, Value(extract(body, lowering.stored[next], indices)));
+      else if (auto index = dyn_cast<IndexOp>(op))
+        known.map(next, Value(linearize(indices, index.getDims(), getExtent)));
+      else if (auto count = dyn_cast<CountOp>(op))
+        known.map(next, Value(getCount(count.getDims()).to(count.getType())));
+      else
+        body.clone(*op, known);
+    };
+    return llvm::map_to_vector(roots, [&](Value root) {
+      defineInOrder(
+          root, [&](Value next) { return known.contains(next); }, isStored,
+          define);
+      return position.wrap(known.lookup(root));
+    });
+  };
+  Expr centre = linearize(indices, along, getExtent);
+  return evaluateInLoops(value, centre, getCount(along), evaluate).front();
+}
+
+Expr LoopNest::evaluateUnlikely(arith::SelectOp select) {
+  Expr condition = evaluate(select.getCondition());
+  Expr usual = evaluate(select.getFalseValue());
+  Exprs indices = getIndices();
+  return choose(
+             condition,
+             [&] {
+               return Exprs{evaluateRare(select.getTrueValue(), indices)};
+             },
+             [&] { return Exprs{usual}; })
+      .front();
+}
+
 void LoopNest::define(Value value) {
   Operation *op = value.getDefiningOp();
   if (auto it = lowering.stored.find(value); it != lowering.stored.end())
@@ -166,6 +234,8 @@ void LoopNest::define(Value value) {
     values.map(value, Value(getPosition(index.getDims())));
   else if (auto count = dyn_cast<CountOp>(op))
     values.map(value, Value(getCount(count.getDims()).to(count.getType())));
+  else if (arith::SelectOp select = lowering.rare.findSelect(value))
+    values.map(value, Value(evaluateUnlikely(select)));
   else
     body.clone(*op, values);
 }
@@ -173,7 +243,9 @@ void LoopNest::define(Value value) {
 Expr LoopNest::evaluate(Value value) {
   defineInOrder(
       value, [&](Value next) { return values.contains(next); },
-      [&](Value next) { return lowering.stored.contains(next); },
+      [&](Value next) {
+        return lowering.stored.contains(next) || lowering.rare.findSelect(next);
+      },
       [&](Value next) { define(next); });
   return {body, values.lookup(value)};
 }
@@ -302,29 +374,17 @@ static void lower(Lowering &lowering, WindowSumOp op) {
   Expr first = centre - min(centre, op.getBefore());
   Expr ahead = nest.getCount(op.getDims()) - centre - 1;
   Expr end = centre + min(ahead, op.getAfter()) + 1;
-  auto indices = llvm::map_to_vector(
-      dims, [&](int64_t dim) -> Value { return nest.getPosition(dim); });
+  Exprs indices = nest.getIndices();
 
-  auto loop = scf::ForOp::create(body, first, end, Expr::index(body, 1),
-                                 SmallVector<Value>(2, zero));
-  body.setInsertionPointToStart(loop.getBody());
-  Expr position = zero.wrap(loop.getInductionVar());
-  for (int64_t dim : llvm::reverse(op.getDims())) {
-    Value &index = indices[llvm::find(dims, dim) - dims.begin()];
-    if (dim == op.getDims().front()) {
-      index = position;
-      break;
-    }
-    Expr extent = lowering.getExtent(body, dim);
-    index = position % extent;
-    position = position / extent;
-  }
-  CompensatedSum sum = {zero.wrap(loop.getRegionIterArg(0)),
-                        zero.wrap(loop.getRegionIterArg(1))};
-  sum = sum + zero.wrap(tensor::ExtractOp::create(body, terms.tensor, indices));
-  scf::YieldOp::create(body, ValueRange{sum.total, sum.excess});
-  body.setInsertionPointAfter(loop);
-  lowering.stored[op] = nest.finish(zero.wrap(loop.getResult(0))).front();
+  auto addTerm = [&](Expr position, const Exprs &state) {
+    delinearize(indices, op.getDims(), position,
+                [&](int64_t dim) { return lowering.getExtent(body, dim); });
+    CompensatedSum sum =
+        CompensatedSum{state[0], state[1]} + extract(body, terms, indices);
+    return Exprs{sum.total, sum.excess};
+  };
+  Exprs sum = forEach(first, end, Expr::index(body, 1), {zero, zero}, addTerm);
+  lowering.stored[op] = nest.finish(sum.front()).front();
 }
 
 static void lower(Lowering &lowering, AllReduceOp op) {
@@ -407,11 +467,12 @@ void norm::lowerToLinalg(RewriterBase &rewriter, GenericOp op) {
     lowering.stored[op.getBody()->getArgument(index)] = {
         input, getInputIndexing(op, index)};
   for (Operation &nested : op.getBody()->without_terminator())
-    TypeSwitch<Operation *>(&nested)
-        .Case<SumOp, MomentsOp, DotOp, WindowSumOp, AllReduceOp>(
-            [&](auto reduction) { lower(lowering, reduction); })
-        .Default(
-            [&](Operation *other) { storeSharedResults(lowering, other); });
+    if (isa<DotOp>(nested) || !lowering.rare.contains(&nested))
+      TypeSwitch<Operation *>(&nested)
+          .Case<SumOp, MomentsOp, DotOp, WindowSumOp, AllReduceOp>(
+              [&](auto reduction) { lower(lowering, reduction); })
+          .Default(
+              [&](Operation *other) { storeSharedResults(lowering, other); });
   rewriter.replaceOp(op, computeResults(lowering));
 }
 

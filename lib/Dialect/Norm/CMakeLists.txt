@@ -6,6 +6,7 @@ norm_add_library(NormDialect
   NamedOps.cpp
   NormDialect.cpp
   ProductSchedule.cpp
+  RarePath.cpp
   Schedules.cpp
   StructuredOps.cpp
 

@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Dialect/Norm/Precision.h"
+#include "Dialect/Norm/RarePath.h"
 #include "NormDialect/Dialect/NormOps.h"
 #include "NormDialect/Dialect/NormSchedules.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -43,6 +44,12 @@ LogicalResult NormDialect::verifyOperationAttribute(Operation *op,
     if (!isa<FunctionOpInterface, ModuleOp>(op))
       return op->emitError()
              << attr.getName() << " belongs on a function or a module";
+    return success();
+  }
+  // Conversions pass this one on to whatever replaces its select.
+  if (attr.getName() == kUnlikelyAttrName) {
+    if (!isa<UnitAttr>(attr.getValue()))
+      return op->emitError() << attr.getName() << " takes no value";
     return success();
   }
   if (attr.getName() != kScheduleAttrName)

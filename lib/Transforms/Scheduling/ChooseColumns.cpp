@@ -5,6 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Dialect/Norm/RarePath.h"
 #include "NormDialect/Dialect/NormSchedules.h"
 #include "Transforms/Scheduling/Chooser.h"
 #include "Transforms/Scheduling/Sizes.h"
@@ -23,8 +24,10 @@ int64_t Chooser::getColumnLanes() const {
   if (hasWideWindow(structure) && columns->channels == structure.windowDims)
     return 1;
   // A thread holds a run of each window's terms for all its lanes.
-  bool isCrowded =
-      structure.windows.size() > 1 && columns->pixels == structure.windowDims;
+  RarePath rare(structure.op);
+  auto isUsual = [&](WindowSumOp window) { return !rare.contains(window); };
+  bool isCrowded = llvm::count_if(structure.windows, isUsual) > 1 &&
+                   columns->pixels == structure.windowDims;
   return structure.getExtent(columns->channels)
       .getAlignment(isCrowded ? std::min(widestLanes, kVectorBytes / 4)
                               : widestLanes);

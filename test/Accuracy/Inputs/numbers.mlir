@@ -163,8 +163,8 @@ func.func @lrn_after_spike(
 }
 
 // -----
-// The largest powers within the limits, of bases around 1.
-// FOR: BETA = 4.0 -4.0
+// The largest powers that are computed in f32, of bases around 1.
+// FOR: BETA = 2.0 -2.0
 !x = tensor<2x16x40xf32>
 func.func @lrn_steep(%dy: !x, %x: !x) -> (!x, !x) {
   %r:2 = norm.lrn %x axis = 1 window = [2, 2] alpha = 0.2 beta = ${BETA} k = 0.3

@@ -1,0 +1,2 @@
+norm_add_library(NormWindowLoops WindowLoops.cpp
+  LINK NormDialect NormSupport)
