@@ -12,7 +12,7 @@
 // CHECK: griddepcontrol.wait
 // CHECK-NOT: ld.global.nc
 // CHECK: st.async
-// CHECK: mbarrier.try_wait
+// CHECK: mbarrier.try_wait{{.*}}.cluster
 // CHECK: ld.shared.v4
 func.func @slab(%x: tensor<64x32xf32>) -> tensor<64x32xf32> {
   %y:3 = norm.batch_norm %x axes = [0] epsilon = 1.0e-5
@@ -49,8 +49,7 @@ func.func @half(%x: tensor<64xf16>, %y: tensor<64xf16>) -> tensor<64xf16> {
   return %quotient : tensor<64xf16>
 }
 
-// The last kernel of a split reads its input early. That is safe because the
-// first lets it start only after waiting for whatever wrote that input.
+// Each kernel of a split reads only after its own wait.
 // CHECK-LABEL: .entry norm_split_partials
 // CHECK-NOT: {{ld.global|launch_dependents}}
 // CHECK: griddepcontrol.wait
@@ -59,9 +58,9 @@ func.func @half(%x: tensor<64xf16>, %y: tensor<64xf16>) -> tensor<64xf16> {
 // CHECK-NOT: ld.global
 // CHECK: griddepcontrol.wait
 // CHECK-LABEL: .entry norm_split_apply
-// CHECK-COUNT-2: ld.global.v4
 // CHECK-NOT: {{ld.global|st.global}}
 // CHECK: griddepcontrol.wait
+// CHECK-COUNT-2: ld.global.v4
 // CHECK: ld.global.b32
 func.func @split(%x: tensor<2x65536xf32>) -> tensor<2x65536xf32> {
   %y:2 = norm.rms_norm %x axes = [1] epsilon = 1.0e-5

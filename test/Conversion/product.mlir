@@ -23,6 +23,7 @@
 // CHECK: nvvm.setmaxregister decrease
 // CHECK: nvvm.setmaxregister increase
 // CHECK: nvvm.wgmma.mma_async {{.*}} <m = 64, n = 256, k = 16>
+// CHECK: mbarrier.try_wait.parity.acquire.cluster
 
 // NVVM: llvm.func @norm_one_kernel_product
 // NVVM-SAME: llvm.byval = !llvm.array<128 x i8>, nvvm.grid_constant

@@ -171,7 +171,7 @@ void Lowering<kernel::InboxWaitOp>::lower(kernel::InboxWaitOp op,
   Block *poll = builder.createBlock(after);
   Value isDone = NVVM::MBarrierTryWaitOp::create(
       builder, builder.getI1Type(), inbox, phase, /*ticks=*/Value(),
-      NVVM::MemScopeKind::CTA, /*relaxed=*/false);
+      NVVM::MemScopeKind::CLUSTER, /*relaxed=*/false);
   LLVM::CondBrOp::create(builder, isDone, after, poll);
   builder.setInsertionPointToEnd(before);
   LLVM::BrOp::create(builder, poll);
@@ -207,11 +207,12 @@ void Lowering<kernel::PrefetchOp>::lower(kernel::PrefetchOp op, Adaptor adaptor,
 }
 
 /// Passes each 32-bit word through an empty piece of assembly.
-struct OpaqueLowering : ConvertOpToLLVMPattern<kernel::OpaqueOp> {
-  using ConvertOpToLLVMPattern::ConvertOpToLLVMPattern;
+template <typename OpTy>
+struct OpaqueLowering : ConvertOpToLLVMPattern<OpTy> {
+  using ConvertOpToLLVMPattern<OpTy>::ConvertOpToLLVMPattern;
 
   LogicalResult
-  matchAndRewrite(kernel::OpaqueOp op, OpAdaptor adaptor,
+  matchAndRewrite(OpTy op, typename OpTy::Adaptor adaptor,
                   ConversionPatternRewriter &rewriter) const override {
     ImplicitLocOpBuilder builder(op.getLoc(), rewriter);
     auto type = cast<VectorType>(adaptor.getValue().getType());
@@ -239,5 +240,6 @@ void norm::populateHelperOpPatterns(const LLVMTypeConverter &converter,
            Lowering<kernel::SendOp>, Lowering<kernel::InboxWaitOp>,
            Lowering<kernel::AwaitPredecessorOp>,
            Lowering<kernel::ReleaseSuccessorOp>, Lowering<kernel::KeepOrderOp>,
-           Lowering<kernel::PrefetchOp>, OpaqueLowering>(converter);
+           Lowering<kernel::PrefetchOp>, OpaqueLowering<kernel::OpaqueOp>,
+           OpaqueLowering<kernel::PinOp>>(converter);
 }

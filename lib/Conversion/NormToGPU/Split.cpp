@@ -74,7 +74,6 @@ LogicalResult SplitEmitter::emitPartials() {
   Phases phases(target, "partials", op, tiling);
   Kernel &kernel = phases.kernel;
   phases.prefetchParameters();
-  // This comes after the wait, so the later kernels find the op's inputs ready.
   kernel.releaseSuccessor();
   Expr part = phases.placeInRounds(kernel.getBlockId());
   std::vector<MergedGroup> merged =
@@ -145,9 +144,9 @@ LogicalResult SplitEmitter::emitApply() {
   Expr index =
       phases.placeInRounds(kernel.capture(blocks) - 1 - kernel.getBlockId());
   Tile tile = phases.getTile(index);
+  kernel.awaitPredecessorHere();
   phases.preload(tile);
   kernel.keepOrder();
-  kernel.awaitPredecessorHere();
   getStatistics(index);
   phases.prepareResults();
   phases.writeResults(tile);

@@ -96,8 +96,7 @@ def Kernel_AwaitPredecessorOp : Kernel_Op<"await_predecessor"> {
   let summary = "Waits until the kernel before this one has finished";
   let description = [{
     A kernel that is launched as `norm_host.dependent` may start early, and must
-    run this before it writes global memory, or reads any that a kernel which
-    may still be running writes.
+    run this before it reads or writes global memory. It may prefetch earlier.
   }];
   let assemblyFormat = "attr-dict";
 }
@@ -125,13 +124,24 @@ def Kernel_PrefetchOp : Kernel_Op<"prefetch"> {
 }
 
 def Kernel_OpaqueOp
-    : Kernel_Op<"opaque", [Pure, AllTypesMatch<["value", "result"]>]> {
+    : Kernel_Op<"opaque", [MemoryEffects<[MemRead]>,
+                           AllTypesMatch<["value", "result"]>]> {
   let summary = "Returns its operand, and hides that from the optimizer";
   let description = [{
     What is computed from the result is not merged with what was computed from
     the operand. That keeps a row in registers in its narrow type, rather than
     widened. Nor is the operand computed any later than here.
+
+    The op counts as a read of all memory, so it stays behind any earlier wait.
+    So do the uses of a result that arrives asynchronously, as a wgmma's does.
   }];
+  let arguments = (ins AnyVectorOfNonZeroRank:$value);
+  let results = (outs AnyVectorOfNonZeroRank:$result);
+  let assemblyFormat = "$value attr-dict `:` type($value)";
+}
+
+def Kernel_PinOp : Kernel_Op<"pin", [Pure, AllTypesMatch<["value", "result"]>]> {
+  let summary = "An `opaque` that may be moved, and merged with an equal one";
   let arguments = (ins AnyVectorOfNonZeroRank:$value);
   let results = (outs AnyVectorOfNonZeroRank:$result);
   let assemblyFormat = "$value attr-dict `:` type($value)";

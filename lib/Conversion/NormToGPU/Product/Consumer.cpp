@@ -343,7 +343,7 @@ SmallVector<Partial> TileEmitter::mergeBlocks(ArrayRef<Partial> own) {
         hopper.send(own[row].values[value], locate(block.rank, row, value),
                     full, member);
   });
-  hopper.wait(full, tile.round / kInboxes);
+  hopper.waitForCluster(full, tile.round / kInboxes);
 
   SmallVector<Partial> merged;
   for (int64_t row : llvm::seq(kThreadRows)) {

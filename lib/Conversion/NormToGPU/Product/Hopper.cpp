@@ -136,7 +136,7 @@ Expr Hopper::pin(Expr value) {
     return value;
   Expr vector = value.broadcast(1);
   Expr pinned =
-      value.wrap(kernel::OpaqueOp::create(builder, vector.getType(), vector));
+      value.wrap(kernel::PinOp::create(builder, vector.getType(), vector));
   return value.isVector() ? pinned : pinned[0];
 }
 
@@ -176,6 +176,15 @@ void Hopper::wait(Expr barrier, Expr phase) {
   Value pointer = getPointer(barrier), parity = phase & 1;
   NVVM::MBarrierTryWaitParityOp::create(builder, pointer, parity,
                                         i32(kWaitTicks));
+}
+
+/// The op that `wait` uses is the same loop, but cannot take a scope.
+void Hopper::waitForCluster(Expr barrier, Expr phase) {
+  createInstruction(
+      builder,
+      "{ .reg .pred done; poll: mbarrier.try_wait.parity.acquire."
+      "cluster.shared.b64 done, [$0], $1, $2; @!done bra.uni poll; }",
+      {getAddress(barrier), phase & 1, i32(kWaitTicks)});
 }
 
 void Hopper::arrive(Expr barrier, Expr condition) {
@@ -365,5 +374,6 @@ Expr Hopper::getPair(Expr sums, int64_t index) {
     lanes.emplace_back(builder,
                        LLVM::ExtractValueOp::create(builder, sums, lane));
   // Nothing else keeps the uses of the sums behind the wait for them.
-  return pin(concat(lanes));
+  Expr pair = concat(lanes);
+  return pair.wrap(kernel::OpaqueOp::create(builder, pair.getType(), pair));
 }

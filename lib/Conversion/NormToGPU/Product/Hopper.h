@@ -77,6 +77,8 @@ public:
   /// Waits for the end of `phase`, of which only the parity counts. Phase -1
   /// has ended from the start.
   void wait(Expr barrier, Expr phase);
+  /// Likewise, and also acquires what other blocks have sent.
+  void waitForCluster(Expr barrier, Expr phase);
   /// Arrives, if `condition` holds.
   void arrive(Expr barrier, Expr condition);
   void arriveAndExpect(Expr barrier, Expr bytes);
