@@ -23,18 +23,16 @@
 using namespace mlir;
 using namespace mlir::norm;
 
-/// Shapes are checked before fusion, which assumes them right. A norm may be
-/// spread over functions, so raising follows inlining where there is any.
+/// Shapes are checked before raising and fusion, which assume them right. A
+/// norm may be spread over functions, so raising follows inlining.
 static void addEntryPasses(OpPassManager &pm, bool wholeFunctions, bool raise,
                            bool remarks) {
-  if (raise && !wholeFunctions)
+  pm.addPass(createHostDeclareEntriesPass({wholeFunctions}));
+  pm.addPass(createHostCheckSourcePass());
+  if (raise)
     pm.addPass(createNormRaisePass({remarks}));
-  pm.addPass(createHostDeclareEntriesPass(
-      {wholeFunctions, /*skipsForeign=*/!wholeFunctions}));
-  if (raise && wholeFunctions)
-    pm.addPass(createNormRaisePass({remarks}));
-  if (wholeFunctions)
-    pm.addPass(createLowerTosaPass());
+  pm.addPass(wholeFunctions ? createLowerTosaPass()
+                            : createHostSkipForeignPass());
   pm.addPass(createNormGeneralizePass());
   pm.addPass(createHostCheckShapesPass());
   pm.addPass(createHostCopyResultsPass());
@@ -53,6 +51,7 @@ void norm::buildCPUPipeline(OpPassManager &pm, bool raise, bool fuse,
   // What is left becomes scalar loops.
   pm.addPass(createNormToLinalgForHostPass());
   pm.addPass(createConvertElementwiseToLinalgPass());
+  pm.addPass(createHostCheckBodiesPass());
   pm.addPass(createCanonicalizerPass());
 
   pm.addPass(createHostBufferizePass({/*gpu=*/false}));

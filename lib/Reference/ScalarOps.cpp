@@ -11,6 +11,7 @@
 
 #include "Reference/ScalarOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/StringSwitch.h"
 
 using namespace mlir;
@@ -138,6 +139,44 @@ static Number angle(const Number &y, const Number &x) {
   if (!isOrderCertain(y, 0) && x.value <= x.error)
     return Number::unconstrained();
   return propagate(y, x, [](Real a, Real b) { return std::atan2(a, b); });
+}
+
+static Real roundToInteger(Real x, arith::RoundingMode mode) {
+  switch (mode) {
+  case arith::RoundingMode::to_nearest_even:
+    return std::nearbyint(x);
+  case arith::RoundingMode::downward:
+    return std::floor(x);
+  case arith::RoundingMode::upward:
+    return std::ceil(x);
+  case arith::RoundingMode::toward_zero:
+    return std::trunc(x);
+  case arith::RoundingMode::to_nearest_away:
+    return std::round(x);
+  }
+  llvm_unreachable("unknown rounding mode");
+}
+
+/// A rounding whose mode is spelled out must be made: unlike after `roundTo`,
+/// an implementation may not keep more precision.
+static ScalarFunction getRounding(FloatType type, arith::RoundingMode mode) {
+  const llvm::fltSemantics &format = type.getFloatSemantics();
+  auto round = [mode,
+                fraction = static_cast<int>(type.getFPMantissaWidth()) - 1,
+                leastExponent = APFloat::semanticsMinExponent(format),
+                largest = APFloat::getLargest(format).convertToDouble()](
+                   Real x) -> Real {
+    if (x == 0 || !std::isfinite(x))
+      return x;
+    int exponent = std::max(std::ilogb(x), leastExponent) - fraction;
+    Real rounded =
+        std::ldexp(roundToInteger(std::ldexp(x, -exponent), mode), exponent);
+    if (std::abs(rounded) <= largest)
+      return rounded;
+    bool shrinks = roundToInteger(std::copysign(0.75L, x), mode) == 0;
+    return std::copysign(shrinks ? Real(largest) : Real(INFINITY), x);
+  };
+  return [round](Operands x) { return propagate(x[0], round); };
 }
 
 /// Returns the function of a unary op that `propagate` can bound.
@@ -448,10 +487,9 @@ ScalarFunction reference::getScalarFunction(Operation *op) {
                                             toBits(x[1], type)),
                    areExact(x));
     };
-  // Rounding in a given direction errs by up to twice as much as to nearest.
-  if (auto cast = dyn_cast<arith::TruncFOp>(op); cast && cast.getRoundingmode())
-    return
-        [type = *to](Operands x) { return roundTo(roundTo(x[0], type), type); };
+  if (auto round = dyn_cast<arith::TruncFOp>(op))
+    if (std::optional<arith::RoundingMode> mode = round.getRoundingmode())
+      return getRounding(cast<FloatType>(getElementTypeOrSelf(round)), *mode);
   if (ScalarFunction cast = getCast(name, *from, *to))
     return cast;
   if (to->isFloat())

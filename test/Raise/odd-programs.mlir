@@ -31,7 +31,8 @@ func.func @inside_a_body(%x: !x, %mean: !c, %variance: !c) -> !x {
     %positive = arith.cmpf ogt, %a, %zero : f32
     cf.assert %positive, "positive"
     %0 = math.tanh %a : f32
-    %1 = math.sqrt %v : f32
+    %shifted = arith.addf %v, %one : f32
+    %1 = math.sqrt %shifted : f32
     %nonzero = arith.cmpf one, %1, %zero : f32
     cf.assert %nonzero, "nonzero"
     %2 = arith.divf %one, %1 : f32

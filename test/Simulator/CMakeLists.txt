@@ -4,10 +4,11 @@ norm_add_library(NormSimulator
   Lowering.cpp
   Machine.cpp
 
-  LINK NormKernelDialect
+  LINK NormKernelDialect NormSupport
   MLIR MLIRArithToLLVM MLIRArithTransforms MLIRControlFlowToLLVM MLIRFuncToLLVM
-       MLIRGPUDialect MLIRLLVMCommonConversion MLIRLLVMDialect MLIRMathToLibm
-       MLIRMathToLLVM MLIRMemRefToLLVM MLIRPass MLIRReconcileUnrealizedCasts
+       MLIRGPUDialect MLIRLLVMCommonConversion MLIRLLVMDialect MLIRMathToFuncs
+       MLIRMathToLibm MLIRMathToLLVM MLIRMemRefToLLVM MLIRPass
+       MLIRReconcileUnrealizedCasts
        MLIRSCFToControlFlow MLIRTransforms MLIRUBToLLVM MLIRVectorToLLVMPass)
 target_include_directories(NormSimulator PUBLIC ${PROJECT_SOURCE_DIR}/test)
 

@@ -14,10 +14,12 @@
 #include "Simulator/Lowering.h"
 #include "Dialect/Kernel/KernelOps.h"
 #include "Simulator/Hooks.h"
+#include "Support/Expansions.h"
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
 #include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
 #include "mlir/Conversion/FuncToLLVM/ConvertFuncToLLVMPass.h"
 #include "mlir/Conversion/LLVMCommon/Pattern.h"
+#include "mlir/Conversion/MathToFuncs/MathToFuncs.h"
 #include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
 #include "mlir/Conversion/MathToLibm/MathToLibm.h"
 #include "mlir/Conversion/MemRefToLLVM/MemRefToLLVM.h"
@@ -406,6 +408,7 @@ static LogicalResult lowerUpstreamOps(ModuleOp module) {
 
   PassManager pm(module.getContext());
   pm.enableVerifier(false);
+  pm.addPass(createConvertMathToFuncs());
   pm.addPass(createConvertMathToLLVMPass());
   pm.addPass(createConvertMathToLibmPass());
   pm.addPass(arith::createArithExpandOpsPass());
@@ -496,7 +499,7 @@ LogicalResult sim::lowerKernels(ModuleOp module) {
     }
     kernels.erase();
   }
-  if (failed(lowerUpstreamOps(*lowered)))
+  if (failed(expandScalarOps(*lowered)) || failed(lowerUpstreamOps(*lowered)))
     return failure();
 
   for (LLVM::LLVMFuncOp function : functions) {

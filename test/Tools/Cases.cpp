@@ -30,9 +30,11 @@ static LogicalResult checkStatedValues(Trial &trial,
   for (auto [number, result] : llvm::enumerate(results)) {
     auto stated = trial.function.getResultAttrOfType<DenseF64ArrayAttr>(
         number, "test.expect");
+    if (!stated)
+      continue;
     double precision =
         kStatedPrecision + 2 * reference::getUnitRoundoff(result.getType());
-    for (int64_t index = 0; stated && index < result.size(); ++index) {
+    for (int64_t index = 0; index < result.size(); ++index) {
       Real actual = result.get(index), expected = stated[index % stated.size()];
       if (std::isfinite(expected)
               ? std::abs(actual - expected) <= precision * std::abs(expected)

@@ -13,6 +13,7 @@
 #include "Conversion/HostToLLVM/HostToLLVM.h"
 #include "Conversion/NormToHost/HostPasses.h"
 #include "NormDialect/Dialect/NormOps.h"
+#include "Support/Expansions.h"
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
 #include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
@@ -94,6 +95,8 @@ static LogicalResult expandOps(ArrayRef<Operation *> routines) {
   FrozenRewritePatternSet frozen(std::move(expansions));
   for (Operation *routine : routines) {
     routine->walk(expandSplit);
+    if (failed(expandScalarOps(routine)))
+      return failure();
     (void)applyPatternsGreedily(routine, frozen);
   }
 

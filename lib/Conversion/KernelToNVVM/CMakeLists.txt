@@ -4,7 +4,7 @@ norm_add_library(NormKernelToNVVM
   HelperOps.cpp
   KernelToNVVM.cpp
 
-  LINK NormKernelDialect
+  LINK NormKernelDialect NormSupport
   MLIR MLIRArithToLLVM MLIRArithTransforms MLIRControlFlowToLLVM
        MLIRGPUToNVVMTransforms MLIRGPUTransforms MLIRIndexToLLVM MLIRMathToLLVM
        MLIRMathTransforms MLIRMemRefToLLVM MLIRNVVMDialect MLIRNVVMToLLVM

@@ -8,6 +8,7 @@
 #include "Conversion/KernelToNVVM/Patterns.h"
 #include "Dialect/Kernel/KernelOps.h"
 #include "NormDialect/Conversion/Passes.h"
+#include "Support/Expansions.h"
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
 #include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
 #include "mlir/Conversion/GPUToNVVM/GPUToNVVMPass.h"
@@ -40,6 +41,8 @@ namespace mlir::norm {
 
 /// Rewrites the ops that have no direct lowering in terms of others.
 static LogicalResult expand(Operation *module) {
+  if (failed(expandScalarOps(module)))
+    return failure();
   RewritePatternSet patterns(module->getContext());
   populateGpuShufflePatterns(patterns);
   populateNVVMToLLVMConversionPatterns(patterns);

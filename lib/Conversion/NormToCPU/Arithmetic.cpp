@@ -7,6 +7,7 @@
 
 #include "Conversion/NormToCPU/Arithmetic.h"
 #include "Dialect/Norm/Domain.h"
+#include "Support/Rounding.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "llvm/Support/MathExtras.h"
@@ -211,10 +212,8 @@ bool cpu::canApply(Operation *op) {
           op->getDialect()) ||
       !llvm::all_of(types, isSupportedElement))
     return false;
-  if (auto round = dyn_cast<arith::TruncFOp>(op))
-    return !round.getRoundingmode();
-  // A carrier does not keep the bits of a NaN.
-  if (isa<arith::BitcastOp>(op))
+  // A carrier keeps neither the bits of a NaN nor that a number is subnormal.
+  if (isa<arith::BitcastOp, math::IsNormalOp>(op))
     return llvm::none_of(types, isHalf);
   return isa<arith::ConstantOp>(op) ||
          OpTrait::hasElementwiseMappableTraits(op);
@@ -258,6 +257,13 @@ Exprs cpu::applyOp(ImplicitLocOpBuilder &builder, Operation *op,
   Type type = op->getResultTypes().front(), carrier = getCarrier(type);
   if (isa<arith::ExtFOp>(op))
     return {operands.front().to(carrier)};
+  if (auto round = dyn_cast<arith::TruncFOp>(op)) {
+    Expr value = roundInPlace(
+        operands.front(), cast<FloatType>(type),
+        round.getRoundingmode().value_or(arith::RoundingMode::to_nearest_even));
+    return {value.getElementType().isF32() ? roundTo(value, type)
+                                           : value.to(type).to(carrier)};
+  }
   if (!isHalf(type))
     return applyUnrounded(builder, op, operands);
 
@@ -265,8 +271,6 @@ Exprs cpu::applyOp(ImplicitLocOpBuilder &builder, Operation *op,
     return {Expr::constant(
         builder, carrier,
         cast<FloatAttr>(constant.getValue()).getValueAsDouble())};
-  if (isa<arith::TruncFOp>(op) && operands.front().getElementType().isF32())
-    return {roundTo(operands.front(), type)};
   // By way of an f32, these would round twice.
   if (isa<CastOpInterface>(op))
     return {cloneOnto(builder, op, operands, [](Type half) { return half; })

@@ -10,6 +10,7 @@
 #include "Conversion/NormToCPU/Loops.h"
 #include "Conversion/NormToHost/HostPasses.h"
 #include "Conversion/NormToHost/Signature.h"
+#include "Support/Division.h"
 #include "Transforms/Fusion/Dependences.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
@@ -99,6 +100,33 @@ static void bindInputs(Body &body) {
   }
 }
 
+static void clearFailures(Body &body) {
+  Host &host = body.host;
+  for (Operation &op : *body.op.getBody()) {
+    if (!mayFailToDivide(&op))
+      continue;
+    Type type = host.builder.getI8Type();
+    Operand flag = body.createArray(type, host.constant(1));
+    memref::StoreOp::create(host.builder, Expr::constant(host.builder, type, 0),
+                            flag.base);
+    body.failures[op.getResult(0)] = flag;
+  }
+}
+
+static void reportFailures(const Body &body) {
+  ImplicitLocOpBuilder &builder = body.host.builder;
+  for (const auto &[value, flag] : body.failures) {
+    Expr isClear =
+        eq(Expr(builder, memref::LoadOp::create(builder, flag.base)), 0);
+    Value unused = body.host.constant(0);
+    host::RequireOp::create(
+        builder, isClear,
+        withPlace(describeFailedDivision(value.getDefiningOp()),
+                  value.getLoc()),
+        unused, unused);
+  }
+}
+
 /// No result takes the buffer of an input: overlapping vectors write some
 /// elements twice, and later sweeps read the inputs again.
 static void convert(RewriterBase &rewriter, GenericOp op, TaskTable &tasks,
@@ -108,6 +136,7 @@ static void convert(RewriterBase &rewriter, GenericOp op, TaskTable &tasks,
   Host host(rewriter, op);
   Body body(host, op, vectorBits);
   bindInputs(body);
+  clearFailures(body);
   SmallVector<Operand, 0> results;
   for (auto [index, type] : llvm::enumerate(op.getResultTypes()))
     results.push_back(
@@ -118,6 +147,7 @@ static void convert(RewriterBase &rewriter, GenericOp op, TaskTable &tasks,
     emitProduct(body, tasks, dot, results.front());
   else
     LoopEmitter(body, tasks).emit(results);
+  reportFailures(body);
   for (auto [old, result] : llvm::zip_equal(op.getResults(), results))
     rewriter.replaceAllUsesWith(old, host.getTensor(result, old.getType()));
   eraseWithDeadOperands(rewriter, op);

@@ -7,6 +7,7 @@
 
 #include "Conversion/NormToCPU/Point.h"
 #include "Conversion/NormToCPU/Arithmetic.h"
+#include "Support/Division.h"
 
 using namespace mlir;
 using namespace mlir::norm;
@@ -173,6 +174,11 @@ void Point::define(Value value) {
     for (auto [result, expr] :
          llvm::zip_equal(op->getResults(), applyOp(task.builder, op, operands)))
       values[result] = expr;
+    // Vectors overlap rather than stick out, so no lane is idle.
+    if (const auto *flag = body.failures.find(value);
+        flag != body.failures.end())
+      when(defuseDivision(task.builder, Value(values[value]).getDefiningOp()),
+           [&] { task.import(flag->second).raise(task.builder); });
   }
 }
 

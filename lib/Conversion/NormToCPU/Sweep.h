@@ -58,6 +58,8 @@ struct Body {
   Tables stored;
   /// For each window, the table of its terms.
   Tables terms;
+  /// For each integer division that may fail, a flag that says that it did.
+  Tables failures;
   /// The dimensions that no sweep looks across, so that each position along
   /// them can go through several sweeps while it is in the cache.
   std::optional<Dims> groupDims;

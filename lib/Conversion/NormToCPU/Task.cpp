@@ -62,6 +62,13 @@ void Array::store(Expr offset, int64_t lanes, Expr value) const {
   storeStored(*this, offset, lanes > 1 ? stored.broadcast(lanes) : stored);
 }
 
+void Array::raise(ImplicitLocOpBuilder &builder) const {
+  Type type = getStorage(element);
+  LLVM::StoreOp::create(builder, Expr::constant(builder, type, 1), pointer,
+                        /*alignment=*/type.getIntOrFloatBitWidth() / 8)
+      .setOrdering(LLVM::AtomicOrdering::monotonic);
+}
+
 void Array::prefetch(Expr offset, int64_t count) const {
   int64_t perLine =
       8 * kCacheLineBytes / getStorage(element).getIntOrFloatBitWidth();

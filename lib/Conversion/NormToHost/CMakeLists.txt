@@ -3,11 +3,13 @@ norm_tablegen(HostPasses.td HostPasses.h.inc -gen-pass-decls -name NormHost)
 norm_add_library(NormToHost
   Bufferize.cpp
   CheckShapes.cpp
+  CheckTosa.cpp
   Entries.cpp
+  InsertChecks.cpp
   PlanMemory.cpp
   Signature.cpp
 
   LINK NormDialect NormHostDialect NormRuntime NormSupport
   MLIR MLIRAffineUtils MLIRBufferizationPipelines MLIRBufferizationTransforms
        MLIRControlFlowDialect MLIRFuncDialect MLIRLinalgDialect
-       MLIRMemRefDialect MLIRPass MLIRUBDialect)
+       MLIRMemRefDialect MLIRPass MLIRTosaDialect MLIRUBDialect)

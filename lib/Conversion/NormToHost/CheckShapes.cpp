@@ -4,100 +4,14 @@
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
 //===----------------------------------------------------------------------===//
-//
-// One walk in program order gives each tensor's extents as index arithmetic on
-// the extents of the arguments, and checks each op against those.
-//
-//===----------------------------------------------------------------------===//
 
-#include "Conversion/NormToHost/HostPasses.h"
-#include "Conversion/NormToHost/Signature.h"
-#include "Dialect/Norm/Domain.h"
+#include "Conversion/NormToHost/ShapeChecker.h"
+#include "Support/Division.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
-#include "mlir/Dialect/Arith/Utils/Utils.h"
-#include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "mlir/IR/Iterators.h"
-#include "mlir/Interfaces/IndexingMapOpInterface.h"
 #include "llvm/ADT/TypeSwitch.h"
-#include "llvm/Support/Path.h"
 
 using namespace mlir;
 using namespace mlir::norm;
-using Predicate = arith::CmpIPredicate;
-
-namespace mlir::norm {
-#define GEN_PASS_DEF_HOSTCHECKSHAPESPASS
-#include "Conversion/NormToHost/HostPasses.h.inc"
-} // namespace mlir::norm
-
-/// An OpFoldResult as the key of a map.
-using Number = llvm::PointerUnion<Attribute, Value>;
-
-namespace {
-/// A number, and what a message calls it.
-struct Quantity {
-  OpFoldResult value;
-  std::string name;
-};
-
-class ShapeChecker {
-public:
-  explicit ShapeChecker(Entry entry);
-  void run();
-
-private:
-  void inferResults(Operation *op);
-  std::optional<Extents> infer(OpResult result);
-  Extents getExtents(Value tensor);
-  Value resolve(tensor::DimOp dim);
-  Quantity getAxis(Value tensor, int64_t axis);
-  Quantity getQuantity(OpFoldResult value, const Twine &otherwise);
-
-  void simplify(tensor::ReshapeOp op);
-
-  void check(Operation *op);
-  void checkSameShapes(Operation *op);
-  void checkGeneric(GenericOp op);
-  void checkIndexingMaps(IndexingMapOpInterface op);
-  void checkExpand(tensor::ExpandShapeOp op);
-  void checkReshape(tensor::ReshapeOp op);
-  void checkSlice(OffsetSizeAndStrideOpInterface op, Value whole);
-  void checkInsertSlice(tensor::InsertSliceOp op);
-  void checkPad(tensor::PadOp op);
-  void checkConcat(tensor::ConcatOp op);
-  void checkElement(Value tensor, ValueRange indices);
-
-  void require(Value condition, const Twine &message, OpFoldResult first,
-               OpFoldResult second);
-  void requireEqual(Quantity lhs, Quantity rhs);
-  void requireNonNegative(OpFoldResult number, const Twine &name);
-  /// Checks that `position` is within `axis`, unless `unused` holds.
-  void requireWithin(Value position, const Quantity &axis, Value unused);
-
-  Value get(OpFoldResult value) {
-    return getValueOrCreateConstantIndexOp(builder, builder.getLoc(), value);
-  }
-  Value get(int64_t number) { return get(builder.getIndexAttr(number)); }
-  template <typename OpTy, typename... Args>
-  Value fold(Args... args) {
-    return builder.createOrFold<OpTy>(args...);
-  }
-  Value compare(Predicate predicate, Value lhs, Value rhs) {
-    return fold<arith::CmpIOp>(predicate, lhs, rhs);
-  }
-  Value isZero(Value value) { return compare(Predicate::eq, value, get(0)); }
-  Value multiply(ArrayRef<OpFoldResult> factors);
-
-  func::FuncOp function;
-  Signature signature;
-  ImplicitLocOpBuilder builder;
-  DenseMap<Value, Extents> extents;
-  /// The names of the arguments' dynamic extents.
-  DenseMap<Number, std::string> names;
-  /// The pairs that a check outside any control flow has compared.
-  DenseSet<std::pair<Number, Number>> knownEqual;
-};
-} // namespace
 
 //===----------------------------------------------------------------------===//
 // Extents
@@ -106,14 +20,6 @@ private:
 ShapeChecker::ShapeChecker(Entry entry)
     : function(entry.function), signature(entry.op),
       builder(function.getLoc(), function.getContext()) {}
-
-static bool isRankedTensor(Value value) {
-  return isa<RankedTensorType>(value.getType());
-}
-
-static int64_t getRank(Value tensor) {
-  return cast<RankedTensorType>(tensor.getType()).getRank();
-}
 
 static bool keepsShape(Operation *op) {
   return op->hasTrait<OpTrait::Elementwise>() ||
@@ -130,19 +36,22 @@ Extents ShapeChecker::getExtents(Value tensor) {
   return it->second;
 }
 
-/// Gives the users of `dim` what is known of it, and returns that.
-Value ShapeChecker::resolve(tensor::DimOp dim) {
+void ShapeChecker::resolve(tensor::DimOp dim) {
   std::optional<int64_t> axis = getConstantIntValue(dim.getIndex());
   auto it = extents.find(dim.getSource());
   if (!axis || it == extents.end() ||
       static_cast<size_t>(*axis) >= it->second.size())
-    return dim;
+    return;
   OpBuilder::InsertionGuard guard(builder);
   builder.setInsertionPoint(dim);
   Value known = get(it->second[*axis]);
   if (known != dim)
-    dim.replaceAllUsesWith(known);
-  return known;
+    dims[dim] = known;
+}
+
+OpFoldResult ShapeChecker::lookUp(OpFoldResult number) const {
+  auto it = dims.find(dyn_cast<Value>(number));
+  return it == dims.end() ? number : it->second;
 }
 
 std::optional<Extents> ShapeChecker::infer(OpResult result) {
@@ -170,14 +79,15 @@ std::optional<Extents> ShapeChecker::infer(OpResult result) {
   if (failed(reifyResultShapes(builder, op, shapes)) ||
       shapes.size() != op->getNumResults())
     return std::nullopt;
-  Extents inferred = shapes[result.getResultNumber()];
   for (Operation *made = op->getPrevNode(); made != previous;
        made = made->getPrevNode()) {
-    if (auto dim = dyn_cast<tensor::DimOp>(made))
-      llvm::replace(inferred, OpFoldResult(dim.getResult()),
-                    OpFoldResult(resolve(dim)));
+    if (auto dim = dyn_cast<tensor::DimOp>(made)) {
+      resolve(dim);
+      if (Value known = dims.lookup(dim))
+        dim.replaceAllUsesWith(known);
+    }
   }
-  return inferred;
+  return shapes[result.getResultNumber()];
 }
 
 void ShapeChecker::inferResults(Operation *op) {
@@ -189,13 +99,14 @@ void ShapeChecker::inferResults(Operation *op) {
     if (!inferred)
       continue;
     for (auto [extent, size] : llvm::zip_equal(*inferred, type.getShape()))
-      if (ShapedType::isStatic(size))
-        extent = builder.getIndexAttr(size);
+      extent = ShapedType::isStatic(size) ? builder.getIndexAttr(size)
+                                          : lookUp(extent);
     extents[result] = *inferred;
   }
 }
 
 Quantity ShapeChecker::getQuantity(OpFoldResult value, const Twine &otherwise) {
+  value = lookUp(value);
   if (std::optional<int64_t> number = getConstantIntValue(value))
     value = builder.getIndexAttr(*number);
   auto it = names.find(value);
@@ -227,13 +138,19 @@ void ShapeChecker::require(Value condition, const Twine &message,
                            OpFoldResult first, OpFoldResult second) {
   if (matchPattern(condition, m_One()))
     return;
-  std::string text = message.str();
-  if (auto at = builder.getLoc()->findInstanceOf<FileLineColLoc>())
-    text += (" (for the op at " + llvm::sys::path::filename(at.getFilename()) +
-             ":" + Twine(at.getLine()) + ")")
-                .str();
   Value firstValue = get(first);
-  host::RequireOp::create(builder, condition, text, firstValue, get(second));
+  host::RequireOp::create(builder, condition,
+                          withPlace(message, builder.getLoc()), firstValue,
+                          get(second));
+}
+
+/// Takes note of an equality that an earlier pass has required.
+void ShapeChecker::learn(host::RequireOp op) {
+  auto test = op.getCondition().getDefiningOp<arith::CmpIOp>();
+  if (test && test.getPredicate() == Predicate::eq &&
+      op->getBlock() == &function.front())
+    knownEqual.insert({getQuantity(test.getLhs(), "").value,
+                       getQuantity(test.getRhs(), "").value});
 }
 
 void ShapeChecker::requireEqual(Quantity lhs, Quantity rhs) {
@@ -251,8 +168,17 @@ void ShapeChecker::requireEqual(Quantity lhs, Quantity rhs) {
           lhs.name + " is {0}, but must " + expected, lhs.value, rhs.value);
 }
 
+void ShapeChecker::requireMultiple(const Quantity &quantity, int64_t divisor) {
+  if (divisor <= 1)
+    return;
+  Value value = get(quantity.value);
+  require(isZero(fold<arith::RemUIOp>(value, get(divisor))),
+          quantity.name + " is {0}, but must be a multiple of {1}", value,
+          builder.getIndexAttr(divisor));
+}
+
 void ShapeChecker::requireNonNegative(OpFoldResult number, const Twine &name) {
-  if (names.contains(number))
+  if (names.contains(lookUp(number)))
     return;
   Value value = get(number);
   require(compare(Predicate::sge, value, get(0)),
@@ -353,12 +279,7 @@ void ShapeChecker::checkExpand(tensor::ExpandShapeOp op) {
       requireNonNegative(part, "a part of " + axis.name);
       divisor *= getConstantIntValue(part).value_or(1);
     }
-    if (divisor > 1) {
-      Value extent = get(axis.value);
-      require(isZero(fold<arith::RemUIOp>(extent, get(divisor))),
-              axis.name + " is {0}, but must be a multiple of {1}", extent,
-              builder.getIndexAttr(divisor));
-    }
+    requireMultiple(axis, divisor);
     requireEqual(axis, getQuantity(multiply(parts),
                                    "the product that it is split into"));
   }
@@ -377,7 +298,8 @@ void ShapeChecker::checkSlice(OffsetSizeAndStrideOpInterface op, Value whole) {
   for (auto [position, offset, size, stride] : llvm::enumerate(
            op.getMixedOffsets(), op.getMixedSizes(), op.getMixedStrides())) {
     Quantity axis = getAxis(whole, position);
-    if (isZeroInteger(offset) && isOneInteger(stride) && size == axis.value)
+    if (isZeroInteger(offset) && isOneInteger(stride) &&
+        lookUp(size) == axis.value)
       continue;
     requireNonNegative(size, "the size of a slice of " + axis.name);
     Value first = get(offset), count = get(size);
@@ -437,10 +359,35 @@ void ShapeChecker::checkElement(Value tensor, ValueRange indices) {
     requireWithin(index, getAxis(tensor, axis), nullptr);
 }
 
+void ShapeChecker::checkDivisors(Operation *op) {
+  if (mayFailToDivide(op)) {
+    OpFoldResult unused = builder.getIndexAttr(0);
+    require(eq(checkDivision(builder, op), 0), describeFailedDivision(op),
+            unused, unused);
+  }
+  if (!isa<affine::AffineApplyOp, affine::AffineMaxOp, affine::AffineMinOp>(op))
+    return;
+  AffineMap map = op->getAttrOfType<AffineMapAttr>("map").getValue();
+  map.walkExprs([&](AffineExpr expr) {
+    if (!llvm::is_contained({AffineExprKind::Mod, AffineExprKind::FloorDiv,
+                             AffineExprKind::CeilDiv},
+                            expr.getKind()))
+      return;
+    Value divisor = fold<affine::AffineApplyOp>(
+        AffineMap::get(map.getNumDims(), map.getNumSymbols(),
+                       cast<AffineBinaryOpExpr>(expr).getRHS()),
+        op->getOperands());
+    require(compare(Predicate::sgt, divisor, get(0)),
+            "a divisor of an affine map is {0}, but must be positive", divisor,
+            divisor);
+  });
+}
+
 void ShapeChecker::check(Operation *op) {
   if (keepsShape(op))
     return checkSameShapes(op);
   TypeSwitch<Operation *>(op)
+      .Case([&](host::RequireOp earlier) { learn(earlier); })
       .Case([&](GenericOp generic) { checkGeneric(generic); })
       .Case([&](IndexingMapOpInterface mapped) { checkIndexingMaps(mapped); })
       .Case([&](tensor::ExpandShapeOp expand) { checkExpand(expand); })
@@ -462,82 +409,3 @@ void ShapeChecker::check(Operation *op) {
           requireNonNegative(size, "an extent of a new tensor");
       });
 }
-
-//===----------------------------------------------------------------------===//
-// The walk
-//===----------------------------------------------------------------------===//
-
-static void eraseDeadOps(func::FuncOp function) {
-  function.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
-    if (isOpTriviallyDead(op))
-      op->erase();
-  });
-}
-
-/// Takes the shape out of its tensor, where no later pass could follow it.
-void ShapeChecker::simplify(tensor::ReshapeOp op) {
-  Value source = op.getSource();
-  if (!isRankedTensor(source) || !isRankedTensor(op) || getRank(source) == 0 ||
-      getRank(op) == 0)
-    return;
-  auto type = cast<RankedTensorType>(op.getType());
-  auto joinAll = [](Value tensor) {
-    return SmallVector<ReassociationIndices>{
-        llvm::to_vector<2>(llvm::seq(getRank(tensor)))};
-  };
-  builder.setLoc(op.getLoc());
-  builder.setInsertionPoint(op);
-  if (getRank(source) > 1)
-    source = tensor::CollapseShapeOp::create(builder, source, joinAll(source));
-  Value result = fold<tensor::CastOp>(type.clone(type.hasStaticShape()
-                                                     ? type.getNumElements()
-                                                     : ShapedType::kDynamic),
-                                      source);
-  if (type.getRank() > 1)
-    result = tensor::ExpandShapeOp::create(
-        builder, type, result, joinAll(op),
-        conformExtents(builder, op.getLoc(), getExtents(op), type));
-  op.replaceAllUsesWith(result);
-  op.erase();
-}
-
-void ShapeChecker::run() {
-  // A check in the scalar body of an op would keep that op from fusing.
-  SmallVector<Operation *> ops;
-  function.getBody().walk<WalkOrder::PreOrder>([&](Operation *op) {
-    if (!op->hasTrait<OpTrait::IsTerminator>())
-      ops.push_back(op);
-    return isa<RegionBranchOpInterface>(op) ? WalkResult::advance()
-                                            : WalkResult::skip();
-  });
-
-  for (Value argument : llvm::reverse(function.getArguments()))
-    if (isRankedTensor(argument))
-      for (auto [axis, extent] : llvm::enumerate(getExtents(argument)))
-        if (isa<Value>(extent))
-          names.insert({extent, getAxis(argument, axis).name});
-
-  for (Operation *op : ops) {
-    builder.setLoc(op->getLoc());
-    if (auto dim = dyn_cast<tensor::DimOp>(op)) {
-      resolve(dim);
-      continue;
-    }
-    builder.setInsertionPoint(op);
-    inferResults(op);
-    check(op);
-  }
-  for (Operation *op : ops)
-    if (auto reshape = dyn_cast<tensor::ReshapeOp>(op))
-      simplify(reshape);
-  eraseDeadOps(function);
-}
-
-namespace {
-struct CheckShapesPass : norm::impl::HostCheckShapesPassBase<CheckShapesPass> {
-  void runOnOperation() override {
-    for (Entry entry : getEntries(getOperation()))
-      ShapeChecker(entry).run();
-  }
-};
-} // namespace

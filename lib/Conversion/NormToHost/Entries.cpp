@@ -22,6 +22,7 @@ namespace mlir::norm {
 #define GEN_PASS_DEF_HOSTCHECKLEFTOVERSPASS
 #define GEN_PASS_DEF_HOSTCOPYRESULTSPASS
 #define GEN_PASS_DEF_HOSTDECLAREENTRIESPASS
+#define GEN_PASS_DEF_HOSTSKIPFOREIGNPASS
 #include "Conversion/NormToHost/HostPasses.h.inc"
 } // namespace mlir::norm
 
@@ -211,19 +212,6 @@ static void declareEntry(func::FuncOp function, StringRef symbol) {
   function.setName(symbol);
 }
 
-static Operation *findLeftover(func::FuncOp function);
-
-/// Returns true if `function` has no norm, and an op that cannot become GPU
-/// work without one. It would only lose its entry again.
-static bool isForeign(func::FuncOp function) {
-  WalkResult search = function.walk([](Operation *op) {
-    return isa_and_nonnull<NormDialect>(op->getDialect())
-               ? WalkResult::interrupt()
-               : WalkResult::advance();
-  });
-  return !search.wasInterrupted() && findLeftover(function);
-}
-
 namespace {
 struct DeclareEntriesPass
     : norm::impl::HostDeclareEntriesPassBase<DeclareEntriesPass> {
@@ -238,8 +226,7 @@ struct DeclareEntriesPass
     SymbolUserMap users(tables, module);
     SmallVector<func::FuncOp> functions;
     for (auto function : module.getOps<func::FuncOp>()) {
-      if (!isPublicDefinition(function) ||
-          (skipsForeign && isForeign(function)))
+      if (!isPublicDefinition(function))
         continue;
       std::string obstacle = users.useEmpty(function)
                                  ? findObstacle(function)
@@ -364,7 +351,26 @@ static void withdraw(Entry entry) {
   entry.op.erase();
 }
 
+/// Returns true if `function` has no norm, and an op that cannot become GPU
+/// work without one.
+static bool isForeign(func::FuncOp function) {
+  WalkResult search = function.walk([](Operation *op) {
+    return isa_and_nonnull<NormDialect>(op->getDialect())
+               ? WalkResult::interrupt()
+               : WalkResult::advance();
+  });
+  return !search.wasInterrupted() && findLeftover(function);
+}
+
 namespace {
+struct SkipForeignPass : norm::impl::HostSkipForeignPassBase<SkipForeignPass> {
+  void runOnOperation() override {
+    for (Entry entry : getEntries(getOperation()))
+      if (isForeign(entry.function))
+        withdraw(entry);
+  }
+};
+
 struct CheckLeftoversPass
     : norm::impl::HostCheckLeftoversPassBase<CheckLeftoversPass> {
   using Base::Base;

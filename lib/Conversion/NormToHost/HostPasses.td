@@ -24,23 +24,42 @@ def HostDeclareEntriesPass
   }];
   let options = [
     Option<"wholeFunctions", "whole-functions", "bool", "false",
-           "Inline all calls, and fail if a public function is left out">,
-    Option<"skipsForeign", "skip-foreign", "bool", "false",
-           "Leave out a function that has no norm, and an op for no GPU">
+           "Inline all calls, and fail if a public function is left out">
   ];
   let dependentDialects = ["::mlir::norm::host::HostDialect"];
+}
+
+defvar Host_CheckDialects = [
+  "::mlir::affine::AffineDialect", "::mlir::arith::ArithDialect",
+  "::mlir::tensor::TensorDialect"
+];
+
+def HostCheckSourcePass : Pass<"norm-host-check-source", "::mlir::ModuleOp"> {
+  let summary = "Check at run time what the program requires (private)";
+  let description = [{
+    Raising and folding assume that extents suit their ops, and remove those
+    ops. So this comes first, and adds checks to the program as it was written.
+    It also checks the divisors of scalar code.
+  }];
+  let dependentDialects = Host_CheckDialects;
+}
+
+def HostSkipForeignPass : Pass<"norm-host-skip-foreign", "::mlir::ModuleOp"> {
+  let summary = "Leave alone the functions that are not for us (private)";
+  let description = [{
+    A function with no norm, and an op that cannot become GPU work without one,
+    loses its entry and its checks before any other pass changes it.
+  }];
 }
 
 def HostCheckShapesPass : Pass<"norm-host-check-shapes", "::mlir::ModuleOp"> {
   let summary = "Check at run time what ops require of extents (private)";
   let description = [{
-    The checks are written in terms of the arguments' extents, so they keep no
-    intermediate tensor alive and do not hinder fusion.
+    Adds what shows once norms are generalized and TOSA is lowered. The checks
+    are written in terms of the arguments' extents, so they keep no intermediate
+    tensor alive and do not hinder fusion.
   }];
-  let dependentDialects = [
-    "::mlir::affine::AffineDialect", "::mlir::arith::ArithDialect",
-    "::mlir::tensor::TensorDialect"
-  ];
+  let dependentDialects = Host_CheckDialects;
 }
 
 def HostCopyResultsPass : Pass<"norm-host-copy-results", "::mlir::ModuleOp"> {
@@ -84,6 +103,14 @@ def HostEmitLoopsPass : Pass<"norm-host-emit-loops", "::mlir::ModuleOp"> {
     "::mlir::norm::host::HostDialect", "::mlir::scf::SCFDialect",
     "::mlir::tensor::TensorDialect", "::mlir::vector::VectorDialect"
   ];
+}
+
+def HostCheckBodiesPass : Pass<"norm-host-check-bodies", "::mlir::ModuleOp"> {
+  let summary = "Check positions and divisors in scalar loops (private)";
+  let description = [{
+    For the CPU, in the bodies of the ops that did not become vector loops.
+  }];
+  let dependentDialects = Host_CheckDialects;
 }
 
 def HostBufferizePass : Pass<"norm-host-bufferize", "::mlir::ModuleOp"> {

@@ -345,23 +345,70 @@ static bool isDivisor(Value value) {
   });
 }
 
-static bool isDead(Operation *op) {
+/// Returns the node that is 0 wherever `node` is, behind any roots.
+static Node *stripRoots(Graph &graph, Node *node) {
+  while ((node = graph.stripRoundings(node))->kind == NodeKind::Pow &&
+         node->number > 0)
+    node = node->operands.front();
+  return node;
+}
+
+/// If `op` guards a divisor of a raised norm that cannot be 0, returns that: a
+/// constant, or the root of a statistic plus a positive epsilon.
+static Value getNeedlessGuard(BlockFacts &facts, Operation *op) {
+  Value divisor = getGuardedDivisor(op);
+  Graph graph(facts);
+  Node *node = divisor ? graph.getRoot(divisor) : nullptr;
+  if (!node)
+    return {};
+  node = stripRoots(graph, node);
+  auto isPositive = [&](Node *term) { return graph.getConstant(term) > 0; };
+  bool isNeedless = node->kind == NodeKind::Add
+                        ? llvm::any_of(node->operands, isPositive)
+                        : isPositive(node);
+  return isNeedless ? divisor : Value();
+}
+
+/// Moves the guards of a dynamic count in front of `op`, as checks of extents.
+static void hoistCountGuards(BlockFacts &facts, linalg::GenericOp op) {
+  for (auto guard :
+       llvm::make_early_inc_range(op.getBody()->getOps<cf::AssertOp>())) {
+    Value divisor = getGuardedDivisor(guard);
+    Graph graph(facts);
+    Node *node = divisor ? graph.getRoot(divisor) : nullptr;
+    if (!node || (node = stripRoots(graph, node))->kind != NodeKind::Count)
+      continue;
+    ImplicitLocOpBuilder builder(guard.getLoc(), op);
+    auto get = [&](const Size &size) {
+      OpFoldResult number = facts.sizes.materialize(builder, op.getLoc(), size);
+      return Expr(builder, getValueOrCreateConstantIndexOp(builder, op.getLoc(),
+                                                           number));
+    };
+    Expr holds = ne(get(node->count), 0);
+    for (const Size &extent : getLoopExtents(facts.sizes, op))
+      holds = holds | eq(get(extent), 0);
+    cf::AssertOp::create(builder, holds, guard.getMsg());
+    guard.erase();
+  }
+}
+
+static bool isDead(BlockFacts &facts, Operation *op) {
   auto generic = dyn_cast<linalg::GenericOp>(op);
   if (!generic || !generic.hasPureTensorSemantics())
     return isOpTriviallyDead(op);
   return op->use_empty() &&
-         llvm::all_of(*generic.getBody(), [](Operation &step) {
-           Value divisor = getGuardedDivisor(&step);
+         llvm::all_of(*generic.getBody(), [&](Operation &step) {
+           Value divisor = getNeedlessGuard(facts, &step);
            return isMemoryEffectFree(&step) || (divisor && isDivisor(divisor));
          });
 }
 
 /// Erases the dead steps of `op`, and then the inputs that it no longer reads.
-static void prune(linalg::GenericOp op) {
+static void prune(BlockFacts &facts, linalg::GenericOp op) {
   DenseSet<Value> divisors;
   for (Operation &step :
        llvm::make_early_inc_range(llvm::reverse(*op.getBody()))) {
-    Value guarded = getGuardedDivisor(&step);
+    Value guarded = getNeedlessGuard(facts, &step);
     if (!isOpTriviallyDead(&step) &&
         !(divisors.contains(guarded) && !isDivisor(guarded)))
       continue;
@@ -418,12 +465,14 @@ void BlockRewriter::sweep() {
     next = op->getPrevNode();
     if (!suspects.erase(op))
       continue;
+    if (auto generic = dyn_cast<linalg::GenericOp>(op))
+      hoistCountGuards(facts, generic);
     if (edited.erase(op)) {
       suspectSources(op);
-      prune(cast<linalg::GenericOp>(op));
+      prune(facts, cast<linalg::GenericOp>(op));
     }
     dropShapeUses(op);
-    if (isDead(op)) {
+    if (isDead(facts, op)) {
       suspectSources(op);
       op->erase();
     }

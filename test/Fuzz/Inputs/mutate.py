@@ -107,9 +107,6 @@ def is_expected(message, text):
     # Upstream lets a resource have a dynamic shape, until it is bufferized.
     if "type should be static shaped" in message:
         return re.search(r"dense_resource<\S+> : tensor<\S*\?", text)
-    # The reference refuses extents that a reshape rules out; see docs/raising.md.
-    if "op cannot reshape" in message:
-        return "?x" in text
     # Reshapes to dynamic types may contradict each other, which shows once folded.
     if "tosa.const_shape" in text and "?x" in text and "but found" in message:
         return bool(re.match(r"error: .* dimension #\d+ to be \d+,", message))

@@ -1,0 +1,82 @@
+//===- Rounding.cpp - The rounding modes of arith.truncf ------------------===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+//
+// The bits of a float's magnitude are in the order of its values. So rounding
+// is integer arithmetic on them, which no state of the processor affects.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Support/Rounding.h"
+
+#include <cmath>
+
+using namespace mlir;
+using namespace mlir::norm;
+using arith::RoundingMode;
+
+static Expr bitcast(Expr value, Type element) {
+  Type type =
+      value.isVector() ? VectorType::get(value.getLanes(), element) : element;
+  return value.wrap(arith::BitcastOp::create(value.getBuilder(), type, value));
+}
+
+static int64_t getBits(FloatType type, double number) {
+  return FloatAttr::get(type, number)
+      .getValue()
+      .bitcastToAPInt()
+      .getSExtValue();
+}
+
+/// Returns the distance between the two numbers of `narrow` around `magnitude`,
+/// which is the bits of a `wide` that is no less than the least of them.
+static Expr getSpacing(Expr magnitude, FloatType wide, FloatType narrow) {
+  int64_t fraction = wide.getFPMantissaWidth() - 1;
+  int64_t dropped = wide.getFPMantissaWidth() - narrow.getFPMantissaWidth();
+  int64_t leastExponent =
+      APFloat::semanticsMinExponent(narrow.getFloatSemantics()) -
+      APFloat::semanticsMinExponent(wide.getFloatSemantics()) + 1;
+  // A subnormal number has the spacing of exponent 1.
+  Expr exponent = max(magnitude / (int64_t{1} << fraction), 1);
+  Expr shortfall = max(leastExponent - exponent, 0);
+  return 1 << min(shortfall + dropped, fraction);
+}
+
+Expr norm::roundInPlace(Expr value, FloatType type, RoundingMode mode) {
+  if (mode == RoundingMode::to_nearest_even)
+    return value;
+  auto wide = cast<FloatType>(value.getElementType());
+  const llvm::fltSemantics &narrow = type.getFloatSemantics();
+  double least = APFloat::getSmallest(narrow).convertToDouble();
+  double largest = APFloat::getLargest(narrow).convertToDouble();
+
+  Expr bits =
+      bitcast(value, value.getBuilder().getIntegerType(wide.getWidth()));
+  Expr magnitude = bits & llvm::maxIntN(wide.getWidth());
+  Expr isTiny = magnitude < getBits(wide, least);
+  Expr spacing = getSpacing(magnitude, wide, type);
+  Expr below = magnitude & (0 - spacing);
+  Expr above = below + spacing;
+  above = select(isTiny, bits.like(getBits(wide, least)), above);
+  below = select(isTiny, bits.like(0), below);
+
+  Expr rounded;
+  if (mode == RoundingMode::to_nearest_away) {
+    Expr tie = below + spacing / 2;
+    tie = select(isTiny, bits.like(getBits(wide, least / 2)), tie);
+    rounded = select(magnitude < tie, below, above);
+  } else {
+    rounded = min(below, getBits(wide, largest));
+    if (mode != RoundingMode::toward_zero) {
+      Expr grows = mode == RoundingMode::upward ? bits >= 0 : bits < 0;
+      Expr grown = select(eq(magnitude, below), below, above);
+      rounded = select(grows, grown, rounded);
+    }
+  }
+  Expr isFinite = magnitude < getBits(wide, INFINITY);
+  Expr sign = bits - magnitude;
+  return bitcast(select(isFinite, sign | rounded, bits), wide);
+}
