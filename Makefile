@@ -103,12 +103,15 @@ dist: configure venv
 	@du -h build/dist/normdialect.tar.xz
 
 # The compiler is linked from this build's objects, so only the bindings compile.
+# auditwheel tags the wheel with the oldest glibc that can load it.
 wheel: configure venv
 	@$(INSTALL) g++ python3-dev
 	$(BUILD) --target NormPythonCore
 	$(VENV)/pip --python $$($(WHEEL_PYTHON) -c 'import sys; print(sys.executable)') \
 	    wheel -q --disable-pip-version-check --no-deps -w build/wheels . \
 	    --config-settings=cmake.define.NORM_CORE=$(abspath build/lib/libNormPythonCore.so)
+	$(VENV)/auditwheel repair --patcher=none -w build/wheels build/wheels/*-linux_*.whl
+	@rm build/wheels/*-linux_*.whl
 	@du -h build/wheels/*.whl
 
 docs: configure

@@ -11,7 +11,6 @@
 #include "Support/Limits.h"
 #include "mlir/IR/Diagnostics.h"
 #include "mlir/IR/Verifier.h"
-#include "llvm/Support/SourceMgr.h"
 
 using namespace mlir;
 using namespace mlir::norm;
@@ -109,13 +108,8 @@ NormExecutable *norm_compile(const char *source, size_t size,
     return nullptr;
   }
 
-  // The copy has the final null and the alignment that the parsers need.
-  llvm::SourceMgr sources;
-  sources.AddNewSourceBuffer(
-      llvm::MemoryBuffer::getMemBufferCopy(
-          StringRef(source, size), options.name ? options.name : "<source>"),
-      llvm::SMLoc());
-  OwningOpRef<ModuleOp> module = parseModule(sources, context);
+  OwningOpRef<ModuleOp> module = parseModule(
+      {source, size}, options.name ? options.name : "<source>", context);
   return module ? compile(*module, options) : nullptr;
 }
 

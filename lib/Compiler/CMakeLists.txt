@@ -26,4 +26,4 @@ norm_add_library(NormCompiler
   MLIR MLIRBuiltinToLLVMIRTranslation MLIRGPUToLLVMIRTranslation
        MLIRLLVMToLLVMIRTranslation MLIRNVVMToLLVMIRTranslation MLIRParser
        MLIRTargetLLVMIRExport
-  LLVM IRReader Linker OrcJIT Passes ipo native ${gpu_backend})
+  LLVM IRReader Linker Object OrcJIT Passes ipo native ${gpu_backend})

@@ -31,6 +31,8 @@
 using namespace mlir;
 using namespace mlir::norm;
 
+constexpr StringLiteral kGPUTriple = "nvptx64-nvidia-cuda";
+
 void norm::initializeTargets() {
   static llvm::once_flag once;
   llvm::call_once(once, [] {
@@ -120,9 +122,24 @@ FailureOr<CodeGenerator> CodeGenerator::forHost(Location loc, StringRef cpu,
 
 FailureOr<CodeGenerator> CodeGenerator::forGPU(Location loc, StringRef chip,
                                                int ptxVersion) {
-  return create(loc, "nvptx64-nvidia-cuda", chip,
-                "+ptx" + std::to_string(ptxVersion),
+  return create(loc, kGPUTriple, chip, "+ptx" + std::to_string(ptxVersion),
                 llvm::CodeGenOptLevel::Aggressive);
+}
+
+SmallVector<StringRef> CodeGenerator::getKnownGPUs() {
+  initializeTargets();
+  llvm::Triple triple(kGPUTriple);
+  std::string error;
+  const llvm::Target *target =
+      llvm::TargetRegistry::lookupTarget(triple, error);
+  if (!target)
+    return {};
+  std::unique_ptr<llvm::MCSubtargetInfo> processors(
+      target->createMCSubtargetInfo(triple, "", ""));
+  SmallVector<StringRef> names;
+  for (const auto &processor : processors->getAllProcessorDescriptions())
+    names.push_back(processor.Key);
+  return names;
 }
 
 LogicalResult CodeGenerator::translate(Operation *op) {

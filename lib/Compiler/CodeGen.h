@@ -30,6 +30,8 @@ public:
                                           llvm::CodeGenOptLevel level);
   static FailureOr<CodeGenerator> forGPU(Location loc, StringRef chip,
                                          int ptxVersion);
+  /// Returns the chips that `forGPU` takes.
+  static SmallVector<StringRef> getKnownGPUs();
   CodeGenerator(CodeGenerator &&);
   ~CodeGenerator();
 

@@ -15,6 +15,7 @@
 #include "Conversion/NormToHost/Signature.h"
 #include "Pipelines/GPUPipeline.h"
 #include "Pipelines/HostPipeline.h"
+#include "Support/InputFiles.h"
 #include "Support/Limits.h"
 #include "mlir/Parser/Parser.h"
 #include "mlir/Pass/PassManager.h"
@@ -51,9 +52,6 @@ static StringRef readValueName(llvm::SourceMgr &sources, Location loc) {
 
 OwningOpRef<ModuleOp> norm::parseModule(llvm::SourceMgr &sources,
                                         MLIRContext &context) {
-  if (failed(limits::checkSource(
-          *sources.getMemoryBuffer(sources.getMainFileID()), context)))
-    return nullptr;
   OwningOpRef<ModuleOp> module = parseSourceFile<ModuleOp>(sources, &context);
   if (!module || failed(limits::checkModule(*module)))
     return nullptr;
@@ -66,6 +64,19 @@ OwningOpRef<ModuleOp> norm::parseModule(llvm::SourceMgr &sources,
     }
   }
   return module;
+}
+
+OwningOpRef<ModuleOp> norm::parseModule(StringRef source, StringRef name,
+                                        MLIRContext &context) {
+  auto buffer = prepareSource(llvm::MemoryBuffer::getMemBuffer(
+      source, name, /*RequiresNullTerminator=*/false));
+  if (!buffer) {
+    emitError(UnknownLoc::get(&context)) << toString(buffer.takeError());
+    return nullptr;
+  }
+  llvm::SourceMgr sources;
+  sources.AddNewSourceBuffer(std::move(*buffer), llvm::SMLoc());
+  return parseModule(sources, context);
 }
 
 //===----------------------------------------------------------------------===//

@@ -58,17 +58,24 @@ struct CompileOptions {
   /// `Executable` is native and a file runs on any processor of this kind.
   std::string hostCPU;
   /// The paths of these two parts of the CUDA toolkit. By default they are
-  /// looked for in CUDA_HOME and on PATH.
-  std::string ptxas, libdevice;
+  /// looked for in CUDA_HOME and on PATH. The first ptxas that is new enough
+  /// for the kernels is used.
+  std::vector<std::string> ptxas;
+  std::string libdevice;
   /// For an `Executable` whose target is a chip.
   const SubstituteDevice *substitute = nullptr;
 
   bool targetsCPU() const { return target == "cpu"; }
 };
 
-/// Parses the main buffer of `sources`. Function arguments keep their names as
-/// NameLocs, from where they reach signatures and messages.
+/// Parses the main buffer of `sources`, which is from `prepareSource`. Function
+/// arguments keep their names as NameLocs, from where they reach signatures and
+/// messages.
 OwningOpRef<ModuleOp> parseModule(llvm::SourceMgr &sources,
+                                  MLIRContext &context);
+
+/// Likewise for text or bytecode in memory, which messages call `name`.
+OwningOpRef<ModuleOp> parseModule(StringRef source, StringRef name,
                                   MLIRContext &context);
 
 /// The public functions of a module, compiled and loaded into this process.

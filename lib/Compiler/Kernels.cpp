@@ -35,6 +35,21 @@ static int getPTXVersion(const Chip &chip) {
   return chip.version >= 100 ? 86 : 81;
 }
 
+/// Returns `chip` if LLVM knows it, or else the newest known chip whose PTX
+/// runs on it.
+static Chip getPTXChip(const Chip &chip) {
+  std::optional<Chip> newest;
+  for (StringRef name : CodeGenerator::getKnownGPUs()) {
+    if (name == chip.getName())
+      return chip;
+    std::optional<Chip> known = Chip::parse(name);
+    if (known && known->suffix.empty() && known->version <= chip.version &&
+        (!newest || known->version > newest->version))
+      newest = known;
+  }
+  return newest.value_or(chip);
+}
+
 //===----------------------------------------------------------------------===//
 // libdevice
 //===----------------------------------------------------------------------===//
@@ -101,8 +116,13 @@ static LogicalResult linkLibdevice(llvm::Module &module, Location loc,
 FailureOr<std::string> norm::compileToPTX(Operation *kernels, const Chip &chip,
                                           StringRef libdevice) {
   Location loc = kernels->getLoc();
+  Chip known = getPTXChip(chip);
+  if (known.getName() != chip.getName())
+    emitWarning(UnknownLoc::get(loc.getContext()))
+        << "LLVM does not know " << chip.getName() << ", so the PTX is for "
+        << known.getName() << " and later GPUs";
   FailureOr<CodeGenerator> generator =
-      CodeGenerator::forGPU(loc, chip.getName(), getPTXVersion(chip));
+      CodeGenerator::forGPU(loc, known.getName(), getPTXVersion(known));
   if (failed(generator) || failed(generator->translate(kernels)) ||
       failed(linkLibdevice(generator->getModule(), loc, libdevice)))
     return failure();
@@ -147,24 +167,20 @@ static llvm::Constant *createImage(llvm::Module &host, StringRef data,
 
 LogicalResult norm::embedKernels(llvm::Module &host, Location loc,
                                  StringRef ptx, const Chip &chip,
-                                 StringRef ptxas) {
+                                 ArrayRef<std::string> ptxas) {
+  FailureOr<std::string> cubin = assemblePTX(
+      loc, ptxas.empty() ? findEveryPtxas() : ptxas.vec(), ptx, chip.getName());
+  if (failed(cubin))
+    return failure();
   int64_t exact = chip.suffix == "a" ? int64_t{Image::kExactChip} : 0;
   SmallVector<llvm::Constant *> images;
-  if (std::optional<std::string> path =
-          ptxas.empty() ? findPtxas() : ptxas.str()) {
-    FailureOr<std::string> cubin = assemblePTX(loc, *path, ptx, chip.getName());
-    if (failed(cubin))
-      return failure();
+  if (!cubin->empty())
     images.push_back(createImage(host, *cubin, chip, exact));
-  } else {
-    emitWarning(UnknownLoc::get(loc.getContext()))
-        << "ptxas is not in CUDA_HOME or on PATH, so the driver will compile "
-           "the kernels when they are first loaded";
-  }
-  std::optional<std::string> portable = makePortable(ptx, chip);
+  Chip known = getPTXChip(chip);
+  std::optional<std::string> portable = makePortable(ptx, known);
   images.push_back(portable
-                       ? createImage(host, *portable, chip, Image::kPTX)
-                       : createImage(host, ptx, chip, Image::kPTX | exact));
+                       ? createImage(host, *portable, known, Image::kPTX)
+                       : createImage(host, ptx, known, Image::kPTX | exact));
   images.push_back(llvm::Constant::getNullValue(images.front()->getType()));
 
   llvm::GlobalVariable *table = host.getGlobalVariable(kImagesSymbol);

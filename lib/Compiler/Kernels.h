@@ -17,15 +17,16 @@ class Module;
 namespace mlir::norm {
 
 /// `kernels` is a module of the LLVM and NVVM dialects. An empty `libdevice`
-/// is searched for.
+/// is searched for. If LLVM does not know `chip`, the PTX is for the newest
+/// chip before it that LLVM knows.
 FailureOr<std::string> compileToPTX(Operation *kernels, const Chip &chip,
                                     StringRef libdevice);
 
-/// Defines the images that `host` declares: a cubin if there is a ptxas, and
-/// PTX for the driver to compile for other GPUs. An empty `ptxas` is searched
-/// for.
+/// Defines the images that `host` declares: a cubin if a ptxas can make one,
+/// and PTX for the driver to compile for other GPUs. An empty `ptxas` is
+/// searched for.
 LogicalResult embedKernels(llvm::Module &host, Location loc, StringRef ptx,
-                           const Chip &chip, StringRef ptxas);
+                           const Chip &chip, ArrayRef<std::string> ptxas);
 
 } // namespace mlir::norm
 

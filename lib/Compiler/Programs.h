@@ -13,12 +13,14 @@
 namespace mlir::norm {
 
 /// These look in CUDA_HOME and then on PATH.
-std::optional<std::string> findPtxas();
+std::vector<std::string> findEveryPtxas();
 std::optional<std::string> findLibdevice();
 
-/// Returns a cubin.
-FailureOr<std::string> assemblePTX(Location loc, StringRef ptxas, StringRef ptx,
-                                   StringRef chip);
+/// Returns a cubin from the first of `candidates` that knows `chip` and the
+/// version of `ptx`. If none does, it warns and returns an empty string.
+FailureOr<std::string> assemblePTX(Location loc,
+                                   ArrayRef<std::string> candidates,
+                                   StringRef ptx, StringRef chip);
 
 /// Returns a shared library of `object` and the runtime.
 FailureOr<std::string> linkSharedLibrary(Location loc, StringRef object);

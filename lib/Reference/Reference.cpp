@@ -7,6 +7,7 @@
 
 #include "Reference/Reference.h"
 #include "Reference/Interpreter.h"
+#include "Support/Limits.h"
 #include "mlir/IR/AsmState.h"
 #include "mlir/IR/BuiltinAttributes.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
@@ -17,9 +18,6 @@
 using namespace mlir;
 using namespace mlir::norm;
 using namespace mlir::norm::reference;
-
-/// A number takes 32 bytes, so this is 8 GiB for one tensor.
-constexpr int64_t kMaxElements = int64_t(1) << 28;
 
 /// With no branches between blocks, calls this deep are an endless recursion.
 constexpr unsigned kMaxCallDepth = 256;
@@ -70,9 +68,10 @@ LogicalResult reference::checkShape(Location loc, ArrayRef<int64_t> shape) {
   if (llvm::any_of(shape, [](int64_t extent) { return extent < 0; }))
     return emitError(loc) << "shape " << formatShape(shape)
                           << " has a negative extent";
-  if (getNumElements(shape) > kMaxElements)
+  if (getNumElements(shape) > limits::kCheckedElements)
     return emitError(loc) << "the reference interpreter takes tensors of up to "
-                          << kMaxElements << " elements, but this has shape "
+                          << limits::kCheckedElements
+                          << " elements, but this has shape "
                           << formatShape(shape);
   return success();
 }

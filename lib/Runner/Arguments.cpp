@@ -8,7 +8,7 @@
 #include "Runner/Arguments.h"
 #include "NormDialect/Dialect/NormOps.h"
 #include "Runner/Npy.h"
-#include "Support/Limits.h"
+#include "Support/InputFiles.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Interfaces/CastInterfaces.h"
@@ -23,6 +23,7 @@
 using namespace mlir;
 using namespace mlir::norm;
 using llvm::createStringError;
+using llvm::Error;
 using llvm::Expected;
 using llvm::formatv;
 
@@ -69,6 +70,14 @@ static NumberType getNumberType(BlockArgument argument) {
   return NumberType::get(argument.getType()).value_or(kF64);
 }
 
+static Error checkSize(ArrayRef<int64_t> shape, int64_t maxElements) {
+  if (getNumElements(shape) <= maxElements)
+    return Error::success();
+  return createStringError("shape " + formatShape(shape) +
+                           " has more elements than the limit of " +
+                           Twine(maxElements));
+}
+
 //===----------------------------------------------------------------------===//
 // Files
 //===----------------------------------------------------------------------===//
@@ -77,37 +86,62 @@ static Expected<HostTensor> makeScalar(Real value, NumberType type) {
   HostTensor scalar(type, {});
   if (type.isFloat() || std::abs(value) <= INT64_MAX)
     scalar.set(0, value);
-  if (!type.isFloat() && scalar.get(0) != value)
+  if (type.isFloat() ? std::isfinite(value) && !std::isfinite(scalar.get(0))
+                     : scalar.get(0) != value)
     return createStringError("this is not a value of " + type.str());
   return scalar;
 }
 
-static Expected<HostTensor> readArgument(BlockArgument argument,
-                                         StringRef input) {
-  NumberType type = getNumberType(argument);
-  Real number = 0;
-  if (getDeclaredShape(argument.getType()).empty() && !input.empty() &&
-      llvm::to_float(input, number))
-    return makeScalar(number, type);
+namespace {
+/// What is given for an argument: a number, or a file that is yet to be read.
+struct Input {
+  Error open(int64_t maxElements);
+  Expected<HostTensor> read() const;
+  Error explain(Error error) const {
+    return createStringError(describe(argument) + ": " + text + ": " +
+                             toString(std::move(error)));
+  }
 
-  auto file = limits::readFile(input);
+  BlockArgument argument;
+  /// Empty for a communicator.
+  StringRef text;
+  Real number = 0;
+  std::unique_ptr<llvm::MemoryBuffer> file = nullptr;
+};
+} // namespace
+
+Error Input::open(int64_t maxElements) {
+  Type type = argument.getType();
+  if (getDeclaredShape(type).empty() && !text.empty() &&
+      llvm::to_float(text, number))
+    return Error::success();
+  if (Error error = readFile(text).moveInto(file))
+    return error;
+  Expected<Shape> shape = readNpyShape(file->getBuffer());
+  if (!shape)
+    return shape.takeError();
+  if (!conformsTo(*shape, type))
+    return createStringError("expected shape " +
+                             formatShape(getDeclaredShape(type)) +
+                             ", but the file has shape " + formatShape(*shape));
+  return checkSize(*shape, maxElements);
+}
+
+Expected<HostTensor> Input::read() const {
+  NumberType type = getNumberType(argument);
   if (!file)
-    return file.takeError();
+    return makeScalar(number, type);
   int64_t overflows = 0;
-  Expected<HostTensor> tensor = readNpy((*file)->getBuffer(), type, &overflows);
-  if (tensor && !conformsTo(tensor->getShape(), argument.getType()))
-    return createStringError(
-        "expected shape " + formatShape(getDeclaredShape(argument.getType())) +
-        ", but the file has shape " + formatShape(tensor->getShape()));
+  Expected<HostTensor> tensor = readNpy(file->getBuffer(), type, &overflows);
   if (overflows > 0)
-    llvm::WithColor::warning() << input << ": " << overflows
+    llvm::WithColor::warning() << text << ": " << overflows
                                << " values overflow " << type.str() << "\n";
   return tensor;
 }
 
 Expected<SmallVector<HostTensor>>
-norm::readArguments(FunctionOpInterface function,
-                    ArrayRef<std::string> inputs) {
+norm::readArguments(FunctionOpInterface function, ArrayRef<std::string> inputs,
+                    int64_t maxElements) {
   size_t comms =
       llvm::count_if(function.getArgumentTypes(), llvm::IsaPred<CommType>);
   size_t needed = function.getNumArguments() - comms;
@@ -116,18 +150,22 @@ norm::readArguments(FunctionOpInterface function,
         formatv("'{0}' takes {1} arguments{2}, but {3} inputs were given",
                 function.getName(), needed,
                 comms ? " besides communicators" : "", inputs.size()));
-  SmallVector<HostTensor> tensors;
+  std::vector<Input> given;
   for (BlockArgument argument : function.getArguments()) {
-    if (isa<CommType>(argument.getType())) {
-      tensors.emplace_back(getNumberType(argument), Shape());
+    Input &input = given.emplace_back(Input{argument, ""});
+    if (isa<CommType>(argument.getType()))
       continue;
-    }
-    const std::string &input = inputs.consume_front();
-    Expected<HostTensor> tensor = readArgument(argument, input);
+    input.text = inputs.consume_front();
+    if (Error error = input.open(maxElements))
+      return input.explain(std::move(error));
+  }
+  SmallVector<HostTensor> tensors;
+  for (Input &input : given) {
+    Expected<HostTensor> tensor = input.read();
     if (!tensor)
-      return createStringError(describe(argument) + ": " + input + ": " +
-                               toString(tensor.takeError()));
+      return input.explain(tensor.takeError());
     tensors.push_back(std::move(*tensor));
+    input.file.reset();
   }
   return tensors;
 }
@@ -245,20 +283,22 @@ static Expected<SmallVector<Shape>> getShapes(FunctionOpInterface function,
 
 Expected<SmallVector<HostTensor>>
 norm::getRandomArguments(FunctionOpInterface function,
-                         ArrayRef<int64_t> extents, uint64_t seed) {
+                         ArrayRef<int64_t> extents, uint64_t seed,
+                         int64_t maxElements) {
   Expected<SmallVector<Shape>> shapes = getShapes(function, extents);
   if (!shapes)
     return shapes.takeError();
+  for (auto [argument, shape] : llvm::zip(function.getArguments(), *shapes))
+    if (Error error = checkSize(shape, maxElements))
+      return createStringError(describe(argument) + ": " +
+                               toString(std::move(error)));
+
   std::mt19937_64 engine(seed);
   std::normal_distribution<double> normal;
   std::uniform_real_distribution<double> positive(0.25, 1);
 
   SmallVector<HostTensor> tensors;
   for (auto [argument, shape] : llvm::zip(function.getArguments(), *shapes)) {
-    if (getNumElements(shape) > limits::kInputElements)
-      return createStringError(describe(argument) + ": shape " +
-                               formatShape(shape) +
-                               " is too large for a random input");
     NumberType type = getNumberType(argument);
     bool isPositive = mustBePositive(argument);
     HostTensor &tensor = tensors.emplace_back(type, shape);

@@ -197,12 +197,10 @@ static std::optional<Real> toSignless(Real value, NumberType type) {
   return value >= range / 2 && !type.isBool() ? value - range : value;
 }
 
-Expected<HostTensor> norm::readNpy(StringRef contents, NumberType type,
-                                   int64_t *overflows) {
+Expected<Shape> norm::readNpyShape(StringRef contents) {
   Expected<Header> header = consumeHeader(contents);
   if (!header)
     return header.takeError();
-  StringRef descr = header->descr.value_or("");
   Shape shape = header->shape.value_or(Shape());
   if (shape.size() > limits::kRank)
     return createStringError("the shape has " + Twine(shape.size()) +
@@ -211,6 +209,16 @@ Expected<HostTensor> norm::readNpy(StringRef contents, NumberType type,
     return createStringError("shape " + formatShape(shape) +
                              " has more elements than the limit of " +
                              Twine(limits::kInputElements));
+  return shape;
+}
+
+Expected<HostTensor> norm::readNpy(StringRef contents, NumberType type,
+                                   int64_t *overflows) {
+  Shape shape;
+  if (llvm::Error error = readNpyShape(contents).moveInto(shape))
+    return error;
+  Header header = llvm::cantFail(consumeHeader(contents));
+  StringRef descr = header.descr.value_or("");
   std::optional<Element> element = parseElement(descr);
   if (!element)
     return createStringError("dtype '" + descr + "' is not supported");
@@ -225,7 +233,7 @@ Expected<HostTensor> norm::readNpy(StringRef contents, NumberType type,
                              Twine(contents.size()));
 
   HostTensor tensor(type, shape);
-  bool fortranOrder = header->fortranOrder.value_or(false);
+  bool fortranOrder = header.fortranOrder.value_or(false);
   if (element->type == type && type.isFloat() && !element->bigEndian &&
       !fortranOrder) {
     llvm::copy(contents, tensor.getBytes().begin());

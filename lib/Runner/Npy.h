@@ -13,6 +13,9 @@
 
 namespace mlir::norm {
 
+/// Returns the shape in the header of a .npy file.
+llvm::Expected<Shape> readNpyShape(StringRef contents);
+
 /// Reads the `contents` of a .npy file as a tensor of `type`. Floats are
 /// rounded to a float type, and integers and bools must fit an integer type.
 /// `overflows`, if given, counts the finite values that became infinite.

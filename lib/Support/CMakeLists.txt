@@ -3,8 +3,11 @@ norm_add_library(NormSupport
   Division.cpp
   Expansions.cpp
   Expr.cpp
+  InputFiles.cpp
   Limits.cpp
+  OutputFiles.cpp
   Rounding.cpp
+  Tool.cpp
 
   MLIR MLIRArithDialect MLIRBytecodeReader MLIRMathDialect MLIRSCFDialect
        MLIRTensorDialect MLIRVectorDialect)

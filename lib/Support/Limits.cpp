@@ -6,21 +6,15 @@
 //===----------------------------------------------------------------------===//
 
 #include "Support/Limits.h"
-#include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/SymbolTable.h"
 #include "mlir/Interfaces/CallInterfaces.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
 #include "llvm/ADT/DenseSet.h"
-#include "llvm/Support/FileSystem.h"
-#include "llvm/Support/Signals.h"
-#include <cstdio>
-#include <cstdlib>
 
 using namespace mlir;
 using namespace mlir::norm;
 using namespace mlir::norm::limits;
-namespace fs = llvm::sys::fs;
 
 /// Reports "`before` `count` `after`" if the count is past the limit.
 static LogicalResult require(Location loc, const Twine &before, int64_t count,
@@ -29,99 +23,6 @@ static LogicalResult require(Location loc, const Twine &before, int64_t count,
     return success();
   return emitError(loc) << before << " " << count << " " << after
                         << ", but the limit is " << limit;
-}
-
-//===----------------------------------------------------------------------===//
-// Files
-//===----------------------------------------------------------------------===//
-
-static llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
-readStream(fs::file_t file, StringRef name) {
-  constexpr size_t kChunkBytes = 1 << 16;
-  SmallVector<char, 0> contents;
-  for (size_t size = 0; size <= kSourceBytes;) {
-    contents.resize_for_overwrite(size + kChunkBytes);
-    llvm::Expected<size_t> count =
-        fs::readNativeFile(file, MutableArrayRef(contents).drop_front(size));
-    if (!count)
-      return count.takeError();
-    if (*count == 0)
-      return llvm::MemoryBuffer::getMemBufferCopy({contents.data(), size},
-                                                  name);
-    size += *count;
-  }
-  return llvm::createStringError("it is longer than " + Twine(kSourceBytes) +
-                                 " bytes, the limit for a pipe or a device");
-}
-
-llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
-limits::readFile(StringRef path) {
-  if (path == "-")
-    return readStream(fs::getStdinHandle(), "<stdin>");
-  if (fs::is_regular_file(path))
-    return llvm::errorOrToExpected(llvm::MemoryBuffer::getFile(path));
-  llvm::Expected<fs::file_t> file = fs::openNativeFileForRead(path);
-  if (!file)
-    return file.takeError();
-  auto contents = readStream(*file, path);
-  (void)fs::closeFile(*file);
-  return contents;
-}
-
-void limits::exitWhenOutOfMemory(const char *tool) {
-  llvm::install_bad_alloc_error_handler(
-      [](void *name, const char *, bool) {
-        fprintf(stderr, "%s: error: out of memory\n",
-                static_cast<char *>(name));
-        llvm::sys::RunInterruptHandlers(); // These remove unfinished outputs.
-        std::_Exit(EXIT_FAILURE);
-      },
-      const_cast<char *>(tool));
-}
-
-/// Returns the position of the quote that ends the string which starts `text`.
-static size_t findEndOfString(StringRef text) {
-  size_t end = 0;
-  do
-    end = text.find('"', end + 1);
-  while (end != StringRef::npos &&
-         (end - text.take_front(end).rtrim('\\').size()) % 2 != 0);
-  return end;
-}
-
-/// Returns `text` from its first bracket that is nested too deeply, if any.
-static StringRef findDeepBracket(StringRef text) {
-  for (int64_t depth = 0; !text.empty(); text = text.substr(1)) {
-    char next = text.front();
-    if (next == '"')
-      text = text.substr(findEndOfString(text));
-    else if (text.starts_with("//"))
-      text = text.substr(text.find('\n'));
-    else if (text.starts_with("->") || text.starts_with("<=") ||
-             text.starts_with(">="))
-      text = text.drop_front();
-    else if (StringRef(")]}>").contains(next))
-      depth = std::max<int64_t>(depth - 1, 0);
-    else if (StringRef("([{<").contains(next) && ++depth > kDepth)
-      break;
-  }
-  return text;
-}
-
-LogicalResult limits::checkSource(llvm::MemoryBufferRef source,
-                                  MLIRContext &context) {
-  StringRef text = source.getBuffer(), name = source.getBufferIdentifier();
-  // A place in the source would have it searched for its lines, and quoted.
-  Location nowhere = UnknownLoc::get(&context);
-  if (failed(require(nowhere, name + " has", static_cast<int64_t>(text.size()),
-                     "bytes", kSourceBytes)))
-    return failure();
-  StringRef rest = isBytecode(source) ? "" : findDeepBracket(text);
-  if (rest.empty())
-    return success();
-  return emitError(nowhere)
-         << "line " << text.drop_back(rest.size()).count('\n') + 1 << " of "
-         << name << " nests brackets deeper than the limit of " << kDepth;
 }
 
 //===----------------------------------------------------------------------===//

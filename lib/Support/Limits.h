@@ -14,7 +14,6 @@
 #define NORMDIALECT_LIB_SUPPORT_LIMITS_H
 
 #include "mlir/IR/BuiltinOps.h"
-#include "llvm/Support/MemoryBuffer.h"
 
 namespace mlir::norm::limits {
 
@@ -41,15 +40,8 @@ constexpr int64_t kInlinedOps = int64_t{1} << 20;
 
 /// Of an input of norm-run.
 constexpr int64_t kInputElements = int64_t{1} << 32;
-
-/// Reads a file, or standard input for `-`, but not a stream without end.
-llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>> readFile(StringRef path);
-
-/// Makes running out of memory an error of `tool`, where LLVM would abort.
-void exitWhenOutOfMemory(const char *tool);
-
-/// Checks text or bytecode before MLIR's parser, which recurses, sees it.
-LogicalResult checkSource(llvm::MemoryBufferRef source, MLIRContext &context);
+/// Of a tensor of the reference interpreter, where each takes 48 bytes.
+constexpr int64_t kCheckedElements = int64_t{1} << 28;
 
 /// Checks the bytes of each tensor within `root`, and the chains of slices,
 /// reshapes and casts. Past these, a layout cannot be computed.

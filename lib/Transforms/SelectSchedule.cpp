@@ -115,11 +115,13 @@ void SelectSchedulePass::runOnOperation() {
   FailureOr<Chip> target = Chip::parse(chip, loc);
   if (failed(target))
     return signalPassFailure();
-  if (!schedule.empty() && schedule != kProductScheduleName &&
-      !llvm::is_contained(kScheduleNames, schedule)) {
+  SmallVector<StringRef> names(std::begin(kScheduleNames),
+                               std::end(kScheduleNames));
+  names.append({kProductScheduleName, PointwiseScheduleAttr::getMnemonic(),
+                CasesScheduleAttr::getMnemonic()});
+  if (!schedule.empty() && !llvm::is_contained(names, schedule)) {
     emitError(loc) << "unknown schedule '" << schedule << "'; expected one of "
-                   << llvm::join(ArrayRef(kScheduleNames), ", ") << ", "
-                   << kProductScheduleName;
+                   << llvm::join(names, ", ");
     return signalPassFailure();
   }
   getOperation()->walk([&](GenericOp op) {

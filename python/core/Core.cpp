@@ -10,7 +10,6 @@
 #include "NormDialect/Pipelines/Registration.h"
 #include "mlir/IR/Diagnostics.h"
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/Support/SourceMgr.h"
 #include "llvm/TargetParser/Host.h"
 
 #include <link.h>
@@ -44,10 +43,8 @@ normpy::Compiled normpy::compile(const Request &request) {
     (isError ? compiled.errors : compiled.remarks)
         .push_back(describe(diagnostic));
   });
-  llvm::SourceMgr sources;
-  sources.AddNewSourceBuffer(
-      llvm::MemoryBuffer::getMemBuffer(request.source, "source"), {});
-  OwningOpRef<ModuleOp> module = parseModule(sources, context);
+  OwningOpRef<ModuleOp> module =
+      parseModule(request.source, "the source", context);
   if (!module)
     return compiled;
 

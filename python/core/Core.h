@@ -25,7 +25,9 @@ namespace normpy {
 
 /// MLIR text, and the `CompileOptions` for it.
 struct Request {
-  std::string source, target, schedule, ptxas, libdevice;
+  std::string source, target, schedule;
+  std::vector<std::string> ptxas;
+  std::string libdevice;
   bool fuse = true;
 };
 

@@ -94,7 +94,7 @@ void normpy::bindArrays(nb::module_ &module) {
   module.def("run_on_device", [](int ordinal, const nb::callable &enqueue) {
     Entered entered(ordinal);
     enqueue();
-    nb::gil_scoped_release unlocked;
+    Unlocked unlocked;
     check(cuda::synchronize());
   });
   nb::class_<DeviceMemory>(module, "DeviceMemory")

@@ -13,12 +13,34 @@
 #include <nanobind/nanobind.h>
 
 #include <stdexcept>
+#include <unistd.h>
 
 namespace normpy {
 
 /// A compiled function, which keeps its library loaded.
 struct Function {
   std::shared_ptr<const NormFunction> table;
+};
+
+/// Lets other threads run Python while it lives.
+class Unlocked {
+public:
+  Unlocked() = default;
+  Unlocked(const Unlocked &) = delete;
+
+  /// Before version 3.14, an interpreter that is exiting unwinds a thread that
+  /// returns to it, which would abort here. So the thread waits for the end.
+  ~Unlocked() {
+    try {
+      PyEval_RestoreThread(state);
+    } catch (...) {
+      for (;;)
+        pause();
+    }
+  }
+
+private:
+  PyThreadState *state = PyEval_SaveThread();
 };
 
 /// Throws unless `status` is a success: what becomes a ValueError if the caller

@@ -21,10 +21,11 @@ using Integers = std::vector<int64_t>;
 
 static nb::tuple compileSource(std::string source, std::string target,
                                std::string schedule, bool fuse,
-                               std::string ptxas, std::string libdevice) {
+                               std::vector<std::string> ptxas,
+                               std::string libdevice) {
   Compiled compiled;
   {
-    nb::gil_scoped_release unlocked;
+    Unlocked unlocked;
     compiled =
         compile({std::move(source), std::move(target), std::move(schedule),
                  std::move(ptxas), std::move(libdevice), fuse});
@@ -91,7 +92,7 @@ static void invoke(const Function &function,
   call.stream = reinterpret_cast<void *>(stream);
   call.workspace = reinterpret_cast<void *>(workspace);
   call.workspace_bytes = workspaceBytes;
-  nb::gil_scoped_release unlocked;
+  Unlocked unlocked;
   check(table.invoke(&call, values.data(), extents.data()));
 }
 

@@ -369,7 +369,7 @@ static bool launch(const Plan &plan, int32_t ordinal, Integers extents,
       return false;
     values.push_back(reinterpret_cast<void *>(address));
   }
-  nb::gil_scoped_release unlocked;
+  Unlocked unlocked;
   invoke(plan, {plan.onGPU ? api.cuda : api.cpu, ordinal}, std::move(values),
          std::move(extents));
   return true;

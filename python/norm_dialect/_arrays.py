@@ -18,6 +18,8 @@ from . import _native
 CPU, CUDA, PINNED = 1, 2, 3
 # DLPack's name for the stream that calls outside PyTorch use.
 _DEFAULT_STREAM = 1
+# Only from this version on can DLPack pass an array that is read-only.
+_DLPACK_VERSION = (1, 0)
 
 # DLPack's code of each NormType, in that enum's order.
 _CODES: dict[np.dtype[Any], int] = {
@@ -42,6 +44,16 @@ _ALIGNMENT = 16
 
 def dense_strides(shape: Sequence[int]) -> list[int]:
     return [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
+
+
+def may_overlap(shape: Sequence[int], strides: Sequence[int]) -> bool:
+    """Returns False if each element is sure to have an address of its own."""
+    reach = 0
+    for stride, size in sorted(zip(strides, shape, strict=True)):
+        if size > 1 and stride <= reach:
+            return True
+        reach += (size - 1) * stride
+    return False
 
 
 @dataclass(frozen=True)
@@ -108,10 +120,51 @@ def from_numpy(array: np.ndarray[Any, Any]) -> Buffer:
     return Buffer(array.ctypes.data, array.shape, strides, array.dtype, None, array)
 
 
-def from_torch(tensor: Any) -> Buffer:
-    """For a tensor on a GPU, which DLPack would tie to the default stream."""
+def from_number(number: Any, dtype: np.dtype[Any]) -> Buffer:
+    """Rounds a float, and refuses any other change of value."""
+    value = number
+    if isinstance(number, np.generic) and number.dtype.kind not in "mM":
+        value = number.item()
+    if dtype.kind in "bi":
+        if not isinstance(value, int):
+            raise TypeError(f"it must be an integer, but is {number!r}")
+        bound = 1 << (8 * dtype.itemsize - 1)
+        low, high = (0, 2) if dtype.kind == "b" else (-bound, bound)
+        if not low <= value < high:
+            raise OverflowError(f"{value} is out of bounds for {dtype}")
+        return from_numpy(np.array(value, dtype))
+
+    if not isinstance(value, int | float | np.floating):
+        kind = type(number).__name__
+        raise TypeError(f"it must be a number that is real, but is a {kind}")
+    with np.errstate(over="ignore", invalid="ignore"):
+        rounded = np.array(float(value)).astype(dtype)
+    if -math.inf < value < math.inf and not np.isfinite(rounded):
+        raise OverflowError(f"{value} is out of bounds for {dtype}")
+    return from_numpy(rounded)
+
+
+def _is_torch(array: Any) -> bool:
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(array, torch.Tensor)
+
+
+def is_torch_on_gpu(array: Any) -> bool:
+    return _is_torch(array) and array.is_cuda
+
+
+def _materialize(tensor: Any) -> Any:
+    """PyTorch may keep a sign, or that all is zero, in a flag and not in memory."""
     if tensor.requires_grad:
         raise TypeError("it requires a gradient; detach it")
+    if tensor._is_zerotensor():
+        return tensor.new_zeros(tensor.shape)
+    return tensor.resolve_conj().resolve_neg()
+
+
+def from_torch(tensor: Any) -> Buffer:
+    """For a tensor on a GPU, which DLPack would tie to the default stream."""
+    tensor = _materialize(tensor)
     try:
         dtype = np.dtype(str(tensor.dtype).removeprefix("torch."))
     except TypeError:
@@ -120,14 +173,20 @@ def from_torch(tensor: Any) -> Buffer:
     return Buffer(tensor.data_ptr(), shape, tensor.stride(), dtype, gpu, tensor)
 
 
-def is_torch_on_gpu(array: Any) -> bool:
-    torch = sys.modules.get("torch")
-    return torch is not None and isinstance(array, torch.Tensor) and array.is_cuda
+def _export(array: Any, stream: int | None) -> object:
+    try:
+        return array.__dlpack__(stream=stream, max_version=_DLPACK_VERSION)
+    except TypeError:  # This is how a library says that it predates versions.
+        return array.__dlpack__(stream=stream)
 
 
 def from_array(array: Any) -> Buffer:
     """Raises TypeError, with a clause about the array, if it cannot be read."""
+    if _is_torch(array):
+        array = _materialize(array)
     if isinstance(array, np.ndarray | np.generic):
+        if type(array) is not np.ndarray and np.ma.is_masked(array):
+            raise TypeError("it has masked elements; fill them")
         return from_numpy(np.asarray(array))
     if not hasattr(array, "__dlpack__"):
         raise TypeError(f"it is a {type(array).__name__}, not a numpy or DLPack array")
@@ -136,7 +195,7 @@ def from_array(array: Any) -> Buffer:
         raise TypeError("it is neither on the CPU nor on an NVIDIA GPU")
     on_gpu = device == CUDA
     try:
-        capsule = array.__dlpack__(stream=_DEFAULT_STREAM if on_gpu else None)
+        capsule = _export(array, _DEFAULT_STREAM if on_gpu else None)
     except BufferError as error:
         raise TypeError(str(error)) from None
     address, shape, strides, code, owner = _native.import_array(capsule)
@@ -144,6 +203,16 @@ def from_array(array: Any) -> Buffer:
         raise TypeError(f"its type {array.dtype} is not supported")
     gpu = ordinal if on_gpu else None
     return Buffer(address, tuple(shape), strides, _FROM_DLPACK[code], gpu, owner)
+
+
+def copy_with_strides(buffer: Buffer, strides: Sequence[int]) -> Buffer:
+    """For host memory. Raises ValueError if `strides` cannot hold the values."""
+    copy = allocate(buffer.shape, buffer.dtype, strides=strides)
+    source, target = buffer.to_numpy(), copy.to_numpy()
+    target[...] = source
+    if may_overlap(buffer.shape, strides) and target.tobytes() != source.tobytes():
+        raise ValueError(f"the strides {strides} put different elements at one address")
+    return copy
 
 
 def allocate(

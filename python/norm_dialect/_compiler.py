@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from . import _cache, _native, _toolkit
+from ._interrupt import interruptibly
 
 
 class CompileError(Exception):
@@ -26,18 +27,19 @@ def _identify(tool: Path | None) -> tuple[str, int, int] | None:
 
 def build(source: str, target: str, schedule: str = "", fuse: bool = True) -> Library:
     """Compiles the public functions of a module, for "cpu" or a chip."""
-    ptxas = libdevice = None
+    ptxas: list[Path] = []
+    libdevice = None
     if target != "cpu":
-        ptxas, libdevice = _toolkit.find_ptxas(), _toolkit.find_libdevice()
+        ptxas, libdevice = _toolkit.find_every_ptxas(), _toolkit.find_libdevice()
     request = (source, target, schedule, fuse)
-    compiler = (_native.fingerprint(), _identify(ptxas), _identify(libdevice))
+    compiler = (_native.fingerprint(), *map(_identify, [*ptxas, libdevice]))
     key = hashlib.sha256(json.dumps([request, compiler]).encode()).hexdigest()
 
     if entry := _cache.read(key):
         header, _, code = entry.partition(b"\n")
         return Library(_native.load(code), json.loads(header))
-    code, errors, remarks = _native.compile(
-        *request, str(ptxas or ""), str(libdevice or "")
+    code, errors, remarks = interruptibly(
+        lambda: _native.compile(*request, list(map(str, ptxas)), str(libdevice or ""))
     )
     if not code:
         raise CompileError("\n".join(errors))

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import math
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -11,12 +13,16 @@ import numpy as np
 
 from . import _arrays, _compiler, _native, _toolkit
 from ._arrays import Buffer
+from ._interrupt import interruptibly
 
 # NormKind, and NORM_DYNAMIC.
 _TENSOR, _SCALAR, _COMMUNICATOR = range(3)
 DYNAMIC = -1
 
 _BYTE = np.dtype(np.int8)
+
+# A call on less memory ends soon, and would notice the start of a thread.
+_INTERRUPTIBLE_BYTES = 16 << 20
 
 # A CUDA graph or a stream may run a function's kernels after its last call.
 _in_flight: set[_native.Function] = set()
@@ -42,14 +48,6 @@ class _Value:
         shape = "" if self.kind == _SCALAR else f"[{', '.join(sizes)}]"
         return f"{self.dtype}{shape}"
 
-    def read_scalar(self, number: Any) -> Buffer:
-        is_integer = isinstance(number, int | np.integer | np.bool_)
-        if self.dtype.kind in "bi" and not is_integer:
-            raise TypeError(f"it must be an integer, but is {number!r}")
-        if not is_integer and not isinstance(number, float | np.floating | np.generic):
-            raise TypeError(f"it must be a number, but is a {type(number).__name__}")
-        return _arrays.from_numpy(np.array(number, self.dtype))
-
     def read_tensor(self, array: Any, torch_allocates: bool) -> Buffer:
         read = _arrays.from_torch if torch_allocates else _arrays.from_array
         buffer = read(array)
@@ -65,16 +63,36 @@ class _Value:
         strides = self.strides or _arrays.dense_strides(buffer.shape)
         if buffer.has_layout(strides, self.alignment):
             return buffer
-        if torch_allocates:
+        if torch_allocates and not _arrays.may_overlap(buffer.shape, strides):
             return read(array.new_empty_strided(array.shape, strides).copy_(array))
         if buffer.gpu is not None:
             raise ValueError(
                 f"it must have the strides {strides} and be {self.alignment}-byte "
                 f"aligned, but has {buffer.strides} and is at {buffer.address:#x}"
             )
-        copy = _arrays.allocate(buffer.shape, buffer.dtype, strides=strides)
-        copy.to_numpy()[...] = buffer.to_numpy()
-        return copy
+        return _arrays.copy_with_strides(buffer, strides)
+
+
+@dataclass(frozen=True)
+class _Call:
+    """Code that is ready to run. It keeps all its memory alive."""
+
+    code: _native.Function
+    values: list[Buffer]
+    """The arguments and the results."""
+    extents: list[int]
+    workspace: Buffer
+    stream: int
+
+    @property
+    def is_long(self) -> bool:
+        sizes = (math.prod(b.shape) * b.dtype.itemsize for b in self.values)
+        return sum(sizes, self.workspace.shape[0]) >= _INTERRUPTIBLE_BYTES
+
+    def __call__(self) -> None:
+        addresses = [buffer.address for buffer in self.values]
+        workspace = self.workspace.address, self.workspace.shape[0]
+        self.code.invoke(addresses, self.extents, self.stream, *workspace)
 
 
 class Function:
@@ -86,8 +104,19 @@ class Function:
     remarks: list[str]
     """What was fused, and the kernels chosen."""
 
-    def __init__(self, code: _native.Function, target: str, remarks: list[str]):
-        self.name, self.target, self.remarks = code.name, target, remarks
+    def __init__(
+        self, source: str, target: str, entry: str | None, schedule: str, fuse: bool
+    ):
+        library = _compiler.build(source, target, schedule, fuse)
+        chosen = [code for code in library.functions if entry in (None, code.name)]
+        if len(chosen) != 1:
+            names = ", ".join(code.name for code in library.functions) or "none"
+            raise ValueError(f"entry must name one of the public functions: {names}")
+        if target != "cpu":
+            _toolkit.load_cublaslt()
+        (code,) = chosen
+        self.name, self.target, self.remarks = code.name, target, library.remarks
+        self._recipe = source, target, entry, schedule, fuse
         self._code = code
         self._arguments = [_Value(*value) for value in code.arguments]
         self._results = [_Value(*value) for value in code.results]
@@ -96,6 +125,16 @@ class Function:
                 f"{self.name} takes a !norm.comm, which only the C ABI and "
                 "norm_dialect.SyncBatchNorm can pass"
             )
+
+    def __reduce__(self) -> tuple[type[Function], tuple[Any, ...]]:
+        """A pickle holds the source, since the code is for this processor."""
+        return type(self), self._recipe
+
+    def __copy__(self) -> Function:
+        return self
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Function:
+        return self
 
     def __repr__(self) -> str:
         arguments = ", ".join(f"{value.name}: {value}" for value in self._arguments)
@@ -131,7 +170,7 @@ class Function:
         value = self._arguments[index]
         try:
             if value.kind == _SCALAR:
-                return value.read_scalar(argument)
+                return _arrays.from_number(argument, value.dtype)
             return value.read_tensor(argument, in_torch)
         except (TypeError, ValueError, OverflowError) as error:
             subject = f"{self.name}: argument {index} ({value.name})"
@@ -155,7 +194,7 @@ class Function:
         buffers: Sequence[Buffer],
         allocate: Callable[[Sequence[int], np.dtype[Any]], Buffer],
         stream: int = 0,
-    ) -> tuple[list[Buffer], Callable[[], None]]:
+    ) -> tuple[list[Buffer], _Call]:
         """Returns the results, and the call that fills them."""
         extents = [
             size
@@ -170,19 +209,20 @@ class Function:
             for value in self._results
         ]
         workspace = allocate([size], _BYTE)
-        addresses = [buffer.address for buffer in (*buffers, *results)]
-        return results, lambda: self._code.invoke(
-            addresses, extents, stream, workspace.address, size
-        )
+        values = [*buffers, *results]
+        return results, _Call(self._code, values, extents, workspace, stream)
 
     def _run(self, buffers: Sequence[Buffer], gpu: int | None) -> list[Buffer]:
         results, call = self._prepare(
             buffers, lambda shape, dtype: _arrays.allocate(shape, dtype, gpu)
         )
-        if gpu is None:
-            call()
+        run: Callable[[], None] = call
+        if gpu is not None:
+            run = functools.partial(_native.run_on_device, gpu, call)
+        if call.is_long:
+            interruptibly(run)
         else:
-            _native.run_on_device(gpu, call)
+            run()
         return results
 
     def _run_staged(self, buffers: Sequence[Buffer]) -> list[Buffer]:
@@ -251,12 +291,4 @@ def compile(
     """
     if not isinstance(source, str):
         raise TypeError(f"the source must be MLIR text, not a {type(source).__name__}")
-    target = _resolve(target)
-    library = _compiler.build(source, target, schedule or "", fuse)
-    chosen = [code for code in library.functions if entry in (None, code.name)]
-    if len(chosen) != 1:
-        names = ", ".join(code.name for code in library.functions) or "none"
-        raise ValueError(f"entry must name one of the public functions: {names}")
-    if target != "cpu":
-        _toolkit.load_cublaslt()
-    return Function(chosen[0], target, library.remarks)
+    return Function(source, _resolve(target), entry, schedule or "", fuse)

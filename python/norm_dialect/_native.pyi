@@ -4,7 +4,13 @@ from collections.abc import Callable, Sequence
 _Value = tuple[str, int, int, list[int], list[int] | None, int]
 
 def compile(
-    source: str, target: str, schedule: str, fuse: bool, ptxas: str, libdevice: str, /
+    source: str,
+    target: str,
+    schedule: str,
+    fuse: bool,
+    ptxas: Sequence[str],
+    libdevice: str,
+    /,
 ) -> tuple[bytes, list[str], list[str]]:
     """Returns the object, which is empty after a failure, errors and remarks."""
 

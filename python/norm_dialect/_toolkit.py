@@ -19,29 +19,35 @@ def _in_package(package: str, *paths: str) -> Iterator[Path]:
         yield from (Path(root, path) for path in paths)
 
 
+def _on_path() -> Iterator[Path]:
+    for directory in os.get_exec_path():
+        if ptxas := shutil.which("ptxas", path=directory):
+            yield Path(ptxas).resolve()
+
+
 def _toolkits() -> Iterator[Path]:
     if home := os.environ.get("CUDA_HOME"):
         yield Path(home)
-    if ptxas := shutil.which("ptxas"):
-        yield Path(ptxas).resolve().parent.parent
+    yield from (ptxas.parent.parent for ptxas in _on_path())
     yield from _in_package("nvidia", "cu13", "cuda_nvcc")
     # PyTorch's builds for CUDA depend on Triton, which has both parts.
     yield from _in_package("triton", "backends/nvidia")
 
 
-def _find(*paths: str) -> Path | None:
+def _find(*paths: str) -> Iterator[Path]:
     candidates = (toolkit / path for toolkit in _toolkits() for path in paths)
-    return next(filter(Path.is_file, candidates), None)
+    return filter(Path.is_file, candidates)
 
 
-def find_ptxas() -> Path | None:
-    return _find("bin/ptxas")
+def find_every_ptxas() -> list[Path]:
+    """The compiler takes the first that is new enough for the kernels."""
+    return list(dict.fromkeys(ptxas.resolve() for ptxas in _find("bin/ptxas")))
 
 
 def find_libdevice() -> Path | None:
     # The layouts of NVIDIA, Debian and Triton.
     directories = ("nvvm/libdevice", "lib/nvidia-cuda-toolkit/libdevice", "lib")
-    return _find(*(f"{directory}/libdevice.10.bc" for directory in directories))
+    return next(_find(*(f"{place}/libdevice.10.bc" for place in directories)), None)
 
 
 def load_cublaslt() -> None:

@@ -17,6 +17,8 @@ func.func private @twice(%x: tensor<2xf32>) -> tensor<2xf32> {
 // SCALARS-NEXT: result 0 (2 f32): 11 11{{$}}
 // RUN: not %{run} --entry=scalars --input=1 --input=200 2>&1 | FileCheck %s --check-prefix=RANGE
 // RANGE: error: argument 1 (%n): 200: this is not a value of i8
+// RUN: not %{run} --entry=scalars --input=1e39 --input=1 2>&1 | FileCheck %s --check-prefix=FLOAT
+// FLOAT: error: argument 0 (%a): 1e39: this is not a value of f32
 // RUN: not %{run} --entry=scalars --input=1 2>&1 | FileCheck %s --check-prefix=COUNT
 // COUNT: error: 'scalars' takes 2 arguments, but 1 inputs were given
 // RUN: not %{run} --entry=scalars --input=1 --input=%t.npy 2>&1 | FileCheck %s --check-prefix=INPUT
@@ -45,11 +47,11 @@ func.func @scalars(%a: f32, %n: i8) -> tensor<2xf32> {
 // FEW: error: 'rows' has 3 dynamic extents, but 2 were given
 // RUN: not %{run} --entry=rows --extents=3,5,4 2>&1 | FileCheck %s --check-prefix=UNEQUAL
 // RUN: not %{run} --entry=rows --extents=3,5,4 --check 2>&1 | FileCheck %s --check-prefix=UNEQUAL
-// UNEQUAL: norm-run: error: {{.*[45].*[45]}}
+// UNEQUAL: error: {{.*[45].*[45]}}
 // RUN: not %{run} --entry=rows --extents=-1 2>&1 | FileCheck %s --check-prefix=NEGATIVE
 // NEGATIVE: error: extents must not be negative
 // RUN: not %{run} --entry=rows --extents=4000000000 2>&1 | FileCheck %s --check-prefix=HUGE
-// HUGE: error: argument 0 (%x): shape 4000000000x4000000000 is too large
+// HUGE: error: argument 0 (%x): shape 4000000000x4000000000 has more elements than the limit of 4294967296
 
 // A seed gives the same inputs each time, and another seed gives others.
 // RUN: %{run} --entry=rows --extents=4 --seed=1 > %t.1

@@ -11,7 +11,6 @@
 #include "Runner/Arguments.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/MemoryBuffer.h"
-#include "llvm/Support/SourceMgr.h"
 
 using namespace mlir;
 using namespace mlir::norm;
@@ -113,10 +112,7 @@ createArgument(BlockArgument argument, DictionaryAttr data, Random &random) {
 
 OwningOpRef<ModuleOp> test::parseSource(const CaseText &text,
                                         MLIRContext &context) {
-  llvm::SourceMgr sources;
-  sources.AddNewSourceBuffer(
-      llvm::MemoryBuffer::getMemBuffer(text.source, text.name), llvm::SMLoc());
-  return parseModule(sources, context);
+  return parseModule(text.source, text.name, context);
 }
 
 FailureOr<Case> test::parseCase(const CaseText &text, MLIRContext &context) {

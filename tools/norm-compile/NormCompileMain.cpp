@@ -9,7 +9,9 @@
 #include "Compiler/Compiler.h"
 #include "Dialect/Norm/Precision.h"
 #include "NormDialect/Pipelines/Registration.h"
-#include "Support/Limits.h"
+#include "Support/InputFiles.h"
+#include "Support/OutputFiles.h"
+#include "Support/Tool.h"
 #include "Tune.h"
 #include "mlir/IR/Diagnostics.h"
 #include "mlir/Pass/PassManager.h"
@@ -22,6 +24,8 @@
 
 using namespace mlir;
 using namespace mlir::norm;
+using llvm::createStringError;
+using llvm::Error;
 namespace cl = llvm::cl;
 namespace fs = llvm::sys::fs;
 
@@ -73,17 +77,7 @@ struct Flags {
                         cl::desc("Print what was raised and fused, what was "
                                  "not, and the kernels chosen")};
 };
-
-struct Output {
-  std::string path;
-  StringRef contents;
-};
 } // namespace
-
-static LogicalResult report(const Twine &message) {
-  llvm::WithColor::error(llvm::errs(), "norm-compile") << message << "\n";
-  return failure();
-}
 
 //===----------------------------------------------------------------------===//
 // Output files
@@ -122,81 +116,32 @@ static bool isForeignHeader(StringRef path) {
 }
 
 /// Refuses, before any work, paths that would lose a file.
-static LogicalResult checkPaths(const Flags &flags, StringRef header) {
+static Error checkPaths(const Flags &flags, StringRef header) {
   if (flags.output.empty())
-    return report("name the output with -o");
-  for (StringRef path : {StringRef(flags.output), header}) {
-    if (path.empty() || isStream(path))
-      continue;
-    if (fs::is_directory(path))
-      return report("cannot write " + path + ": it is a directory");
-    if (isSameFile(path, flags.input))
-      return report("cannot write " + path + ": it is the input");
-  }
+    return createStringError("name the output with -o");
+  for (StringRef path : {StringRef(flags.output), header})
+    if (!path.empty() && !isStream(path) && isSameFile(path, flags.input))
+      return createStringError("cannot write " + path + ": it is the input");
   if (header.empty() || isStream(header))
-    return success();
+    return Error::success();
   if (isSameFile(header, flags.output))
-    return report("the output and its header would both be " + header);
+    return createStringError("the output and its header would both be " +
+                             header);
   if (isForeignHeader(header))
-    return report("will not replace " + header +
-                  ", which norm-compile did not write; use --header");
-  return success();
-}
-
-static llvm::Error write(llvm::raw_fd_ostream &stream, StringRef contents) {
-  stream << contents;
-  stream.flush();
-  std::error_code error = stream.error();
-  stream.clear_error();
-  return llvm::errorCodeToError(error);
-}
-
-/// Writes a stream at once, and a file under a temporary name.
-static llvm::Error stage(const Output &output,
-                         std::optional<fs::TempFile> &staged) {
-  if (isStream(output.path)) {
-    std::error_code error;
-    llvm::raw_fd_ostream stream(output.path, error);
-    return error ? llvm::errorCodeToError(error)
-                 : write(stream, output.contents);
-  }
-  if (llvm::Error error =
-          fs::TempFile::create(output.path + ".%%%%%%.tmp").moveInto(staged))
-    return error;
-  llvm::raw_fd_ostream stream(staged->FD, /*shouldClose=*/false);
-  return write(stream, output.contents);
-}
-
-/// Replaces no file until all are complete.
-static LogicalResult writeAll(ArrayRef<Output> outputs) {
-  std::vector<std::optional<fs::TempFile>> staged(outputs.size());
-  LogicalResult result = success();
-  auto note = [&](const Output &output, llvm::Error error) {
-    if (error)
-      result = report("cannot write " + output.path + ": " +
-                      llvm::toString(std::move(error)));
-  };
-  for (auto [output, file] : llvm::zip_equal(outputs, staged))
-    if (succeeded(result))
-      note(output, stage(output, file));
-  for (auto [output, file] : llvm::zip_equal(outputs, staged))
-    if (file)
-      note(output,
-           succeeded(result) ? file->keep(output.path) : file->discard());
-  return result;
+    return createStringError(
+        "will not replace " + header +
+        ", which norm-compile did not write; use --header");
+  return Error::success();
 }
 
 //===----------------------------------------------------------------------===//
 // Compiling
 //===----------------------------------------------------------------------===//
 
-static FailureOr<CompiledFile> compile(const Flags &flags) {
-  auto buffer = limits::readFile(flags.input);
-  if (!buffer)
-    return report("cannot read " + flags.input + ": " +
-                  toString(buffer.takeError()));
+static FailureOr<CompiledFile>
+compile(const Flags &flags, std::unique_ptr<llvm::MemoryBuffer> source) {
   llvm::SourceMgr sources;
-  sources.AddNewSourceBuffer(std::move(*buffer), llvm::SMLoc());
+  sources.AddNewSourceBuffer(std::move(source), llvm::SMLoc());
 
   DialectRegistry registry;
   registerDialects(registry);
@@ -211,7 +156,8 @@ static FailureOr<CompiledFile> compile(const Flags &flags) {
     if (!isa<UnknownLoc>(diagnostic.getLocation()))
       return failure();
     if (severity == DiagnosticSeverity::Error)
-      (void)report(diagnostic.str());
+      llvm::WithColor::error(llvm::errs(), "norm-compile")
+          << diagnostic << "\n";
     else
       llvm::WithColor::warning(llvm::errs(), "norm-compile")
           << diagnostic << "\n";
@@ -238,36 +184,51 @@ static FailureOr<CompiledFile> compile(const Flags &flags) {
   return CompiledFile{std::move(*tuned), /*header=*/{}};
 }
 
-static LogicalResult checkFlags(const Flags &flags) {
+static Error checkFlags(const Flags &flags) {
   if (flags.tune && (flags.emit.getNumOccurrences() || !flags.header.empty()))
-    return report("--tune writes IR, so it takes neither --emit nor --header; "
-                  "compile its output in a second step");
+    return createStringError(
+        "--tune writes IR, so it takes neither --emit nor --header; "
+        "compile its output in a second step");
   if (!flags.tune && !flags.extents.empty())
-    return report("--extents is for --tune; compiled code takes any extents");
-  return success();
+    return createStringError(
+        "--extents is for --tune; compiled code takes any extents");
+  return Error::success();
+}
+
+static Error compileFile(const Flags &flags) {
+  if (Error error = checkFlags(flags))
+    return error;
+  std::string header = getHeaderPath(flags);
+  if (Error error = checkPaths(flags, header))
+    return error;
+  OutputFiles files;
+  if (Error error = files.add(flags.output))
+    return error;
+  if (!header.empty())
+    if (Error error = files.add(header))
+      return error;
+
+  auto source = readSource(flags.input);
+  if (!source)
+    return source.takeError();
+  FailureOr<CompiledFile> file = compile(flags, std::move(*source));
+  if (failed(file))
+    return reported();
+  return files.commit([&](size_t index, raw_ostream &os) -> Error {
+    os << (index == 0 ? file->contents : file->header);
+    return Error::success();
+  });
 }
 
 int norm::normCompileMain(int argc, char **argv) {
   llvm::InitLLVM init(argc, argv);
-  limits::exitWhenOutOfMemory("norm-compile");
+  exitWhenOutOfMemory("norm-compile");
   Flags flags;
   registerPassManagerCLOptions();
   cl::HideUnrelatedOptions(flags.category);
   cl::ParseCommandLineOptions(
       argc, argv, "Compiles functions on tensors to functions for C\n");
-  if (failed(checkFlags(flags)))
-    return 1;
   if (flags.output.empty() && (flags.emit == OutputKind::PTX || flags.tune))
     flags.output = "-";
-
-  std::string header = getHeaderPath(flags);
-  if (failed(checkPaths(flags, header)))
-    return 1;
-  FailureOr<CompiledFile> file = compile(flags);
-  if (failed(file))
-    return 1;
-  SmallVector<Output> outputs = {{flags.output, file->contents}};
-  if (!header.empty())
-    outputs.push_back({header, file->header});
-  return failed(writeAll(outputs));
+  return getExitStatus("norm-compile", compileFile(flags));
 }

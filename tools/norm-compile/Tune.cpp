@@ -30,7 +30,9 @@ public:
     if (!llvm::sys::path::cache_directory(path))
       return;
     llvm::sys::path::append(path, "norm_dialect");
-    if (llvm::sys::fs::create_directories(path))
+    // The Python package keeps code here, unless others can write here too.
+    if (llvm::sys::fs::create_directories(path, /*IgnoreExisting=*/true,
+                                          llvm::sys::fs::owner_all))
       return;
     // Tuners that see other GPUs need not wait for each other.
     std::string devices =

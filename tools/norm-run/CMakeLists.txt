@@ -1,4 +1,4 @@
-norm_add_library(NormRunMain NormRunMain.cpp OutputFiles.cpp
+norm_add_library(NormRunMain Check.cpp NormRunMain.cpp
   LINK NormPipelines NormRunner)
 
 norm_add_executable(norm-run main.cpp LINK NormRunMain)

@@ -6,14 +6,16 @@
 //===----------------------------------------------------------------------===//
 
 #include "NormRunMain.h"
+#include "Check.h"
 #include "NormDialect/Pipelines/Registration.h"
-#include "OutputFiles.h"
 #include "Pipelines/LowerTosa.h"
-#include "Reference/Reference.h"
 #include "Runner/Arguments.h"
 #include "Runner/Call.h"
 #include "Runner/Npy.h"
+#include "Support/InputFiles.h"
 #include "Support/Limits.h"
+#include "Support/OutputFiles.h"
+#include "Support/Tool.h"
 #include "mlir/IR/Diagnostics.h"
 #include "mlir/IR/DialectRegistry.h"
 #include "llvm/Support/CommandLine.h"
@@ -78,9 +80,6 @@ struct Options {
 };
 } // namespace
 
-/// The error of a step that has already explained itself in diagnostics.
-static Error reported() { return createStringError(""); }
-
 static Expected<std::unique_ptr<Target>> openTarget(TargetKind kind) {
   if (kind != TargetKind::CPU) {
     Expected<std::unique_ptr<Target>> gpu = createCudaTarget();
@@ -94,12 +93,14 @@ static Expected<std::unique_ptr<Target>> openTarget(TargetKind kind) {
 
 static Expected<SmallVector<HostTensor>>
 getArguments(const Options &options, FunctionOpInterface function) {
+  int64_t limit =
+      options.check ? limits::kCheckedElements : limits::kInputElements;
   if (options.inputs.empty())
-    return getRandomArguments(function, options.extents, options.seed);
+    return getRandomArguments(function, options.extents, options.seed, limit);
   if (options.extents.getNumOccurrences() || options.seed.getNumOccurrences())
     return createStringError(
         "--extents and --seed are for random inputs, but --input was given");
-  return readArguments(function, options.inputs);
+  return readArguments(function, options.inputs, limit);
 }
 
 static Error addOutputs(const Options &options, FunctionOpInterface function,
@@ -112,6 +113,8 @@ static Error addOutputs(const Options &options, FunctionOpInterface function,
   for (const std::string &path : options.outputs) {
     if (llvm::sys::fs::equivalent(path, options.source))
       return createStringError("cannot write " + path + ": it is the program");
+    if (path == "-")
+      return createStringError("standard output is for messages; name a file");
     if (Error error = files.add(path))
       return error;
   }
@@ -127,30 +130,6 @@ static void printPreviews(ArrayRef<HostTensor> results) {
       llvm::outs() << llvm::format(format, result.get(i));
     llvm::outs() << (result.size() > kPreviewElements ? " ...\n" : "\n");
   }
-}
-
-/// Returns the results of `function`, if they match the reference's for
-/// `original`.
-static Expected<SmallVector<HostTensor>>
-runChecked(Target &target, const NormFunction &function,
-           ArrayRef<HostTensor> arguments, FunctionOpInterface original) {
-  CallOptions options;
-  options.guarded = true;
-  Expected<Call> call = Call::create(target, function, arguments, options);
-  if (!call)
-    return call.takeError();
-  // The reference goes first: it reports a read that would crash the call.
-  FailureOr<SmallVector<reference::Array>> expected =
-      reference::interpret(original, arguments);
-  if (failed(expected))
-    return reported();
-  Expected<SmallVector<HostTensor>> results = call->run();
-  if (!results)
-    return results;
-  if (!checkResults(*results, *expected, llvm::outs()))
-    return createStringError("the results do not match the reference");
-  llvm::outs() << "check passed\n";
-  return results;
 }
 
 static Error printTimings(Target &target, const NormFunction &function,
@@ -193,12 +172,14 @@ static Error runModule(const Options &options, ModuleOp module) {
   if ((options.check || options.inputs.empty()) && failed(lowerTosa(*written)))
     return reported();
   auto original = written->lookupSymbol<FunctionOpInterface>(entry->getName());
-  Expected<SmallVector<HostTensor>> arguments = getArguments(options, original);
-  if (!arguments)
-    return arguments.takeError();
+  if (options.check && failed(verifyCheckableSizes(original)))
+    return reported();
   OutputFiles files;
   if (Error error = addOutputs(options, *entry, files))
     return error;
+  Expected<SmallVector<HostTensor>> arguments = getArguments(options, original);
+  if (!arguments)
+    return arguments.takeError();
 
   std::unique_ptr<Target> target;
   if (Error error = openTarget(options.target).moveInto(target))
@@ -222,15 +203,16 @@ static Error runModule(const Options &options, ModuleOp module) {
   if (options.benchmark)
     if (Error error = printTimings(*target, function, *arguments))
       return error;
-  return files.commit(
-      [&](size_t index, raw_ostream &os) { writeNpy((*results)[index], os); });
+  return files.commit([&](size_t index, raw_ostream &os) -> Error {
+    writeNpy((*results)[index], os);
+    return Error::success();
+  });
 }
 
 static Error runFile(const Options &options) {
-  auto file = limits::readFile(options.source);
+  auto file = readSource(options.source);
   if (!file)
-    return createStringError("cannot read " + options.source + ": " +
-                             toString(file.takeError()));
+    return file.takeError();
   llvm::SourceMgr sources;
   sources.AddNewSourceBuffer(std::move(*file), llvm::SMLoc());
 
@@ -250,16 +232,9 @@ static Error runFile(const Options &options) {
 
 int norm::normRunMain(int argc, char **argv) {
   llvm::InitLLVM init(argc, argv);
-  limits::exitWhenOutOfMemory("norm-run");
+  exitWhenOutOfMemory("norm-run");
   Options options;
   cl::HideUnrelatedOptions(options.category);
   cl::ParseCommandLineOptions(argc, argv, "Compiles a function and runs it\n");
-
-  Error error = runFile(options);
-  if (!error)
-    return EXIT_SUCCESS;
-  llvm::outs().flush();
-  if (std::string message = toString(std::move(error)); !message.empty())
-    llvm::WithColor::error(llvm::errs(), "norm-run") << message << "\n";
-  return EXIT_FAILURE;
+  return getExitStatus("norm-run", runFile(options));
 }

@@ -1,5 +1,8 @@
 norm_tablegen(HostPasses.td HostPasses.h.inc -gen-pass-decls -name NormHost)
 
+include(NormCNames)
+norm_write_c_names(CNames.inc)
+
 norm_add_library(NormToHost
   Bufferize.cpp
   CheckShapes.cpp

@@ -109,6 +109,14 @@ static bool isDefinedByLibc(const std::string &name) {
   return dlsym(libm ? libm : RTLD_DEFAULT, name.c_str());
 }
 
+/// A header could not declare such a name beside those of the C library.
+static bool isDeclaredByLibc(StringRef name) {
+  static constexpr StringLiteral kSortedNames[] = {
+#include "Conversion/NormToHost/CNames.inc"
+  };
+  return llvm::binary_search(kSortedNames, name);
+}
+
 /// Reserves `symbol` and what is exported beside it, unless one is not free.
 static bool claimSymbol(const std::string &symbol, llvm::StringSet<> &taken) {
   std::string names[] = {symbol, symbol + kWorkspaceBytesSuffix.str(),
@@ -117,7 +125,7 @@ static bool claimSymbol(const std::string &symbol, llvm::StringSet<> &taken) {
                          symbol + kSignatureSuffix.str()};
   if (llvm::any_of(names, [&](const std::string &name) {
         return taken.contains(name) || isReservedInC(name) ||
-               isDefinedByLibc(name);
+               isDefinedByLibc(name) || isDeclaredByLibc(name);
       }))
     return false;
   taken.insert(std::begin(names), std::end(names));

@@ -163,6 +163,9 @@ def check_programs():
     check(signature, 4096, "'f' has 4097 arguments and results", is_slow=True)
     check(constant, 2000 << 20, "have 2097152001 bytes, but the limit", is_slow=True)
     check(brackets, 256, "line 1 of " + f"{source} nests brackets deeper")
+    run("norm-opt", source, error="nests brackets deeper")
+    source.write_text("// \r" + brackets(100000).replace("\n", "\r"))
+    run("norm-opt", source, error="nests brackets deeper")
     check(calls, 256, "a chain of 257 calls")
     check(inlined, 2**20, "this has 1048577 ops, but the limit", is_slow=True)
     check(views, 256, "a chain of 257 slices")
@@ -176,6 +179,45 @@ def check_programs():
     compile("--target=cpu", "ops, but the limit is 1048576")
 
 
+def restrict(bytes=2**32):
+    resource.setrlimit(resource.RLIMIT_DATA, (bytes, bytes))
+
+
+def refuse_at_once(*command, error):
+    """Leaves too little memory to make or read the data."""
+    run(*command, error=error, preexec_fn=lambda: restrict(2**30))
+
+
+def write_holes(path, elements):
+    header = f"{{'descr': '<f4', 'fortran_order': False, 'shape': ({elements},)}}"
+    with path.open("wb") as file:
+        file.write(b"\x93NUMPY\1\0" + bytes([len(header), 0]) + header.encode())
+        file.truncate(file.tell() + 4 * elements)
+
+
+def check_references():
+    check = "norm-run", source, "--target=cpu", "--check"
+    error = "has 268451840 elements, but the limit for --check is 268435456"
+    source.write_text(norm([16385, 16384]))
+    refuse_at_once(*check, error=error)
+    large = "%large = tensor.empty() : tensor<16385x16384xf32>"
+    source.write_text(function("%x: tensor<268435456xf32>, %y: " + T, [large], "%y"))
+    refuse_at_once(*check, error=error)
+
+    # The first argument is within the limit.
+    source.write_text(
+        function("%a: tensor<?xf32>, %b: tensor<?xf32>", [], "%a", "tensor<?xf32>")
+    )
+    error = "shape 268435457 has more elements than the limit of 268435456"
+    refuse_at_once(*check, f"--extents={2**28},{2**28 + 1}", error=error)
+    files = directory / "a.npy", directory / "b.npy"
+    write_holes(files[0], 2**28)
+    write_holes(files[1], 2**28 + 1)
+    refuse_at_once(*check, *(f"--input={file}" for file in files), error=error)
+    for file in files:
+        file.unlink()
+
+
 def check_files():
     """The large files are holes, which take no room."""
     with source.open("wb") as file:
@@ -184,16 +226,16 @@ def check_files():
         compile("--target=cpu", "bytecode version")
         file.truncate(2**32 + 1)
         compile("--target=cpu", "has 4294967297 bytes, but the limit is 4294967296")
+        # A file of whole pages has no room for a null, which tempts a copy.
+        file.truncate(2**32 + 2**16)
+        refuse_at_once("norm-opt", source, error="but the limit is 4294967296")
 
     source.write_text(norm(["?"]))
     for elements, error in (2**32, "but there are 0"), (2**32 + 1, "than the limit"):
         header = f"{{'descr': '<f4', 'fortran_order': False, 'shape': ({elements},)}}"
         contents = b"\x93NUMPY\1\0" + bytes([len(header), 0]) + header.encode()
         run("norm-run", source, "--input=/dev/stdin", input=contents, error=error)
-    run("norm-run", source, f"--extents={2**32 + 1}", error="too large for a random")
-
-    def restrict():
-        resource.setrlimit(resource.RLIMIT_DATA, (2**32, 2**32))
+    run("norm-run", source, f"--extents={2**32 + 1}", error="than the limit")
 
     error = "norm-run: error: out of memory"
     run("norm-run", source, f"--extents={2**32}", error=error, preexec_fn=restrict)
@@ -201,4 +243,5 @@ def check_files():
 
 check_programs()
 check_files()
+check_references()
 source.unlink()

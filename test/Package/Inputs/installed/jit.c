@@ -74,6 +74,9 @@ int main(void) {
   options.target = "sm_70";
   expectRefusal(source, size, &options);
 
+  // CHECK: error: {{.*}} is encoded as UTF-16
+  expectRefusal("\xFF\xFE/\0/\0", 6, &options);
+
   // Compiling for a GPU needs none.
   // CHECK: compiled for sm_90a
   options.target = "sm_90a";

@@ -5,10 +5,9 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "OutputFiles.h"
+#include "Support/OutputFiles.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/SmallString.h"
-#include "llvm/Support/Error.h"
 #include "llvm/Support/Path.h"
 #include "llvm/Support/Signals.h"
 #include "llvm/Support/raw_ostream.h"
@@ -35,6 +34,18 @@ static std::error_code resolve(StringRef path, SmallVectorImpl<char> &real) {
   return code;
 }
 
+/// Such a file is already open, maybe for appending, so it is not replaced.
+static bool isStandardOutput(StringRef path) {
+  return path == "-" || fs::equivalent(path, "/dev/stdout");
+}
+
+/// Returns and clears the error of `os`, which would else end the process.
+static std::error_code takeError(raw_fd_ostream &os) {
+  std::error_code code = os.error();
+  os.clear_error();
+  return code;
+}
+
 OutputFiles::~OutputFiles() {
   for (const File &file : files)
     for (const std::string &path : {file.temporary, file.backup})
@@ -45,6 +56,10 @@ OutputFiles::~OutputFiles() {
 Error OutputFiles::add(StringRef path) {
   if (path.empty())
     return createStringError("an output's path is empty");
+  if (isStandardOutput(path)) {
+    files.push_back({"-", "", ""});
+    return Error::success();
+  }
   if (fs::is_directory(path))
     return cannotWrite(path, "it is a directory");
   bool exists = fs::exists(path);
@@ -61,7 +76,7 @@ Error OutputFiles::add(StringRef path) {
   if (any_of(files, [&](const File &file) { return file.path == real; }))
     return cannotWrite(path, "another result goes there too");
   SmallString<128> pattern = sys::path::parent_path(real);
-  sys::path::append(pattern, ".norm-run-%%%%%%%%");
+  sys::path::append(pattern, ".norm-%%%%%%%%");
   if (std::error_code code = fs::createUniqueFile(pattern, temporary))
     return cannotWrite(path, code);
   sys::RemoveFileOnSignal(temporary);
@@ -82,20 +97,28 @@ Error OutputFiles::replace(File &file) {
   return cannotWrite(file.path, fs::rename(file.temporary, file.path));
 }
 
-Error OutputFiles::commit(Writer write) {
-  for (auto [index, file] : enumerate(files)) {
-    std::error_code code;
-    raw_fd_ostream os(file.temporary.empty() ? file.path : file.temporary,
-                      code);
-    if (code)
-      return cannotWrite(file.path, code);
-    write(index, os);
-    os.close();
-    code = os.error();
-    os.clear_error();
-    if (code)
-      return cannotWrite(file.path, code);
+Error OutputFiles::fill(const File &file,
+                        function_ref<Error(raw_ostream &)> write) {
+  if (file.path == "-") {
+    Error error = write(outs());
+    outs().flush();
+    return joinErrors(std::move(error),
+                      cannotWrite("standard output", takeError(outs())));
   }
+  std::error_code code;
+  raw_fd_ostream os(file.temporary.empty() ? file.path : file.temporary, code);
+  if (code)
+    return cannotWrite(file.path, code);
+  Error error = write(os);
+  os.close();
+  return joinErrors(std::move(error), cannotWrite(file.path, takeError(os)));
+}
+
+Error OutputFiles::commit(Writer write) {
+  for (size_t index = 0; index < files.size(); ++index)
+    if (Error error = fill(files[index],
+                           [&](raw_ostream &os) { return write(index, os); }))
+      return error;
 
   SmallVector<File *> replaced;
   for (File &file : files) {

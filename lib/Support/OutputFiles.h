@@ -5,11 +5,12 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef NORMDIALECT_TOOLS_NORM_RUN_OUTPUTFILES_H
-#define NORMDIALECT_TOOLS_NORM_RUN_OUTPUTFILES_H
+#ifndef NORMDIALECT_LIB_SUPPORT_OUTPUTFILES_H
+#define NORMDIALECT_LIB_SUPPORT_OUTPUTFILES_H
 
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/ADT/STLFunctionalExtras.h"
+#include "llvm/Support/Error.h"
 #include "llvm/Support/FileSystem.h"
 
 namespace mlir::norm {
@@ -17,14 +18,17 @@ namespace mlir::norm {
 /// Until `commit` succeeds, every path stays as it was.
 class OutputFiles {
 public:
-  using Writer = llvm::function_ref<void(size_t index, llvm::raw_ostream &os)>;
+  using Writer =
+      llvm::function_ref<llvm::Error(size_t index, llvm::raw_ostream &os)>;
 
   ~OutputFiles();
 
   /// Fails at once if `path` cannot be written, rather than after a long run.
+  /// `-` is standard output.
   llvm::Error add(llvm::StringRef path);
 
-  /// Calls `write` for each path, in the order in which they were added.
+  /// Calls `write` for each path, in the order in which they were added, and
+  /// stops at its first error.
   llvm::Error commit(Writer write);
 
 private:
@@ -37,6 +41,9 @@ private:
     std::string backup;
   };
 
+  static llvm::Error
+  fill(const File &file,
+       llvm::function_ref<llvm::Error(llvm::raw_ostream &)> write);
   static llvm::Error replace(File &file);
 
   std::vector<File> files;
@@ -44,4 +51,4 @@ private:
 
 } // namespace mlir::norm
 
-#endif // NORMDIALECT_TOOLS_NORM_RUN_OUTPUTFILES_H
+#endif // NORMDIALECT_LIB_SUPPORT_OUTPUTFILES_H
