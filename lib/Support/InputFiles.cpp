@@ -8,6 +8,8 @@
 #include "Support/InputFiles.h"
 #include "Support/Limits.h"
 #include "mlir/Bytecode/BytecodeReader.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringSwitch.h"
 #include "llvm/Support/FileSystem.h"
 
 using namespace mlir;
@@ -17,6 +19,8 @@ using llvm::MemoryBuffer;
 using norm::limits::kDepth;
 using norm::limits::kSourceBytes;
 namespace fs = llvm::sys::fs;
+
+constexpr StringLiteral kByteOrderMark = "\xEF\xBB\xBF";
 
 /// As that of a new buffer. The reader uses constants where they lie.
 constexpr size_t kBytecodeAlignment = 16;
@@ -63,8 +67,20 @@ static size_t findEndOfString(StringRef text) {
   return end;
 }
 
-/// Returns `text` from its first bracket that is nested too deeply, if any.
-static StringRef findDeepBracket(StringRef text) {
+/// Names the character that starts `text`, if it is one that is hard to see.
+/// The parser would only call it unexpected.
+static StringRef nameHiddenCharacter(StringRef text) {
+  return llvm::StringSwitch<StringRef>(text)
+      .StartsWith("\x1B", "a terminal's escape code")
+      .StartsWith("\xC2\xA0", "a no-break space (U+00A0)")
+      .StartsWith("\xE2\x80\x8B", "a zero-width space (U+200B)")
+      .StartsWith(kByteOrderMark, "a byte order mark (U+FEFF)")
+      .Default("");
+}
+
+/// Returns `text` from its first hidden character or bracket that is nested too
+/// deeply, if any. Strings and comments may hold anything.
+static StringRef findFault(StringRef text) {
   for (int64_t depth = 0; !text.empty(); text = text.substr(1)) {
     char next = text.front();
     if (next == '"')
@@ -77,6 +93,8 @@ static StringRef findDeepBracket(StringRef text) {
     else if (StringRef(")]}>").contains(next))
       depth = std::max<int64_t>(depth - 1, 0);
     else if (StringRef("([{<").contains(next) && ++depth > kDepth)
+      break;
+    else if (!llvm::isPrint(next) && !nameHiddenCharacter(text).empty())
       break;
   }
   return text;
@@ -109,11 +127,15 @@ norm::prepareSource(std::unique_ptr<MemoryBuffer> source) {
   if (StringRef encoding = findWideEncoding(text); !encoding.empty())
     return createStringError(name + " is encoded as " + encoding +
                              "; save it as UTF-8");
-  text.consume_front("\xEF\xBB\xBF");
-  if (StringRef rest = findDeepBracket(text); !rest.empty())
+  text.consume_front(kByteOrderMark);
+  if (StringRef rest = findFault(text); !rest.empty()) {
+    size_t line = text.drop_back(rest.size()).count('\n') + 1;
+    std::string place = ("line " + Twine(line) + " of " + name).str();
+    if (StringRef hidden = nameHiddenCharacter(rest); !hidden.empty())
+      return createStringError(place + " has " + hidden);
     return createStringError(
-        "line " + Twine(text.drop_back(rest.size()).count('\n') + 1) + " of " +
-        name + " nests brackets deeper than the limit of " + Twine(kDepth));
+        place + " nests brackets deeper than the limit of " + Twine(kDepth));
+  }
   return MemoryBuffer::getMemBufferCopy(text, name);
 }
 
