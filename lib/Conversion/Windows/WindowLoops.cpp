@@ -68,8 +68,7 @@ Expr norm::linearize(ArrayRef<Expr> indices, ArrayRef<int64_t> dims,
   return position;
 }
 
-void norm::delinearize(MutableArrayRef<Expr> indices, ArrayRef<int64_t> dims,
-                       Expr position,
+void norm::delinearize(Exprs &indices, ArrayRef<int64_t> dims, Expr position,
                        function_ref<Expr(int64_t dim)> getExtent) {
   if (dims.empty())
     return;

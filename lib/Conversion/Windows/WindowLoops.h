@@ -32,8 +32,8 @@ Expr linearize(ArrayRef<Expr> indices, ArrayRef<int64_t> dims,
 
 /// Sets the entries `dims` of `indices` to the point whose row-major position
 /// along them is `position`.
-void delinearize(MutableArrayRef<Expr> indices, ArrayRef<int64_t> dims,
-                 Expr position, function_ref<Expr(int64_t dim)> getExtent);
+void delinearize(Exprs &indices, ArrayRef<int64_t> dims, Expr position,
+                 function_ref<Expr(int64_t dim)> getExtent);
 
 } // namespace mlir::norm
 
