@@ -38,7 +38,7 @@ def run(tmp_path):
         places = {"CUDA_HOME": str(tmp_path), "TMPDIR": str(tmp_path)}
         done = subprocess.run(
             [sys.executable, "-c", PRELUDE + script],
-            env={**os.environ, **places, "NORM_CACHE_DIR": "", "NORM_NUM_THREADS": "1"},
+            env={**os.environ, **places, "NORM_CACHE_DIR": "", "NORM_NUM_THREADS": "2"},
             capture_output=True,
             text=True,
             timeout=60,

@@ -115,7 +115,7 @@ public:
   bool offer(Job &job, int64_t helpers);
   /// Ends the offer, and waits for those that took it.
   void withdraw();
-  /// Ends the workers for good. A call in progress goes on without them.
+  /// Ends the workers for good. It does not wait for a call in progress.
   void close();
 
 private:
@@ -228,6 +228,9 @@ void Pool::close() {
     Lock lock(mutex);
     isClosed = true;
     pthread_cond_broadcast(&offered);
+    // Nothing is unloaded during a call, so the process is exiting.
+    if (current)
+      return;
   }
   for (; numWorkers > 0; --numWorkers)
     pthread_join(workers[numWorkers - 1], nullptr);
