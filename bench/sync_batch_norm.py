@@ -55,7 +55,7 @@ class NormComm(ctypes.Structure):
     _fields_ = (
         ("size", ctypes.c_size_t),
         ("rank_and_memory", ctypes.c_int32 * 3),
-        ("context_and_functions", ctypes.c_void_p * 6),
+        ("context_and_functions", ctypes.c_void_p * 7),
     )
 
 

@@ -8,7 +8,9 @@ add_library(NormRuntime STATIC
   lib/Runtime/CudaDevice.cpp
   lib/Runtime/Driver.cpp
   lib/Runtime/Error.cpp
+  lib/Runtime/Faults.cpp
   lib/Runtime/Floats.cpp
+  lib/Runtime/Messages.cpp
   lib/Runtime/Nccl.cpp
   lib/Runtime/Processor.cpp
   lib/Runtime/SharedLibrary.cpp

@@ -29,11 +29,12 @@ static orc::SymbolMap getRuntimeSymbols(orc::LLJIT &jit,
   NORM_ADD(normrt_all_gather);
   NORM_ADD(normrt_constant);
   NORM_ADD(normrt_copy);
+  NORM_ADD(normrt_counter);
   NORM_ADD(normrt_cuda);
+  NORM_ADD(normrt_fault_flag);
   NORM_ADD(normrt_invoke);
   NORM_ADD(normrt_launch);
   NORM_ADD(normrt_matmul);
-  NORM_ADD(normrt_matmul_with);
   NORM_ADD(normrt_missing_features);
   NORM_ADD(normrt_num_ranks);
   NORM_ADD(normrt_parallel);

@@ -246,6 +246,11 @@ Error Call::checkBuffer(const Buffer &buffer) const {
 Error Call::finish() {
   if (Error error = target->synchronize())
     return error;
+  if (Error error = toError(norm_check(target->getStream())))
+    return error;
+  if (Error error =
+          toError(options.comm ? norm_comm_check(options.comm) : NORM_SUCCESS))
+    return error;
   for (const Buffer &buffer : buffers)
     if (options.guarded && buffer.memory)
       if (Error error = checkBuffer(buffer))

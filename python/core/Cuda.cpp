@@ -72,5 +72,6 @@ NormStatus normpy::cuda::download(void *host, const void *device,
 }
 
 NormStatus normpy::cuda::synchronize() {
-  return check(driver().synchronizeStream(nullptr), "finish the GPU's work");
+  NORM_TRY(check(driver().synchronizeStream(nullptr), "finish the GPU's work"));
+  return norm_check(nullptr);
 }

@@ -95,6 +95,8 @@ struct Plan {
   std::vector<Result> results;
   /// The last argument, if the function has one more than there are tensors.
   std::unique_ptr<Communicator> communicator;
+  /// The `NormCall::flags`.
+  uint64_t flags = 0;
 };
 
 /// The Python side. It is never destroyed, as the interpreter may go first.
@@ -311,6 +313,7 @@ static void invoke(const Plan &plan, Device device, std::vector<void *> values,
       int(extents.size()) != function.num_extents)
     throw std::invalid_argument("norm::call: the program takes other values");
   NormCall call = NORM_CALL_INIT;
+  call.flags = plan.flags;
   check(function.workspace_bytes(&call, extents.data(), &call.workspace_bytes));
   if (plan.onGPU)
     require(api.getStream(device.second, &call.stream),
@@ -457,6 +460,7 @@ void normpy::bindTorch(nb::module_ &module) {
            [](Plan &self, decltype(Result::sizes) sizes, Integers order) {
              self.results.push_back({std::move(sizes), std::move(order)});
            })
+      .def("share_gpu", [](Plan &self) { self.flags |= NORM_SHARED_GPU; })
       .def("launch", &launch)
       .def("set_communicator", [](Plan &self, int32_t rank, int32_t numRanks,
                                   nb::object allGather) {

@@ -79,6 +79,7 @@ class Plan:
     ) -> bool:
         """Returns False, and does nothing, if an address is not aligned."""
 
+    def share_gpu(self) -> None: ...
     def set_communicator(
         self, rank: int, ranks: int, all_gather: Callable[[int, int, int], None], /
     ) -> None: ...

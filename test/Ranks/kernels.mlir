@@ -8,11 +8,11 @@
 // CHECK-LABEL: func.func @step
 // CHECK: gpu.launch_func {{.*}}partials
 // CHECK: gpu.launch_func {{.*}}merge
-// CHECK: norm_host.all_gather {{.*}} : !norm.comm, memref<130xf32>, memref<?xf32>
+// CHECK: norm_host.all_gather {{.*}} : !norm.comm, memref<197xf32>, memref<?xf32>
 // CHECK: gpu.launch_func {{.*}}apply
 // CHECK: gpu.launch_func {{.*}}partials
 // CHECK: gpu.launch_func {{.*}}merge
-// CHECK: norm_host.all_gather {{.*}} : !norm.comm, memref<130xf32>, memref<?xf32>
+// CHECK: norm_host.all_gather {{.*}} : !norm.comm, memref<197xf32>, memref<?xf32>
 // CHECK: gpu.launch_func {{.*}}apply
 func.func @step(%x: !x, %dy: !x, %comm: !norm.comm, %p: !p) -> (!x, !p, !p, !x, !p, !p) {
   %f:5 = norm.sync_batch_norm %x across(%comm) running(%p, %p) axes = [0, 1, 2]

@@ -36,6 +36,11 @@ public:
   std::string getName() const override { return "simulator"; }
   /// Not sm_90a, whose tensor cores and copy engine are not simulated.
   StringRef getChip() const override { return "sm_90"; }
+  /// Faults go by stream, and threads must not take each other's.
+  void *getStream() const override {
+    static thread_local char stream;
+    return &stream;
+  }
   FailureOr<std::unique_ptr<Executable>>
   compile(ModuleOp module, const CompileOptions &options) override;
 
@@ -170,6 +175,30 @@ static NormStatus copyOrZero(Frame &frame, void *target, const void *source,
   return NORM_SUCCESS;
 }
 
+/// Lets kernels access a word that the runtime has found, unless it is null.
+static void addWord(Frame &frame, const char *name, void *word) {
+  std::vector<Buffer> &buffers = getState(frame).buffers;
+  auto isKnown = [&](const Buffer &buffer) { return buffer.begin == word; };
+  if (word && llvm::none_of(buffers, isKnown))
+    buffers.push_back({name, static_cast<char *>(word), sizeof(uint32_t),
+                       /*writable=*/true});
+}
+
+static NormStatus getFaultFlag(Frame *frame, NormStatus status,
+                               const char *message, const NormComm *comm,
+                               void **flag) {
+  NORM_TRY(normrt::normrt_fault_flag(frame, status, message, comm, flag));
+  addWord(*frame, "a fault's flag", *flag);
+  return NORM_SUCCESS;
+}
+
+static NormStatus getCounter(Frame *frame, const NormComm *comm,
+                             uint32_t **counter) {
+  NORM_TRY(normrt::normrt_counter(frame, comm, counter));
+  addWord(*frame, "a communicator's counter", *counter);
+  return NORM_SUCCESS;
+}
+
 //===----------------------------------------------------------------------===//
 // Matrix products
 //===----------------------------------------------------------------------===//
@@ -279,8 +308,15 @@ SimulatorTarget::SimulatorTarget() {
   device.launch = launch;
   device.matmul = multiply;
   device.copy = copyOrZero;
+  device.map = [](void *page, int64_t, void *&address) {
+    address = page;
+    return NORM_SUCCESS;
+  };
   device.target = this;
   substitute = {lowerKernels, &device, getHookSymbols()};
+  substitute.symbols["normrt_fault_flag"] =
+      reinterpret_cast<void *>(&getFaultFlag);
+  substitute.symbols["normrt_counter"] = reinterpret_cast<void *>(&getCounter);
 }
 
 FailureOr<std::unique_ptr<Executable>>

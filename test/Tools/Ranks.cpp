@@ -13,28 +13,40 @@
 // all-gathers to expect, if that is not 1.
 //
 // The ranks take turns on one target, and each gets the latest messages of the
-// others. Every round thus settles one more collective.
+// others. Every round thus settles one more collective, and only the last must
+// succeed. With `test.mishaps`, a rank is then given messages that are wrong in
+// each of several ways. It must fail, and leave its in-place arguments alone.
 //
 //===----------------------------------------------------------------------===//
 
 #include "Commands.h"
 #include "Reference/Reference.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
 using namespace mlir::norm;
 using namespace mlir::norm::test;
 
 namespace {
+/// What goes wrong in a function's first all-gather.
+enum class Mishap { None, Skipped, Truncated, Stale };
+
 /// The latest message of each rank, for each collective of the function.
 struct Mailboxes {
   static NormStatus allGather(void *context, const void *send, void *receive,
                               size_t bytes, void *stream);
+
+  /// Gives a rank its turn, with a counter that starts at `firstCount`.
+  NormComm open(size_t turn, uint32_t firstCount = 0);
 
   Trial &trial;
   size_t numRanks;
   /// The rank whose turn it is, and the collective that it comes to next.
   size_t rank = 0, next = 0;
   std::vector<std::vector<char>> messages = {};
+  Mishap mishap = Mishap::None;
+  /// The communicator's counter, in the target's memory.
+  Target::Memory counter = {nullptr, nullptr};
 };
 
 struct Rank {
@@ -54,11 +66,39 @@ NormStatus Mailboxes::allGather(void *context, const void *send, void *receive,
     return NORM_COMM_ERROR;
   }
   Target &target = self.trial.target;
+  Mishap mishap = std::exchange(self.mishap, Mishap::None);
+  size_t delivered = mishap == Mishap::Skipped     ? 0
+                     : mishap == Mishap::Truncated ? all.size() - bytes / 2
+                                                   : all.size();
   if (failed(self.trial.report(
           target.download(all.slice(self.rank * bytes, bytes), send))) ||
-      failed(self.trial.report(target.upload(receive, all))))
+      failed(
+          self.trial.report(target.upload(receive, all.take_front(delivered)))))
     return NORM_COMM_ERROR;
   return NORM_SUCCESS;
+}
+
+NormComm Mailboxes::open(size_t turn, uint32_t firstCount) {
+  rank = turn;
+  next = 0;
+  Target &target = trial.target;
+  llvm::cantFail(target.allocate(sizeof(firstCount)).moveInto(counter));
+  llvm::cantFail(
+      target.upload(counter.get(), {reinterpret_cast<char *>(&firstCount),
+                                    sizeof(firstCount)}));
+  NormComm comm = NORM_COMM_INIT;
+  comm.rank = static_cast<int32_t>(rank);
+  comm.num_ranks = static_cast<int32_t>(numRanks);
+  comm.memory =
+      target.getChip() == "cpu" ? NORM_HOST_MEMORY : NORM_DEVICE_MEMORY;
+  comm.context = this;
+  comm.all_gather = allGather;
+  comm.counter = [](void *context, uint32_t **counter) {
+    *counter = static_cast<uint32_t *>(
+        static_cast<Mailboxes *>(context)->counter.get());
+    return NORM_SUCCESS;
+  };
+  return comm;
 }
 
 static bool hasBatch(ArrayRef<int64_t> shape) { return shape.size() >= 2; }
@@ -89,6 +129,44 @@ static reference::Array getPart(const reference::Array &whole,
                     rank.first * whole.getStrides().front());
 }
 
+/// Repeats a call of rank 0, whose workspace then holds valid messages, with a
+/// `mishap`.
+static LogicalResult checkMishap(Mailboxes &mailboxes, Mishap mishap,
+                                 const NormFunction &function,
+                                 const Rank &rank) {
+  Trial &trial = mailboxes.trial;
+  trial.log << "mishap " << static_cast<int>(mishap) << "\n";
+  NormComm comm = mailboxes.open(0);
+  llvm::Expected<Call> call = Call::create(
+      trial.target, function, rank.arguments, {false, true, &comm});
+  if (!call)
+    return trial.report(call.takeError());
+  if (failed(trial.report(call->run().takeError())))
+    return failure();
+  for (auto [index, argument] : llvm::enumerate(rank.arguments))
+    if (failed(trial.report(call->setArgument(index, argument))))
+      return failure();
+
+  // Unless the counter starts anew, the peers' messages are a call too old.
+  comm = mailboxes.open(0, mishap == Mishap::Stale ? mailboxes.next : 0);
+  mailboxes.mishap = mishap;
+  llvm::SaveAndRestore restore(mailboxes.messages);
+  std::string error = toString(call->run().takeError());
+  norm_comm_close(&comm);
+  trial.log << error << "\n";
+  llvm::Expected<SmallVector<HostTensor>> results = call->getResults();
+  if (!results)
+    return trial.report(results.takeError());
+  for (auto [index, argument] : llvm::enumerate(rank.arguments))
+    if (function.arguments[index].inplace >= 0 &&
+        (*results)[function.arguments[index].inplace].getBytes() !=
+            argument.getBytes()) {
+      trial.log << "argument " << index << " has changed\n";
+      return failure();
+    }
+  return success(StringRef(error).contains("message"));
+}
+
 /// Every other rank runs unfused code, which must make no difference to its
 /// peers.
 static LogicalResult runRanks(Trial &trial, MutableArrayRef<Rank> ranks) {
@@ -106,29 +184,36 @@ static LogicalResult runRanks(Trial &trial, MutableArrayRef<Rank> ranks) {
   auto stated = trial.function->getAttrOfType<IntegerAttr>("test.collectives");
   size_t collectives = stated ? stated.getInt() : 1;
   Mailboxes mailboxes = {trial, ranks.size()};
-  NormComm comm = NORM_COMM_INIT;
-  comm.num_ranks = static_cast<int32_t>(ranks.size());
-  comm.memory =
-      trial.target.getChip() == "cpu" ? NORM_HOST_MEMORY : NORM_DEVICE_MEMORY;
-  comm.context = &mailboxes;
-  comm.all_gather = Mailboxes::allGather;
+  auto getFunction = [&](size_t rank) -> const NormFunction & {
+    return *executables[rank % 2]->getFunction(trial.function.getName());
+  };
   for (size_t turn : llvm::seq((collectives + 1) * ranks.size())) {
-    mailboxes.rank = turn % ranks.size();
-    mailboxes.next = 0;
-    comm.rank = static_cast<int32_t>(mailboxes.rank);
-    Rank &rank = ranks[mailboxes.rank];
-    const NormFunction &function =
-        *executables[comm.rank % 2]->getFunction(trial.function.getName());
-    if (failed(trial.report(run(trial.target, function, rank.arguments,
-                                {trial.settings.guarded, true, &comm})
-                                .moveInto(rank.results))))
+    NormComm comm = mailboxes.open(turn % ranks.size());
+    Rank &rank = ranks[comm.rank];
+    llvm::Error error =
+        run(trial.target, getFunction(comm.rank), rank.arguments,
+            {trial.settings.guarded, true, &comm})
+            .moveInto(rank.results);
+    norm_comm_close(&comm);
+    if (turn < collectives * ranks.size()) {
+      consumeError(std::move(error));
+      continue;
+    }
+    if (failed(trial.report(std::move(error))))
       return failure();
     if (mailboxes.next != collectives) {
       trial.log << "there were " << mailboxes.next << " collectives\n";
       return failure();
     }
   }
-  return success();
+  if (!trial.function->hasAttr("test.mishaps"))
+    return success();
+  return success(llvm::all_of(
+      std::array{Mishap::Skipped, Mishap::Truncated, Mishap::Stale},
+      [&](Mishap mishap) {
+        return succeeded(
+            checkMishap(mailboxes, mishap, getFunction(0), ranks.front()));
+      }));
 }
 
 static LogicalResult checkRank(Trial &trial, const Rank &rank,

@@ -1,2 +1,2 @@
 norm_add_library(NormCollectives Message.cpp
-  LINK NormDialect NormHostDialect NormSupport)
+  LINK NormDialect NormHostDialect NormRuntime NormSupport)

@@ -13,25 +13,84 @@
 
 #include "Conversion/Collectives/Message.h"
 #include "Dialect/Host/HostOps.h"
+#include "Runtime/CodeABI.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
 
 using namespace mlir;
 using namespace mlir::norm;
+using namespace normrt::message;
 
 /// An f32 holds every integer up to this.
 static constexpr int64_t kRadix = int64_t{1} << 24;
 
+Expr norm::toWord(Expr integer, Type word) {
+  ImplicitLocOpBuilder &builder = integer.getBuilder();
+  Value bits =
+      convertScalarToDtype(builder, builder.getLoc(), integer,
+                           builder.getIntegerType(word.getIntOrFloatBitWidth()),
+                           /*isUnsignedCast=*/true);
+  return integer.wrap(builder.createOrFold<arith::BitcastOp>(word, bits));
+}
+
+Expr norm::getBits(Expr word) {
+  ImplicitLocOpBuilder &builder = word.getBuilder();
+  return word.wrap(builder.createOrFold<arith::BitcastOp>(
+      builder.getIntegerType(word.getType().getIntOrFloatBitWidth()), word));
+}
+
 Expr Message::getWords() const {
-  return groups * op.getStatistics().size() + kHeaderWords;
+  return groups * (op.getStatistics().size() + 1) + int64_t{kHeaderWords};
 }
 
 Expr Message::getOffset(int64_t field, Expr group) const {
-  return groups * field + group + kHeaderWords;
+  return groups * field + group + int64_t{kHeaderWords};
+}
+
+Expr Message::getSealOffset(Expr group) const {
+  return getOffset(op.getStatistics().size(), group);
 }
 
 Exprs Message::getHeader(Expr count) const {
   Type type = op.getCount().getType();
-  return {(count / kRadix).to(type), (count % kRadix).to(type)};
+  // A digit for each statistic, behind the width.
+  uint32_t kind = type.getIntOrFloatBitWidth();
+  for (Value statistic : op.getStatistics())
+    kind = kind * 3 + (statistic.getDefiningOp<SumOp>() ? 1 : 2);
+  Exprs header(kHeaderWords);
+  header[kCountHigh] = (count / kRadix).to(type);
+  header[kCountLow] = (count % kRadix).to(type);
+  header[kKind] = toWord(count.like(kind % INT32_MAX + 1), type);
+  header[kGroups] = toWord(groups, type);
+  header[kTurn] = Expr::constant(count.getBuilder(), type, 0);
+  return header;
+}
+
+Expr Message::getSeal(ArrayRef<Expr> header, ArrayRef<Expr> statistics) {
+  Expr hash;
+  for (Expr word : llvm::concat<const Expr>(header, statistics)) {
+    Expr bits = getBits(word);
+    hash = (hash ? hash + bits : bits) * kHashFactor;
+  }
+  return toWord(hash | 1, header.front().getType());
+}
+
+Expr Message::isSealed(Expr ranks, Expr group, const Exprs &ownHeader,
+                       Load load) const {
+  Expr words = getWords(), first = ranks.like(0), step = ranks.like(1);
+  auto checkRank = [&](Expr rank, const Exprs &holds) {
+    Expr start = rank * words;
+    Exprs header = ownHeader, statistics;
+    for (int64_t digit : {kCountHigh, kCountLow})
+      header[digit] = load(start + digit);
+    for (int64_t field : llvm::seq<int64_t>(op.getStatistics().size()))
+      statistics.push_back(load(start + getOffset(field, group)));
+    Expr seal = getBits(load(start + getSealOffset(group)));
+    return Exprs{holds.front() &
+                 eq(seal, getBits(getSeal(header, statistics)))};
+  };
+  Expr truth = Expr::boolean(ranks.getBuilder(), true);
+  return forEach(first, ranks, step, {truth}, checkRank).front();
 }
 
 static Expr toInteger(Expr digit) {
@@ -59,14 +118,13 @@ static Exprs sumOverRanks(Expr ranks, Expr zero, size_t count,
   return sums;
 }
 
-Exprs Message::merge(Expr ranks, Expr group,
-                     function_ref<Expr(Expr)> load) const {
+Exprs Message::merge(Expr ranks, Expr group, Load load) const {
   Type type = op.getCount().getType();
   ImplicitLocOpBuilder &builder = groups.getBuilder();
   Expr words = getWords(), zero = Expr::constant(builder, type, 0);
   auto getCount = [&](Expr rank) {
-    Expr high = toInteger(load(rank * words)) * kRadix;
-    return high + toInteger(load(rank * words + 1));
+    Expr high = toInteger(load(rank * words + int64_t{kCountHigh})) * kRadix;
+    return high + toInteger(load(rank * words + int64_t{kCountLow}));
   };
   auto getField = [&](Expr rank, int64_t field) {
     Expr start = rank * words;

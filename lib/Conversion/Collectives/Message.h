@@ -13,14 +13,12 @@
 
 namespace mlir::norm {
 
-/// The message of one `norm.all_reduce`, on every target. It is an array of the
-/// statistics' type: a header with the rank's count, and then each statistic
-/// for all the groups. So its size depends on neither the rank's batch nor its
-/// schedule.
+/// The message of one `norm.all_reduce`, on every target, as `normrt::message`
+/// lays it out. Its size depends on neither the rank's batch nor its schedule.
 class Message {
 public:
-  /// The count travels as two digits, each of which a float holds exactly.
-  static constexpr int64_t kHeaderWords = 2;
+  /// Reads a word of the messages of all ranks, which lie end to end.
+  using Load = function_ref<Expr(Expr)>;
 
   /// The expressions that this object gives have the builder of `groups`.
   Message(AllReduceOp op, Expr groups) : op(op), groups(groups) {}
@@ -30,17 +28,31 @@ public:
   /// Returns where the `field`-th statistic of `group` lies.
   Expr getOffset(int64_t field, Expr group) const;
 
-  /// Returns the header of a rank whose groups have `count` elements.
+  Expr getSealOffset(Expr group) const;
+
+  /// Returns the header of a rank whose groups have `count` elements, with a
+  /// turn of 0.
   Exprs getHeader(Expr count) const;
 
-  /// Returns the op's results for `group`. `load` reads a word of the messages
-  /// of `ranks` ranks, which lie end to end.
-  Exprs merge(Expr ranks, Expr group, function_ref<Expr(Expr)> load) const;
+  /// Returns the seal of a group with `statistics`, behind `header`.
+  static Expr getSeal(ArrayRef<Expr> header, ArrayRef<Expr> statistics);
+
+  /// Returns whether the seal of `group` holds in the messages of all `ranks`,
+  /// for a rank that has sent `ownHeader`.
+  Expr isSealed(Expr ranks, Expr group, const Exprs &ownHeader,
+                Load load) const;
+
+  /// Returns the op's results for `group`.
+  Exprs merge(Expr ranks, Expr group, Load load) const;
 
 private:
   mutable AllReduceOp op;
   Expr groups;
 };
+
+/// Convert between an integer and the word of a message that has its bits.
+Expr toWord(Expr integer, Type word);
+Expr getBits(Expr word);
 
 /// Returns the communicator of `op`, as a value outside its `norm.generic`.
 Value getOuterComm(AllReduceOp op);

@@ -71,7 +71,7 @@ static Value emitForwarder(Emitter &emit, host::EntryOp entry, StringRef role,
   return emit.addressOf(symbol);
 }
 
-static void defineTables(Emitter &emit, host::EntryOp entry, bool usesMatmul) {
+static void defineTables(Emitter &emit, host::EntryOp entry, int64_t flags) {
   Signature signature(entry);
   std::string table = getPrivateName(entry, "signature");
   emit.defineGlobal(table, /*isConstant=*/true, [&] {
@@ -93,7 +93,7 @@ static void defineTables(Emitter &emit, host::EntryOp entry, bool usesMatmul) {
                         emit.addressOf(kModuleSymbol),
                         emit.addressOf(*entry.getPlan()),
                         emit.addressOf(entry.getRun()),
-                        emit.i64(entry.getSlots()), emit.i64(usesMatmul)});
+                        emit.i64(entry.getSlots()), emit.i64(flags)});
   });
 }
 
@@ -256,8 +256,8 @@ void norm::defineEntryPoints(ArrayRef<host::EntryOp> entries, StringRef target,
     emitter.builder.setInsertionPoint(entry);
     defineExports(emitter, entry);
     defineTables(emitter, entry,
-                 uses &&
-                     uses->matmulUsers.contains(entry.getRunAttr().getAttr()));
+                 uses ? uses->routines.lookup(entry.getRunAttr().getAttr())
+                      : 0);
   }
   defineModule(emitter, uses);
   if (uses)

@@ -23,8 +23,8 @@ struct DeviceUses {
   llvm::MapVector<SymbolRefAttr, int64_t> kernels;
   /// The bytes of each global.
   llvm::MapVector<StringAttr, int64_t> constants;
-  /// The routines that have a product.
-  DenseSet<StringAttr> matmulUsers;
+  /// The `normrt::Code::Flags` of each routine.
+  DenseMap<StringAttr, int64_t> routines;
 };
 
 /// Replaces `routine`, which has no structured control flow, by a

@@ -41,6 +41,8 @@ private:
   void lowerMatmul(host::MatmulOp op);
   void lowerTensorMap(host::TensorMapOp op);
   void lowerAllGather(host::AllGatherOp op);
+  void lowerFaultFlag(host::FaultFlagOp op);
+  void lowerCounter(host::CounterOp op);
   void lowerNumRanks(host::NumRanksOp op);
   void lowerParallel(host::ParallelOp op);
   Value getTask(FlatSymbolRefAttr name, Type record);
@@ -51,6 +53,10 @@ private:
   void returnUnless(Value condition, function_ref<Value()> fail);
   /// Calls the runtime with the frame first, and returns if that fails.
   void tryCall(StringRef callee, ArrayRef<Value> arguments);
+  /// Likewise in front of `op`, with one more argument at which the runtime
+  /// stores the address to return.
+  Value askForAddress(Operation *op, StringRef callee,
+                      SmallVector<Value> arguments);
 
   Value castTo(Type type, Value value) {
     if (value.getType() == type)
@@ -139,9 +145,11 @@ static int64_t getFlags(gpu::LaunchFuncOp op) {
     flags |= Kernel::kClusters;
   if (op->hasAttr(HostDialect::kCooperativeAttrName))
     flags |= Kernel::kCooperative;
-  if (auto ran =
-          op->getAttrOfType<BoolAttr>(HostDialect::kAfterCooperativeAttrName))
-    flags |= ran.getValue() ? Kernel::kSequel : Kernel::kFallback;
+  if (op->hasAttr(HostDialect::kDeclinableAttrName))
+    flags |= Kernel::kDeclinable;
+  if (auto declined =
+          op->getAttrOfType<BoolAttr>(HostDialect::kIfDeclinedAttrName))
+    flags |= declined.getValue() ? Kernel::kFallback : Kernel::kSequel;
   if (op->hasAttr(HostDialect::kDependentAttrName))
     flags |= Kernel::kDependent;
   if (op->hasAttr(HostDialect::kPersistentAttrName))
@@ -191,7 +199,9 @@ LogicalResult RoutineLowering::lowerLaunch(gpu::LaunchFuncOp op) {
 }
 
 void RoutineLowering::lowerMatmul(host::MatmulOp op) {
-  uses->matmulUsers.insert(function.getNameAttr());
+  bool isFallback = op->hasAttr(HostDialect::kIfDeclinedAttrName);
+  if (!isFallback)
+    uses->routines[function.getNameAttr()] |= normrt::Code::kUsesMatmul;
   auto describe = [&](Value memref) {
     Type element = cast<MemRefType>(memref.getType()).getElementType();
     return emit.record({getData(memref),
@@ -204,19 +214,17 @@ void RoutineLowering::lowerMatmul(host::MatmulOp op) {
                               describe(op.getLhs()), describe(op.getRhs()),
                               describe(op.getOut()), getData(op.getScratch()),
                               getSize(op.getScratch(), 0)});
-  if (!op.getFinished() && !op.getTf32())
-    return tryCall("normrt_matmul", emit.onStack(matmul));
-
   using normrt::MatmulOptions;
   int64_t flags = (op.getFinished() ? int64_t{MatmulOptions::kEpilogue} : 0) |
                   (op.getRelu() ? int64_t{MatmulOptions::kReLU} : 0) |
-                  (op.getTf32() ? int64_t{MatmulOptions::kTF32} : 0);
+                  (op.getTf32() ? int64_t{MatmulOptions::kTF32} : 0) |
+                  (isFallback ? int64_t{MatmulOptions::kFallback} : 0);
   Value options = emit.record(
       {emit.i64(flags),
        describe(op.getFinished() ? op.getFinished() : op.getOut()),
        op.getBias() ? getData(op.getBias())
                     : LLVM::ZeroOp::create(builder, emit.pointerType)});
-  tryCall("normrt_matmul_with", {emit.onStack(matmul), emit.onStack(options)});
+  tryCall("normrt_matmul", {emit.onStack(matmul), emit.onStack(options)});
 }
 
 void RoutineLowering::lowerTensorMap(host::TensorMapOp op) {
@@ -242,9 +250,37 @@ Value RoutineLowering::getBytes(Value memref) {
 }
 
 void RoutineLowering::lowerAllGather(host::AllGatherOp op) {
+  Type word = op.getSend().getType().getElementType();
   tryCall("normrt_all_gather",
           {toLLVM(op.getComm()), getData(op.getSend()),
-           getData(op.getReceive()), getBytes(op.getSend())});
+           getData(op.getReceive()), getBytes(op.getSend()),
+           emit.i64(getElementBytes(word))});
+}
+
+Value RoutineLowering::askForAddress(Operation *op, StringRef callee,
+                                     SmallVector<Value> arguments) {
+  Value place = emit.onStack(emit.null());
+  arguments.push_back(place);
+  tryCall(callee, arguments);
+  builder.setInsertionPoint(op);
+  return LLVM::LoadOp::create(builder, emit.pointerType, place);
+}
+
+void RoutineLowering::lowerFaultFlag(host::FaultFlagOp op) {
+  uses->routines[function.getNameAttr()] |= normrt::Code::kRecordsFaults;
+  Value flag =
+      askForAddress(op, "normrt_fault_flag",
+                    {emit.i32(op.getStatus()), emit.string(op.getMessage()),
+                     op.getComm() ? toLLVM(op.getComm()) : emit.null()});
+  op.replaceAllUsesWith(fromPointer(op.getType(), flag));
+}
+
+void RoutineLowering::lowerCounter(host::CounterOp op) {
+  Value counter = askForAddress(op, "normrt_counter", {toLLVM(op.getComm())});
+  op->replaceAllUsesWith(
+      ValueRange{fromPointer(op.getCounter().getType(), counter),
+                 LLVM::ICmpOp::create(builder, LLVM::ICmpPredicate::ne, counter,
+                                      emit.null())});
 }
 
 void RoutineLowering::lowerNumRanks(host::NumRanksOp op) {
@@ -318,6 +354,8 @@ LogicalResult RoutineLowering::lowerDeviceOp(Operation *op) {
   TypeSwitch<Operation *>(op)
       .Case([&](host::MatmulOp matmul) { lowerMatmul(matmul); })
       .Case([&](host::TensorMapOp map) { lowerTensorMap(map); })
+      .Case([&](host::FaultFlagOp flag) { lowerFaultFlag(flag); })
+      .Case([&](host::CounterOp counter) { lowerCounter(counter); })
       .Case([&](memref::CopyOp copy) { lowerCopy(copy); })
       .Case([&](memref::GetGlobalOp global) { lowerConstant(global); });
   return success();
@@ -339,7 +377,8 @@ LogicalResult RoutineLowering::lowerOp(Operation *op) {
     lowerParallel(parallel);
   else if (isa<func::ReturnOp>(op))
     LLVM::ReturnOp::create(builder, emit.i32(NORM_SUCCESS));
-  else if (!isa<gpu::LaunchFuncOp, host::TensorMapOp, host::MatmulOp>(op) &&
+  else if (!isa<gpu::LaunchFuncOp, host::TensorMapOp, host::MatmulOp,
+                host::FaultFlagOp, host::CounterOp>(op) &&
            !(uses && isa<memref::CopyOp, memref::GetGlobalOp>(op)))
     return success();
   else if (failed(lowerDeviceOp(op)))

@@ -39,10 +39,7 @@ LogicalResult norm::emitCases(KernelTarget &target, const BoundOp &op,
     own.hasNarrowDomain = hasNarrowDomain(host, structure);
     auto emit = [&, schedule = schedule] {
       // Equal kernels are merged later, so this fallback adds none.
-      auto grid = dyn_cast<GridScheduleAttr>(schedule);
-      return grid && !isa<GridScheduleAttr>(last)
-                 ? emitGrid(own, bound, grid, emitLast)
-                 : emitKernels(own, bound, schedule);
+      return emitKernels(own, bound, schedule, emitLast);
     };
     if (failed(launchIf(host, isReached & (size <= limit), emit)))
       return failure();

@@ -132,10 +132,8 @@ static LogicalResult emitStream(KernelTarget &target, BoundOp &op,
   return phases.launch(phases.mapping->units * tiling.blocks);
 }
 
-LogicalResult norm::emitKernels(KernelTarget &target, BoundOp &op,
-                                Attribute schedule) {
-  if (auto cases = dyn_cast<CasesScheduleAttr>(schedule))
-    return emitCases(target, op, cases);
+static LogicalResult emitSchedule(KernelTarget &target, BoundOp &op,
+                                  Attribute schedule) {
   Tiling tiling = Tiling::of(schedule);
   return TypeSwitch<Attribute, LogicalResult>(schedule)
       .Case([&](PointwiseScheduleAttr) {
@@ -155,5 +153,54 @@ LogicalResult norm::emitKernels(KernelTarget &target, BoundOp &op,
       .Case([&](GridScheduleAttr grid) { return emitGrid(target, op, grid); })
       .Case([&](SplitScheduleAttr split) {
         return emitSplit(target, op, split);
+      });
+}
+
+/// Returns the schedule for a GPU that has no room for `schedule`, or null if
+/// every GPU has.
+static Attribute findFallback(const Structure &structure, Attribute schedule) {
+  if (auto grid = dyn_cast<GridScheduleAttr>(schedule))
+    return getFallback(grid);
+  Tiling tiling = Tiling::of(schedule);
+  if (tiling.blocks <= kSafeClusterBlocks)
+    return {};
+
+  auto getStream = [&](int64_t vectors) {
+    return StreamScheduleAttr::get(schedule.getContext(), tiling.lanes, vectors,
+                                   tiling.threads, tiling.rows, /*blocks=*/1,
+                                   tiling.columns, /*evict=*/false);
+  };
+  // This kernel seldom runs, and one with few vectors compiles quickly.
+  Attribute light = getStream(std::min<int64_t>(tiling.vectors, 2));
+  bool carriesTotals = llvm::all_of(structure.totals, [&](const Totals &set) {
+    return canCarry(structure, light, set);
+  });
+  return carriesTotals ? light : getStream(tiling.vectors);
+}
+
+LogicalResult norm::emitWithFallback(const KernelTarget &target,
+                                     KernelEmitter emit,
+                                     KernelEmitter emitFallback) {
+  KernelTarget first = target, fallback = target;
+  first.isDeclinable = true;
+  fallback.ifDeclined = true;
+  return failure(failed(emit(first)) || failed(emitFallback(fallback)));
+}
+
+LogicalResult norm::emitKernels(KernelTarget &target, BoundOp &op,
+                                Attribute schedule,
+                                KernelEmitter emitFallback) {
+  if (auto cases = dyn_cast<CasesScheduleAttr>(schedule))
+    return emitCases(target, op, cases);
+  Attribute fallback = findFallback(op.structure, schedule);
+  if (!fallback)
+    return emitSchedule(target, op, schedule);
+  return emitWithFallback(
+      target,
+      [&](KernelTarget &into) { return emitSchedule(into, op, schedule); },
+      [&](KernelTarget &into) {
+        op.setLastUse(false);
+        return emitFallback ? emitFallback(into)
+                            : emitSchedule(into, op, fallback);
       });
 }

@@ -17,9 +17,21 @@ namespace mlir::norm {
 /// Returns the value for `KernelTarget::hasNarrowDomain`.
 bool hasNarrowDomain(const Host &host, const Structure &structure);
 
-/// Emits and launches the kernels of `op`. `schedule` must fit it.
-LogicalResult emitKernels(KernelTarget &target, BoundOp &op,
-                          Attribute schedule);
+using KernelEmitter = function_ref<LogicalResult(KernelTarget &)>;
+
+/// Emits and launches the kernels of `op`. `schedule` must fit it. If a GPU may
+/// have no room for them, those of `emitFallback` follow, or else those of a
+/// schedule that fits any GPU.
+LogicalResult emitKernels(KernelTarget &target, BoundOp &op, Attribute schedule,
+                          KernelEmitter emitFallback = {});
+
+/// Emits the kernels of `emit`, the first of which a GPU may decline, and those
+/// that then run in their place.
+LogicalResult emitWithFallback(const KernelTarget &target, KernelEmitter emit,
+                               KernelEmitter emitFallback);
+
+/// Even the least part of a GPU has two multiprocessors that can be a cluster.
+constexpr int64_t kSafeClusterBlocks = 2;
 
 LogicalResult emitCases(KernelTarget &target, const BoundOp &op,
                         CasesScheduleAttr cases);
@@ -31,11 +43,11 @@ LogicalResult emitSplit(KernelTarget &target, BoundOp &op,
 LogicalResult emitSweep(KernelTarget &target, const BoundOp &op,
                         SweepScheduleAttr schedule);
 
-/// Emits the kernel of a `#norm.grid`, and those that it falls back to: a
-/// split's, unless there is an `emitFallback`.
-LogicalResult
-emitGrid(KernelTarget &target, BoundOp &op, GridScheduleAttr schedule,
-         function_ref<LogicalResult(KernelTarget &)> emitFallback = {});
+LogicalResult emitGrid(KernelTarget &target, BoundOp &op,
+                       GridScheduleAttr schedule);
+
+/// Returns the schedule for a GPU that has no room for `grid`.
+SplitScheduleAttr getFallback(GridScheduleAttr grid);
 
 } // namespace mlir::norm
 

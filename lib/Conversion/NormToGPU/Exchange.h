@@ -14,7 +14,8 @@
 
 namespace mlir::norm {
 
-/// The buffers of a `norm.all_reduce`, and its three steps.
+/// The buffers of a `norm.all_reduce`, and its three steps. The host does not
+/// see whether an all-gather was aborted or put off, so the kernels check that.
 class Exchange {
 public:
   Exchange(Host &host, const Structure &structure, AllReduceOp op);
@@ -26,11 +27,14 @@ public:
   /// Enqueues the all-gather.
   void gather();
 
-  /// Returns the results of the op for the group at `site`.
+  /// Returns the results of the op for the group at `site`. If a seal does not
+  /// hold, it records a fault, and gives statistics of NaN over no elements. So
+  /// running statistics stay as they are.
   Exprs merge(Kernel &kernel, const Site &site);
 
 private:
   Operand allocate(Expr words);
+  Exprs captureHeader(Kernel &kernel) const;
 
   Host &host;
   const Structure &structure;
@@ -41,6 +45,7 @@ private:
   Expr numGroups, numRanks;
   Exprs header;
   Operand send, receive;
+  Value faultFlag, counter, hasCounter;
 };
 
 } // namespace mlir::norm

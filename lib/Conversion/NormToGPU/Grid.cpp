@@ -329,7 +329,7 @@ LogicalResult GridEmitter::emitSequel(KernelTarget &target) {
   return sequel.launch(sequel.mapping->units * (end - first));
 }
 
-static SplitScheduleAttr getFallback(GridScheduleAttr grid) {
+SplitScheduleAttr norm::getFallback(GridScheduleAttr grid) {
   // A split takes all the units at once, in lighter blocks.
   constexpr int64_t kBlocksPerPart = 4;
   Tiling light = getLightTiling(Tiling::of(grid));
@@ -339,16 +339,8 @@ static SplitScheduleAttr getFallback(GridScheduleAttr grid) {
       /*evict=*/false, /*remerge=*/false);
 }
 
-LogicalResult
-norm::emitGrid(KernelTarget &target, BoundOp &op, GridScheduleAttr schedule,
-               function_ref<LogicalResult(KernelTarget &)> emitFallback) {
+LogicalResult norm::emitGrid(KernelTarget &target, BoundOp &op,
+                             GridScheduleAttr schedule) {
   GridEmitter emitter(target, op, schedule);
-  KernelTarget after = target;
-  after.afterCooperative = true;
-  if (failed(emitter.emit()) || failed(emitter.emitSequel(after)))
-    return failure();
-  op.setLastUse(false);
-  after.afterCooperative = false;
-  return emitFallback ? emitFallback(after)
-                      : emitSplit(after, op, getFallback(schedule));
+  return failure(failed(emitter.emit()) || failed(emitter.emitSequel(target)));
 }

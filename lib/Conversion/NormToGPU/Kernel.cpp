@@ -142,6 +142,24 @@ void Kernel::awaitPredecessorHere() {
     wait->moveBefore(builder.getBlock(), builder.getInsertionPoint());
 }
 
+void Kernel::recordFault(Expr condition, NormStatus status, StringRef message) {
+  if (condition.isFalse())
+    return;
+  Value &flag = faultFlags[message];
+  if (!flag)
+    flag = host::FaultFlagOp::create(getHost().builder,
+                                     MemRefType::get({}, builder.getI32Type()),
+                                     status, message, /*comm=*/Value());
+  recordFault(condition, flag);
+}
+
+void Kernel::recordFault(Expr condition, Value flag) {
+  when(condition, [&] {
+    Value one = arith::ConstantIntOp::create(builder, 1, 32);
+    memref::StoreOp::create(builder, one, capture(flag));
+  });
+}
+
 void Kernel::barrier() { gpu::BarrierOp::create(builder); }
 
 void Kernel::keepOrder() { kernel::KeepOrderOp::create(builder); }
@@ -258,9 +276,14 @@ LogicalResult Kernel::launch(Expr blocks) {
   if (isPersistent)
     launch->setAttr(host::HostDialect::kPersistentAttrName,
                     builder.getUnitAttr());
-  if (target.afterCooperative)
-    launch->setAttr(host::HostDialect::kAfterCooperativeAttrName,
-                    builder.getBoolAttr(*target.afterCooperative));
+  if (target.ifDeclined)
+    launch->setAttr(host::HostDialect::kIfDeclinedAttrName,
+                    builder.getBoolAttr(*target.ifDeclined));
+  if (std::exchange(target.isDeclinable, false)) {
+    launch->setAttr(host::HostDialect::kDeclinableAttrName,
+                    builder.getUnitAttr());
+    target.ifDeclined = false;
+  }
   return success();
 }
 

@@ -9,6 +9,7 @@
 #define NORMDIALECT_LIB_CONVERSION_NORMTOGPU_KERNEL_H
 
 #include "Conversion/HostCode/Host.h"
+#include "NormDialect/Runtime.h"
 #include "Support/Chip.h"
 #include "mlir/IR/SymbolTable.h"
 
@@ -28,9 +29,12 @@ struct KernelTarget {
   /// Whether positions in the domain, and whatever the body computes from them,
   /// are at most `kMaxNarrowIndex`.
   bool hasNarrowDomain;
-  /// Whether the kernels run only if the cooperative one before them did, or
-  /// only if it did not, on a GPU that has no room for it.
-  std::optional<bool> afterCooperative = std::nullopt;
+  /// Whether the GPU may decline the next kernel, for lack of room. Those after
+  /// it then run only if it did not.
+  bool isDeclinable = false;
+  /// If set, the kernels run only if the latest declinable one was declined, or
+  /// only if it was not.
+  std::optional<bool> ifDeclined = std::nullopt;
 };
 
 /// Builds a kernel with one-dimensional blocks and grid. Whatever its code
@@ -64,6 +68,12 @@ public:
 
   /// Adds to the launch's dynamic shared memory, and returns the offset.
   int64_t reserveDynamicShared(int64_t bytes);
+
+  /// Records a fault if `condition` holds, and goes on. The runtime later
+  /// reports `status` and `message`: see `norm_host.fault_flag`.
+  void recordFault(Expr condition, NormStatus status, StringRef message);
+  /// Likewise with a `flag` of the host that the caller has made.
+  void recordFault(Expr condition, Value flag);
 
   void barrier();
 
@@ -125,6 +135,8 @@ private:
   /// For each value of the host, its parameter.
   llvm::MapVector<Value, Value> parameters;
   DenseMap<const Operand *, Value> buffers;
+  /// For each message, its flag on the host.
+  llvm::StringMap<Value> faultFlags;
 };
 
 /// Runs `emit`, and empties the grids that it launches unless `condition`

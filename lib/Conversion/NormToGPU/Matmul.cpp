@@ -72,25 +72,37 @@ static bool mayUseTF32(DotOp dot) {
 
 LibraryCall::LibraryCall(Host &host, DotOp dot, const Chip &chip,
                          Expr condition)
-    : host(host), form(dot) {
-  SmallVector<Value> operands;
-  for (auto [index, access] : llvm::enumerate(form.operands))
-    operands.push_back(viewAsMatrices(host, host.bindInput(access.root, access),
-                                      form.getOperandAxes(index), condition));
-
+    : host(host), form(dot), allowsTF32(mayUseTF32(dot)) {
+  for (const Access &access : form.operands)
+    factors.push_back(host.bindInput(access.root, access));
   auto type = cast<RankedTensorType>(dot.getParentOp().getType(0));
-  Operand buffer = host.allocate(
+  product = host.allocate(
       Access::dense(type.getElementType(), form.getResultDims(), form.extents),
       type);
+  if (!condition || !condition.isFalse())
+    call = createCall(condition, getScratchBytes(chip));
+  result = host.getTensor(product, type);
+}
+
+host::MatmulOp LibraryCall::createCall(Expr condition, int64_t scratchBytes) {
+  SmallVector<Value> operands;
+  for (auto [index, factor] : llvm::enumerate(factors))
+    operands.push_back(
+        viewAsMatrices(host, factor, form.getOperandAxes(index), condition));
   Value out =
-      viewAsMatrices(host, buffer, {form.batch, form.m, form.n}, condition);
+      viewAsMatrices(host, product, {form.batch, form.m, form.n}, condition);
   Value scratch = memref::AllocOp::create(
-      host.builder,
-      MemRefType::get(getScratchBytes(chip), host.builder.getI8Type()));
-  call = host::MatmulOp::create(host.builder, operands[0], operands[1], out,
+      host.builder, MemRefType::get(scratchBytes, host.builder.getI8Type()));
+  return host::MatmulOp::create(host.builder, operands[0], operands[1], out,
                                 scratch, /*finished=*/Value(), /*bias=*/Value(),
-                                /*relu=*/false, mayUseTF32(dot));
-  result = host.getTensor(buffer, type);
+                                /*relu=*/false, allowsTF32);
+}
+
+/// Scratch would add to the workspace of every call, for one that seldom runs.
+void LibraryCall::addFallback(Expr condition) {
+  createCall(condition, /*scratchBytes=*/0)
+      ->setAttr(host::HostDialect::kIfDeclinedAttrName,
+                host.builder.getBoolAttr(true));
 }
 
 void LibraryCall::feed(Structure &user, unsigned input) const {

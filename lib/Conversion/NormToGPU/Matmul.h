@@ -21,6 +21,10 @@ public:
   /// The result holds anything if there is a `condition` and it is false.
   LibraryCall(Host &host, DotOp dot, const Chip &chip, Expr condition = {});
 
+  /// Also computes the result here, if `condition` holds and the latest
+  /// declinable launch was declined.
+  void addFallback(Expr condition);
+
   Value getResult() const { return result; }
 
   /// Has the op of `user` read the result as its input `input`.
@@ -31,8 +35,13 @@ public:
   void addEpilogue(const LibraryEpilogue &epilogue, const BoundOp &user);
 
 private:
+  host::MatmulOp createCall(Expr condition, int64_t scratchBytes);
+
   Host &host;
   MatmulForm form;
+  bool allowsTF32;
+  SmallVector<Operand, 2> factors;
+  Operand product;
   host::MatmulOp call;
   Value result;
 };

@@ -125,7 +125,7 @@ FailureOr<SmallVector<Value>> Converter::emitScheduled(Host &host,
     KernelTarget target = {host, getKernels(), chip, getKernelPrefix(op),
                            hasNarrowDomain(host, *structure)};
     if (call)
-      target.afterCooperative = false;
+      target.ifDeclined = true;
     if (failed(emitKernels(target, bound, schedule)))
       return failure();
   }

@@ -62,7 +62,7 @@ SplitEmitter::SplitEmitter(KernelTarget &target, BoundOp &op,
 /// Leaves the statistics of one group, over this rank, for the last kernel.
 void SplitEmitter::keepStatistics(Kernel &kernel, const Site &group,
                                   const Exprs &results) {
-  if (exchange ? !op.results.empty() : hasApply)
+  if (exchange || hasApply)
     table.storeStatistics(kernel, group, results);
   if (exchange)
     exchange->post(kernel, group, results);
@@ -158,9 +158,6 @@ LogicalResult SplitEmitter::emitApply() {
 /// and they write its results per group. The wait stays at the start, because a
 /// provider's kernel may release this one while earlier kernels still run.
 LogicalResult SplitEmitter::emitApplyAcrossRanks() {
-  if (op.results.empty())
-    return success();
-
   op.setLastUse(schedule.getEvict());
   Phases phases(target, "apply", op, tiling);
   Kernel &kernel = phases.kernel;

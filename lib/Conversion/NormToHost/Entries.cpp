@@ -309,6 +309,8 @@ static bool canDriveGPU(Operation *op) {
       "memref.subview",
       "memref.view",
       "norm_host.all_gather",
+      "norm_host.counter",
+      "norm_host.fault_flag",
       "norm_host.matmul",
       "norm_host.tensor_map",
       "tensor.cast",

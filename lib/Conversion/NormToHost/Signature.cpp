@@ -130,7 +130,8 @@ bool norm::isReservedInC(StringRef name) {
       "norm_library NormComm NormMemory NormNcclId norm_comm_abort "
       "norm_comm_all_gather norm_comm_check norm_comm_close "
       "norm_comm_num_ranks norm_comm_wait norm_nccl_borrow norm_nccl_create "
-      "norm_nccl_unique_id norm_get_num_threads norm_set_num_threads";
+      "norm_nccl_unique_id norm_get_num_threads norm_set_num_threads "
+      "NormCallFlags norm_check norm_comm_exchange";
   return name.empty() || llvm::isDigit(name.front()) || name.front() == '_' ||
          name.starts_with("NORM_") || name.starts_with(kPrivatePrefix) ||
          (name.ends_with("_t") && name.size() > StringRef("int_t").size()) ||

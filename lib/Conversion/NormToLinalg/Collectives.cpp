@@ -37,12 +37,14 @@ Value norm::exchange(Value comm, const Exprs &header,
     if (!llvm::is_contained(cast<ShapedType>(statistic.getType()).getShape(),
                             0))
       parts.push_back(flatten(builder, statistic));
+  // The runtime overwrites this part with the seals.
+  if (parts.size() > 1)
+    parts.push_back(parts.back());
   auto message = tensor::ConcatOp::create(builder, /*dim=*/0, parts);
 
   Type word = header.front().getType();
   Value send = bufferization::ToBufferOp::create(
-      builder, MemRefType::get(message.getType().getShape(), word), message,
-      /*read_only=*/true);
+      builder, MemRefType::get(message.getType().getShape(), word), message);
   Value receive = memref::AllocOp::create(
       builder, MemRefType::get(ShapedType::kDynamic, word),
       Value(receivedWords));
@@ -89,11 +91,12 @@ static LogicalResult convert(host::AllGatherOp op) {
     return memref::ExtractAlignedPointerAsIndexOp::create(builder, buffer);
   };
   Expr words = {builder, builder.createOrFold<memref::DimOp>(op.getSend(), 0)};
-  Expr bytes = words * (op.getSend().getType().getElementTypeBitWidth() / 8);
+  Expr wordBytes =
+      words.like(op.getSend().getType().getElementTypeBitWidth() / 8);
   FailureOr<Value> status =
-      call(builder, "norm_comm_all_gather", builder.getI32Type(),
+      call(builder, "norm_comm_exchange", builder.getI32Type(),
            {op.getComm(), getAddress(op.getSend()), getAddress(op.getReceive()),
-            bytes, /*stream=*/bytes.like(0)});
+            words * wordBytes, wordBytes});
   if (failed(status))
     return failure();
   cf::AssertOp::create(builder, eq(Expr(builder, *status), 0),

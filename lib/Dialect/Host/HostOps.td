@@ -22,10 +22,14 @@ def Host_Dialect : Dialect {
     /// On a `gpu.launch_func`: all its blocks are resident at once.
     static constexpr ::llvm::StringLiteral kCooperativeAttrName =
         "norm_host.cooperative";
-    /// On a `gpu.launch_func`: it runs only if the latest cooperative launch
-    /// did; or, if this is false, only if the GPU had no room for that.
-    static constexpr ::llvm::StringLiteral kAfterCooperativeAttrName =
-        "norm_host.after_cooperative";
+    /// On a `gpu.launch_func`: it is left out if the GPU has no room for its
+    /// clusters, or for all its cooperative blocks.
+    static constexpr ::llvm::StringLiteral kDeclinableAttrName =
+        "norm_host.declinable";
+    /// On a `gpu.launch_func` or a `matmul`: it runs only if whether the latest
+    /// declinable launch was left out equals this boolean.
+    static constexpr ::llvm::StringLiteral kIfDeclinedAttrName =
+        "norm_host.if_declined";
     /// On a `gpu.launch_func`: it may start before the previous kernel ends.
     static constexpr ::llvm::StringLiteral kDependentAttrName =
         "norm_host.dependent";
@@ -123,13 +127,43 @@ def Host_NumRanksOp : Host_Op<"num_ranks", [Pure]> {
   let assemblyFormat = "$comm attr-dict `:` type($comm)";
 }
 
+def Host_Word : MemRefRankOf<[I32], [0]>;
+
+def Host_FaultFlagOp : Host_Op<"fault_flag", [MemoryEffects<[MemWrite]>]> {
+  let summary = "A word through which a kernel fails a call that has returned";
+  let description = [{
+    A kernel stores 1 in `flag`. The runtime then reports `status`, a
+    `NormStatus`, and `message` to whoever next checks or uses `comm`; or
+    without one, the call's stream. The flag lies in host memory.
+  }];
+  let arguments = (ins I32Attr:$status, StrAttr:$message,
+                       Optional<Host_Comm>:$comm);
+  let results = (outs Host_Word:$flag);
+  let assemblyFormat = [{
+    $status `,` $message (`of` $comm^ `:` type($comm))? attr-dict `->`
+    type($flag)
+  }];
+}
+
+def Host_CounterOp : Host_Op<"counter", [MemoryEffects<[MemWrite]>]> {
+  let summary = "The word in which kernels count a communicator's collectives";
+  let description = [{
+    `counter` must not be accessed unless it `exists`.
+  }];
+  let arguments = (ins Host_Comm:$comm);
+  let results = (outs Host_Word:$counter, I1:$exists);
+  let assemblyFormat = "$comm attr-dict `:` type($comm) `->` type($counter)";
+}
+
 def Host_Words : MemRefRankOf<[F32, F64], [1]>;
 
 def Host_AllGatherOp
     : Host_Op<"all_gather", [MemoryEffects<[MemRead, MemWrite]>]> {
   let summary = "Gives every rank the message of each, in rank order";
   let description = [{
-    Both buffers are dense, and `receive` has room for a `send` per rank.
+    Both buffers are dense, and `receive` has room for a `send` per rank. On the
+    CPU this op also fills in the turn and the seals of `send`, and fails the
+    call unless all the seals that arrive hold.
   }];
   let arguments = (ins Host_Comm:$comm, Host_Words:$send, Host_Words:$receive);
   let assemblyFormat = [{
@@ -154,8 +188,8 @@ def Host_MatmulOp : Host_Op<"matmul", [AttrSizedOperandSegments]> {
 
     With `finished`, which is like `out` and may be `out`, the library is asked
     to add `bias` to each row, take the `relu`, round once, and write only that
-    buffer. If it cannot, it writes only `out`, and counts as a cooperative
-    launch that the GPU had no room for.
+    buffer. If it cannot, it writes only `out`, and counts as a launch that
+    was declined.
   }];
   let arguments = (ins Arg<Host_Matrices, "", [MemRead]>:$lhs,
                        Arg<Host_Matrices, "", [MemRead]>:$rhs,

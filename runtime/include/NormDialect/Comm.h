@@ -62,11 +62,16 @@ typedef struct NormComm {
   NormStatus (*abort)(void *context);
   /// Releases `context`, also if it fails.
   NormStatus (*close)(void *context);
+  /// Gives a word in `memory` that starts at 0, and is the same at each call.
+  /// Collectives count themselves there, so that none takes a message that is
+  /// left from an earlier one. Either all ranks have it, or none.
+  NormStatus (*counter)(void *context, uint32_t **counter);
 } NormComm;
 
 // clang-format off
 #define NORM_COMM_INIT                                                         \
-  {sizeof(NormComm), 0, 1, NORM_HOST_MEMORY, NULL, NULL, NULL, NULL, NULL, NULL}
+  {sizeof(NormComm), 0, 1, NORM_HOST_MEMORY,                                   \
+   NULL, NULL, NULL, NULL, NULL, NULL, NULL}
 // clang-format on
 
 /// Waits until `stream` is idle, the communicator fails, or `timeout_ms` have
@@ -77,8 +82,9 @@ NormStatus norm_comm_wait(const NormComm *comm, void *stream,
 /// Reports a failure of work that was enqueued, without waiting.
 NormStatus norm_comm_check(const NormComm *comm);
 
-/// Ends the collectives in flight, so that their streams drain. What those
-/// calls write is undefined. Any thread may call it, until `comm` is closed.
+/// Ends the collectives in flight, so that their streams drain. They give NaN,
+/// and keep the running statistics. Any thread may call it, until `comm` is
+/// closed.
 NormStatus norm_comm_abort(const NormComm *comm);
 
 /// Releases `comm`, whatever the status. Destroy the graphs that use it first.
@@ -88,9 +94,14 @@ NormStatus norm_comm_close(NormComm *comm);
 /// Returns the number of ranks, or 0 if `comm` is null, malformed or closed.
 int64_t norm_comm_num_ranks(const NormComm *comm);
 
-/// Runs the table's `all_gather`. The output of --norm-to-linalg calls this.
+/// Runs the table's `all_gather`.
 NormStatus norm_comm_all_gather(const NormComm *comm, const void *send,
                                 void *receive, size_t bytes, void *stream);
+
+/// Seals the message of a collective in host memory, gathers those of all ranks
+/// and checks them. The output of --norm-to-linalg calls this.
+NormStatus norm_comm_exchange(const NormComm *comm, void *send, void *receive,
+                              size_t bytes, size_t word_bytes);
 
 //===----------------------------------------------------------------------===//
 // NCCL

@@ -55,6 +55,12 @@ typedef enum NormStatus {
   NORM_TIMEOUT = 10
 } NormStatus;
 
+typedef enum NormCallFlags {
+  /// Long kernels of other streams may run beside the call, so it uses none
+  /// that waits for the whole GPU. A program with NCCL has that by default.
+  NORM_SHARED_GPU = 1
+} NormCallFlags;
+
 /// What a call needs besides its arguments. Start from NORM_CALL_INIT.
 typedef struct NormCall {
   /// sizeof(NormCall), so that fields can be appended.
@@ -65,13 +71,20 @@ typedef struct NormCall {
   /// matter, and calls that may run at the same time must not share it.
   void *workspace;
   size_t workspace_bytes;
+  uint64_t flags; ///< NormCallFlags.
 } NormCall;
 
-#define NORM_CALL_INIT {sizeof(NormCall), NULL, NULL, 0}
+#define NORM_CALL_INIT {sizeof(NormCall), NULL, NULL, 0, 0}
 
 /// Describes the calling thread's last failure. Never null, and valid until
 /// that thread's next failure.
 const char *norm_last_error(void);
+
+/// Reports, once, a fault that a kernel has met after its call returned, such
+/// as a division by zero. It covers the calls on `stream` and those in any
+/// graph. It does not wait, so synchronize first. On the CPU a call fails by
+/// itself.
+NormStatus norm_check(void *stream);
 
 /// Sets the most threads that the calling thread's calls of code for the CPU
 /// use, itself included, and returns the setting before. 0 is the default:

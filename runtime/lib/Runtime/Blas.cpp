@@ -270,12 +270,13 @@ struct Descriptors {
 
 /// The ReLU of some of cuBLASLt's algorithms turns a NaN into 0, such as that
 /// of 20, 21, 23 and 24, and its documentation does not say which. So it is
-/// left only to those that have kept a NaN on hundreds of shapes each.
+/// left only to those that have kept a NaN on hundreds of shapes each, in the
+/// very release that did. Any other has kernels of its own.
 static bool keepsNaN(const Session &session, const Algorithm &algorithm) {
-  constexpr int kCheckedCapability = 90, kCheckedVersion = 13;
+  constexpr int kCheckedCapability = 90, kCheckedVersion = 130100;
   int32_t id = 0;
   return session.capability == kCheckedCapability &&
-         library.getVersion() / 10000 == kCheckedVersion &&
+         library.getVersion() == kCheckedVersion &&
          library.getAlgorithm(&algorithm, kAlgorithmId, &id, sizeof(id),
                               nullptr) == kSuccess &&
          (id == 22 || id == 55 || id == 66);

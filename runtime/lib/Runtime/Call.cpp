@@ -7,6 +7,7 @@
 
 #include "Runtime/CodeABI.h"
 #include "Runtime/Collectives.h"
+#include "Runtime/Faults.h"
 #include "Runtime/Support.h"
 
 #include <alloca.h>
@@ -22,6 +23,9 @@ using namespace normrt;
 
 /// What the caller's workspace must have. Slots are aligned within it.
 constexpr int64_t kWorkspaceAlignment = 16;
+
+/// A NormCall of this size ends where the first version's did.
+constexpr size_t kLeastCallBytes = offsetof(NormCall, flags);
 
 namespace {
 /// How a message refers to an argument or a result.
@@ -245,11 +249,11 @@ static NormStatus checkCall(const NormFunction &function, const NormCall *call,
                             void *const *values, const Layout &layout) {
   if (!call)
     return fail(NORM_INVALID_ARGUMENT, "the NormCall is null");
-  if (call->size < sizeof(NormCall))
+  if (call->size < kLeastCallBytes)
     return fail(NORM_INVALID_ARGUMENT,
                 "NormCall.size is %zu, but must be at least %zu; start from "
                 "NORM_CALL_INIT",
-                call->size, sizeof(NormCall));
+                call->size, kLeastCallBytes);
   if (!values && countValues(function) != 0)
     return fail(NORM_INVALID_ARGUMENT, "the array of values is null");
   for (int index = 0; index < countValues(function); ++index)
@@ -260,7 +264,8 @@ static NormStatus checkCall(const NormFunction &function, const NormCall *call,
   return checkWorkspace(function, *call, values, layout);
 }
 
-/// Checks each communicator, and that it has the ranks that `extents` say.
+/// Checks that each communicator is sound, and has the ranks that `extents`
+/// say.
 static NormStatus checkComms(const Code &code, void *const *values,
                              const int64_t *extents) {
   const NormFunction &function = *code.signature;
@@ -287,6 +292,8 @@ static NormStatus checkComms(const Code &code, void *const *values,
                   "%s works on %s memory, but this code is for %s",
                   Name(function, index).text, isOnDevice ? "host" : "device",
                   isOnDevice ? "a GPU" : "the CPU");
+    if (isOnDevice)
+      NORM_TRY(faults::report(*comm, /*clear=*/false));
   }
   return NORM_SUCCESS;
 }
@@ -324,6 +331,8 @@ static NormStatus run(const Code &code, const NormCall &call,
   Frame frame = {};
   frame.code = &code;
   frame.stream = call.stream;
+  frame.isShared =
+      call.size >= sizeof(NormCall) && (call.flags & NORM_SHARED_GPU);
   frame.pointers = pointers;
   frame.bytes = layout.bytes;
   return onDevice(frame, [&] { return code.run(&frame, pointers, extents); });
@@ -351,6 +360,8 @@ NormStatus normrt::normrt_invoke(const Code *code, const NormCall *call,
     NORM_TRY(checkComms(*code, values, extents));
     return withLayout(*code, extents, [&](const Layout &layout) {
       NORM_TRY(checkCall(*code->signature, call, values, layout));
+      if (code->flags & Code::kRecordsFaults)
+        NORM_TRY(faults::take(call->stream));
       return run(*code, *call, values, extents, layout);
     });
   });
@@ -384,13 +395,18 @@ NormStatus normrt::normrt_prepare(const Code *code) {
   return enter(*code, [&] {
     Frame frame = {};
     frame.code = code;
-    return onDevice(frame, [] { return NORM_SUCCESS; });
+    return onDevice(frame, [&] {
+      return code->flags & Code::kRecordsFaults ? faults::prepare(frame)
+                                                : NORM_SUCCESS;
+    });
   });
 }
 
 void normrt::normrt_unload(Module *module) {
-  if (module->device)
-    module->device->unload(*module);
+  if (!module->device)
+    return;
+  faults::release(*module);
+  module->device->unload(*module);
 }
 
 NormStatus normrt::normrt_refuse(Frame *, const char *message, int64_t first,

@@ -17,7 +17,7 @@
 
 namespace normrt {
 
-constexpr int64_t kCodeVersion = 1;
+constexpr int64_t kCodeVersion = 2;
 
 /// The alignment of each temporary, which is what cuBLASLt asks of its scratch.
 constexpr int64_t kSlotAlignment = 256;
@@ -47,19 +47,22 @@ struct Kernel {
   enum Flags : int64_t {
     kDynamicSharedMemory = 1,
     kClusters = 2,
-    /// Needs all its blocks resident at once; the device may decline it. All
-    /// its launches have the same block and shared memory.
+    /// Needs all its blocks resident at once. All its launches have the same
+    /// block and shared memory.
     kCooperative = 4,
     /// May start before the previous kernel of the stream has ended.
     kDependent = 8,
     /// Strides over its work, so its grid is cut to what is resident at once.
     /// All its launches have the same block, cluster and shared memory.
     kPersistent = 16,
-    /// Runs only if the device declined the latest cooperative launch or
+    /// The device may decline it, if it has no room for its clusters or for all
+    /// its cooperative blocks. All its launches have the same cluster too.
+    kDeclinable = 32,
+    /// Runs only if the device declined the latest declinable launch or
     /// epilogue.
-    kFallback = 32,
-    /// Runs only if it did not.
-    kSequel = 64
+    kFallback = 64,
+    /// Runs only if it ran that.
+    kSequel = 128
   };
   const char *name;
   /// What any of its launches uses.
@@ -91,6 +94,12 @@ using Routine = NormStatus (*)(Frame *frame, void *const *pointers,
 
 /// One compiled function.
 struct Code {
+  enum Flags : int64_t {
+    /// Has a product that is not just a fallback.
+    kUsesMatmul = 1,
+    /// Has a kernel that may record a fault.
+    kRecordsFaults = 2
+  };
   int64_t version;
   const NormFunction *signature;
   Module *module;
@@ -101,23 +110,31 @@ struct Code {
   Routine run;
   /// A slot is a part of the workspace, which temporaries use in turn.
   int64_t numSlots;
-  int64_t usesMatmul;
+  int64_t flags;
 };
 
 /// The state of one call. Generated code only passes it on.
 struct Frame {
   const Code *code;
   void *stream;
+  /// Whether the call has `NORM_SHARED_GPU`.
+  bool isShared;
   /// What `run` is given, and the bytes behind each. Null while preparing.
   void *const *pointers;
   const int64_t *bytes;
   /// Set by the device: its copy of each constant, and its own state.
   void *const *constants;
   void *deviceState;
+  uint64_t contextId;
   bool pushedContext;
-  /// Set by the device if it has no room for a cooperative launch, or cannot
-  /// apply an epilogue.
+  /// Set by the device, for code that records faults, if the call goes into a
+  /// graph.
+  bool isCaptured;
+  /// Set by the device if it declines a launch, or cannot apply an epilogue.
   bool declinedLaunch;
+  /// Whether the latest declinable launch was itself a fallback that was not
+  /// needed. Then neither its sequels nor its fallbacks run.
+  bool skippedLaunch;
 };
 
 struct Launch {
@@ -159,9 +176,11 @@ struct MatmulOptions {
   enum Flags : int64_t {
     kTF32 = 1,
     /// Asks for `finished` in place of `Matmul::out`. The device may decline,
-    /// as it does a cooperative launch, and then computes `Matmul::out`.
+    /// as it does a launch, and then computes `Matmul::out`.
     kEpilogue = 2,
-    kReLU = 4
+    kReLU = 4,
+    /// Runs only if the device declined the latest declinable launch.
+    kFallback = 8
   };
   int64_t flags;
   Matmul::Operand finished;
@@ -178,6 +197,29 @@ struct TiledMatrix {
   int64_t rows, columns, rowStride;
   int64_t boxRows, boxColumns;
 };
+
+/// What a rank sends in a collective is an array of floats: this header, then
+/// each statistic for all the groups, and then a *seal* for each group.
+///
+/// A seal is an odd hash of the header and of the group's statistics. A rank
+/// checks it with its own kind, groups and turn in the header. So it holds only
+/// if those words have arrived, from this collective of a rank that agrees.
+namespace message {
+enum Header : int64_t {
+  /// The rank's count, as two digits that a float holds exactly.
+  kCountHigh,
+  kCountLow,
+  /// The rest have the bits of integers, as seals do. This one tells apart the
+  /// types and the lists of statistics, and is not 0.
+  kKind,
+  kGroups,
+  /// The value of the communicator's counter, or 0 if it has none.
+  kTurn,
+  kHeaderWords
+};
+/// For each word in turn, `hash = (hash + word) * kHashFactor`.
+constexpr int64_t kHashFactor = 0x5bd1e995;
+} // namespace message
 
 /// One task of a `norm_host.parallel`.
 struct Stage {
@@ -202,6 +244,9 @@ struct Device {
   /// Writes zeros if `source` is null.
   NormStatus (*copy)(Frame &frame, void *target, const void *source,
                      int64_t bytes);
+  /// Lets the context's kernels write a page of host memory, which is never
+  /// freed, and gives its `address` for them.
+  NormStatus (*map)(void *page, int64_t bytes, void *&address);
 };
 
 /// Stands between the calls of one thread and the device, to time their steps.
@@ -231,17 +276,27 @@ void normrt_unload(Module *module);
 NormStatus normrt_refuse(Frame *frame, const char *message, int64_t first,
                          int64_t second);
 NormStatus normrt_launch(Frame *frame, const Launch *launch);
-NormStatus normrt_matmul(Frame *frame, const Matmul *matmul);
-NormStatus normrt_matmul_with(Frame *frame, const Matmul *matmul,
-                              const MatmulOptions *options);
+/// Finds the word in host memory that a kernel sets to 1, to make a later check
+/// fail with `status` and `message`. The fault is that of `comm`, or if that is
+/// null, of the frame's stream.
+NormStatus normrt_fault_flag(Frame *frame, NormStatus status,
+                             const char *message, const NormComm *comm,
+                             void **flag);
+NormStatus normrt_matmul(Frame *frame, const Matmul *matmul,
+                         const MatmulOptions *options);
 /// Writes `TiledMatrix::kMapBytes` bytes to `map`.
 NormStatus normrt_tensor_map(Frame *frame, const TiledMatrix *matrix,
                              void *map);
 NormStatus normrt_copy(Frame *frame, void *target, const void *source,
                        int64_t bytes);
 void *normrt_constant(Frame *frame, int64_t index);
-NormStatus normrt_all_gather(Frame *frame, const NormComm *comm,
-                             const void *send, void *receive, int64_t bytes);
+/// Gathers messages of `bytes` bytes. In host memory it also seals and checks
+/// them, which on a GPU the kernels do.
+NormStatus normrt_all_gather(Frame *frame, const NormComm *comm, void *send,
+                             void *receive, int64_t bytes, int64_t wordBytes);
+/// Finds the counter of the collectives of `comm`, which may be null.
+NormStatus normrt_counter(Frame *frame, const NormComm *comm,
+                          uint32_t **counter);
 /// Returns 0 for a communicator that a call would refuse.
 int64_t normrt_num_ranks(const NormComm *comm);
 

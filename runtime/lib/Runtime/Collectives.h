@@ -18,11 +18,14 @@
 
 namespace normrt {
 
+/// A table of this size ends where the first version's did.
+constexpr size_t kLeastCommBytes = offsetof(NormComm, counter);
+
 /// Returns what is wrong with `comm`, as the end of a sentence, or null.
 inline const char *findDefect(const NormComm *comm) {
   if (!comm)
     return "is null";
-  if (comm->size < sizeof(NormComm))
+  if (comm->size < kLeastCommBytes)
     return "has too small a size; start from NORM_COMM_INIT";
   if (comm->num_ranks < 1)
     return "is closed, or has no ranks";
@@ -52,6 +55,20 @@ inline NormStatus allGather(const NormComm &comm, const void *send,
       comm, comm.all_gather(comm.context, send, receive, bytes, stream),
       "the all-gather");
 }
+
+/// Sets `counter` to that of a valid table, or to null if it has none.
+inline NormStatus getCounter(const NormComm &comm, uint32_t *&counter) {
+  counter = nullptr;
+  if (comm.size < sizeof(NormComm) || !comm.counter)
+    return NORM_SUCCESS;
+  return checkProvider(comm, comm.counter(comm.context, &counter),
+                       "finding the counter");
+}
+
+/// Seals the message at `send`, gathers those of all ranks and checks them. All
+/// is in host memory.
+NormStatus exchangeMessages(const NormComm &comm, void *send, void *receive,
+                            size_t bytes, size_t wordBytes);
 
 } // namespace normrt
 

@@ -10,8 +10,10 @@
 #include "Runtime/Context.h"
 #include "Runtime/Deadline.h"
 #include "Runtime/Driver.h"
+#include "Runtime/Faults.h"
 #include "Runtime/Nccl.h"
 
+#include <algorithm>
 #include <cinttypes>
 #include <cstring>
 
@@ -23,6 +25,13 @@ static NormStatus checkTable(const NormComm *comm) {
   const char *defect = findDefect(comm);
   return defect ? fail(NORM_INVALID_ARGUMENT, "the communicator %s", defect)
                 : NORM_SUCCESS;
+}
+
+/// Copies the fields that both tables have, and leaves the size of `target`.
+static void assign(NormComm &target, const NormComm &source) {
+  size_t size = target.size;
+  memcpy(&target, &source, std::min({size, source.size, sizeof(NormComm)}));
+  target.size = size;
 }
 
 /// Calls `function` of a valid table, unless it is null.
@@ -61,13 +70,30 @@ NORM_EXPORT NormStatus norm_comm_all_gather(const NormComm *comm,
   });
 }
 
-static NormStatus checkState(const NormComm &comm) {
-  return callOptional(comm, comm.check, "the communicator");
+NORM_EXPORT NormStatus norm_comm_exchange(const NormComm *comm, void *send,
+                                          void *receive, size_t bytes,
+                                          size_t wordBytes) {
+  NORM_TRY(checkTable(comm));
+  if (!send || !receive)
+    return fail(NORM_INVALID_ARGUMENT, "a buffer of the exchange is null");
+  if (comm->all_gather && comm->memory != NORM_HOST_MEMORY)
+    return fail(NORM_INVALID_ARGUMENT,
+                "the communicator works on device memory, but this code is for "
+                "the CPU");
+  return exchangeMessages(*comm, send, receive, bytes, wordBytes);
+}
+
+/// Reports a failure that the provider has met, or else one that a kernel has.
+/// The second is over once no kernel is left to build on it.
+static NormStatus checkState(const NormComm &comm, bool isIdle) {
+  NormStatus recorded = faults::report(comm, /*clear=*/isIdle);
+  NORM_TRY(callOptional(comm, comm.check, "the communicator"));
+  return recorded;
 }
 
 NORM_EXPORT NormStatus norm_comm_check(const NormComm *comm) {
   NORM_TRY(checkTable(comm));
-  return checkState(*comm);
+  return checkState(*comm, /*isIdle=*/false);
 }
 
 static NormStatus waitForStream(const NormComm &comm, void *stream,
@@ -88,7 +114,7 @@ static NormStatus waitForStream(const NormComm &comm, void *stream,
   do {
     // An abort drains the stream too, so the state is read after the stream's.
     cuda::Result result = cuda::driver().queryStream(stream);
-    NORM_TRY(checkState(comm));
+    NORM_TRY(checkState(comm, /*isIdle=*/result == cuda::kSuccess));
     if (result != cuda::kErrorNotReady)
       return waited(result);
   } while (deadline.pause());
@@ -106,7 +132,7 @@ NORM_EXPORT NormStatus norm_comm_wait(const NormComm *comm, void *stream,
                 "the timeout must not be negative, but is %" PRId64 " ms",
                 timeoutMs);
   if (comm->memory == NORM_HOST_MEMORY && !stream)
-    return checkState(*comm);
+    return checkState(*comm, /*isIdle=*/false);
   return cuda::inContext(
       stream, [&] { return waitForStream(*comm, stream, timeoutMs); });
 }
@@ -119,11 +145,13 @@ NORM_EXPORT NormStatus norm_comm_abort(const NormComm *comm) {
 }
 
 NORM_EXPORT NormStatus norm_comm_close(NormComm *comm) {
-  if (!comm || comm->size < sizeof(NormComm))
+  if (!comm || comm->size < kLeastCommBytes)
     return checkTable(comm);
-  NormComm open = *comm;
-  *comm = NORM_COMM_INIT;
-  comm->num_ranks = 0;
+  NormComm open = NORM_COMM_INIT, closed = NORM_COMM_INIT;
+  closed.num_ranks = 0;
+  assign(open, *comm);
+  assign(*comm, closed);
+  faults::disown(open);
   if (!open.close)
     return NORM_SUCCESS;
   NormStatus status = open.close(open.context);
@@ -139,7 +167,7 @@ NORM_EXPORT NormStatus norm_comm_close(NormComm *comm) {
 /// one succeeds, so that a caller who overlooks a failure does not go on as a
 /// group of one.
 static NormStatus startOpening(NormComm *comm, int64_t timeoutMs) {
-  if (!comm || comm->size < sizeof(NormComm))
+  if (!comm || comm->size < kLeastCommBytes)
     return checkTable(comm);
   if (comm->all_gather)
     return fail(NORM_INVALID_ARGUMENT,
@@ -167,7 +195,10 @@ NORM_EXPORT NormStatus norm_nccl_create(NormComm *comm, const NormNcclId *id,
   if (rank < 0 || rank >= numRanks)
     return fail(NORM_INVALID_ARGUMENT, "there is no rank %d among %d ranks",
                 rank, numRanks);
-  return nccl::create(*comm, *id, rank, numRanks, timeoutMs);
+  NormComm opened = NORM_COMM_INIT;
+  NORM_TRY(nccl::create(opened, *id, rank, numRanks, timeoutMs));
+  assign(*comm, opened);
+  return NORM_SUCCESS;
 }
 
 NORM_EXPORT NormStatus norm_nccl_borrow(NormComm *comm, void *handle,
@@ -175,5 +206,8 @@ NORM_EXPORT NormStatus norm_nccl_borrow(NormComm *comm, void *handle,
   NORM_TRY(startOpening(comm, timeoutMs));
   if (!handle)
     return fail(NORM_INVALID_ARGUMENT, "the ncclComm_t is null");
-  return nccl::borrow(*comm, handle, timeoutMs);
+  NormComm opened = NORM_COMM_INIT;
+  NORM_TRY(nccl::borrow(opened, handle, timeoutMs));
+  assign(*comm, opened);
+  return NORM_SUCCESS;
 }

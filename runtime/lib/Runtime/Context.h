@@ -20,6 +20,17 @@ NormStatus enterContext(void *stream, void *&context, bool &pushed);
 /// Undoes an `enterContext` that succeeded.
 void leaveContext(bool pushed);
 
+/// Finds the context whose multiprocessors run the work of `stream`. That is
+/// `current`, unless the stream belongs to a green context.
+NormStatus findPartition(void *stream, void *current, void *&partition);
+
+/// Counts the multiprocessors that `partition` has of `device`.
+NormStatus countMultiprocessors(void *partition, int device, int &count);
+
+/// Allocates a word of 0 in the current context. It lasts as long as that,
+/// because freeing it would wait for all the GPU's work.
+NormStatus allocateWord(uint32_t *&word);
+
 /// Runs `work` with a context for `stream`.
 template <typename Work>
 NormStatus inContext(void *stream, Work work) {

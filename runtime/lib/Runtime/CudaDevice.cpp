@@ -5,9 +5,8 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// A module has a list with one instance for each context that it has run in.
-// The list only grows, so calls search it without a lock. Contexts are known by
-// id, because the address of a destroyed one is used again.
+// A module has a list with one instance for each place that it has run in. The
+// list only grows, so calls search it without a lock.
 //
 //===----------------------------------------------------------------------===//
 
@@ -16,6 +15,7 @@
 #include "Runtime/Driver.h"
 #include "Runtime/Support.h"
 
+#include <algorithm>
 #include <cinttypes>
 #include <cstdlib>
 #include <cstring>
@@ -27,17 +27,23 @@ using namespace normrt::cuda;
 constexpr int kHopper = 90;
 
 namespace {
-/// A module, loaded in one context.
+/// The current context, and the one whose multiprocessors the stream has. They
+/// are known by id, because the address of a destroyed one is used again.
+struct Place {
+  unsigned long long contextId, partitionId;
+};
+
+/// A module, loaded in one place.
 struct Instance {
   Instance *next;
-  unsigned long long contextId;
-  int device, capability;
+  Place place;
+  int device, capability, multiprocessors;
   /// Independent of the context, so instances on equal GPUs share it.
   void *library;
   bool ownsLibrary;
   void **functions;
-  /// For each persistent or cooperative kernel: 0 until its first launch, and
-  /// negative if it is declined.
+  /// For each persistent or declinable kernel: 0 until its first launch, and
+  /// negative if none is resident.
   int *residentClusters;
   /// The address of each constant, all within `constantMemory`.
   void **constants;
@@ -56,9 +62,10 @@ static Instance *getInstances(Module &module) {
       __atomic_load_n(&module.state, __ATOMIC_ACQUIRE));
 }
 
-static Instance *findInstance(Module &module, unsigned long long contextId) {
+static Instance *findInstance(Module &module, const Place &place) {
   Instance *instance = getInstances(module);
-  while (instance && instance->contextId != contextId)
+  while (instance && (instance->place.contextId != place.contextId ||
+                      instance->place.partitionId != place.partitionId))
     instance = instance->next;
   return instance;
 }
@@ -230,7 +237,8 @@ static void destroy(Instance *instance) {
   free(instance);
 }
 
-static NormStatus initialize(Module &module, Instance &instance) {
+static NormStatus initialize(Module &module, void *partition,
+                             Instance &instance) {
   instance.functions = allocateZeroed<void *>(module.numKernels);
   instance.residentClusters = allocateZeroed<int>(module.numKernels);
   instance.constants = allocateZeroed<void *>(module.numConstants);
@@ -238,56 +246,74 @@ static NormStatus initialize(Module &module, Instance &instance) {
     return failOutOfHostMemory();
   NORM_TRY(check(driver().getContextDevice(&instance.device), "query the GPU"));
   NORM_TRY(getCapability(instance.device, instance.capability));
+  NORM_TRY(countMultiprocessors(partition, instance.device,
+                                instance.multiprocessors));
   NORM_TRY(loadKernels(module, instance));
   return uploadConstants(module, instance);
 }
 
-static NormStatus addInstance(Module &module, unsigned long long contextId) {
+static NormStatus addInstance(Module &module, const Place &place,
+                              void *partition) {
+  RelaxedCapture relaxed;
+  NORM_TRY(relaxed.getStatus());
+  Lock lock(loadMutex);
+  if (findInstance(module, place))
+    return NORM_SUCCESS;
   auto *instance = allocateZeroed<Instance>();
   if (!instance)
     return failOutOfHostMemory();
-  if (NormStatus status = initialize(module, *instance)) {
+  if (NormStatus status = initialize(module, partition, *instance)) {
     destroy(instance);
     return status;
   }
-  instance->contextId = contextId;
+  instance->place = place;
   instance->next = getInstances(module);
   __atomic_store_n(&module.state, instance, __ATOMIC_RELEASE);
   return NORM_SUCCESS;
 }
 
-static bool isReady(Instance *instance, const Code &code) {
-  return instance &&
-         (!code.usesMatmul ||
-          __atomic_load_n(&instance->blasSession, __ATOMIC_ACQUIRE));
-}
-
-/// Loads whatever `code` still lacks in the current context.
-static NormStatus load(const Code &code, unsigned long long contextId) {
-  Lock lock(loadMutex);
-  if (!findInstance(*code.module, contextId))
-    NORM_TRY(addInstance(*code.module, contextId));
-  Instance *instance = findInstance(*code.module, contextId);
-  if (isReady(instance, code))
+/// Opens cuBLASLt for `instance`, unless that has been done.
+static NormStatus getSession(Instance &instance, blas::Session *&session) {
+  session = __atomic_load_n(&instance.blasSession, __ATOMIC_ACQUIRE);
+  if (session)
     return NORM_SUCCESS;
-  blas::Session *session = nullptr;
-  NORM_TRY(blas::openSession(contextId, instance->capability, session));
-  __atomic_store_n(&instance->blasSession, session, __ATOMIC_RELEASE);
+  RelaxedCapture relaxed;
+  NORM_TRY(relaxed.getStatus());
+  NORM_TRY(blas::openSession(instance.place.contextId, instance.capability,
+                             session));
+  __atomic_store_n(&instance.blasSession, session, __ATOMIC_RELEASE);
   return NORM_SUCCESS;
 }
 
 static NormStatus bindInstance(Frame &frame, void *context) {
-  unsigned long long id = 0;
-  NORM_TRY(check(driver().getContextId(context, &id), "use the context"));
-  Instance *instance = findInstance(*frame.code->module, id);
-  if (!isReady(instance, *frame.code)) {
-    RelaxedCapture relaxed;
-    NORM_TRY(relaxed.getStatus());
-    NORM_TRY(load(*frame.code, id));
-    instance = findInstance(*frame.code->module, id);
+  Module &module = *frame.code->module;
+  auto identify = [](void *handle, unsigned long long &id) {
+    return check(driver().getContextId(handle, &id), "use the context");
+  };
+  void *partition = nullptr;
+  Place place = {};
+  NORM_TRY(identify(context, place.contextId));
+  NORM_TRY(findPartition(frame.stream, context, partition));
+  if (partition != context)
+    NORM_TRY(identify(partition, place.partitionId));
+  Instance *instance = findInstance(module, place);
+  if (!instance) {
+    NORM_TRY(addInstance(module, place, partition));
+    instance = findInstance(module, place);
   }
+  blas::Session *session = nullptr;
+  if (frame.code->flags & Code::kUsesMatmul)
+    NORM_TRY(getSession(*instance, session));
+
   frame.deviceState = instance;
   frame.constants = instance->constants;
+  frame.contextId = place.contextId;
+  if (!(frame.code->flags & Code::kRecordsFaults))
+    return NORM_SUCCESS;
+  int capture = kCaptureStatusNone;
+  NORM_TRY(check(driver().getCaptureStatus(frame.stream, &capture),
+                 "query the stream"));
+  frame.isCaptured = capture != kCaptureStatusNone;
   return NORM_SUCCESS;
 }
 
@@ -320,56 +346,79 @@ static void unload(Module &module) {
   }
 }
 
-/// Cuts the grid of `config` to the clusters that are resident at once. Their
-/// number differs even between GPUs of one model.
-static NormStatus limitGrid(const Instance &instance, const Launch &launch,
-                            LaunchConfig &config) {
-  auto blocks = static_cast<unsigned>(launch.cluster[0]);
+/// Returns whether long kernels of other streams are to be expected. A
+/// cooperative kernel would wait until they have all ended.
+static bool expectsLongKernels() {
+  if (const char *setting = secure_getenv("NORM_COOPERATIVE"))
+    return strcmp(setting, "0") == 0;
+  // PyTorch loads NCCL whether it is used or not, so its calls say themselves.
+  return SharedLibrary::isLoaded("libnccl.so.2") &&
+         !SharedLibrary::isLoaded("libtorch_cuda.so");
+}
+
+static Result countCooperativeBlocks(const Instance &instance, void *function,
+                                     const LaunchConfig &config, int &blocks) {
+  int isSupported = 0, sharedBytes = 0;
+  if (Result result = driver().getDeviceAttribute(
+          &isSupported, kDeviceCooperativeLaunch, instance.device))
+    return result;
+  if (Result result = driver().getFunctionAttribute(
+          &sharedBytes, kFunctionMaxDynamicSharedBytes, function))
+    return result;
+  if (!isSupported || config.sharedBytes > unsigned(sharedBytes) ||
+      expectsLongKernels())
+    return kSuccess;
+  Result result = driver().getResidentBlocks(
+      &blocks, function, config.block[0] * config.block[1] * config.block[2],
+      config.sharedBytes);
+  blocks *= instance.multiprocessors;
+  return result;
+}
+
+static Result countClusters(const Instance &instance, void *function,
+                            LaunchConfig config, unsigned blocks,
+                            int &clusters) {
+  if (!driver().getResidentClusters ||
+      blocks > unsigned(instance.multiprocessors))
+    return kSuccess;
+  LaunchAttribute cluster = {kLaunchClusterDimension, {blocks, 1, 1}};
+  config.attributes = &cluster;
+  config.numAttributes = 1;
+  // The stream stands for its green context, if it has one.
+  if (instance.place.partitionId == 0)
+    config.stream = nullptr;
+  Result result = driver().getResidentClusters(&clusters, function, &config);
+  return result == kErrorInvalidClusterSize ? kSuccess : result;
+}
+
+/// Counts the blocks of a launch that can be resident at once. Their number
+/// differs even between GPUs of one model.
+static NormStatus countResident(const Instance &instance, const Launch &launch,
+                                const LaunchConfig &config, int64_t &blocks) {
   int *known = &instance.residentClusters[launch.kernel];
   int clusters = __atomic_load_n(known, __ATOMIC_RELAXED);
-  if (clusters == 0 && driver().getResidentClusters) {
-    LaunchAttribute cluster = {kLaunchClusterDimension, {blocks, 1, 1}};
-    LaunchConfig query = config;
-    query.stream = nullptr;
-    query.attributes = &cluster;
-    query.numAttributes = 1;
-    NORM_TRY(check(driver().getResidentClusters(
-                       &clusters, instance.functions[launch.kernel], &query),
-                   "size a kernel's grid"));
-    __atomic_store_n(known, clusters, __ATOMIC_RELAXED);
+  if (clusters == 0) {
+    void *function = instance.functions[launch.kernel];
+    NORM_TRY(
+        check(launch.flags & Kernel::kCooperative
+                  ? countCooperativeBlocks(instance, function, config, clusters)
+                  : countClusters(instance, function, config, launch.cluster[0],
+                                  clusters),
+              "size a kernel's grid"));
+    __atomic_store_n(known, clusters > 0 ? clusters : -1, __ATOMIC_RELAXED);
   }
-  if (clusters > 0 && config.grid[0] > clusters * blocks)
-    config.grid[0] = clusters * blocks;
+  blocks = clusters > 0 ? clusters * launch.cluster[0] : 0;
   return NORM_SUCCESS;
 }
 
-/// Finds out whether all the blocks of a cooperative launch can run at once.
-static NormStatus hasRoom(const Instance &instance, const Launch &launch,
-                          bool &fits) {
-  int *known = &instance.residentClusters[launch.kernel];
-  int blocks = __atomic_load_n(known, __ATOMIC_RELAXED);
-  if (blocks == 0) {
-    auto queried = [](Result result) { return check(result, "query the GPU"); };
-    void *function = instance.functions[launch.kernel];
-    int isSupported = 0, multiprocessors = 0, sharedBytes = 0;
-    NORM_TRY(queried(driver().getDeviceAttribute(
-        &isSupported, kDeviceCooperativeLaunch, instance.device)));
-    NORM_TRY(queried(driver().getDeviceAttribute(
-        &multiprocessors, kDeviceMultiprocessors, instance.device)));
-    NORM_TRY(queried(driver().getFunctionAttribute(
-        &sharedBytes, kFunctionMaxDynamicSharedBytes, function)));
-    if (isSupported && launch.sharedBytes <= sharedBytes)
-      NORM_TRY(queried(driver().getResidentBlocks(
-          &blocks, function,
-          launch.block[0] * launch.block[1] * launch.block[2],
-          launch.sharedBytes)));
-    const char *setting = secure_getenv("NORM_COOPERATIVE");
-    bool isWanted = !setting || strcmp(setting, "0") != 0;
-    blocks = blocks > 0 && isWanted ? blocks * multiprocessors : -1;
-    __atomic_store_n(known, blocks, __ATOMIC_RELAXED);
-  }
-  fits = launch.grid[0] * launch.grid[1] * launch.grid[2] <= blocks;
-  return NORM_SUCCESS;
+/// Returns whether a declinable launch can run with `resident` blocks at once.
+/// The driver would say so too, but a graph that it has captured just hangs.
+static bool hasRoom(const Frame &frame, const Launch &launch,
+                    int64_t resident) {
+  if (!(launch.flags & Kernel::kCooperative))
+    return resident > 0;
+  return !frame.isShared &&
+         launch.grid[0] * launch.grid[1] * launch.grid[2] <= resident;
 }
 
 /// Reports the `result` of a launch. For too much shared memory the driver says
@@ -390,14 +439,6 @@ static NormStatus checkLaunch(Result result, const Kernel &kernel,
 
 static NormStatus launch(Frame &frame, const Launch &launch) {
   const auto &instance = *static_cast<Instance *>(frame.deviceState);
-  bool isCooperative = launch.flags & Kernel::kCooperative, fits = true;
-  if (isCooperative)
-    NORM_TRY(hasRoom(instance, launch, fits));
-  if (!fits) {
-    frame.declinedLaunch = true;
-    return NORM_SUCCESS;
-  }
-
   LaunchAttribute attributes[3] = {};
   LaunchConfig config = {};
   unsigned cluster[3];
@@ -409,14 +450,23 @@ static NormStatus launch(Frame &frame, const Launch &launch) {
   config.sharedBytes = launch.sharedBytes;
   config.stream = frame.stream;
   config.attributes = attributes;
-  if (launch.flags & Kernel::kPersistent)
-    NORM_TRY(limitGrid(instance, launch, config));
+
+  bool isDeclinable = launch.flags & Kernel::kDeclinable;
+  int64_t resident = 0;
+  if (isDeclinable || (launch.flags & Kernel::kPersistent))
+    NORM_TRY(countResident(instance, launch, config, resident));
+  if (isDeclinable && !hasRoom(frame, launch, resident)) {
+    frame.declinedLaunch = true;
+    return NORM_SUCCESS;
+  }
+  if ((launch.flags & Kernel::kPersistent) && resident > 0)
+    config.grid[0] = std::min(launch.grid[0], resident);
 
   unsigned &count = config.numAttributes;
   if (launch.flags & Kernel::kClusters)
     attributes[count++] = {kLaunchClusterDimension,
                            {cluster[0], cluster[1], cluster[2]}};
-  if (isCooperative)
+  if (launch.flags & Kernel::kCooperative)
     attributes[count++] = {kLaunchCooperative, {1}};
   if ((launch.flags & Kernel::kDependent) && instance.capability >= kHopper)
     attributes[count++] = {kLaunchProgrammaticSerialization, {1}};
@@ -424,8 +474,9 @@ static NormStatus launch(Frame &frame, const Launch &launch) {
   void *function = instance.functions[launch.kernel];
   Result result =
       driver().launch(&config, function, launch.parameters, nullptr);
-  // A context may have only some of the GPU's multiprocessors.
-  if (isCooperative && result == kErrorCooperativeLaunchTooLarge) {
+  // Under MPS the queries may count more multiprocessors than the process has.
+  if (isDeclinable && (result == kErrorCooperativeLaunchTooLarge ||
+                       result == kErrorInvalidClusterSize)) {
     frame.declinedLaunch = true;
     return NORM_SUCCESS;
   }
@@ -435,8 +486,9 @@ static NormStatus launch(Frame &frame, const Launch &launch) {
 
 static NormStatus matmul(Frame &frame, const Matmul &matmul,
                          const MatmulOptions &options) {
-  const auto &instance = *static_cast<Instance *>(frame.deviceState);
-  return blas::multiply(*instance.blasSession, matmul, options, frame.stream,
+  blas::Session *session = nullptr;
+  NORM_TRY(getSession(*static_cast<Instance *>(frame.deviceState), session));
+  return blas::multiply(*session, matmul, options, frame.stream,
                         frame.declinedLaunch);
 }
 
@@ -448,4 +500,12 @@ static NormStatus copy(Frame &frame, void *target, const void *source,
                "copy a tensor");
 }
 
-const Device normrt::normrt_cuda = {enter, leave, unload, launch, matmul, copy};
+static NormStatus map(void *page, int64_t bytes, void *&address) {
+  RelaxedCapture relaxed;
+  NORM_TRY(relaxed.getStatus());
+  NORM_TRY(check(driver().pin(page, bytes, kPinForKernels), "pin host memory"));
+  return check(driver().getPinnedAddress(&address, page, 0), "pin host memory");
+}
+
+const Device normrt::normrt_cuda = {enter,  leave, unload, launch,
+                                    matmul, copy,  map};

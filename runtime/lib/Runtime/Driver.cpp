@@ -65,8 +65,7 @@ static Explanation explain(Result result) {
     return {NORM_UNSUPPORTED, nullptr};
   case kErrorInvalidClusterSize:
     return {NORM_UNSUPPORTED,
-            "this GPU, or this part of one, cannot run so large a cluster; "
-            "compile for this GPU, or for sm_80, which has no clusters"};
+            "this GPU, or this part of one, cannot run so large a cluster"};
   case kErrorContextIsDestroyed:
     return {NORM_DEVICE_ERROR,
             "the current context was destroyed, or its device was reset"};
@@ -127,6 +126,7 @@ static NormStatus openDriver() {
   NORM_DRIVER_TOOL_FUNCTIONS(NORM_BIND)
   const char *missing = library.getMissingSymbol();
   NORM_DRIVER_HOPPER_FUNCTIONS(NORM_BIND)
+  NORM_DRIVER_GREEN_FUNCTIONS(NORM_BIND)
 #undef NORM_BIND
 
   // An old driver lacks symbols, but its version makes the better message.

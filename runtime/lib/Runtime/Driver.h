@@ -83,6 +83,9 @@ constexpr int kTensorFillWithZeros = 0;
 constexpr int kCaptureStatusNone = 0;
 constexpr int kCaptureModeGlobal = 0;
 constexpr int kCaptureModeRelaxed = 2;
+constexpr int kResourceMultiprocessors = 1;
+constexpr unsigned kEventWithoutTiming = 2;
+constexpr unsigned kPinForKernels = 2;
 constexpr unsigned kStreamNonBlocking = 1;
 /// Handles up to this one are default streams, of whatever context is current.
 constexpr uintptr_t kStreamPerThread = 2;
@@ -99,6 +102,14 @@ struct LaunchConfig {
   void *stream;
   LaunchAttribute *attributes;
   unsigned numAttributes;
+};
+
+/// A CUdevResource of multiprocessors.
+struct Resource {
+  int type;
+  char internal[92];
+  unsigned multiprocessors;
+  char rest[44];
 };
 
 /// X(member, symbol, parameters...)
@@ -130,6 +141,8 @@ struct LaunchConfig {
   X(launch, cuLaunchKernelEx, const LaunchConfig *, void *, void **, void **)  \
   X(allocate, cuMemAlloc_v2, void **, size_t)                                  \
   X(free, cuMemFree_v2, void *)                                                \
+  X(pin, cuMemHostRegister_v2, void *, size_t, unsigned)                       \
+  X(getPinnedAddress, cuMemHostGetDevicePointer_v2, void **, void *, unsigned) \
   X(getPointerAttribute, cuPointerGetAttribute, void *, int, void *)           \
   X(upload, cuMemcpyHtoDAsync_v2, void *, const void *, size_t, void *)        \
   X(download, cuMemcpyDtoHAsync_v2, void *, const void *, size_t, void *)      \
@@ -139,6 +152,10 @@ struct LaunchConfig {
   X(destroyStream, cuStreamDestroy_v2, void *)                                 \
   X(synchronizeStream, cuStreamSynchronize, void *)                            \
   X(queryStream, cuStreamQuery, void *)                                        \
+  X(waitForEvent, cuStreamWaitEvent, void *, void *, unsigned)                 \
+  X(createEvent, cuEventCreate, void **, unsigned)                             \
+  X(destroyEvent, cuEventDestroy_v2, void *)                                   \
+  X(recordEvent, cuEventRecord, void *, void *)                                \
   X(getStreamContext, cuStreamGetCtx, void *, void **)                         \
   X(getCaptureStatus, cuStreamIsCapturing, void *, int *)                      \
   X(exchangeCaptureMode, cuThreadExchangeStreamCaptureMode, int *)
@@ -151,6 +168,12 @@ struct LaunchConfig {
   X(getResidentClusters, cuOccupancyMaxActiveClusters, int *, void *,          \
     const LaunchConfig *)
 
+/// These are null before CUDA 12.4, which has no green contexts.
+#define NORM_DRIVER_GREEN_FUNCTIONS(X)                                         \
+  X(getGreenContext, cuStreamGetGreenCtx, void *, void **)                     \
+  X(convertGreenContext, cuCtxFromGreenCtx, void **, void *)                   \
+  X(getResource, cuCtxGetDevResource, void *, Resource *, int)
+
 /// What only the tools use, in the same form.
 #define NORM_DRIVER_TOOL_FUNCTIONS(X)                                          \
   X(beginCapture, cuStreamBeginCapture_v2, void *, int)                        \
@@ -160,9 +183,6 @@ struct LaunchConfig {
     unsigned long long)                                                        \
   X(destroyGraphInstance, cuGraphExecDestroy, void *)                          \
   X(launchGraph, cuGraphLaunch, void *, void *)                                \
-  X(createEvent, cuEventCreate, void **, unsigned)                             \
-  X(destroyEvent, cuEventDestroy_v2, void *)                                   \
-  X(recordEvent, cuEventRecord, void *, void *)                                \
   X(getElapsedTime, cuEventElapsedTime, float *, void *, void *)
 // clang-format on
 
@@ -170,6 +190,7 @@ struct Driver {
 #define NORM_DECLARE(member, symbol, ...) Result (*member)(__VA_ARGS__);
   NORM_DRIVER_FUNCTIONS(NORM_DECLARE)
   NORM_DRIVER_HOPPER_FUNCTIONS(NORM_DECLARE)
+  NORM_DRIVER_GREEN_FUNCTIONS(NORM_DECLARE)
   NORM_DRIVER_TOOL_FUNCTIONS(NORM_DECLARE)
 #undef NORM_DECLARE
   /// 1000 * major + 10 * minor.

@@ -12,6 +12,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Runtime/Nccl.h"
+#include "Runtime/Context.h"
 #include "Runtime/Deadline.h"
 #include "Runtime/Support.h"
 
@@ -106,6 +107,9 @@ struct Session {
   /// The first failure, which every later use repeats.
   NormStatus failure;
   char cause[kMessageBytes];
+  /// Made by the first call that needs them, in its context.
+  uint32_t *counter;
+  void *sideStream, *event;
 };
 } // namespace
 
@@ -201,15 +205,55 @@ static NormStatus release(void *handle, int64_t timeoutMs) {
   return result == kInProgress ? NORM_SUCCESS : check(result);
 }
 
+/// Runs `enqueue` on a stream of the session, in its place among the work of
+/// `stream`. A capture of that takes it in.
+template <typename Enqueue>
+static NormStatus onSideStream(Session &session, void *stream,
+                               Enqueue enqueue) {
+  const cuda::Driver &driver = cuda::driver();
+  auto forked = [](cuda::Result result) {
+    return cuda::check(result, "order the all-gather on the stream");
+  };
+  auto follow = [&](void *later, void *earlier) {
+    NORM_TRY(forked(driver.recordEvent(session.event, earlier)));
+    return forked(driver.waitForEvent(later, session.event, 0));
+  };
+  if (!session.event)
+    NORM_TRY(
+        forked(driver.createEvent(&session.event, cuda::kEventWithoutTiming)));
+  if (!session.sideStream)
+    NORM_TRY(forked(
+        driver.createStream(&session.sideStream, cuda::kStreamNonBlocking)));
+  NORM_TRY(follow(session.sideStream, stream));
+  NORM_TRY(enqueue(session.sideStream));
+  return follow(stream, session.sideStream);
+}
+
 static NormStatus allGather(void *context, const void *send, void *receive,
                             size_t bytes, void *stream) {
   Session &session = getSession(context);
   // NCCL refuses a call while the owner's last one is in progress.
   if (!session.isOwned)
     NORM_TRY(complete(session, getState));
-  return complete(session, [&](void *handle) {
-    return api.allGather(send, receive, bytes, kUint8, handle, stream);
-  });
+  auto enqueue = [&](void *on) {
+    return complete(session, [&](void *handle) {
+      return api.allGather(send, receive, bytes, kUint8, handle, on);
+    });
+  };
+  if (reinterpret_cast<uintptr_t>(stream) != cuda::kStreamPerThread)
+    return enqueue(stream);
+  // NCCL may launch from a thread of its own, where that is another stream.
+  return cuda::inContext(
+      stream, [&] { return onSideStream(session, stream, enqueue); });
+}
+
+static NormStatus getCounter(void *context, uint32_t **counter) {
+  Session &session = getSession(context);
+  if (!session.counter)
+    NORM_TRY(cuda::inContext(
+        nullptr, [&] { return cuda::allocateWord(session.counter); }));
+  *counter = session.counter;
+  return NORM_SUCCESS;
 }
 
 static NormStatus checkSession(void *context) {
@@ -256,6 +300,10 @@ static NormStatus shutDown(Session &session) {
 static NormStatus closeSession(void *context) {
   Session &session = getSession(context);
   NormStatus status = session.isOwned ? shutDown(session) : NORM_SUCCESS;
+  if (session.sideStream)
+    cuda::driver().destroyStream(session.sideStream);
+  if (session.event)
+    cuda::driver().destroyEvent(session.event);
   pthread_mutex_destroy(&session.mutex);
   free(context);
   return status;
@@ -292,6 +340,7 @@ static NormStatus openSession(NormComm &comm, bool isOwned, int64_t timeoutMs,
   opened.check = checkSession;
   opened.abort = abortSession;
   opened.close = closeSession;
+  opened.counter = getCounter;
   comm = opened;
   return NORM_SUCCESS;
 }
@@ -311,7 +360,7 @@ NormStatus nccl::create(NormComm &comm, const NormNcclId &id, int rank,
 
 NormStatus nccl::borrow(NormComm &comm, void *borrowed, int64_t timeoutMs) {
   // Another copy of NCCL would misread the handle.
-  if (!dlopen(kLibraryName, RTLD_NOW | RTLD_NOLOAD))
+  if (!SharedLibrary::isLoaded(kLibraryName))
     return fail(NORM_UNAVAILABLE,
                 "this process has not loaded %s, so the communicator cannot "
                 "come from it; NCCL must be linked dynamically",

@@ -72,3 +72,10 @@ void *SharedLibrary::find(const char *symbol) {
     missing = symbol;
   return address;
 }
+
+bool SharedLibrary::isLoaded(const char *name) {
+  void *library = dlopen(name, RTLD_LAZY | RTLD_NOLOAD);
+  if (library)
+    dlclose(library);
+  return library;
+}

@@ -10,7 +10,6 @@
 #include "Runtime/Support.h"
 
 #include <cinttypes>
-#include <cstring>
 
 using namespace normrt;
 
@@ -50,10 +49,15 @@ static NormStatus checkLimits(const char *kernel, const char *what,
 NormStatus normrt::normrt_launch(Frame *frame, const Launch *launch) {
   static constexpr int64_t kMaxGrid[] = {INT32_MAX, 65535, 65535};
   static constexpr int64_t kMaxBlock[] = {1024, 1024, 64};
-  if (launch->flags & Kernel::kCooperative)
+  bool hasRun = !frame->declinedLaunch && !frame->skippedLaunch;
+  bool isSkipped =
+      ((launch->flags & Kernel::kFallback) && !frame->declinedLaunch) ||
+      ((launch->flags & Kernel::kSequel) && !hasRun);
+  if (launch->flags & Kernel::kDeclinable) {
     frame->declinedLaunch = false;
-  if (launch->flags &
-      (frame->declinedLaunch ? Kernel::kSequel : Kernel::kFallback))
+    frame->skippedLaunch = isSkipped;
+  }
+  if (isSkipped)
     return NORM_SUCCESS;
   if (launch->grid[0] == 0 || launch->grid[1] == 0 || launch->grid[2] == 0)
     return NORM_SUCCESS;
@@ -64,13 +68,10 @@ NormStatus normrt::normrt_launch(Frame *frame, const Launch *launch) {
                  [&] { return getDevice(frame).launch(*frame, *launch); });
 }
 
-NormStatus normrt::normrt_matmul(Frame *frame, const Matmul *matmul) {
-  MatmulOptions none = {};
-  return normrt_matmul_with(frame, matmul, &none);
-}
-
-NormStatus normrt::normrt_matmul_with(Frame *frame, const Matmul *matmul,
-                                      const MatmulOptions *options) {
+NormStatus normrt::normrt_matmul(Frame *frame, const Matmul *matmul,
+                                 const MatmulOptions *options) {
+  if ((options->flags & MatmulOptions::kFallback) && !frame->declinedLaunch)
+    return NORM_SUCCESS;
   int64_t elements = matmul->batch * matmul->m * matmul->n;
   bool isEmpty = elements == 0 || matmul->k == 0;
   if (options->flags & MatmulOptions::kEpilogue)
@@ -93,18 +94,21 @@ NormStatus normrt::normrt_copy(Frame *frame, void *target, const void *source,
 }
 
 NormStatus normrt::normrt_all_gather(Frame *frame, const NormComm *comm,
-                                     const void *send, void *receive,
-                                     int64_t bytes) {
+                                     void *send, void *receive, int64_t bytes,
+                                     int64_t wordBytes) {
   bool isOnHost = !frame->code->module->device;
-  if (comm->all_gather)
-    return enqueue("all-gather", [&] {
-      return allGather(*comm, send, receive, bytes,
-                       isOnHost ? nullptr : frame->stream);
-    });
-  if (!isOnHost)
-    return normrt_copy(frame, receive, send, bytes);
-  memcpy(receive, send, bytes);
-  return NORM_SUCCESS;
+  if (!comm->all_gather)
+    return isOnHost ? exchangeMessages(*comm, send, receive, bytes, wordBytes)
+                    : normrt_copy(frame, receive, send, bytes);
+  return enqueue("all-gather", [&] {
+    return isOnHost ? exchangeMessages(*comm, send, receive, bytes, wordBytes)
+                    : allGather(*comm, send, receive, bytes, frame->stream);
+  });
+}
+
+NormStatus normrt::normrt_counter(Frame *, const NormComm *comm,
+                                  uint32_t **counter) {
+  return getCounter(*comm, *counter);
 }
 
 void *normrt::normrt_constant(Frame *frame, int64_t index) {

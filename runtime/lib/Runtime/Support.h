@@ -63,6 +63,9 @@ public:
   /// the toolkit of the ptxas on PATH, and in /usr/local/cuda.
   bool open(const char *const *names);
 
+  /// Returns whether the process has loaded a library of this name.
+  static bool isLoaded(const char *name);
+
   /// Sets `function` to the library's `symbol`.
   template <typename Function>
   void bind(Function *&function, const char *symbol) {

@@ -89,7 +89,10 @@ Result ncclCommGetAsyncError(Comm *comm, Result *state) {
   return kSuccess;
 }
 
-Result ncclAllGather(const void *, void *, size_t, int, Comm *comm, void *) {
+Result ncclAllGather(const void *, void *, size_t, int, Comm *comm,
+                     void *stream) {
+  if (nccl().onGather)
+    nccl().onGather(stream);
   ++nccl().gathers;
   return begin(comm);
 }

@@ -27,6 +27,8 @@ struct Nccl {
   std::atomic<bool> hasGraph = false;
   /// What freeing it returns.
   std::atomic<int> freeError = 0;
+  /// Called with the stream of each all-gather.
+  void (*onGather)(void *stream) = nullptr;
   std::atomic<int> gathers = 0, destroyed = 0, aborted = 0;
 };
 

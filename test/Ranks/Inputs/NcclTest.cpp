@@ -33,9 +33,9 @@ static NormComm create(int64_t timeoutMs = kLongMs) {
   return comm;
 }
 
-static NormStatus gather(const NormComm &comm) {
+static NormStatus gather(const NormComm &comm, void *stream = nullptr) {
   char send = 0, receive[3];
-  return norm_comm_all_gather(&comm, &send, receive, 1, nullptr);
+  return norm_comm_all_gather(&comm, &send, receive, 1, stream);
 }
 
 static void anOldVersionIsRefused() {
@@ -179,6 +179,50 @@ static void waitingRuinsNoCapture() {
   EXPECT(norm_comm_close(&comm) == NORM_SUCCESS);
 }
 
+/// That handle names another stream in the thread from which NCCL launches.
+static void thePerThreadStreamDoesNotReachNccl() {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  auto *perThread = reinterpret_cast<void *>(normrt::cuda::kStreamPerThread);
+  nccl().onGather = [](void *stream) { fake::note("gather", stream); };
+  NormComm created = create(), borrowed = NORM_COMM_INIT;
+  EXPECT(!norm_nccl_borrow(&borrowed, fake::createComm(2, 3), kLongMs));
+  int alive = fake::state().alive;
+  for (NormComm *comm : {&created, &borrowed}) {
+    EXPECT(gather(*comm, perThread) == NORM_SUCCESS);
+    EXPECT(fake::takeOrder() ==
+           "record on default; wait on created; gather on created; "
+           "record on created; wait on default; ");
+    EXPECT(gather(*comm) == NORM_SUCCESS);
+    EXPECT(fake::takeOrder() == "gather on default; ");
+    EXPECT(!norm_comm_abort(comm) && !norm_comm_close(comm));
+  }
+  EXPECT(fake::state().alive == alive);
+  nccl().onGather = nullptr;
+}
+
+static void eachCommunicatorHasACounter() {
+  NormComm first = create(), second = create();
+  auto getCounter = [](const NormComm &comm) {
+    uint32_t *counter = nullptr;
+    EXPECT(comm.counter(comm.context, &counter) == NORM_SUCCESS);
+    return counter;
+  };
+  fake::state().capturing = true;
+  ++*getCounter(first);
+  EXPECT(*getCounter(first) == 1 && *getCounter(second) == 0);
+  EXPECT(!fake::state().ruinedCapture);
+  fake::state().capturing = false;
+  EXPECT(!norm_comm_close(&first) && !norm_comm_close(&second));
+}
+
+static void aShortTableIsNotOverrun() {
+  NormComm comm = NORM_COMM_INIT;
+  comm.size = offsetof(NormComm, counter);
+  EXPECT(norm_nccl_create(&comm, &id, 1, 3, kLongMs) == NORM_SUCCESS);
+  EXPECT(gather(comm) == NORM_SUCCESS && !comm.counter);
+  EXPECT(!norm_comm_close(&comm) && comm.size == offsetof(NormComm, counter));
+}
+
 static void run(void (*test)()) {
   fake::state().busy = false;
   nccl().polls = 3;
@@ -192,7 +236,8 @@ int main() {
         aPeerNeverJoins, aPeerNeverConnects, aPeerSkipsTheCall, aPeerDies,
         anotherThreadAborts, anAbortThatHangsStillReturns,
         aBorrowedOneIsFreedOnlyByAnAbort, aFailureToFreeIsReported,
-        waitingRuinsNoCapture})
+        waitingRuinsNoCapture, thePerThreadStreamDoesNotReachNccl,
+        eachCommunicatorHasACounter, aShortTableIsNotOverrun})
     run(test);
   puts("all passed");
 }

@@ -8,7 +8,7 @@
 func.func @forward(
     %x: !x {test.data = {shape = array<i64: 9, ${DIMS}>}}, %comm: !norm.comm, %g: !p, %b: !p,
     %m: !p {norm.inplace = 3}, %v: !p {norm.inplace = 4, test.data = {positive}})
-    -> (!x, !p, !p, !p, !p) attributes {test.ranks = array<i64: 0, 6, 1, 2>} {
+    -> (!x, !p, !p, !p, !p) attributes {test.ranks = array<i64: 0, 6, 1, 2>, test.mishaps} {
   %r:5 = norm.sync_batch_norm %x across(%comm) scale(%g) bias(%b) running(%m, %v)
       axes = [${AXES}] epsilon = 1.0e-5 momentum = 0.1 unbiased
       : (!x, !norm.comm, !p, !p, !p, !p) -> (!x, !p, !p, !p, !p)
@@ -23,7 +23,7 @@ func.func @backward(
     %dy: !x {test.data = {shape = array<i64: 9, ${DIMS}>}},
     %x: !x {test.data = {shape = array<i64: 9, ${DIMS}>}}, %comm: !norm.comm,
     %m: !p, %r: !p {test.data = {positive}}, %g: !p)
-    -> (!x, !p {test.own}, !p {test.own}) attributes {test.ranks = array<i64: 2, 0, 7>} {
+    -> (!x, !p {test.own}, !p {test.own}) attributes {test.ranks = array<i64: 2, 0, 7>, test.mishaps} {
   %d:3 = norm.sync_batch_norm_grad %dy, %x across(%comm) mean(%m) rstd(%r) scale(%g)
       axes = [${AXES}] : (!x, !x, !norm.comm, !p, !p, !p) -> (!x, !p, !p)
   return %d#0, %d#1, %d#2 : !x, !p, !p
@@ -107,7 +107,7 @@ func.func @block(
 !p = tensor<6xf32>
 func.func @unused(
     %x: !x {test.data = {shape = array<i64: 7, 6>}}, %comm: !norm.comm, %m: !p, %r: !p {test.data = {positive}})
-    -> (!p, !p {test.own}) attributes {test.ranks = array<i64: 3, 4>, test.collectives = 3} {
+    -> (!p, !p {test.own}) attributes {test.ranks = array<i64: 3, 4>, test.collectives = 3, test.mishaps} {
   %a:3 = norm.sync_batch_norm %x across(%comm) axes = [0] epsilon = 1.0e-5
       : (!x, !norm.comm) -> (!x, !p, !p)
   %b:3 = norm.sync_batch_norm %x across(%comm) axes = [0] epsilon = 1.0e-5
@@ -133,4 +133,19 @@ func.func @step(
   %d:3 = norm.sync_batch_norm_grad %w, %x across(%comm) mean(%f#1) rstd(%f#2) scale(%g) axes = [0, 2]
       : (!x, !x, !norm.comm, !p, !p, !p) -> (!x, !p, !p)
   return %d#0 : !x
+}
+
+// -----
+// After a mishap in the first collective, the second must not learn from its NaNs.
+!x = tensor<?x8xf32>
+!p = tensor<8xf32>
+func.func @chain(
+    %x: !x {test.data = {shape = array<i64: 9, 8>}}, %comm: !norm.comm,
+    %m: !p {norm.inplace = 0}, %v: !p {norm.inplace = 1, test.data = {positive}})
+    -> (!p, !p) attributes {test.ranks = array<i64: 4, 5>, test.collectives = 2, test.mishaps} {
+  %a:3 = norm.sync_batch_norm %x across(%comm) axes = [0] epsilon = 1.0e-5
+      : (!x, !norm.comm) -> (!x, !p, !p)
+  %b:5 = norm.sync_batch_norm %a#0 across(%comm) running(%m, %v) axes = [0] epsilon = 1.0e-5
+      momentum = 0.1 : (!x, !norm.comm, !p, !p) -> (!x, !p, !p, !p, !p)
+  return %b#3, %b#4 : !p, !p
 }

@@ -17,6 +17,15 @@ func.func @backward(%dy: !x, %x: !x, %comm: !norm.comm, %mean: !p, %rstd: !p) ->
   return %d#0, %d#1, %d#2 : !x, !p, !p
 }
 
+!wide = tensor<?xf64>
+func.func @wide(%x: tensor<?x?x?xf64>, %comm: !norm.comm,
+                %m: !wide {norm.inplace = 0}, %v: !wide {norm.inplace = 1}) -> (!wide, !wide) {
+  %r:5 = norm.sync_batch_norm %x across(%comm) running(%m, %v)
+      axes = [0, 2] epsilon = 1.0e-5 momentum = 0.25
+      : (tensor<?x?x?xf64>, !norm.comm, !wide, !wide) -> (tensor<?x?x?xf64>, !wide, !wide, !wide, !wide)
+  return %r#3, %r#4 : !wide, !wide
+}
+
 // Three forward collectives, on %a, %a and %b. The first is unused, the second
 // repeats it, and its consumer comes after the third.
 func.func @lazy(%a: !x, %b: !x, %comm: !norm.comm) -> !x {

@@ -1,19 +1,28 @@
 """The hard cases of ranks, with one process for each.
 
-Usage: processes.py pipes|nccl LIBRARY, where LIBRARY is layers.mlir compiled.
+Usage: processes.py pipes|nccl LIBRARY [CASE]..., where LIBRARY is layers.mlir compiled.
 """
 
 import ctypes as c
 import itertools
 import multiprocessing
 import os
+import re
 import signal
 import sys
 import time
 
 import numpy as np
-from library import Call, Library, Refused
-from providers import COMM_ERROR, TIMEOUT, Mesh, Nccl, Pipes
+from library import DTYPES, Call, Library, Refused
+from providers import (
+    COMM_ERROR,
+    IN_PROGRESS,
+    PER_THREAD_STREAM,
+    TIMEOUT,
+    Mesh,
+    Nccl,
+    Pipes,
+)
 
 ON_GPU = sys.argv[1] == "nccl"
 # A healthy rank may be this late on a busy machine.
@@ -38,7 +47,7 @@ class Bound:
                 pointers.append(c.addressof(provider.comm))
                 extents.append(provider.comm.num_ranks)
                 continue
-            array = np.ascontiguousarray(next(inputs), np.float32)
+            array = np.ascontiguousarray(next(inputs), DTYPES[argument.type])
             self.buffers.append(self.upload(array))
             pointers.append(provider.address(self.buffers[-1]))
             extents += array.shape
@@ -49,7 +58,9 @@ class Bound:
         rank.library.check(f.workspace_bytes(None, self.extents, c.byref(needed)))
         sizes = iter(shapes)
         self.results = [
-            np.full([next(sizes) for _ in range(result.rank)], np.nan, np.float32)
+            np.full(
+                [next(sizes) for _ in range(result.rank)], np.nan, DTYPES[result.type]
+            )
             for result in f.results[: f.num_results]
         ]
         self.outputs = [self.upload(result) for result in self.results]
@@ -101,9 +112,9 @@ class Rank:
         ends = np.cumsum([0, *sizes, *[0] * self.mesh.size])
         return joined[ends[self.mesh.rank] : ends[self.mesh.rank + 1]]
 
-    def forward(self, x):
+    def forward(self, x, name="forward"):
         channels = x.shape[1]
-        return Bound(self, "forward", x, np.full(channels, 2), np.full(channels, 8))
+        return Bound(self, name, x, np.full(channels, 2), np.full(channels, 8))
 
     def step(self, x, dy, sizes):
         """Checks forward and backward against one batch norm on the joined batch."""
@@ -232,10 +243,90 @@ def healthy(mesh):
 
 
 def borrowed(mesh):
-    rank = Rank(mesh, borrow=True)
+    rank = Rank(mesh, borrow="blocking")
     uneven_and_empty_ranks_take_part(rank)
     rank.control("close")
     assert rank.provider.nccl.ncclCommDestroy(rank.provider.handle) == 0
+
+
+def on_the_per_thread_stream(mesh, borrow):
+    rank = Rank(mesh, borrow=borrow, stream=PER_THREAD_STREAM)
+    # The first kernel is long, so an all-gather on another stream would be early.
+    x = batch(8, channels=4, pixels=1 << 19)
+    own = rank.part(x, [4, 4])
+    bound = rank.forward(own)
+    for shift in range(10):
+        rank.provider.write(bound.buffers[0], own + np.float32(shift))
+        assert_close(bound.run()[1], x.mean(AXES, np.float64) + shift)
+    a_graph_replays_on_new_data(rank)
+    mesh.gather(b"")
+    rank.control("abort")
+
+
+def expect_refusal(rank, bound, action, cause, seconds=PATIENCE_SECONDS):
+    """The last two results of `bound` are running statistics, which must stay."""
+    before = bound.read()[-2:]
+    try:
+        action()
+        rank.wait(seconds)
+        raise AssertionError("the call succeeded")
+    except Refused as refused:
+        print(refused, flush=True)
+        assert re.match(cause, str(refused)), refused
+    if ON_GPU:
+        rank.control("abort")
+        rank.provider.call("cuStreamSynchronize", rank.provider.stream)
+    assert all(map(np.array_equal, before, bound.read()[-2:]))
+
+
+def disagree(mesh, name, channels, cause):
+    """Rank 1 calls `name` on `channels`, in the second collective."""
+    rank = Rank(mesh)
+    rank.forward(batch(3)).run()
+    bound = rank.forward(*((batch(3, channels), name) if mesh.rank else (batch(3),)))
+    mesh.gather(b"")
+    # NCCL may notice first, or wait for the rest of the shorter message.
+    cause = f"({TIMEOUT}|{COMM_ERROR})" if ON_GPU else f"{COMM_ERROR}: .*{cause}"
+    expect_refusal(rank, bound, bound.enqueue, f"status {cause}", DEADLINE_SECONDS)
+    mesh.gather(b"")
+
+
+def inside_a_group(mesh):
+    rank = Rank(mesh, borrow="blocking")
+    bound, nccl = rank.forward(batch(3)), rank.provider.nccl
+    bound.run()
+
+    def enqueue():
+        nccl.ncclGroupStart()
+        bound.enqueue()
+        assert nccl.ncclGroupEnd() in (0, IN_PROGRESS)
+        rank.provider.call("cuStreamSynchronize", rank.provider.stream)
+        mesh.gather(b"")
+
+    expect_refusal(rank, bound, enqueue, f"status {COMM_ERROR}: .*ncclGroupStart")
+
+
+def abort_a_collective(mesh, captured):
+    """NCCL's buffers are full of earlier messages, which it then hands over."""
+    rank = Rank(mesh, CLOSING_SECONDS)
+    bound, provider = rank.forward(batch(3, seed=mesh.rank)), rank.provider
+    bound.run()
+    graph = provider.capture(bound.enqueue) if captured else None
+    enqueue = (lambda: provider.replay(graph)) if captured else bound.enqueue
+    for _ in range(20):
+        enqueue()
+    rank.wait()
+    mesh.gather(b"")
+    if mesh.rank == 1:
+        skip(mesh)
+
+    def enqueue_alone():
+        enqueue()
+        if captured:
+            provider.destroy(graph)
+
+    expect_refusal(rank, bound, enqueue_alone, f"status {TIMEOUT}", DEADLINE_SECONDS)
+    assert np.isnan(bound.read()[0]).all()
 
 
 def lose_a_peer(mesh, how, abort):
@@ -265,8 +356,8 @@ def lose_a_peer(mesh, how, abort):
     assert status == 0 or (status in (COMM_ERROR, TIMEOUT) and not abort)
     if ON_GPU:
         rank.provider.call("cuStreamSynchronize", rank.provider.stream)
-    else:
-        assert all(map(np.array_equal, before, bound.read()))
+    kept = slice(-2 if ON_GPU else 0, None)
+    assert all(map(np.array_equal, before[kept], bound.read()[kept]))
     print(
         f"closed with status {status} after {time.monotonic() - noticed:.1f} s",
         flush=True,
@@ -341,14 +432,29 @@ def launch(size, body, *arguments):
     return codes
 
 
-assert launch(2, healthy) == [0, 0]
-assert launch(3, healthy) == [0, 0, 0]
-assert launch(2, lose_a_peer, skip, False) == [0, 0]
-assert launch(2, lose_a_peer, die, False) == [0, -signal.SIGKILL]
-if ON_GPU:
-    assert launch(2, lose_a_peer, skip, True) == [0, 0]
-    assert launch(2, lose_a_peer, die, True) == [0, -signal.SIGKILL]
-    assert launch(2, never_hear_from_a_peer, False) == [0, 0]
-    assert launch(2, never_hear_from_a_peer, True) == [0, 0]
-    assert launch(2, borrowed) == [0, 0]
+KILLED = [0, -signal.SIGKILL]
+# The exit codes of the ranks, what they run, and its arguments.
+CASES = [
+    ([0, 0], healthy),
+    ([0, 0, 0], healthy),
+    ([0, 0], lose_a_peer, skip, False),
+    (KILLED, lose_a_peer, die, False),
+    ([0, 0], disagree, "forward", 8, "channels"),
+    ([0, 0], disagree, "wide", 5, "compute type"),
+]
+GPU_CASES = [
+    ([0, 0], lose_a_peer, skip, True),
+    (KILLED, lose_a_peer, die, True),
+    ([0, 0], never_hear_from_a_peer, False),
+    ([0, 0], never_hear_from_a_peer, True),
+    ([0, 0], borrowed),
+    ([0, 0], on_the_per_thread_stream, False),
+    ([0, 0], on_the_per_thread_stream, "non-blocking"),
+    ([0, 0], inside_a_group),
+    ([0, 0], abort_a_collective, False),
+    ([0, 0], abort_a_collective, True),
+]
+for codes, body, *arguments in CASES + GPU_CASES * ON_GPU:
+    if body.__name__ in (sys.argv[3:] or [body.__name__]):
+        assert launch(len(codes), body, *arguments) == codes, (body, arguments)
 print("all passed")

@@ -7,6 +7,8 @@ import time
 import numpy as np
 
 COMM_ERROR, TIMEOUT = 9, 10
+IN_PROGRESS = 7
+PER_THREAD_STREAM = 2
 AllGather = c.CFUNCTYPE(
     c.c_int, c.c_void_p, c.c_void_p, c.c_void_p, c.c_size_t, c.c_void_p
 )
@@ -20,12 +22,27 @@ class Comm(c.Structure):
         ("context", c.c_void_p),
         ("all_gather", AllGather),
         ("last_error", LastError),
-        *[(name, c.c_void_p) for name in ("check", "abort", "close")],
+        *[(name, c.c_void_p) for name in ("check", "abort", "close", "counter")],
     ]
 
 
 class UniqueId(c.Structure):
     _fields_ = [("bytes", c.c_ubyte * 128)]
+
+
+class Config(c.Structure):
+    """An ncclConfig_t of version 2.17."""
+
+    _fields_ = [
+        ("size", c.c_size_t),
+        *[(name, c.c_uint) for name in ("magic", "version", "blocking")],
+        ("defaults", c.c_int * 3),
+        ("network", c.c_char_p),
+    ]
+
+    def __init__(self, blocking):
+        defaults = (-(2**31),) * 3
+        super().__init__(c.sizeof(Config), 0xCAFEBEEF, 21700, blocking, defaults)
 
 
 class Mesh:
@@ -68,9 +85,8 @@ class Pipes:
             late = isinstance(error, TimeoutError)
             self.cause.value = b"a rank is late" if late else b"a rank is gone"
             return TIMEOUT if late else COMM_ERROR
-        if any(len(message) != size for message in messages):
-            self.cause.value = b"the messages differ in size"
-            return COMM_ERROR
+        # As NCCL, this does not compare the sizes.
+        messages = [message[:size].ljust(size, b"\0") for message in messages]
         c.memmove(receive, b"".join(messages), size * len(messages))
         return 0
 
@@ -90,7 +106,7 @@ class Pipes:
 class Nccl:
     """Ranks take the GPUs in turn. Those that share one talk over loopback."""
 
-    def __init__(self, library, mesh, seconds, borrow=False):
+    def __init__(self, library, mesh, seconds, borrow=False, stream=None):
         self.cuda = c.CDLL("libcuda.so.1")
         count, context, self.stream = c.c_int(), c.c_void_p(), c.c_void_p()
         self.call("cuInit", 0)
@@ -98,6 +114,7 @@ class Nccl:
         self.call("cuDevicePrimaryCtxRetain", c.byref(context), mesh.rank % count.value)
         self.call("cuCtxSetCurrent", context)
         self.call("cuStreamCreate", c.byref(self.stream), 0)
+        self.stream.value = stream or self.stream.value
         os.environ.update(NCCL_SOCKET_IFNAME="lo", NCCL_IB_DISABLE="1")
         if count.value < mesh.size:
             # NCCL refuses two ranks on one GPU of one host.
@@ -110,10 +127,10 @@ class Nccl:
         self.comm = Comm(c.sizeof(Comm), 0, 1)
         comm, timeout = c.byref(self.comm), c.c_int64(1000 * seconds)
         if borrow:
-            self.nccl, self.handle = c.CDLL("libnccl.so.2"), c.c_void_p()
-            assert not self.nccl.ncclCommInitRank(
-                c.byref(self.handle), mesh.size, unique, mesh.rank
-            )
+            self.handle = c.c_void_p()
+            config = c.byref(Config(blocking=borrow == "blocking"))
+            arguments = c.byref(self.handle), mesh.size, unique, mesh.rank, config
+            assert self.nccl.ncclCommInitRankConfig(*arguments) in (0, IN_PROGRESS)
             library.check(dll.norm_nccl_borrow(comm, self.handle, timeout))
         else:
             library.check(
@@ -121,6 +138,10 @@ class Nccl:
                     comm, c.byref(unique), mesh.rank, mesh.size, timeout
                 )
             )
+
+    @property
+    def nccl(self):
+        return c.CDLL("libnccl.so.2")
 
     def call(self, name, *arguments):
         result = getattr(self.cuda, name)(*arguments)

@@ -40,6 +40,9 @@ struct Parameters {
   static_assert(Parameters<__VA_ARGS__>::match(&::symbol));
 NORM_DRIVER_FUNCTIONS(CHECK_FUNCTION)
 NORM_DRIVER_HOPPER_FUNCTIONS(CHECK_FUNCTION)
+#if CUDA_VERSION >= 12040
+NORM_DRIVER_GREEN_FUNCTIONS(CHECK_FUNCTION)
+#endif
 NORM_DRIVER_TOOL_FUNCTIONS(CHECK_FUNCTION)
 namespace normrt::blas {
 NORM_BLAS_FUNCTIONS(CHECK_FUNCTION)
@@ -113,6 +116,12 @@ SAME(normrt::TiledMatrix::kMapBytes, sizeof(CUtensorMap));
 SAME(kCaptureStatusNone, CU_STREAM_CAPTURE_STATUS_NONE);
 SAME(kCaptureModeGlobal, CU_STREAM_CAPTURE_MODE_GLOBAL);
 SAME(kCaptureModeRelaxed, CU_STREAM_CAPTURE_MODE_RELAXED);
+SAME(kEventWithoutTiming, CU_EVENT_DISABLE_TIMING);
+#if CUDA_VERSION >= 12040
+SAME(kResourceMultiprocessors, CU_DEV_RESOURCE_TYPE_SM);
+SAME(offsetof(Resource, multiprocessors), offsetof(CUdevResource, sm.smCount));
+#endif
+SAME(kPinForKernels, CU_MEMHOSTREGISTER_DEVICEMAP);
 SAME(kStreamNonBlocking, CU_STREAM_NON_BLOCKING);
 
 SAME(sizeof(LaunchAttribute), sizeof(CUlaunchAttribute));

@@ -33,7 +33,7 @@ struct State {
   bool noAlgorithm = false, noEpilogue = false;
   /// cuBLASLt's version, the id of every algorithm, and the compute type of its
   /// latest product.
-  int blasVersion = 130000, blasAlgorithm = 66;
+  int blasVersion = 130100, blasAlgorithm = 66;
   std::atomic<int> blasCompute = 0;
   /// Whether a stream is being captured, in the global mode.
   bool capturing = false;
@@ -65,12 +65,19 @@ void *createContext(int slot);
 /// As cudaDeviceReset does to the primary context, which has slot 0.
 void resetDevice();
 void *createStream(void *context);
+/// Returns a stream of a green context of the primary one.
+void *createGreenStream(unsigned multiprocessors);
 void setContext(void *context);
 
 /// What the calling thread has, or last did.
 void *getContext();
 int getCaptureMode();
 const std::string &getLastLaunch();
+
+/// Returns, and forgets, the events that the calling thread has recorded and
+/// waited for, and what else it has passed to `note`, each with its stream.
+std::string takeOrder();
+void note(const char *step, void *stream);
 
 } // namespace fake
 

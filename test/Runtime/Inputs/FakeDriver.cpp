@@ -13,6 +13,7 @@
 #include <list>
 #include <map>
 #include <mutex>
+#include <utility>
 
 using namespace normrt::cuda;
 using fake::state;
@@ -26,10 +27,13 @@ using Id = unsigned long long;
 struct Context {
   Id id;
   bool isDestroyed = false;
+  /// Positive for a green context.
+  unsigned multiprocessors = 0;
 };
 
 struct Stream {
   Context *context;
+  Context *green = nullptr;
 };
 
 struct Function {
@@ -63,6 +67,7 @@ struct Tables {
   Context contexts[4] = {{1}};
   std::map<void *, Allocation> allocations;
   std::list<Stream> streams;
+  std::list<Context> greens;
 };
 } // namespace
 
@@ -72,7 +77,7 @@ static Tables &tables = *new Tables;
 static thread_local Context *stack[4];
 static thread_local int depth = 0;
 static thread_local int captureMode = kCaptureModeGlobal;
-static thread_local std::string lastLaunch;
+static thread_local std::string lastLaunch, order;
 
 fake::State &fake::state() {
   static State instance;
@@ -111,6 +116,24 @@ void *fake::createStream(void *context) {
   return &tables.streams.emplace_back(Stream{static_cast<Context *>(context)});
 }
 
+void *fake::createGreenStream(unsigned multiprocessors) {
+  std::lock_guard<std::mutex> lock(tables.mutex);
+  Context &green = tables.greens.emplace_back(
+      Context{++tables.lastId, /*isDestroyed=*/false, multiprocessors});
+  return &tables.streams.emplace_back(Stream{tables.contexts, &green});
+}
+
+static bool isDefault(void *stream) {
+  return reinterpret_cast<uintptr_t>(stream) <= kStreamPerThread;
+}
+
+std::string fake::takeOrder() { return std::exchange(order, {}); }
+
+void fake::note(const char *step, void *stream) {
+  order += step;
+  order += isDefault(stream) ? " on default; " : " on created; ";
+}
+
 void fake::setContext(void *context) {
   stack[0] = static_cast<Context *>(context);
   depth = context ? 1 : 0;
@@ -133,7 +156,7 @@ static bool breaksCapture() {
 }
 
 static bool isUsable(void *stream) {
-  return !stream ||
+  return isDefault(stream) ||
          static_cast<Stream *>(stream)->context == fake::getContext();
 }
 
@@ -167,6 +190,7 @@ extern "C" {
 #define DECLARE(member, symbol, ...) Result symbol(__VA_ARGS__);
 NORM_DRIVER_FUNCTIONS(DECLARE)
 NORM_DRIVER_HOPPER_FUNCTIONS(DECLARE)
+NORM_DRIVER_GREEN_FUNCTIONS(DECLARE)
 
 #define DEFINE_AS_UNSUPPORTED(member, symbol, ...)                             \
   Result symbol(__VA_ARGS__) { return static_cast<Result>(801); }
@@ -317,6 +341,12 @@ Result cuOccupancyMaxActiveClusters(int *clusters, void *,
   REQUIRE(config->numAttributes == 1 &&
               config->attributes->id == kLaunchClusterDimension,
           kErrorInvalidClusterSize);
+  Context *green = isDefault(config->stream)
+                       ? nullptr
+                       : static_cast<Stream *>(config->stream)->green;
+  // As on an H100, a green context of under 16 has clusters of 2 alone.
+  if (green && green->multiprocessors < 16 && config->attributes->value[0] > 2)
+    return give(clusters, 0);
   return give(clusters, state().residentClusters);
 }
 
@@ -402,6 +432,18 @@ Result cuMemFree_v2(void *memory) {
   return kSuccess;
 }
 
+Result cuMemHostRegister_v2(void *, size_t, unsigned flags) {
+  IN_CONTEXT();
+  REQUIRE(!breaksCapture(), kErrorCaptureUnsupported);
+  REQUIRE(flags == kPinForKernels, kErrorInvalidValue);
+  return kSuccess;
+}
+
+Result cuMemHostGetDevicePointer_v2(void **address, void *host, unsigned) {
+  IN_CONTEXT();
+  return give(address, host);
+}
+
 Result cuPointerGetAttribute(void *value, int attribute, void *memory) {
   MAY_FAIL();
   std::lock_guard<std::mutex> lock(tables.mutex);
@@ -485,6 +527,44 @@ Result cuStreamQuery(void *stream) {
 Result cuStreamGetCtx(void *stream, void **context) {
   MAY_FAIL();
   return give(context, static_cast<Stream *>(stream)->context);
+}
+
+Result cuStreamGetGreenCtx(void *stream, void **green) {
+  MAY_FAIL();
+  return give(green, static_cast<Stream *>(stream)->green);
+}
+
+Result cuCtxFromGreenCtx(void **context, void *green) {
+  return give(context, green);
+}
+
+Result cuCtxGetDevResource(void *context, Resource *resource, int) {
+  unsigned own = static_cast<Context *>(context)->multiprocessors;
+  return give(&resource->multiprocessors, own ? own : state().multiprocessors);
+}
+
+Result cuEventCreate(void **event, unsigned) {
+  IN_CONTEXT();
+  ++state().alive;
+  return give(event, new char);
+}
+
+Result cuEventDestroy_v2(void *event) {
+  delete static_cast<char *>(event);
+  --state().alive;
+  return kSuccess;
+}
+
+Result cuEventRecord(void *, void *stream) {
+  IN_CONTEXT();
+  fake::note("record", stream);
+  return kSuccess;
+}
+
+Result cuStreamWaitEvent(void *stream, void *, unsigned) {
+  IN_CONTEXT();
+  fake::note("wait", stream);
+  return kSuccess;
 }
 
 Result cuThreadExchangeStreamCaptureMode(int *mode) {

@@ -16,6 +16,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <dlfcn.h>
 #include <functional>
 #include <sys/wait.h>
 #include <thread>
@@ -46,15 +47,21 @@ static Module module = {&normrt_cuda, images, 2, kernels, 2,
 
 using Body = std::function<NormStatus(Frame *)>;
 
+/// The `NormCall::flags` of the calls.
+static uint64_t callFlags = 0;
+
 /// Calls a function `f` that has no arguments and does what `body` does.
 static NormStatus call(const Body &body, void *stream = nullptr,
                        int64_t version = kCodeVersion) {
   static thread_local const Body *current;
   current = &body;
-  NormFunction signature = {};
-  signature.name = "f";
-  Code code = {
-      version,
+  static const NormFunction signature = [] {
+    NormFunction function = {};
+    function.name = "f";
+    return function;
+  }();
+  static const Code code = {
+      kCodeVersion,
       &signature,
       &module,
       [](Frame *, void *const *, const int64_t *) { return NORM_SUCCESS; },
@@ -62,10 +69,15 @@ static NormStatus call(const Body &body, void *stream = nullptr,
         return (*current)(frame);
       },
       /*numSlots=*/0,
-      /*usesMatmul=*/true};
-  NormCall options = {sizeof(NormCall), stream, nullptr, 0};
-  return normrt_invoke(&code, &options, nullptr, nullptr);
+      Code::kUsesMatmul | Code::kRecordsFaults};
+  Code other = code;
+  other.version = version;
+  NormCall options = {sizeof(NormCall), stream, nullptr, 0, callFlags};
+  return normrt_invoke(version == kCodeVersion ? &code : &other, &options,
+                       nullptr, nullptr);
 }
+
+static const MatmulOptions kNoOptions = {};
 
 static NormStatus launch(const Launch &launch, void *stream = nullptr) {
   return call([&](Frame *frame) { return normrt_launch(frame, &launch); },
@@ -73,7 +85,8 @@ static NormStatus launch(const Launch &launch, void *stream = nullptr) {
 }
 
 static NormStatus multiply(const Matmul &matmul) {
-  return call([&](Frame *frame) { return normrt_matmul(frame, &matmul); });
+  return call(
+      [&](Frame *frame) { return normrt_matmul(frame, &matmul, &kNoOptions); });
 }
 
 static const Launch kPlain = {0,         0, {3, 2, 1}, {128, 1, 1},
@@ -89,14 +102,14 @@ static NormStatus doEverything(Frame *frame) {
   Matmul::Operand operand = {matrix, NORM_F32, {0, 2, 1}};
   Matmul product = {
       2, 2, 2, 2, operand, operand, {square, NORM_F32, {4, 2, 1}}, nullptr, 0};
-  if (NormStatus status = normrt_matmul(frame, &product))
+  if (NormStatus status = normrt_matmul(frame, &product, &kNoOptions))
     return status;
   if (NormStatus status = normrt_launch(frame, &kLarge))
     return status;
   if (NormStatus status = normrt_copy(frame, copy, square + 4, sizeof(copy)))
     return status;
   product.k = 0;
-  if (NormStatus status = normrt_matmul(frame, &product))
+  if (NormStatus status = normrt_matmul(frame, &product, &kNoOptions))
     return status;
   EXPECT(copy[0] == 7 && copy[1] == 10 && copy[2] == 15 && copy[3] == 22);
   EXPECT(square[0] == 0 && square[7] == 0);
@@ -273,42 +286,123 @@ static void launchesAreConfigured() {
   EXPECT(launch(special) == NORM_SUCCESS && state().launches == launches);
 }
 
-/// Returns the grids that run of a cooperative launch of 100 blocks, its sequel
-/// of 2 and its fallback of 3.
-static std::string launchCooperatively(int64_t sharedBytes = 0) {
-  std::string grids;
+/// Returns the places in `flags` of the launches that run. Each has 100 blocks.
+static std::string launchAll(std::initializer_list<int64_t> flags,
+                             void *stream = nullptr, int64_t sharedBytes = 0) {
+  std::string places;
+  auto body = [&](Frame *frame) {
+    char place = '0';
+    for (int64_t each : flags) {
+      Launch step = each & Kernel::kClusters ? kLarge : kPlain;
+      step.flags = each;
+      step.grid[0] = 100;
+      step.grid[1] = 1;
+      step.cluster[0] = each & Kernel::kClusters ? 4 : 1;
+      step.sharedBytes = each & Kernel::kCooperative ? sharedBytes : 0;
+      int before = state().launches;
+      if (NormStatus status = normrt_launch(frame, &step))
+        return status;
+      places.append(state().launches - before, place++);
+    }
+    return NORM_SUCCESS;
+  };
+  EXPECT(call(body, stream) == NORM_SUCCESS);
+  return places;
+}
+
+constexpr int64_t kWholeGPU = Kernel::kCooperative | Kernel::kDeclinable;
+constexpr int64_t kOneCluster = Kernel::kClusters | Kernel::kDeclinable;
+
+static bool isCooperative(int64_t sharedBytes = 0) {
   normrt_unload(&module);
-  EXPECT(call([&](Frame *frame) {
-           for (auto [flag, blocks] : {std::pair(Kernel::kCooperative, 100),
-                                       {Kernel::kSequel, 2},
-                                       {Kernel::kFallback, 3}}) {
-             Launch step = kLarge;
-             step.flags = flag;
-             step.grid[0] = blocks;
-             step.sharedBytes = flag == Kernel::kCooperative ? sharedBytes : 0;
-             int before = state().launches;
-             if (NormStatus status = normrt_launch(frame, &step))
-               return status;
-             if (state().launches > before)
-               grids += std::to_string(blocks) + " ";
-           }
-           return NORM_SUCCESS;
-         }) == NORM_SUCCESS);
-  return grids;
+  std::string places = launchAll(
+      {kWholeGPU, Kernel::kSequel, Kernel::kFallback}, nullptr, sharedBytes);
+  EXPECT(places == "01" || places == "2");
+  return places == "01";
 }
 
 static void aCooperativeLaunchFallsBack() {
-  EXPECT(launchCooperatively() == "100 2 ");
-  EXPECT(launchCooperatively(/*sharedBytes=*/1 << 20) == "3 ");
+  EXPECT(isCooperative());
+  EXPECT(!isCooperative(/*sharedBytes=*/1 << 20));
   setenv("NORM_COOPERATIVE", "0", /*overwrite=*/true);
-  EXPECT(launchCooperatively() == "3 ");
+  EXPECT(!isCooperative());
   unsetenv("NORM_COOPERATIVE");
+  callFlags = NORM_SHARED_GPU;
+  EXPECT(!isCooperative());
+  callFlags = 0;
   state().multiprocessors = 99;
-  EXPECT(launchCooperatively() == "3 ");
+  EXPECT(!isCooperative());
   state().multiprocessors = 100;
-  EXPECT(launchCooperatively() == "100 2 ");
+  EXPECT(isCooperative());
   state().cooperativeLaunch = false;
-  EXPECT(launchCooperatively() == "3 ");
+  EXPECT(!isCooperative());
+}
+
+/// Such a program runs long kernels on other streams.
+static void aProgramWithNcclIsNotCooperative() {
+  EXPECT(dlopen("libnccl.so.2", RTLD_NOW));
+  EXPECT(!isCooperative());
+  setenv("NORM_COOPERATIVE", "1", /*overwrite=*/true);
+  EXPECT(isCooperative());
+}
+
+/// The fake launches anything there, as the driver does into a graph.
+static void aGreenContextGetsWhatFits() {
+  void *sixteen = fake::createGreenStream(16);
+  void *four = fake::createGreenStream(4);
+  fake::setContext(fake::createContext(0));
+  // The fallback has clusters, and so a sequel and a fallback of its own.
+  auto launchOn = [](void *stream) {
+    return launchAll({kWholeGPU, Kernel::kSequel,
+                      Kernel::kFallback | kOneCluster, Kernel::kSequel,
+                      Kernel::kFallback},
+                     stream);
+  };
+  for (int round = 0; round < 2; ++round) {
+    EXPECT(launchOn(nullptr) == "01");
+    EXPECT(launchOn(sixteen) == "23");
+    EXPECT(launchOn(four) == "4");
+  }
+}
+
+static void aFaultIsReportedOnceToItsStream() {
+  void *context = fake::createContext(1);
+  void *first = fake::createStream(context);
+  void *second = fake::createStream(context);
+  fake::setContext(context);
+  // More messages than one page has flags.
+  const std::vector<std::string> messages(150, "it went wrong");
+  void *flag = nullptr;
+  auto findFlags = [&](Frame *frame) {
+    for (const std::string &message : messages)
+      if (NormStatus status = normrt_fault_flag(
+              frame, NORM_INVALID_ARGUMENT, message.c_str(), nullptr, &flag))
+        return status;
+    return NORM_SUCCESS;
+  };
+  auto fault = [&] { *static_cast<uint32_t *>(flag) = 1; };
+  auto isReported = [](NormStatus status) {
+    return status == NORM_INVALID_ARGUMENT &&
+           says("a call of f failed on the GPU: it went wrong");
+  };
+  EXPECT(call(findFlags, first) == NORM_SUCCESS && !norm_check(first));
+  fault();
+  EXPECT(!norm_check(second) && !launch(kPlain, second));
+  EXPECT(isReported(norm_check(first)) && !norm_check(first));
+  fault();
+  EXPECT(isReported(launch(kPlain, first)) && !launch(kPlain, first));
+
+  // A graph may be launched on any stream, and many times.
+  state().capturing = true;
+  state().capturedStream = first;
+  EXPECT(call(findFlags, first) == NORM_SUCCESS && !state().ruinedCapture);
+  for (int replay = 0; replay < 2; ++replay) {
+    fault();
+    EXPECT(isReported(norm_check(second)) && !norm_check(second));
+  }
+  fault();
+  normrt_unload(&module);
+  EXPECT(!norm_check(second));
 }
 
 static void eachContextHasItsOwnState() {
@@ -449,7 +543,7 @@ static bool takesEpilogue(int64_t flags, int64_t k = 2) {
   fallback.flags = Kernel::kFallback;
   int before = state().launches;
   EXPECT(call([&](Frame *frame) {
-           NormStatus status = normrt_matmul_with(frame, &product, &options);
+           NormStatus status = normrt_matmul(frame, &product, &options);
            return status ? status : normrt_launch(frame, &fallback);
          }) == NORM_SUCCESS);
   if (state().launches != before) {
@@ -479,7 +573,7 @@ static void anUncheckedReLUIsNotUsed() {
   for (int *property :
        {&state().blasVersion, &state().blasAlgorithm, &state().capability})
     EXPECT(isolate([&] {
-             *property += property == &state().blasVersion ? 10000 : 10;
+             *property += property == &state().blasVersion ? 1 : 10;
              return takesEpilogue(MatmulOptions::kReLU) || !takesEpilogue(0);
            }) == 0);
 }
@@ -503,6 +597,9 @@ int main() {
   RUN(theRightImageIsLoaded);
   RUN(launchesAreConfigured);
   RUN(aCooperativeLaunchFallsBack);
+  RUN(aProgramWithNcclIsNotCooperative);
+  RUN(aGreenContextGetsWhatFits);
+  RUN(aFaultIsReportedOnceToItsStream);
   RUN(eachContextHasItsOwnState);
   RUN(aFirstCallMayBeCaptured);
   RUN(aDeviceMayBeReset);

@@ -45,7 +45,8 @@ static Caller *openCaller(CUcontext context) {
   caller->context = context;
   CHECK(cuCtxSetCurrent(context));
   CHECK(cuStreamCreate(&caller->stream, CU_STREAM_DEFAULT));
-  NormCall call = {sizeof(NormCall), caller->stream, NULL, 0};
+  NormCall call = NORM_CALL_INIT;
+  call.stream = caller->stream;
   CHECK(f_workspace_bytes(&call, kRows, &call.workspace_bytes));
   CHECK(cuMemAlloc(&caller->x, kBytes));
   CHECK(cuMemAlloc(&caller->y, kBytes));

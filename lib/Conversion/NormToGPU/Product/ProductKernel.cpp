@@ -157,6 +157,14 @@ static Expr takesCall(ProductScheduleAttr schedule, Expr rows) {
   return takes;
 }
 
+/// Returns the schedule behind cuBLASLt on a GPU that has no room for the
+/// clusters: a warp for each row.
+static StreamScheduleAttr getUnfusedSchedule(MLIRContext *context) {
+  return StreamScheduleAttr::get(
+      context, kVectorBytes / ProductTiling::kElementBytes, /*vectors=*/1,
+      kWarpSize, /*rows=*/4, /*blocks=*/1, /*columns=*/false, /*evict=*/false);
+}
+
 FailureOr<SmallVector<Value>>
 norm::emitFusedProduct(KernelTarget &target, GenericOp op,
                        ProductScheduleAttr schedule) {
@@ -181,16 +189,29 @@ norm::emitFusedProduct(KernelTarget &target, GenericOp op,
     isRest = isRest & eq(isOwn, 0);
   }
 
-  if (!isRest.isFalse())
-    LibraryCall(host, fused->dot, target.chip, isRest)
+  auto mayBeDeclined = [](const std::pair<ProductScheduleAttr, Expr> &path) {
+    return path.first.getBlocks() > kSafeClusterBlocks;
+  };
+  std::optional<LibraryCall> library;
+  if (!isRest.isFalse() || llvm::any_of(kernels, mayBeDeclined))
+    library.emplace(host, fused->dot, target.chip, isRest)
         .feed(*structure, fused->input);
   BoundOp bound(host, *structure);
   auto emitRest = [&] { return emitKernels(target, bound, rest); };
   if (!isRest.isFalse() && failed(launchIf(host, isRest, emitRest)))
     return failure();
   for (const std::pair<ProductScheduleAttr, Expr> &path : kernels) {
+    auto emitFused = [&](KernelTarget &into) {
+      return emitKernel(into, bound, {*fused, path.first}, path.second);
+    };
+    auto emitApart = [&](KernelTarget &into) {
+      library->addFallback(path.second);
+      return emitKernels(into, bound, getUnfusedSchedule(op.getContext()));
+    };
     auto emit = [&] {
-      return emitKernel(target, bound, {*fused, path.first}, path.second);
+      return mayBeDeclined(path)
+                 ? emitWithFallback(target, emitFused, emitApart)
+                 : emitFused(target);
     };
     if (!path.second.isFalse() && failed(launchIf(host, path.second, emit)))
       return failure();
