@@ -8,8 +8,8 @@ A graph passes through two stages:
    each operator and its neighbours by one `norm::call` of an MLIR function.
    `_speed` hands back those that Inductor runs faster.
 
-In training, `_recompute` works on the joint graph between the two. At the end,
-`_launch` turns each call into a line of Inductor's code.
+In training, `_recompute` and `_saved` work on the joint graph between the two. At
+the end, `_launch` turns each call into a line of Inductor's code.
 
 PyTorch has by stage 2 applied autocast and autograd, removed mutation and fixed
 every stride, so that stage sees only pure functions of known layouts.

@@ -17,16 +17,23 @@ from torch.fx import Graph, GraphModule
 from .. import _native
 from . import _launch  # noqa: F401  (registers the lowerings)
 from ._fuse import fuse_norms
+from ._graph import value
 from ._match import take_norms
+from ._operators import OPERATORS
 from ._options import Options
 from ._recompute import recompute_activations
 from ._report import Report
-from ._sync import TakesSyncBatchNorm
+from ._saved import copy_parameters, keep_collectives, split_updates
+from ._spellings import example
+from ._streams import trim_barriers
 
 _PREFIX = "norm."
 # Before Inductor's own patterns, which would move a dense layer's bias.
 _FUSION_HOOK = "post_grad_custom_pre_pass"
 _JOINT_HOOK = "joint_custom_post_pass"
+# A `nested_compile_region` saves an input for backward by returning it. Inductor
+# takes that result for a new tensor, and would write over the input.
+_NO_REUSE = {"allow_buffer_reuse": False, "inplace_buffers": False}
 
 
 @functools.cache
@@ -64,12 +71,33 @@ def _fuse(options: Options, trains: bool, graph: Graph) -> None:
     fuse_norms(graph, options, trains, Report())
 
 
+def prepare_backward(options: Options, graph: Graph) -> None:
+    """Settles what the partitioner may save. `graph` has forward and backward."""
+    trim_barriers(graph)
+    norm = next((node for node in graph.nodes if node.target in OPERATORS), None)
+    if norm is None:
+        return
+    with value(norm.args[0]).fake_mode, torch.no_grad():
+        if options.fuse:
+            recompute_activations(graph)
+        copy_parameters(graph)
+        split_updates(graph)
+        keep_collectives(graph)
+
+
 def _make_passes(options: Options, trains: bool) -> dict[str, _Pass]:
     fuse = functools.partial(_fuse, options, trains)
     passes = {_FUSION_HOOK: _Pass(_FUSION_HOOK, fuse, (options, trains))}
-    if trains and options.fuse:
-        passes[_JOINT_HOOK] = _Pass(_JOINT_HOOK, recompute_activations)
+    if trains:
+        prepare = functools.partial(prepare_backward, options)
+        passes[_JOINT_HOOK] = _Pass(_JOINT_HOOK, prepare, options)
     return passes
+
+
+def _has_nested_region(module: GraphModule) -> bool:
+    region = torch.ops.higher_order.invoke_subgraph
+    graphs = (part.graph for part in module.modules() if isinstance(part, GraphModule))
+    return any(graph.find_nodes(op="call_function", target=region) for graph in graphs)
 
 
 def split_options(options: Mapping[str, Any] | None) -> tuple[Options, dict[str, Any]]:
@@ -88,12 +116,15 @@ def split_options(options: Mapping[str, Any] | None) -> tuple[Options, dict[str,
     return Options(**ours), theirs
 
 
-def is_training(inputs: Sequence[Any]) -> bool:
-    needs = (getattr(tensor, "requires_grad", False) for tensor in inputs)
-    return torch.is_grad_enabled() and any(needs)
+def is_training(module: GraphModule, inputs: Sequence[Any]) -> bool:
+    """Whether the graph may get a backward graph."""
+    # The graph may turn gradients on itself, or hold its parameters.
+    results = map(example, module.graph.output_node().all_input_nodes)
+    tensors = [*results, *(inputs if torch.is_grad_enabled() else ())]
+    return any(getattr(tensor, "requires_grad", False) for tensor in tensors)
 
 
-class _Backend(TakesSyncBatchNorm):
+class _Backend:
     """Takes the norms of a graph, and gives the rest to Inductor.
 
     `mode` and `options` are those of `torch.compile`.
@@ -116,7 +147,10 @@ class _Backend(TakesSyncBatchNorm):
         self._uses_cuda_graphs |= inductor.config.get("triton.cudagraphs", False)
         with config.patch(inductor.config):
             if take_norms(module, ours, Report()):
-                inductor.config.update(_make_passes(ours, is_training(inputs)))
+                trains = is_training(module, inputs)
+                inductor.config.update(_make_passes(ours, trains))
+                if trains and _has_nested_region(module):
+                    inductor.config.update(_NO_REUSE)
         return inductor(module, inputs)
 
     def reset(self) -> None:

@@ -1,4 +1,4 @@
-"""The operators that a compiled graph is left with: `call` and `relayout`."""
+"""The operators that a compiled graph is left with: `call`, `relayout` and `pin`."""
 
 from __future__ import annotations
 
@@ -122,6 +122,8 @@ torch.library.register_fake("norm::call", _call_fake, lib=library)
 # restores eager's, so that the rest of the graph stays as it was traced. To
 # Inductor it is nothing: that copies only for a user that needs those strides.
 library.define("relayout(Tensor input, int[] order) -> Tensor")
+# The same, but Inductor does store the result in that order.
+library.define("pin(Tensor input, int[] order) -> Tensor")
 
 
 def _relayout_fake(x: torch.Tensor, order: list[int]) -> torch.Tensor:
@@ -132,13 +134,15 @@ def _relayout_grad(context: Any, grad: torch.Tensor) -> tuple[torch.Tensor, None
     return grad, None
 
 
-library.impl(
-    "relayout",
-    lambda x, order: _relayout_fake(x, order).copy_(x),
-    "CompositeExplicitAutograd",
-)
-torch.library.register_fake("norm::relayout", _relayout_fake, lib=library)
+for _name in ("relayout", "pin"):
+    library.impl(
+        _name,
+        lambda x, order: _relayout_fake(x, order).copy_(x),
+        "CompositeExplicitAutograd",
+    )
+    torch.library.register_fake(f"norm::{_name}", _relayout_fake, lib=library)
 torch.library.register_autograd("norm::relayout", _relayout_grad, lib=library)
 
 CALL = torch.ops.norm.call.default
+PIN = torch.ops.norm.pin.default
 RELAYOUT = torch.ops.norm.relayout.default

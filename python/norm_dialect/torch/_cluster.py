@@ -11,12 +11,15 @@ from collections.abc import Iterator
 from typing import Any
 
 import torch
+from torch._inductor import config
 from torch.fx import Node
 
 from . import _layout, _scalars
 from ._call import CALL, RELAYOUT
+from ._graph import insert, is_view, value
 from ._kinds import Family, Span
 from ._operators import APPLY, OPERATORS
+from ._streams import get_context, is_synchronization
 
 aten = torch.ops.aten
 
@@ -38,24 +41,6 @@ _LIBRARY_CALLS = {
 }
 
 
-def value(node: Any) -> Any:
-    return node.meta.get("val") if isinstance(node, Node) else node
-
-
-def insert(before: Node, target: Any, *arguments: Any, **named: Any) -> Node:
-    with before.graph.inserting_before(before):
-        node = before.graph.call_function(target, arguments, named)
-    node.meta["val"] = target(*torch.fx.map_arg(arguments, value), **named)
-    return node
-
-
-def restore_layout(before: Node, new: Node, old: Node) -> Node:
-    """Returns `new` with the strides that the users of `old` were traced with."""
-    if _layout.same_strides(value(new), value(old)):
-        return new
-    return insert(before, RELAYOUT, new, _layout.memory_order(value(old)))
-
-
 def find_formula(node: Node) -> _scalars.Formula | None:
     return _scalars.identity if node.target is RELAYOUT else _scalars.find_formula(node)
 
@@ -70,10 +55,6 @@ def find_product(node: Node) -> Node | None:
     if is_plain and _layout.same(value(product).size(-1), value(node).size(-1)):
         return product
     return None
-
-
-def is_view(node: Node) -> bool:
-    return node.target is RELAYOUT or getattr(node.target, "is_view", False)
 
 
 def _needs_memory(user: Node) -> bool:
@@ -128,6 +109,9 @@ class Cluster:
             tensor.numel(), self._x.numel()
         )
 
+    def shares_context(self, node: Node) -> bool:
+        return get_context(node) == get_context(self.norm)
+
     def outputs(self) -> list[Node]:
         return sorted(
             node
@@ -144,6 +128,8 @@ class Cluster:
         delayed: dict[Node, None] = {}
         node, last = min(self.members), max(self.members)
         while node is not last.next:
+            if is_synchronization(node):
+                return None
             if node in self.members:
                 if any(operand in delayed for operand in node.all_input_nodes):
                     return None
@@ -164,6 +150,8 @@ class Cluster:
         self._take_consumers(end)
 
     def _try(self, *nodes: Node) -> bool:
+        if not all(map(self.shares_context, nodes)):
+            return False
         before = dict(self.members)
         self.members |= dict.fromkeys(nodes)
         if len(self.members) > _MAX_MEMBERS or self.find_delayed() is None:
@@ -190,7 +178,9 @@ class Cluster:
         return self._savings[node]
 
     def _take_producer(self, node: Node, dense: bool | None) -> None:
-        if node in self.members or not self.is_full(node):
+        if node in self.members or not (
+            self.is_full(node) and self.shares_context(node)
+        ):
             return
         if node.users.keys().isdisjoint(self.members):
             # A copy has taken its place.
@@ -200,7 +190,8 @@ class Cluster:
             if self._try(node, product):
                 self.product = node
             return
-        if node.target is aten.convolution.default and node.args[2] is not None:
+        has_bias = node.target is aten.convolution.default and node.args[2]
+        if has_bias and _may_add_bias_apart(node):
             node = _peel_bias(node)
         if not self._saves_a_trip(node):
             return
@@ -219,7 +210,9 @@ class Cluster:
             return False
         if dense is False or self._x.dim() < 2 or not (product := find_product(node)):
             return False
-        if product.target is aten.addmm.default and value(product.args[0]).dim() != 1:
+        if product.target is aten.addmm.default and not (
+            value(product.args[0]).dim() == 1 and _may_add_bias_apart(product)
+        ):
             return False
         weight = value(product.args[-1])
         sizes = [_layout.static(size) for size in weight.shape]
@@ -264,14 +257,20 @@ def _is_cheaper_twice(node: Node) -> bool:
     return sum(operand.itemsize for operand in operands) < value(node).itemsize
 
 
+def _may_add_bias_apart(layer: Node) -> bool:
+    """That rounds before the sum and after it, where eager may round once."""
+    return not config.emulate_precision_casts or value(layer).itemsize > 2
+
+
 def _peel_bias(convolution: Node) -> Node:
     """Inductor adds a convolution's bias in the next kernel, which is now ours."""
     x, weight, bias, *rest = convolution.args
     shape = [-1] + [1] * (value(convolution).dim() - 2)
-    users, position = list(convolution.users), convolution.next
+    users = list(convolution.users)
     convolution.args = (x, weight, None, *rest)
-    column = insert(position, aten.reshape.default, bias, shape)
-    biased = insert(position, aten.add.Tensor, convolution, column)
+    column = insert(convolution, aten.reshape.default, bias, shape)
+    biased = insert(convolution, aten.add.Tensor, convolution, column)
+    convolution.append(biased)
     for user in users:
         user.replace_input_with(convolution, biased)
     return biased

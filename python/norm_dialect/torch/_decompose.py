@@ -9,7 +9,7 @@ import torch
 from torch.fx import Node
 
 from . import _layout
-from ._cluster import insert, restore_layout, value
+from ._graph import insert, restore_layout, value
 from ._kinds import KINDS, Family, Span
 from ._operators import APPLY, OPERATORS
 

@@ -14,16 +14,14 @@ from torch._inductor.decomposition import select_decomp_table
 from torch._inductor.fx_passes.post_grad import remove_noop_ops
 from torch.fx import GraphModule
 
-from ._backend import is_training, split_options
+from ._backend import is_training, prepare_backward, split_options
 from ._fuse import fuse_norms
 from ._match import take_norms
 from ._options import Options
-from ._recompute import recompute_activations
 from ._report import Report
-from ._sync import TakesSyncBatchNorm
 
 
-class Interpreter(TakesSyncBatchNorm):
+class Interpreter:
     """The backend with eager PyTorch in the place of Inductor's code generation.
 
     The graphs are Inductor's, so the same norms are taken with the same neighbours.
@@ -35,7 +33,7 @@ class Interpreter(TakesSyncBatchNorm):
     def __call__(self, module: GraphModule, inputs: Sequence[Any]) -> Any:
         if not take_norms(module, self._options, self._report):
             return module
-        trains = is_training(inputs)
+        trains = is_training(module, inputs)
 
         def fuse(part: GraphModule) -> GraphModule:
             fuse_norms(part.graph, self._options, trains, self._report)
@@ -45,8 +43,7 @@ class Interpreter(TakesSyncBatchNorm):
         def partition(joint: GraphModule, *rest: Any, **named: Any) -> tuple[Any, ...]:
             # Backward is otherwise compiled only once it runs.
             remove_noop_ops(joint.graph)
-            if self._options.fuse:
-                recompute_activations(joint.graph)
+            prepare_backward(self._options, joint.graph)
             parts = min_cut_rematerialization_partition(
                 joint, *rest, compiler="inductor", **named
             )

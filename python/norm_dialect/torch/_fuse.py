@@ -13,18 +13,22 @@ from torch.fx import Graph, Node
 from .._compiler import CompileError
 from . import _layout
 from ._call import CALL, RELAYOUT, Program
-from ._cluster import Cluster, find_formula, find_product, insert, restore_layout, value
+from ._cluster import Cluster, find_formula, find_product
 from ._decompose import decompose_apply, decompose_norm
 from ._emit import emit
+from ._graph import insert, restore_layout, value
 from ._kinds import Family, Span
 from ._operators import APPLY, OPERATORS
 from ._options import Options
 from ._region import Axes, Elementwise, Normalized, Product, Region, Value
 from ._report import Left, Report, Taken, locate
+from ._saved import merge_updates, release_collectives
 from ._scalars import Body, Number, Scalar
 from ._signature import UnfitError, wanted_layout
 from ._speed import find_advantage
 from ._storage import CHANNELS_LAST, Storage
+from ._streams import trim_barriers
+from ._strides import pin_bases
 
 # How many ops deep a small operand, such as 1 + weight, is computed again.
 _MAX_SMALL_DEPTH = 3
@@ -103,7 +107,7 @@ class _Translator:
         is_large = self._cluster.is_full(node) and node.all_input_nodes
         if self._alone or is_large or node.target is RELAYOUT:
             return False
-        return find_formula(node) is not None
+        return find_formula(node) is not None and self._cluster.shares_context(node)
 
     def _translate(self, node: Node, axes: Axes, depth: int) -> Value:
         formula, inputs = find_formula(node), node.all_input_nodes
@@ -201,6 +205,8 @@ class _Fuser:
         """Changes the graph only once the program has compiled."""
         translator = _Translator(cluster, self._storage, alone)
         region, inputs = translator.region, translator.inputs
+        if not inputs:
+            raise UnfitError("a call takes its device from a tensor")
         if cluster.kind.is_collective and (previous := self._last_collective):
             # Every rank must keep the same order, so Inductor is given no choice.
             inputs.append(previous)
@@ -223,21 +229,24 @@ class _Fuser:
     def _rewrite(
         self, cluster: Cluster, program: Program, inputs: list[Node], layouts: list[Any]
     ) -> None:
-        delayed, position = cluster.find_delayed(), max(cluster.members).next
+        delayed, position = cluster.find_delayed(), cluster.norm
         assert delayed is not None
+        members, outputs = sorted(cluster.members), cluster.outputs()
+        # The new nodes go before the norm, which gives them its context.
+        members[-1].append(position)
         call = insert(position, CALL, program.encode(), inputs)
         call.meta["eager_input_vals"] = (call.args[0], layouts), {}
         call.meta["is_collective"] = cluster.kind.is_collective
         call.stack_trace = cluster.norm.stack_trace
         results = []
-        for index, old in enumerate(cluster.outputs()):
+        for index, old in enumerate(outputs):
             new = insert(position, operator.getitem, call, index)
             new = restore_layout(position, new, old)
             old.replace_all_uses_with(new, lambda user: user not in cluster.members)
             results.append(new)
         for node in delayed:
             position.prepend(node)
-        for node in sorted(cluster.members, reverse=True):
+        for node in reversed(members):
             node.graph.erase_node(node)
         if cluster.kind.is_collective:
             self._last_collective = min(results, key=lambda node: value(node).dim())
@@ -245,6 +254,9 @@ class _Fuser:
 
 def fuse_norms(graph: Graph, options: Options, trains: bool, report: Report) -> None:
     """`graph` is free of mutation but for its end, and has a `val` on each node."""
+    trim_barriers(graph)
+    release_collectives(graph)
+    merge_updates(graph)
     norms = [node for node in graph.nodes if node.target in OPERATORS and node.users]
     ours = norms or graph.find_nodes(op="call_function", target=APPLY)
     if not ours:
@@ -256,4 +268,5 @@ def fuse_norms(graph: Graph, options: Options, trains: bool, report: Report) -> 
             fuser.fuse(norm)
         for node in graph.find_nodes(op="call_function", target=APPLY):
             decompose_apply(node)
+        pin_bases(graph)
     graph.eliminate_dead_code()

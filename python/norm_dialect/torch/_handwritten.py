@@ -4,6 +4,8 @@
 
 The root may be spelt in several ways, and casts may stand anywhere. Those after
 the statistics are dropped, so the result is rounded once, as Inductor has it.
+Under its `emulate_precision_casts`, the operator stands only for steps that do not
+round, and the casts around it become its neighbours.
 """
 
 from __future__ import annotations
@@ -12,11 +14,12 @@ import operator
 from typing import Any
 
 import torch
+from torch._inductor import config
 from torch.fx import Node
 
 from . import _layout
 from ._scalars import FLOATS
-from ._spellings import DeclinedError, Match, epsilon, example
+from ._spellings import ROUNDS_EACH_STEP, DeclinedError, Match, epsilon, example
 
 _CASTS = {"to", "type", "type_as", "float", "double", "half", "bfloat16"}
 _DETACHES = {"detach", "_get_data_attr"}
@@ -47,6 +50,10 @@ def _operands(value: Any, name: str) -> tuple[Any, ...]:
 
 def _is_float(value: Any) -> bool:
     return isinstance(example(value), torch.Tensor) and example(value).dtype in FLOATS
+
+
+def _is_narrow(value: Node) -> bool:
+    return example(value).itemsize < torch.float32.itemsize
 
 
 def _is_cast(value: Any) -> bool:
@@ -214,7 +221,16 @@ def _complete(
         raise DeclinedError("its statistics are in float64, but not its input")
     dims = matcher.count_axes(example(x).dim())
     weight, tail = _find_weight(node, example(x), dims)
-    steps = [*dict.fromkeys(matcher.steps), node, *tail]
+    steps = [*dict.fromkeys(matcher.steps), node]
+    if config.emulate_precision_casts:
+        # With two ways from a narrow `x`, eager rounds a gradient on each.
+        ways = sum(user in (*steps, *matcher.widenings) for user in x.users)
+        rounds_gradients = ways > 1 and _is_narrow(x) and example(x).requires_grad
+        if rounds_gradients or any(map(_is_narrow, steps)):
+            raise DeclinedError(ROUNDS_EACH_STEP)
+        if any(map(_is_narrow, tail[:-1])):
+            weight, tail = None, []
+    steps += tail
     _check_isolated(steps, matcher.widenings)
     call = {"input": x, "weight": weight, "dims": dims, "eps": epsilon(matcher.eps)}
-    return steps[-1], Match("rms_norm", call, [*steps[:-1], *matcher.widenings])
+    return steps[-1], Match("rms_norm", call)

@@ -18,7 +18,7 @@ from torch.autograd import profiler
 from torch.fx import Node
 
 from .._function import DYNAMIC
-from ._call import CALL, RELAYOUT, Program, prepare
+from ._call import CALL, PIN, RELAYOUT, Program, prepare
 
 aten = torch.ops.aten
 
@@ -146,7 +146,19 @@ def _lower(text: str, arguments: list[Any]) -> list[Any]:
     return results
 
 
+def _lower_pin(x: Any, order: list[int]) -> Any:
+    node = V.graph.current_node
+    source = node.args[0]
+    is_view = getattr(source.target, "is_view", False)
+    if source.op != "call_function" or is_view or len(source.users) > 1:
+        # Inductor has dropped a clone, trusting that this operator copies.
+        x = lowering.clone(x)
+    strides = ir.convert_shape_to_inductor(node.meta["val"].stride())
+    return ir.ExternKernel.require_exact_strides(x, strides)
+
+
 lowering.add_needs_realized_inputs(CALL)
 lowering.add_layout_constraint(CALL, lowering.constrain_to_fake_tensors)
 lowering.register_lowering(CALL, type_promotion_kind=None)(_lower)
+lowering.register_lowering(PIN, type_promotion_kind=None)(_lower_pin)
 lowering.register_lowering(RELAYOUT, type_promotion_kind=None)(lambda x, order: x)

@@ -56,6 +56,23 @@ def memory_order(tensor: torch.Tensor) -> list[int]:
     return [axis for axis in range(rank) if axis not in varying] + wanted
 
 
+def exact_order(tensor: torch.Tensor) -> list[int]:
+    """As `memory_order`, but an axis of size 1 goes where its stride puts it.
+
+    PyTorch tells by that stride whether a tensor is channels-last.
+    """
+    strides = [hint(stride) or 0 for stride in tensor.stride()]
+    return sorted(
+        range(tensor.dim()), key=lambda a: (-strides[a], hint(tensor.size(a)) == 1)
+    )
+
+
+def is_dense(tensor: torch.Tensor, order: Sequence[int]) -> bool:
+    """Whether the example has the strides that `empty` gives for `order`."""
+    sizes = [hint(size) or 0 for size in tensor.shape]
+    return list(map(hint, tensor.stride())) == dense_strides(sizes, order)
+
+
 def dense_strides(sizes: Sequence[Size], order: Sequence[int]) -> list[Size]:
     """Axes that `order` leaves out get the stride 0."""
     strides: list[Size] = [0] * len(sizes)

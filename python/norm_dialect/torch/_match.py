@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import warnings
 from typing import Any
 
 import torch
@@ -11,7 +12,6 @@ from torch.fx import GraphModule, Node
 
 from .._compiler import CompileError
 from . import _handwritten, _layout
-from ._call import RELAYOUT
 from ._emit import emit
 from ._kinds import KINDS, Arguments, Kind, Span
 from ._operators import OPERATORS, get_gradient
@@ -21,6 +21,7 @@ from ._report import Left, Report, locate
 from ._scalars import FLOATS
 from ._speed import follows_embedding
 from ._spellings import FUNCTIONS, DeclinedError, Match, example
+from ._strides import LIKE, LIKE_CALL, describe_call
 
 # After one of these, the example of an earlier node has the later shape.
 _RESHAPES_IN_PLACE = {
@@ -28,6 +29,9 @@ _RESHAPES_IN_PLACE = {
     "swapdims_", "t_", "transpose_", "unsqueeze_",
 }  # fmt: skip
 _TRANSFORMS = ("_increment_nesting", "_enter_dual_level", "_make_dual")
+
+# Python's filters would repeat a warning, since PyTorch resets them as it compiles.
+_warned_devices: set[torch.device] = set()
 
 
 def _find_obstacle(module: GraphModule) -> str | None:
@@ -89,21 +93,16 @@ def _try_to_compile(kind: Kind, call: Arguments, results: Any, trains: bool) -> 
         for each in calls:
             emit(Region.alone(*each))[0].build()
     except CompileError as error:
+        if (device := call["input"].device) not in _warned_devices:
+            _warned_devices.add(device)
+            warnings.warn(
+                f"norm_dialect cannot compile a {kind.name} for {device}, and leaves "
+                "it to Inductor. norm_dialect.explain lists any others. The "
+                f"compiler says: {error}",
+                RuntimeWarning,
+                stacklevel=1,
+            )
         raise DeclinedError(f"the compiler refuses it: {error}") from None
-
-
-def _needs_relayout(kind: Kind, ours: torch.Tensor, traced: torch.Tensor) -> bool:
-    """Dynamo's strides are a guess, which is wrong for some operators."""
-    if kind.name == "layer_norm":
-        # Eager's is contiguous, also if the input turns out not to be.
-        return True
-    if kind.name == "group_norm" and ours.is_cpu and ours.dim() in (4, 5):
-        # There eager keeps channels-last, whatever was traced.
-        return _layout.memory_order(ours) not in (
-            _layout.memory_order(traced),
-            [0, *range(2, ours.dim()), 1],
-        )
-    return not _layout.same_strides(ours, traced)
 
 
 def _replace(node: Node, match: Match, options: Options) -> None:
@@ -120,9 +119,11 @@ def _replace(node: Node, match: Match, options: Options) -> None:
         if wanted.is_cuda:
             _try_to_compile(kind, call, results, wanted.requires_grad)
 
+    users, position = list(node.users), node.next
+
     def insert(target: Any, arguments: tuple[Any, ...], value: Any) -> Node:
         op = "call_method" if isinstance(target, str) else "call_function"
-        with graph.inserting_before(node):
+        with graph.inserting_before(position):
             new = graph.create_node(op, target, arguments)
         new.meta = node.meta | {"example_value": value}
         return new
@@ -141,12 +142,16 @@ def _replace(node: Node, match: Match, options: Options) -> None:
         if result.span is Span.STATISTIC and nodes.get(result.dtype_of or ""):
             new = insert(operator.getitem, (norm, index), results[index])
             insert("copy_", (nodes[result.dtype_of or ""], new), results[index])
-    if _needs_relayout(kind, results[0], wanted):
-        y = insert(RELAYOUT, (y, _layout.memory_order(wanted)), wanted)
-    node.replace_all_uses_with(y)
-    for old in sorted({node, *match.nodes}, reverse=True):
-        if not old.users:
-            graph.erase_node(old)
+    is_function = node.target in FUNCTIONS
+    if is_function:
+        y = insert(LIKE_CALL, (y, *describe_call(node)), wanted)
+    else:
+        # The steps of a written-out norm stay until they have been traced.
+        y = insert(LIKE, (y, node), wanted)
+    for user in users:
+        user.replace_input_with(node, y)
+    if is_function:
+        graph.erase_node(node)
 
 
 def _take(node: Node, options: Options, obstacle: str | None) -> None:
@@ -173,7 +178,7 @@ def _take_all(
             others = users - {"tag_activation_checkpoint"}
             inside = f"it is inside {others.pop()}" if others else None
             _take_all(part, options, report, obstacle or inside)
-        elif not node._erased:
+        else:
             try:
                 _take(node, options, obstacle)
             except DeclinedError as error:

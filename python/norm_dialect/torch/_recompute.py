@@ -13,11 +13,14 @@ from torch.fx import Graph, Node
 
 from . import _layout
 from ._call import RELAYOUT
-from ._cluster import find_formula, insert, value
+from ._cluster import find_formula
 from ._decompose import insert_apply
+from ._graph import insert, value
 from ._operators import OPERATORS
+from ._streams import get_context
 
-aten = torch.ops.aten
+# Marks the nodes whose result `emulate_precision_casts` rounds.
+_ROUNDS = "low_precision_pointwise_barrier"
 
 
 def _find_forward(gradient: Node) -> Node | None:
@@ -25,11 +28,6 @@ def _find_forward(gradient: Node) -> Node | None:
     if rstd is None or rstd.target is not operator.getitem:
         return None
     return rstd.args[0] if rstd.args[0].target in OPERATORS else None
-
-
-def _is_overwritten(node: Node | None) -> bool:
-    users = node.users if node else ()
-    return any(user.target is aten.copy_.default for user in users)
 
 
 def _find_activations(norm: Node) -> set[Node]:
@@ -68,15 +66,15 @@ def _find_derivative(gradient: Node, backward: set[Node]) -> set[Node]:
 
 
 def _recompute(norm: Node, gradient: Node, backward: set[Node]) -> None:
-    kind = OPERATORS[norm.target]
-    call, saved = kind.bind(norm.args), OPERATORS[gradient.target].bind(gradient.args)
+    saved = OPERATORS[gradient.target].bind(gradient.args)
     activations = _find_activations(norm)
     readers = sorted(
         node
         for node in _find_derivative(gradient, backward)
         if not activations.isdisjoint(node.all_input_nodes)
     )
-    if not readers or _is_overwritten(call.get("bias")):
+    contexts = set(map(get_context, (norm, gradient, *readers)))
+    if not readers or len(contexts) > 1:
         return
 
     output = insert_apply(readers[0], norm, saved.get("mean"), saved["rstd"])
@@ -93,6 +91,7 @@ def _recompute(norm: Node, gradient: Node, backward: set[Node]) -> None:
         if node not in copies:
             arguments = torch.fx.map_arg(node.args, copy)
             copies[node] = insert(readers[0], node.target, *arguments, **node.kwargs)
+            copies[node].meta[_ROUNDS] = node.meta.get(_ROUNDS, False)
         return copies[node]
 
     for reader in readers:
@@ -109,5 +108,4 @@ def recompute_activations(graph: Graph) -> None:
             backward.add(node)
     for gradient in sorted(node for node in backward if node.target in OPERATORS):
         if norm := _find_forward(gradient):
-            with value(gradient.args[0]).fake_mode, torch.no_grad():
-                _recompute(norm, gradient, backward)
+            _recompute(norm, gradient, backward)

@@ -14,8 +14,9 @@ import torch
 import torch.nn.functional as F
 from torch.fx import Node
 
-from ._cluster import Cluster, is_view
+from ._cluster import Cluster
 from ._decompose import DECOMPOSABLE
+from ._graph import is_alias
 from ._kinds import Family, Kind
 
 aten = torch.ops.aten
@@ -51,13 +52,9 @@ def follows_embedding(kind: Kind, x: Node) -> bool:
     return kind.family is Family.ROW and _is_lookup(x)
 
 
-def _is_alias(node: Node) -> bool:
-    return is_view(node.args[0] if node.target is operator.getitem else node)
-
-
 def _find_readers(node: Node) -> Iterator[Node]:
     for user in node.users:
-        yield from _find_readers(user) if _is_alias(user) else (user,)
+        yield from _find_readers(user) if is_alias(user) else (user,)
 
 
 def _is_fusable(node: Node) -> bool:
@@ -68,7 +65,7 @@ def _is_fusable(node: Node) -> bool:
 def _find_producer(cluster: Cluster) -> Node | None:
     operands = {node for member in cluster.members for node in member.all_input_nodes}
     for node in sorted(filter(cluster.is_full, operands - cluster.members.keys())):
-        while _is_alias(node):
+        while is_alias(node):
             node = node.args[0]
         # Inductor adds a convolution's bias in the next kernel.
         has_bias = node.target is aten.convolution.default and node.args[2]

@@ -19,13 +19,14 @@ class DeclinedError(Exception):
     """A norm stays with Inductor. The message completes "because ..."."""
 
 
+ROUNDS_EACH_STEP = "eager rounds between its steps, and emulate_precision_casts is on"
+
+
 @dataclass(frozen=True)
 class Match:
     kind: str
     call: dict[str, Any]
     """The arguments but `dtype`, with a node for each tensor."""
-    nodes: Sequence[Node] = ()
-    """What else the operator makes unnecessary."""
 
 
 def example(value: Any) -> Any:
@@ -160,6 +161,8 @@ def _in_native_order(functional: Callable[..., Match]) -> Callable[..., Match]:
 def _local_response_norm(
     input: Node, size: Any, alpha: Any = 1e-4, beta: Any = 0.75, k: Any = 1.0
 ) -> Match:
+    if config.emulate_precision_casts and example(input).itemsize < 4:
+        raise DeclinedError(ROUNDS_EACH_STEP)
     numbers = {"alpha": alpha, "beta": beta, "k": k}
     call = {name: float(constant(value, name)) for name, value in numbers.items()}
     return Match("lrn", call | {"input": input, "size": constant(size, "size", 1)})

@@ -6,19 +6,9 @@ from typing import Any
 
 import torch
 import torch.distributed as dist
-from torch._dynamo.symbolic_convert import InstructionTranslator
 from torch.nn.modules.batchnorm import _BatchNorm
 
 from . import _operators  # noqa: F401  (defines torch.ops.norm)
-
-_OLDEST_GPU = (8, 0)
-# Where the wrappers of Dynamo and of DistributedDataParallel keep a backend.
-_WRAPPED_BACKEND = (
-    "_torchdynamo_orig_backend",
-    "compiler_fn",
-    "backend_compile_fn",
-    "__self__",
-)
 
 
 def _synchronizes(layer: Any) -> bool:
@@ -72,11 +62,23 @@ class SyncBatchNorm(_BatchNorm):  # type: ignore[misc]
         process_group: dist.ProcessGroup | None = None,
         device: Any = None,
         dtype: torch.dtype | None = None,
+        *,
+        bias: bool = True,
     ):
         super().__init__(
             num_features, eps, momentum, affine, track_running_stats, device, dtype
         )
         self.process_group = process_group
+        if not bias:
+            self.bias = None
+
+    def reset_parameters(self) -> None:
+        # PyTorch 2.11 takes a layer with a weight to have a bias.
+        self.reset_running_stats()
+        if self.weight is not None:
+            torch.nn.init.ones_(self.weight)
+        if self.bias is not None:
+            torch.nn.init.zeros_(self.bias)
 
     def _check_input_dim(self, input: torch.Tensor) -> None:
         if input.dim() < 2:
@@ -86,45 +88,6 @@ class SyncBatchNorm(_BatchNorm):  # type: ignore[misc]
         if _synchronizes(self):
             return _normalize(self, input)
         return super().forward(input)
-
-
-class TakesSyncBatchNorm:
-    """Marks a backend under which `torch.nn.SyncBatchNorm` runs on our operator."""
-
-
-@torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
-def _is_traced_for_us(device: torch.device) -> bool:
-    if device.type == "cuda":
-        if torch.version.hip or torch.cuda.get_device_capability(device) < _OLDEST_GPU:
-            return False
-    elif device.type != "cpu":
-        return False
-    backend = InstructionTranslator.current_tx().output.compiler_fn
-    while backend is not None and not isinstance(backend, TakesSyncBatchNorm):
-        inner = (getattr(backend, name, None) for name in _WRAPPED_BACKEND)
-        backend = next(filter(None, inner), None)
-    return backend is not None
-
-
-_torch_forward = torch.nn.SyncBatchNorm.forward
-
-
-def _forward(self: Any, input: torch.Tensor) -> torch.Tensor:
-    """Stands in for PyTorch's, whose arithmetic Dynamo cannot trace.
-
-    The two exchange other messages, so all ranks must choose alike. One of them
-    may yet fall back to eager, as after too many recompilations. So a layer that
-    our backend has compiled stays on our operator.
-    """
-    if _synchronizes(self):
-        if torch.compiler.is_dynamo_compiling() and _is_traced_for_us(input.device):
-            self._runs_on_norm_dialect = True
-        if getattr(self, "_runs_on_norm_dialect", False):
-            return _normalize(self, input)
-    return _torch_forward(self, input)
-
-
-torch.nn.SyncBatchNorm.forward = _forward
 
 
 def convert_sync_batchnorm(

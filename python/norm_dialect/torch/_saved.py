@@ -1,0 +1,142 @@
+"""Keeps backward from reading what may have changed since forward.
+
+The partitioner saves an input of the graph by reference, and autograd refuses to
+run backward once that has been written to. So backward may read only the inputs
+that eager's does.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from torch.fx import Graph, Node
+from torch.utils.checkpoint import CheckpointPolicy
+
+from ._call import library
+from ._graph import insert, value
+from ._kinds import Family
+from ._operators import APPLY, OPERATORS
+from ._streams import get_context
+
+aten = torch.ops.aten
+
+# The partitioner heeds MUST_SAVE only on a single tensor that forward needs. This
+# returns its input, and makes forward need the `others`.
+library.define("keep(Tensor input, Tensor[] others) -> Tensor")
+torch.library.register_fake("norm::keep", lambda x, _: torch.empty_like(x), lib=library)
+
+_KEEP = torch.ops.norm.keep.default
+_WITHOUT_UPDATE = {"running_mean": None, "running_var": None, "momentum": 0.0}
+
+
+def _find_norms(graph: Graph) -> list[Node]:
+    return [node for node in graph.nodes if node.target in OPERATORS]
+
+
+def _drop_update(norm: Node) -> tuple[Any, ...] | None:
+    """Returns the arguments without running statistics, if there are any."""
+    kind = OPERATORS[norm.target]
+    call = kind.bind(norm.args)
+    return kind.unbind(call | _WITHOUT_UPDATE) if call.get("running_mean") else None
+
+
+def split_updates(graph: Graph) -> None:
+    """Leaves a BatchNorm only its running statistics, and a twin the rest.
+
+    A checkpoint or a memory budget then repeats the twin in backward.
+    """
+    for norm in _find_norms(graph):
+        if (arguments := _drop_update(norm)) is None:
+            continue
+        twin = insert(norm, norm.target, *arguments)
+        twin.meta = norm.meta | twin.meta
+        norm.append(twin)
+        for result in list(norm.users):
+            if result.args[1] < len(value(twin)):
+                result.replace_input_with(norm, twin)
+            else:
+                result.meta.pop("recompute", None)
+        norm.meta.pop("recompute", None)
+
+
+def merge_updates(graph: Graph) -> None:
+    """Undoes `split_updates` in the forward graph."""
+    updates: dict[Any, Node] = {}
+    for norm in _find_norms(graph):
+        context = norm.target, get_context(norm)
+        if arguments := _drop_update(norm):
+            updates[context, arguments] = norm
+        elif update := updates.pop((context, norm.args), None):
+            norm.replace_all_uses_with(update)
+            graph.erase_node(norm)
+
+
+def keep_collectives(graph: Graph) -> None:
+    """Keeps a memory budget from repeating a collective, outside a checkpoint.
+
+    Each rank would choose by its own batch size, and wait for the others in vain.
+    """
+    for norm in _find_norms(graph):
+        kind = OPERATORS[norm.target]
+        is_chosen = "recompute" in norm.meta or _drop_update(norm)
+        if kind.name != "sync_batch_norm" or is_chosen:
+            continue
+        statistics: list[Node] = []
+        for result in sorted(norm.users, key=lambda node: node.args[1], reverse=True):
+            is_output, users = result.args[1] == 0, list(result.users)
+            kept = insert(norm, _KEEP, result, list(statistics) if is_output else [])
+            kept.meta["recompute"] = CheckpointPolicy.MUST_SAVE
+            for user in users:
+                user.replace_input_with(result, kept)
+            statistics.append(kept)
+        for node in (*reversed(statistics), *norm.users):
+            norm.append(node)
+
+
+def release_collectives(graph: Graph) -> None:
+    """Undoes `keep_collectives` once the graph is partitioned."""
+    for kept in graph.find_nodes(op="call_function", target=_KEEP):
+        kept.replace_all_uses_with(kept.args[0])
+        graph.erase_node(kept)
+
+
+def _find_readers(norm: Node) -> list[Node]:
+    """Returns the nodes of backward that read the statistics of `norm`."""
+    statistics = (result for result in norm.users if result.args[1] != 0)
+    users = {user for result in statistics for user in result.users}
+    return sorted(user for user in users if user.target in (APPLY, *OPERATORS))
+
+
+def _find_unsaved(norm: Node) -> Iterator[Node]:
+    """Yields the parameters that our backward reads, and eager's does not."""
+    kind = OPERATORS[norm.target]
+    call = kind.bind(norm.args)
+    names = [] if kind.family is Family.ROW else ["bias"]
+    # Eager's InstanceNorm saves a copy of its weight.
+    if kind.family is Family.GROUP and call["groups"] == value(call["input"]).size(1):
+        names.append("weight")
+    read = {node for reader in _find_readers(norm) for node in reader.all_input_nodes}
+    return (call[name] for name in names if call.get(name) in read)
+
+
+def copy_parameters(graph: Graph) -> None:
+    """Lets forward and backward read copies, which one kernel makes together."""
+    batches: dict[Any, dict[Node, list[Node]]] = defaultdict(dict)
+    for norm in _find_norms(graph):
+        for parameter in _find_unsaved(norm):
+            since = None if parameter.op == "placeholder" else parameter
+            key = value(parameter).device, get_context(norm), since
+            batches[key].setdefault(parameter, []).append(norm)
+    for norms in batches.values():
+        first = min(map(min, norms.values()))
+        # Inductor would drop a clone.
+        copies = insert(first, aten._foreach_mul.Scalar, list(norms), 1)
+        for index, (parameter, users) in enumerate(norms.items()):
+            copy = insert(first, operator.getitem, copies, index)
+            for norm in users:
+                for reader in (norm, *_find_readers(norm)):
+                    reader.replace_input_with(parameter, copy)
