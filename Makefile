@@ -12,6 +12,8 @@ LIT_ARGS ?=
 BENCH_ARGS ?=
 # Passed on to pytest, as in PYTEST_ARGS='-k rms --inductor'.
 PYTEST_ARGS ?=
+# The PyTorch of test-python: the oldest that is supported, or TORCH=latest.
+TORCH :=
 # The Python to build a wheel for. From 3.12 on, that wheel serves all later ones.
 WHEEL_PYTHON ?= $(PYTHON)
 # Where `make install` puts the package.
@@ -65,7 +67,8 @@ test-subproject: configure venv
 TEST_WHEEL = scripts/test-wheel.sh $(WHEEL_PYTHON)
 
 test-python: wheel
-	$(TEST_WHEEL) requirements/torch.txt --ignore=test_models.py $(PYTEST_ARGS)
+	$(TEST_WHEEL) requirements/torch$(TORCH:%=-%).txt --ignore=test_models.py \
+	    $(PYTEST_ARGS)
 
 test-torch-models: wheel
 	$(TEST_WHEEL) requirements/torch-models.txt test_models.py $(PYTEST_ARGS)

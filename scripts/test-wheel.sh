@@ -6,7 +6,7 @@
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
 python=$1
-requirements=$(realpath "$2")
+requirements=$(realpath -e "$2")
 shift 2
 
 home=$(mktemp -d)

@@ -12,6 +12,18 @@ def pytest_addoption(parser):
     parser.addoption(
         "--full-size", action="store_true", help="test the models at their usual size"
     )
+    parser.addoption(
+        "--seeds",
+        default="0:40",
+        metavar="FIRST:END",
+        help="the random programs to test (default: %(default)s)",
+    )
+
+
+def pytest_generate_tests(metafunc):
+    if "seed" in metafunc.fixturenames:
+        first, end = map(int, metafunc.config.getoption("--seeds").split(":"))
+        metafunc.parametrize("seed", range(first, end))
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -2,9 +2,11 @@
 
 import contextlib
 import copy
+import functools
 import logging
 
 import torch
+from noise import AMPLITUDES, is_float, widen_bounds
 from norm_dialect.torch._backend import split_options
 from norm_dialect.torch._explain import Interpreter
 from norm_dialect.torch._report import Report, Taken
@@ -12,14 +14,6 @@ from torch.utils._pytree import tree_leaves
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 torch.backends.cudnn.allow_tf32 = False
-
-# Of the largest magnitude in a tensor.
-TOLERANCES = {
-    torch.float64: 1e-10,
-    torch.float32: 1e-4,
-    torch.float16: 5e-3,
-    torch.bfloat16: 4e-2,
-}
 
 
 def randn(*shape, dtype=torch.float32):
@@ -47,35 +41,102 @@ def perturb(model):
     return model.to(DEVICE)
 
 
-def assert_close(got, wanted, tolerance=None, name="", floor=0.0):
-    if wanted is None or not wanted.is_floating_point():
+def assert_close(got, wanted, name="", bound=None):
+    """An element may be off by a rounding, and by its `bound`.
+
+    Without bounds, that is a few roundings of a typical element.
+    """
+    if not is_float(wanted):
         assert got is wanted or torch.equal(got, wanted), name
         return
+    assert got is not None, name
     assert (got.dtype, got.shape) == (wanted.dtype, wanted.shape), name
-    scale = max(wanted.abs().max().item() if wanted.numel() else 0, floor)
-    bound = (tolerance or TOLERANCES[wanted.dtype]) * scale
-    torch.testing.assert_close(
-        got, wanted, rtol=0, atol=bound, msg=lambda text: f"{name}: {text}"
+    step = AMPLITUDES[wanted.dtype]
+    got, wanted = got.detach().double(), wanted.detach().double()
+    if bound is None:
+        bound = 8 * step * wanted.abs().nanmedian()
+    is_near = (got - wanted).abs() <= step * wanted.abs() + bound
+    wrong = ~(is_near | (got == wanted) | (got.isnan() & wanted.isnan()))
+    assert not wrong.any(), (
+        f"{name}: {wrong.sum()} of {wrong.numel()} elements differ, as "
+        f"{got[wrong][:4].tolist()} from {wanted[wrong][:4].tolist()}"
     )
 
 
-def run(model, call, inputs, train, context):
-    """Returns the outputs, the gradients and the buffers, by name."""
-    inputs = [
-        x.detach().requires_grad_(train and x.is_floating_point()) for x in inputs
-    ]
+def assert_same_strides(got, wanted, name=""):
+    axes = zip(wanted.shape, got.stride(), wanted.stride(), strict=True)
+    assert not wanted.numel() or all(size == 1 or a == b for size, a, b in axes), (
+        f"{name}: the strides are {got.stride()}, not {wanted.stride()}"
+    )
+
+
+def duplicate(x):
+    """Unlike `clone`, this keeps gaps, overlaps and the alignment."""
+    storage = x.untyped_storage().clone()
+    return x.new_empty(0).set_(storage, x.storage_offset(), x.shape, x.stride())
+
+
+def run(model, call, batches, train, context, noise=None):
+    """Returns the outputs, inputs, gradients and buffers, by name.
+
+    All batches go forward before the one backward.
+    """
+    batches = [[duplicate(x) for x in batch] for batch in batches]
+    inputs = [x for batch in batches for x in batch]
+    for x in inputs:
+        x.requires_grad_(train and x.is_floating_point())
+    for tensor in (*inputs, *model.parameters(), *model.buffers()) if noise else ():
+        noise.disturb(tensor)
     model.zero_grad()
-    with torch.set_grad_enabled(train), context():
-        outputs = [y for y in tree_leaves(call(*inputs)) if torch.is_tensor(y)]
-    results = {f"output {index}": y.detach() for index, y in enumerate(outputs)}
-    if train:
-        source = torch.Generator().manual_seed(1)
-        outputs = [y for y in outputs if y.requires_grad]
-        seeds = [torch.randn(y.shape, generator=source).to(y) for y in outputs]
-        torch.autograd.backward(outputs, seeds)
-        results |= {f"gradient {index}": x.grad for index, x in enumerate(inputs)}
-        results |= {f"gradient {n}": p.grad for n, p in model.named_parameters()}
+    with noise or contextlib.nullcontext():
+        with torch.set_grad_enabled(train), context():
+            leaves = tree_leaves([call(*batch) for batch in batches])
+        outputs = list(filter(torch.is_tensor, leaves))
+        results = {f"output {index}": y.detach() for index, y in enumerate(outputs)}
+        if train:
+            source = torch.Generator().manual_seed(1)
+            outputs = [y for y in outputs if y.requires_grad]
+            seeds = [torch.randn(y.shape, generator=source).to(y) for y in outputs]
+            torch.autograd.backward(outputs, seeds)
+            results |= {f"gradient {index}": x.grad for index, x in enumerate(inputs)}
+            results |= {f"gradient {n}": p.grad for n, p in model.named_parameters()}
+    results |= {f"input {index}": x.detach() for index, x in enumerate(inputs)}
     return results | {name: buffer.clone() for name, buffer in model.named_buffers()}
+
+
+def find_error(got, wanted, bounds, slack):
+    try:
+        for name, tensor in wanted.items():
+            bound = bounds[name] + slack * tensor.abs() if name in bounds else None
+            assert_close(got[name], tensor, name, bound)
+    except AssertionError as error:
+        return error
+    return None
+
+
+def compare(
+    model, compiled, steps, train=True, context=contextlib.nullcontext, slack=0
+):
+    """`compiled` calls `model`. Each step has the batches for one backward.
+
+    `slack` is a relative error that every element may have besides.
+    """
+
+    def run_twin(original, batches, noise=None):
+        twin = copy.deepcopy(original)
+        return run(twin, twin, batches, train, context, noise)
+
+    for batches in steps:
+        run_eager = functools.partial(run_twin, copy.deepcopy(model), batches)
+        wanted, got = run_eager(), run(model, compiled, batches, train, context)
+        for bounds in widen_bounds(wanted, run_eager):
+            error = find_error(got, wanted, bounds, slack)
+            if not error:
+                break
+        else:
+            raise error
+        for name in filter(lambda name: name.startswith("output"), wanted):
+            assert_same_strides(got[name], wanted[name], name)
 
 
 class Harness(logging.Handler):
@@ -122,34 +183,20 @@ class Harness(logging.Handler):
             options = {"norm.greedy": True} | (options or {})
         if self.inductor:
             return torch.compile(model, backend="norm", options=options, **named)
-        backend = Interpreter(split_options(options)[0], Report())
-        return torch.compile(model, backend=backend, **named)
+        ours, theirs = split_options(options)
+        self._stack.enter_context(torch._inductor.config.patch(theirs))
+        return torch.compile(model, backend=Interpreter(ours, Report()), **named)
 
     def check(
         self,
         model,
         *batches,
         train=True,
-        tolerance=None,
+        slack=0,
         context=contextlib.nullcontext,
         **named,
     ):
-        """Each batch is a tensor or a tuple of them."""
+        """Each batch is a tensor or a tuple of them, and makes one step."""
         model = perturb(model)
-        twin = copy.deepcopy(model)
-        compiled = self.compile(model, **named)
-        for batch in batches:
-            inputs = batch if isinstance(batch, tuple) else (batch,)
-            wanted = run(twin, twin, inputs, train, context)
-            got = run(model, compiled, inputs, train, context)
-            # Some gradients are 0 but for rounding, as that of a bias before a norm.
-            grads = [g for n, g in wanted.items() if "gradient" in n and g is not None]
-            floor = max((g.abs().max().item() for g in grads if g.numel()), default=0)
-            for name, tensor in wanted.items():
-                least = floor / 10 if "gradient" in name else 0.0
-                assert_close(got[name], tensor, tolerance, name, least)
-                if name.startswith("output") and tensor.numel():
-                    axes = zip(
-                        tensor.shape, tensor.stride(), got[name].stride(), strict=True
-                    )
-                    assert all(size == 1 or a == b for size, a, b in axes), name
+        steps = [[batch if isinstance(batch, tuple) else (batch,)] for batch in batches]
+        compare(model, self.compile(model, **named), steps, train, context, slack)

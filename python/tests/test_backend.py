@@ -4,7 +4,7 @@ import norm_dialect.torch  # noqa: F401
 import pytest
 import torch
 import torch.nn.functional as F
-from harness import DEVICE, TOLERANCES, Lambda, assert_close, randn
+from harness import DEVICE, Lambda, assert_close, randn
 from torch import nn
 from torch.utils.checkpoint import checkpoint
 
@@ -99,10 +99,8 @@ def test_diffusion_block(harness):
 def test_activation(harness, activation):
     model = Lambda(lambda norm, x: activation(norm(x)), nn.LayerNorm(8).double())
     # On a GPU, eager's hardswish multiplies by a sixth that is rounded to f32.
-    tolerance = 1e-7 if activation is F.hardswish else None
-    harness.check(
-        model, randn(8, 8, dtype=torch.float64), train=False, tolerance=tolerance
-    )
+    slack = 1e-7 if activation is F.hardswish else 0
+    harness.check(model, randn(8, 8, dtype=torch.float64), train=False, slack=slack)
     assert harness.entry("layer_norm").neighbours
 
 
@@ -215,7 +213,6 @@ def test_autocast(harness):
         model,
         randn(4, 8),
         context=lambda: torch.autocast(DEVICE, BF16),
-        tolerance=TOLERANCES[BF16],
     )
     assert "convert_element_type" in harness.entry("layer_norm").neighbours
 
@@ -343,3 +340,17 @@ def test_operators_outside_a_graph():
         grad.sum().backward()
     with pytest.raises(ValueError, match=r"weight has the shape \[8\], not \[4\]"):
         torch.ops.norm.layer_norm(randn(4, 4), weight, None, 1, 1e-5, x.dtype)
+
+
+@pytest.mark.parametrize(
+    "norm",
+    [
+        lambda x: F.layer_norm(x, (4,)),
+        lambda x: F.group_norm(x * 2, 1).relu(),
+        lambda x: F.batch_norm(x, None, None, training=True),
+    ],
+)
+def test_norm_without_a_tensor_input(harness, norm):
+    y = harness.compile(lambda: norm(torch.full((2, 4), 3.0, device=DEVICE)))()
+    assert y.tolist() == [[0] * 4] * 2
+    assert len(harness.taken) == 1

@@ -1,10 +1,14 @@
 """What the backend leaves to Inductor, and what it says about it."""
 
+import warnings
+
 import norm_dialect
 import pytest
 import torch
 import torch.nn.functional as F
 from harness import DEVICE, Lambda, assert_close, randn
+from norm_dialect.torch import _emit, _match
+from norm_dialect.torch._options import Options
 from torch import nn
 
 
@@ -185,6 +189,28 @@ def test_freezing():
     model = nn.BatchNorm1d(4).eval().to(DEVICE)
     report = norm_dialect.explain(model, randn(4, 4), options={"freezing": True})
     assert not report.taken and "freezing" in report.left[0].reason
+
+
+def test_compile_that_fails_is_warned_of_once(monkeypatch):
+    """Fake tensors stand for a GPU that is too old."""
+    monkeypatch.setattr(_emit, "get_target", lambda device: "sm_70")
+    monkeypatch.setattr(_match, "_warned_devices", set())
+    report = norm_dialect.torch.Report()
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        for width in (4, 8):
+            graph = torch.fx.Graph()
+            x = graph.placeholder("x")
+            y = graph.call_function(F.layer_norm, (x, [width]))
+            graph.output(y)
+            with torch._subclasses.FakeTensorMode():
+                for node in (x, y):
+                    node.meta["example_value"] = torch.empty(2, width, device="cuda")
+            module = torch.fx.GraphModule({}, graph)
+            assert not _match.take_norms(module, Options(), report)
+    (message,) = (str(w.message) for w in caught if "norm_dialect" in str(w.message))
+    assert "sm_70" in message and "Inductor" in message
+    assert len(report.left) == 2
 
 
 def test_explain(capsys):

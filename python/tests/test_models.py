@@ -24,8 +24,7 @@ def test_outputs_and_gradients(harness, request, name):
     # In f32, a ReLU whose input rounds to the other side of 0 changes a gradient.
     dtype = torch.float64 if name in ("resnet50", "alexnet") else torch.float32
     inputs = tuple(x.to(dtype) if x.is_floating_point() else x for x in inputs)
-    tolerance = 1e-8 if dtype == torch.float64 else 1e-3
-    harness.check(model.to(dtype), inputs, tolerance=tolerance, fullgraph=True)
+    harness.check(model.to(dtype), inputs, fullgraph=True)
     assert not harness.report.left
     assert len(harness.taken) == 2 * count_norms(model)
 

@@ -51,6 +51,20 @@ def test_graph_that_is_cut_into_buckets(harness):
     assert len(harness.taken) == 6
 
 
+def test_pytorch_is_not_patched():
+    import norm_dialect.torch  # noqa: F401
+
+    assert nn.SyncBatchNorm.forward.__module__ == nn.SyncBatchNorm.__module__
+
+
+def test_layer_without_bias(harness):
+    layer = norm_dialect.SyncBatchNorm(4, bias=False)
+    layer.reset_parameters()
+    assert [name for name, _ in layer.named_parameters()] == ["weight"]
+    assert norm_dialect.convert_sync_batchnorm(layer).bias is None
+    harness.check(Lambda(lambda layer, x: layer(x), layer), randn(6, 4))
+
+
 def test_conversion():
     shared = nn.SyncBatchNorm(4, momentum=0.5).eval()
     model = nn.Sequential(shared, nn.BatchNorm1d(4, affine=False), shared)
@@ -85,9 +99,7 @@ def train(wrap, splits, convert=True):
     model = nn.SyncBatchNorm.convert_sync_batchnorm(copy.deepcopy(whole))
     if convert:
         model = norm_dialect.convert_sync_batchnorm(model)
-    # DistributedDataParallel refuses PyTorch's layer on the CPU.
-    is_parallel = convert or DEVICE == "cuda"
-    call = wrap(nn.parallel.DistributedDataParallel(model) if is_parallel else model)
+    call = wrap(nn.parallel.DistributedDataParallel(model))
     for sizes in splits:
         x = randn(sum(sizes), 4, 3, 5, dtype=torch.float64).cumsum(0).requires_grad_()
         mine = x.detach().split(sizes)[rank].clone().requires_grad_()
@@ -116,6 +128,15 @@ def compile_until_rank_0_gives_up(harness, model):
     return lambda x: next(calls)(x)
 
 
+def check_memory_budget(harness):
+    """A rank with a larger batch might otherwise repeat a collective alone."""
+    layers = [norm_dialect.SyncBatchNorm(4, bias=False) for _ in range(3)]
+    model = Lambda(lambda a, b, c, x: c(b(a(x).sin()).sin()).sin(), *layers)
+    with torch._functorch.config.patch(activation_memory_budget=0.1):
+        harness.check(model, randn(8, 4, 6))
+    assert harness.taken == 3 * ["sync_batch_norm"] + 3 * ["sync_batch_norm_grad"]
+
+
 def main():
     if DEVICE == "cuda":
         rank = int(os.environ["LOCAL_RANK"])
@@ -131,12 +152,16 @@ def main():
         check_taken(harness)
     with Harness("--inductor" in sys.argv) as harness:
         wrap = functools.partial(compile_until_rank_0_gives_up, harness)
-        train(wrap, 3 * [[3, 1]], convert=False)
+        train(wrap, 3 * [[3, 1]])
         check_taken(harness)
-    if DEVICE == "cpu":
-        # Under another backend it is still PyTorch's layer.
-        with pytest.raises(ValueError, match="to be on GPU"):
-            torch.compile(nn.SyncBatchNorm(4), backend="eager")(randn(2, 4))
+    # PyTorch's layer needs a GPU. It keeps its own messages, whoever compiles.
+    if DEVICE == "cuda":
+        with Harness("--inductor" in sys.argv) as harness:
+            wrap = harness.compile if dist.get_rank() else lambda model: model
+            train(wrap, 2 * [[3, 1]], convert=False)
+            assert not harness.taken
+    with Harness("--inductor" in sys.argv) as harness:
+        check_memory_budget(harness)
     dist.destroy_process_group()
 
 

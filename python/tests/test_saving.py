@@ -1,0 +1,67 @@
+"""What forward saves for backward, and what may change between the two."""
+
+import copy
+
+import pytest
+import torch
+import torch.nn.functional as F
+from harness import DEVICE, Lambda, assert_close, compare, perturb, randn
+from programs import recompute
+from torch import nn
+
+
+@pytest.mark.parametrize("inductor", [False, True])
+def test_two_forwards_through_a_checkpoint(harness, inductor):
+    harness.inductor |= inductor
+    norm = nn.BatchNorm1d(4)
+    model = perturb(Lambda(lambda norm, x: recompute(lambda: norm(x).relu()), norm))
+    compare(model, harness.compile(model), [[(randn(6, 4),), (randn(6, 4),)]])
+    assert harness.taken == ["batch_norm", "batch_norm", "batch_norm_grad"]
+
+
+@pytest.mark.parametrize("budget", [0, 0.2])
+def test_two_forwards_under_a_memory_budget(harness, budget):
+    layers = nn.BatchNorm1d(4), nn.BatchNorm1d(4)
+    model = perturb(Lambda(lambda a, b, x: a(b(a(x).sin()).sin()).sin(), *layers))
+    with torch._functorch.config.patch(activation_memory_budget=budget):
+        compare(model, harness.compile(model), [[(randn(6, 4),), (randn(6, 4),)]])
+    assert harness.taken.count("batch_norm") > 3
+
+
+@pytest.mark.parametrize(
+    ("layer", "name", "inductor"),
+    [
+        (nn.BatchNorm1d(4), "bias", True),
+        (nn.GroupNorm(2, 4), "bias", False),
+        (nn.InstanceNorm1d(4, affine=True), "weight", False),
+    ],
+)
+def test_parameter_changes_before_backward(harness, layer, name, inductor):
+    harness.inductor |= inductor
+    model = perturb(Lambda(lambda layer, x: layer(x).relu(), layer))
+    twin, x = copy.deepcopy(model), randn(3, 4, 5)
+    gradients = []
+    for owner, call in ((model, harness.compile(model)), (twin, twin)):
+        leaf = x.clone().requires_grad_()
+        y = call(leaf)
+        with torch.no_grad():
+            getattr(owner.layers[0], name).add_(1)
+        gradients.append(torch.autograd.grad(y, (leaf, *owner.parameters()), x.cos()))
+    for got, wanted in zip(*gradients, strict=True):
+        assert_close(got, wanted)
+    assert "apply" in harness.report.taken[-1].neighbours
+
+
+def test_input_that_a_nested_region_saves(harness):
+    region = torch.compiler.nested_compile_region(lambda x: x.sin())
+
+    def model(x):
+        return F.layer_norm(region(region(x)) * 2 + x, (4,))
+
+    harness.inductor = True
+    x = torch.tensor([[0.0, 1, 2, 4]], device=DEVICE, requires_grad=True)
+    harness.compile(model)(x).backward(torch.eye(1, 4, device=DEVICE))
+    assert x.grad[0].tolist() == pytest.approx(
+        [0.1703, -0.197, 0.0686, -0.0041], abs=1e-4
+    )
+    assert harness.taken == ["layer_norm", "layer_norm_grad"]

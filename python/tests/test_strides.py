@@ -1,0 +1,120 @@
+"""Results lie in memory as eager's do."""
+
+import itertools
+import random
+
+import pytest
+import torch
+import torch.nn.functional as F
+from harness import Lambda, randn
+from norm_dialect.torch._match import take_norms
+from norm_dialect.torch._options import Options
+from norm_dialect.torch._report import Report
+from programs import lay_out, written_out
+from torch import nn
+
+
+def batch_norm(x, weight, training):
+    statistics = torch.ones_like(weight), torch.ones_like(weight)
+    return F.batch_norm(x, *statistics, weight, weight, training)
+
+
+# Each takes the input, a weight for its channels, and one for its rows.
+NORMS = {
+    "layer": lambda x, _, weight: F.layer_norm(x, weight.shape, weight),
+    "rms": lambda x, _, weight: F.rms_norm(x, weight.shape, weight),
+    "written out": lambda x, _, weight: written_out(x, weight),
+    "group": lambda x, weight, _: F.group_norm(x, 1, weight),
+    "instance": lambda x, weight, _: F.instance_norm(x, weight=weight),
+    "batch": lambda x, weight, _: batch_norm(x, weight, training=True),
+    "batch, frozen": lambda x, weight, _: batch_norm(x, weight, training=False),
+    "lrn": lambda x, *_: F.local_response_norm(x, 3),
+}
+SHAPES = [
+    (2, 4, 3),
+    (2, 4, 3, 5),
+    (1, 4, 3, 5),
+    (2, 1, 3, 5),
+    (2, 4, 1, 5),
+    (2, 4, 3, 1, 2),
+]
+
+
+def permutations(shape):
+    for order in itertools.permutations(range(len(shape))):
+        x = randn(*(shape[axis] for axis in order))
+        yield x.permute([order.index(axis) for axis in range(len(shape))])
+
+
+def trace(norm, *inputs):
+    """Returns the result as Inductor is told of it, without compiling a kernel."""
+    results = []
+
+    def backend(module, examples):
+        assert take_norms(module, Options(), Report())
+        with torch._subclasses.FakeTensorMode() as mode:
+            results.extend(module(*map(mode.from_tensor, examples)))
+        return lambda *_: results
+
+    torch.compiler.reset()
+    return torch.compile(norm, backend=backend, fullgraph=True)(*inputs)
+
+
+@pytest.mark.parametrize("name", NORMS)
+def test_layouts(name):
+    source = random.Random(name)
+    inputs = [*permutations((2, 4, 3)), randn(1, 4, 3).expand(2, 4, 3)]
+    dtypes = itertools.cycle(
+        (torch.float32, torch.float64 if name == "lrn" else torch.bfloat16)
+    )
+    inputs += [lay_out(source, *pair) for pair in zip(3 * SHAPES, dtypes, strict=False)]
+    cases = [(x, *(x.new_ones(x.size(axis)) for axis in (1, -1))) for x in inputs]
+
+    def model(cases):
+        return [NORMS[name](*case) for case in cases]
+
+    for x, got, wanted in zip(inputs, trace(model, cases), model(cases), strict=True):
+        assert got.stride() == wanted.stride(), (x.shape, x.stride())
+
+
+def channels_last(*shape):
+    return randn(*shape).contiguous(memory_format=torch.channels_last)
+
+
+def test_view_of_an_instance_norm(harness):
+    model = Lambda(lambda x: F.instance_norm(x).view(2, -1))
+    harness.check(model, channels_last(2, 6, 3, 5))
+    assert harness.taken == ["group_norm", "group_norm_grad"]
+
+
+def test_layout_passes_from_norm_to_norm(harness):
+    def model(x):
+        grouped = F.group_norm(x, 2)
+        return F.batch_norm(grouped, None, None, training=True), F.rms_norm(
+            grouped, [5]
+        )
+
+    harness.check(Lambda(model), channels_last(2, 6, 3, 5), train=False)
+
+
+def test_views_with_gaps(harness):
+    def model(norm, x, mask):
+        rows = F.layer_norm(x, [6])
+        return (
+            norm(x).masked_fill(mask, -1)[..., ::2],
+            rows.sin()[:, 1:],
+            F.instance_norm(x).chunk(2, 1)[1],
+            rows[:, :2].as_strided((3, 3), (7, 1)) + 1,
+        )
+
+    harness.inductor = True
+    inputs = channels_last(2, 4, 3, 6), randn(2, 4, 3, 6) > 0
+    harness.check(Lambda(model, nn.BatchNorm2d(4)), inputs, train=False)
+    assert len(harness.taken) == 3
+
+
+def test_view_of_a_clone_is_no_view_of_the_input(harness):
+    harness.inductor = True
+    x = randn(4, 6)
+    _, part = harness.compile(lambda x: (F.layer_norm(x, [6]), x.clone()[:, ::2]))(x)
+    assert part.untyped_storage().data_ptr() != x.untyped_storage().data_ptr()
