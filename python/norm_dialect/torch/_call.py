@@ -88,6 +88,9 @@ def prepare(text: str) -> _native.Plan:
         plan.add_argument(rank, axes)
     for _, sizes, order in program.results:
         plan.add_result(sizes, order)
+    # A cooperative kernel would wait for the collectives of other streams.
+    if torch.distributed.is_available() and torch.distributed.is_initialized():
+        plan.share_gpu()
     if program.group:
         name, rank, ranks = program.group
         collective = functools.partial(_all_gather, name, ranks, on_gpu)
