@@ -497,6 +497,9 @@ LogicalResult sim::lowerKernels(ModuleOp module) {
         return failure();
       functions.push_back(*function);
     }
+    for (auto subroutine :
+         llvm::make_early_inc_range(kernels.getOps<LLVM::LLVMFuncOp>()))
+      subroutine->moveBefore(lowered->getBody(), lowered->getBody()->end());
     kernels.erase();
   }
   if (failed(expandScalarOps(*lowered)) || failed(lowerUpstreamOps(*lowered)))

@@ -61,10 +61,10 @@ static LogicalResult expand(Operation *module) {
 
 /// Says that index arithmetic does not overflow. LLVM needs that to fold the
 /// constant terms of a 32-bit offset into the addresses.
-static void markIndicesExact(gpu::GPUFuncOp function) {
+static void markIndicesExact(Operation *function) {
   auto exact = arith::IntegerOverflowFlagsAttr::get(
-      function.getContext(), arith::IntegerOverflowFlags::nsw);
-  function.walk([&](Operation *op) {
+      function->getContext(), arith::IntegerOverflowFlags::nsw);
+  function->walk([&](Operation *op) {
     if (isa<arith::AddIOp, arith::SubIOp, arith::MulIOp>(op) &&
         op->getResult(0).getType().isIndex())
       op->setAttr(cast<arith::ArithIntegerOverflowFlagsInterface>(op)
@@ -73,8 +73,8 @@ static void markIndicesExact(gpu::GPUFuncOp function) {
   });
 }
 
-static LogicalResult convertToLLVM(gpu::GPUFuncOp function) {
-  MLIRContext *context = function.getContext();
+static LogicalResult convertToLLVM(Operation *function) {
+  MLIRContext *context = function->getContext();
   if (Attribute blocks =
           function->removeAttr(kernel::KernelDialect::kResidentBlocksAttrName))
     function->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(), blocks);
@@ -126,6 +126,9 @@ static void restoreByValue(LLVM::LLVMFuncOp function, ArrayAttr before) {
 static LogicalResult lower(gpu::GPUModuleOp module) {
   if (failed(expand(module)))
     return failure();
+  for (auto subroutine : llvm::to_vector(module.getOps<LLVM::LLVMFuncOp>()))
+    if (failed(convertToLLVM(subroutine)))
+      return failure();
   for (auto function : llvm::to_vector(module.getOps<gpu::GPUFuncOp>())) {
     StringAttr name = function.getNameAttr();
     ArrayAttr attrs = function.getArgAttrsAttr();

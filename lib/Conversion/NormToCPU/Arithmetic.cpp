@@ -238,18 +238,21 @@ static Exprs cloneOnto(ImplicitLocOpBuilder &builder, Operation *op,
   return results;
 }
 
+bool cpu::isPolynomial(Operation *op) {
+  return isa<math::ErfOp, math::ExpOp, math::TanhOp>(op) &&
+         getCarrier(op->getResultTypes().front()).isF32();
+}
+
 /// Computes `op` in the precision of its carriers.
 static Exprs applyUnrounded(ImplicitLocOpBuilder &builder, Operation *op,
                             const Exprs &operands) {
-  if (getCarrier(op->getResultTypes().front()).isF32()) {
-    if (isa<math::ExpOp>(op))
-      return {computeExp(operands.front())};
-    if (isa<math::TanhOp>(op))
-      return {computeTanh(operands.front())};
-    if (isa<math::ErfOp>(op))
-      return {computeErf(operands.front())};
-  }
-  return cloneOnto(builder, op, operands, getCarrier);
+  if (!isPolynomial(op))
+    return cloneOnto(builder, op, operands, getCarrier);
+  if (isa<math::ExpOp>(op))
+    return {computeExp(operands.front())};
+  if (isa<math::TanhOp>(op))
+    return {computeTanh(operands.front())};
+  return {computeErf(operands.front())};
 }
 
 Exprs cpu::applyOp(ImplicitLocOpBuilder &builder, Operation *op,

@@ -38,6 +38,9 @@ Expr getLaneNumbers(ImplicitLocOpBuilder &builder, Type type, int64_t lanes);
 /// Returns true if `applyOp` takes `op`.
 bool canApply(Operation *op);
 
+/// Returns true if `applyOp` expands `op` to a polynomial.
+bool isPolynomial(Operation *op);
+
 /// Computes the scalar op `op` on carriers, which may be vectors.
 Exprs applyOp(ImplicitLocOpBuilder &builder, Operation *op, Exprs operands);
 

@@ -31,6 +31,9 @@ namespace mlir::norm {
 #include "Conversion/NormToHost/HostPasses.h.inc"
 } // namespace mlir::norm
 
+/// LLVM's time grows with the square of a loop's length.
+constexpr int64_t kMaxInlinePolynomials = 32;
+
 static bool isAlwaysEmpty(GenericOp op) {
   return llvm::any_of(op.getExtents(), [](OpFoldResult extent) {
     return Product::of(extent).getFactor() <= 0;
@@ -137,6 +140,9 @@ static void convert(RewriterBase &rewriter, GenericOp op, TaskTable &tasks,
   Body body(host, op, vectorBits);
   bindInputs(body);
   clearFailures(body);
+  if (llvm::count_if(llvm::make_pointer_range(*op.getBody()), isPolynomial) >
+      kMaxInlinePolynomials)
+    body.subroutines = &tasks;
   SmallVector<Operand, 0> results;
   for (auto [index, type] : llvm::enumerate(op.getResultTypes()))
     results.push_back(

@@ -168,6 +168,11 @@ void Point::define(Value value) {
   } else if (auto count = dyn_cast<CountOp>(op)) {
     values[value] =
         task.evaluate(body.getExtent(count.getDims())).to(count.getType());
+  } else if (body.subroutines && isPolynomial(op)) {
+    values[value] = task.callOutOfLine(
+        *body.subroutines, values.at(op->getOperand(0)), [&](Expr operand) {
+          return applyOp(operand.getBuilder(), op, {operand}).front();
+        });
   } else {
     Exprs operands = llvm::map_to_vector(
         op->getOperands(), [&](Value operand) { return values.at(operand); });

@@ -60,6 +60,8 @@ struct Body {
   Tables terms;
   /// For each integer division that may fail, a flag that says that it did.
   Tables failures;
+  /// If set, polynomials are functions in this table rather than inline.
+  TaskTable *subroutines = nullptr;
   /// The dimensions that no sweep looks across, so that each position along
   /// them can go through several sweeps while it is in the cache.
   std::optional<Dims> groupDims;

@@ -20,6 +20,7 @@ using namespace mlir::norm;
 using namespace mlir::norm::cpu;
 
 constexpr int64_t kCacheLineBytes = 64;
+constexpr StringLiteral kSubroutinePrefix = "normrt_subroutine";
 
 void cpu::repeat(Expr first, Expr end, int64_t step,
                  function_ref<void(Expr)> body) {
@@ -159,6 +160,32 @@ Array Task::allocate(Type element, int64_t count) {
           element};
 }
 
+/// The value goes through memory, since a task may be compiled for wider
+/// registers than the function is.
+Expr Task::callOutOfLine(TaskTable &table, Expr value,
+                         function_ref<Expr(Expr)> compute) {
+  int64_t lanes = value.getLanes();
+  Array &slot = slots[value.getType()];
+  if (!slot.pointer)
+    slot = allocate(value.getElementType(), lanes);
+
+  auto callee = std::make_unique<Block>();
+  ImplicitLocOpBuilder inner(builder.getLoc(), builder.getContext());
+  inner.setInsertionPointToEnd(callee.get());
+  Array own = {callee->addArgument(slot.pointer.getType(), inner.getLoc()),
+               slot.element};
+  Expr start = Expr::index(inner, 0);
+  own.store(start, lanes, compute(own.load(start, lanes)));
+  LLVM::ReturnOp::create(inner, ValueRange());
+
+  slot.store(constant(0), lanes, value);
+  LLVM::CallOp::create(
+      builder, TypeRange(),
+      table.define(std::move(callee), inner.getLoc(), /*isSubroutine=*/true),
+      slot.pointer);
+  return slot.load(constant(0), lanes);
+}
+
 //===----------------------------------------------------------------------===//
 // Launches
 //===----------------------------------------------------------------------===//
@@ -176,15 +203,18 @@ static llvm::hash_code hashBody(LLVM::LLVMFuncOp function) {
   return hash;
 }
 
-FlatSymbolRefAttr TaskTable::define(std::unique_ptr<Block> body, Location loc) {
+FlatSymbolRefAttr TaskTable::define(std::unique_ptr<Block> body, Location loc,
+                                    bool isSubroutine) {
   IRRewriter rewriter(loc.getContext());
   // Upstream's passes on buffers would refuse a `func.func` that prefetches.
   auto type =
       LLVM::LLVMFunctionType::get(LLVM::LLVMVoidType::get(loc.getContext()),
                                   llvm::to_vector(body->getArgumentTypes()));
-  auto function = LLVM::LLVMFuncOp::create(rewriter, loc,
-                                           (kTaskPrefix + Twine(count++)).str(),
-                                           type, LLVM::Linkage::Internal);
+  auto function = LLVM::LLVMFuncOp::create(
+      rewriter, loc,
+      ((isSubroutine ? kSubroutinePrefix : kTaskPrefix) + Twine(count++)).str(),
+      type, LLVM::Linkage::Internal);
+  function.setNoInline(isSubroutine);
   function.getBody().push_back(body.release());
   DominanceInfo dominance;
   eliminateCommonSubExpressions(rewriter, dominance, function);

@@ -36,6 +36,8 @@ struct Array {
   Type element;
 };
 
+class TaskTable;
+
 /// The body of a task under construction. It computes a range of items.
 class Task {
 public:
@@ -54,6 +56,10 @@ public:
   /// Returns room on the stack.
   Array allocate(Type element, int64_t count);
 
+  /// Returns `compute(value)`, whose code goes into a function in `table`.
+  Expr callOutOfLine(TaskTable &table, Expr value,
+                     function_ref<Expr(Expr)> compute);
+
   ImplicitLocOpBuilder builder;
 
 private:
@@ -64,6 +70,9 @@ private:
   /// The host's values, in the order of the arguments behind the range.
   llvm::SetVector<Value> imported;
   SmallVector<std::pair<Product::Symbol, Expr>> symbols;
+  /// For each type, where such calls find their argument and leave their
+  /// result.
+  DenseMap<Type, Array> slots;
 };
 
 /// The tasks of a module, of which equal ones share a function.
@@ -71,7 +80,9 @@ class TaskTable {
 public:
   explicit TaskTable(ModuleOp module) : symbols(module) {}
 
-  FlatSymbolRefAttr define(std::unique_ptr<Block> body, Location loc);
+  /// A subroutine is a function that tasks call.
+  FlatSymbolRefAttr define(std::unique_ptr<Block> body, Location loc,
+                           bool isSubroutine = false);
 
 private:
   SymbolTable symbols;

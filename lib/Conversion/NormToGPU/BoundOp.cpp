@@ -22,7 +22,9 @@ static bool mayReuseBuffers(const Structure &structure) {
 }
 
 BoundOp::BoundOp(Host &host, const Structure &structure)
-    : structure(structure), results(structure.results.size()) {
+    : structure(structure), results(structure.results.size()),
+      subroutines(
+          std::make_shared<Subroutines>(structure.op->getRegion(0).front())) {
   GenericOp op = structure.op;
   // A temporary that is overwritten while it is in the cache never reaches the
   // memory. That saves a matrix product the write of its own result.

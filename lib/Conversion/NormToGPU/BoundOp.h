@@ -10,6 +10,7 @@
 
 #include "Analysis/Structure.h"
 #include "Conversion/HostCode/Host.h"
+#include "Conversion/NormToGPU/Subroutines.h"
 
 namespace mlir::norm {
 
@@ -20,7 +21,7 @@ struct BoundOp {
   /// Has the buffers of `other`, for a narrower view of the same op.
   BoundOp(const BoundOp &other, const Structure &structure)
       : structure(structure), inputs(other.inputs), results(other.results),
-        isLowPrecision(other.isLowPrecision) {}
+        isLowPrecision(other.isLowPrecision), subroutines(other.subroutines) {}
 
   /// Says whether the accesses to full-size operands from here on are the last.
   void setLastUse(bool isLastUse);
@@ -33,6 +34,8 @@ struct BoundOp {
   /// Whether the full-size results are so narrow that `exp` and division may be
   /// a few units in the last place of an f32 off.
   bool isLowPrecision;
+  /// Shared by all the kernels of the op.
+  std::shared_ptr<Subroutines> subroutines;
 };
 
 } // namespace mlir::norm

@@ -25,6 +25,7 @@ norm_add_library(NormToGPU
   Site.cpp
   Split.cpp
   Statistics.cpp
+  Subroutines.cpp
   Sweep.cpp
   Totals.cpp
   Windows.cpp

@@ -38,6 +38,8 @@ Expr Evaluator::evaluate(Value value) {
                            site));
   } else if (auto window = dyn_cast<WindowSumOp>(scalar)) {
     bind(value, evaluateWindow(window));
+  } else if (op.subroutines->canTake(scalar)) {
+    evaluateInPieces(value);
   } else {
     assert(!isStatistic(scalar) && "a statistic is bound before it is used");
     evaluateOp(scalar);
@@ -52,6 +54,40 @@ void Evaluator::storeResults(ArrayRef<unsigned> indices) {
       indices, [&](unsigned index) { return evaluate(yielded[index]); });
   for (auto [index, element] : llvm::zip_equal(indices, elements))
     store(kernel, op.results[index], site, element);
+}
+
+void Evaluator::evaluateInPieces(Value value) {
+  SmallVector<Operation *> piece;
+  auto finish = [&] {
+    if (piece.empty())
+      return;
+    for (auto [result, expr] : op.subroutines->call(
+             kernel, piece, [&](Value input) { return lookup(input); }))
+      bind(result, expr);
+    piece.clear();
+  };
+  DenseSet<Operation *> taken;
+  auto isKnown = [&](Value next) {
+    return lookup(next) || taken.contains(next.getDefiningOp());
+  };
+  auto isLeaf = [&](Value next) {
+    return !op.subroutines->canTake(next.getDefiningOp());
+  };
+  defineInOrder(value, isKnown, isLeaf, [&](Value next) {
+    Operation *scalar = next.getDefiningOp();
+    if (isLeaf(next)) {
+      // It may need a result of the piece.
+      if (scalar && !getBodyOperands(scalar).empty())
+        finish();
+      evaluate(next);
+      return;
+    }
+    taken.insert(scalar);
+    piece.push_back(scalar);
+    if (Subroutines::isFull(piece))
+      finish();
+  });
+  finish();
 }
 
 /// Clones `scalar` once per lane.

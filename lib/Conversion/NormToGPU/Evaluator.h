@@ -55,6 +55,7 @@ private:
   Expr lookup(Value value) const;
   void walkUnknown(ValueRange roots, function_ref<bool(Value)> descend);
   void evaluateOp(Operation *scalar);
+  void evaluateInPieces(Value value);
   Exprs evaluateByLane(Operation *scalar, IRMapping &operands);
 
   // Defined in Windows.cpp.
