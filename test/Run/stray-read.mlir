@@ -1,4 +1,4 @@
-// A read far outside a tensor would crash the call, so --check reports it first.
+// --check names the op that reads outside a tensor, and the whole position.
 //
 // RUN: norm-run %s --target=cpu --entry=inside --check | FileCheck %s --check-prefix=INSIDE
 // RUN: not norm-run %s --target=cpu --entry=outside --check 2>&1 | FileCheck %s

@@ -7,6 +7,7 @@
 
 #include "Conversion/NormToGPU/Evaluator.h"
 #include "Dialect/Kernel/KernelOps.h"
+#include "Support/Division.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/IRMapping.h"
@@ -90,6 +91,27 @@ void Evaluator::evaluateInPieces(Value value) {
   finish();
 }
 
+/// Records a fault where an integer division in `clone` fails at a point of the
+/// domain. Idle threads and lanes compute with anything.
+void Evaluator::guardDivisions(Operation *clone, std::optional<int64_t> lane) {
+  SmallVector<Operation *> divisions;
+  clone->walk([&](Operation *nested) {
+    if (mayFailToDivide(nested))
+      divisions.push_back(nested);
+  });
+  OpBuilder::InsertionGuard guard(kernel.builder);
+  for (Operation *division : divisions) {
+    kernel.builder.setInsertionPoint(division);
+    Expr fails = defuseDivision(kernel.builder, division);
+    for (const Coordinate &coordinate : site.coordinates)
+      fails = fails & coordinate.isInside();
+    fails = fails & (lane ? site.isLaneInside(*lane) : site.inside);
+    kernel.recordFault(
+        fails, NORM_INVALID_SHAPE,
+        withPlace(describeFailedDivision(division), division->getLoc()));
+  }
+}
+
 /// Clones `scalar` once per lane.
 Exprs Evaluator::evaluateByLane(Operation *scalar, IRMapping &operands) {
   SmallVector<Exprs> lanes(scalar->getNumResults());
@@ -98,7 +120,9 @@ Exprs Evaluator::evaluateByLane(Operation *scalar, IRMapping &operands) {
     for (Value operand : getBodyOperands(scalar))
       mapping.map(operand,
                   Value(Expr(kernel.builder, operands.lookup(operand))[lane]));
-    for (OpResult result : kernel.builder.clone(*scalar, mapping)->getResults())
+    Operation *clone = kernel.builder.clone(*scalar, mapping);
+    guardDivisions(clone, lane);
+    for (OpResult result : clone->getResults())
       lanes[result.getResultNumber()].emplace_back(kernel.builder, result);
   }
   return llvm::map_to_vector(lanes, concat);
@@ -113,7 +137,8 @@ void Evaluator::evaluateOp(Operation *scalar) {
     hasVector |= expr.isVector();
   }
 
-  if (hasVector && !OpTrait::hasElementwiseMappableTraits(scalar)) {
+  if (hasVector && (!OpTrait::hasElementwiseMappableTraits(scalar) ||
+                    (site.overhang && mayFailToDivide(scalar)))) {
     for (auto [result, expr] : llvm::zip_equal(
              scalar->getResults(), evaluateByLane(scalar, operands)))
       bind(result, expr);
@@ -130,6 +155,7 @@ void Evaluator::evaluateOp(Operation *scalar) {
       cloned.setType(VectorType::get(site.lanes, result.getType()));
     bind(result, {kernel.builder, cloned});
   }
+  guardDivisions(clone, /*lane=*/std::nullopt);
 
   // Only the ops that run for each element are worth it.
   if (op.isLowPrecision && isa<math::ExpOp, arith::DivFOp>(clone) &&

@@ -57,6 +57,7 @@ private:
   void evaluateOp(Operation *scalar);
   void evaluateInPieces(Value value);
   Exprs evaluateByLane(Operation *scalar, IRMapping &operands);
+  void guardDivisions(Operation *clone, std::optional<int64_t> lane);
 
   // Defined in Windows.cpp.
   Expr evaluateWindow(WindowSumOp window);

@@ -120,3 +120,40 @@ func.func @infinities(%x: tensor<4xf16> {test.data = {values = array<f64:
   %y = math.isinf %x : tensor<4xf16>
   return %y : tensor<4xi1>
 }
+
+// -----
+// Idle threads and lanes may see a divisor of 0, which is no fault. Here that is
+// a padded element, or one that is normalized by the statistics of no group.
+// FOR: SHAPE,AXIS,S = 5x1001,1,5 3x40,1,3 37x24,0,24
+!x = tensor<${SHAPE}xf32>
+!i = tensor<${SHAPE}xi32>
+func.func @idle_divisors(%x: !x {test.data = {values = array<f64: 2.0, -2.0>}},
+                         %d: !i {test.data = {values = array<f64: 3.0, -7.0, 1.0>}}) -> !i {
+  %y, %rstd = norm.rms_norm %x axes = [${AXIS}] epsilon = 0.0
+      : (!x) -> (!x, tensor<${S}xf32>)
+  %factor = arith.constant dense<2.5> : !x
+  %scaled = arith.mulf %y, %factor : !x
+  %two = arith.fptosi %scaled : !x to !i
+  %half = arith.divsi %d, %two : !i
+  %rest = arith.remsi %half, %d : !i
+  return %rest : !i
+}
+
+// -----
+// The tiles of a fused product are padded with zeros.
+!a = tensor<70x64xf16>
+!w = tensor<64x72xf16>
+!y = tensor<70x72xf16>
+!i = tensor<70x72xi16>
+func.func @divisor_beside_product(%a: !a, %w: !w,
+    %d: !y {test.data = {values = array<f64: 3.0, -7.0, 1.0>}}) -> !y {
+  %zeros = arith.constant dense<0.0> : !y
+  %nine = arith.constant dense<9> : !i
+  %divisor = arith.fptosi %d : !y to !i
+  %quotient = arith.divsi %nine, %divisor : !i
+  %addend = arith.sitofp %quotient : !i to !y
+  %product = linalg.matmul ins(%a, %w : !a, !w) outs(%zeros : !y) -> !y
+  %sum = arith.addf %product, %addend : !y
+  %y, %rstd = norm.rms_norm %sum axes = [1] epsilon = 1.0e-5 : (!y) -> (!y, tensor<70xf32>)
+  return %y : !y
+}
