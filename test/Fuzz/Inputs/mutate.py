@@ -133,6 +133,14 @@ def find_problem(command, text):
     return broken and broken[0]
 
 
+def refuses_too(command, problem, text):
+    """Whether the compiled function refuses a call that the reference did."""
+    if "--check" not in command or not problem.startswith("error: "):
+        return False
+    done = run([word for word in command if word != "--check"], text)
+    return done.returncode == 1 and "(for the op at " in done.stderr
+
+
 def opt(*pipeline):
     return ["norm-opt", "--split-input-file", "--mlir-disable-threading", *pipeline]
 
@@ -156,7 +164,9 @@ def find_failures(rng, mutants, target):
             own[0] += ["--extents=3"] * ("?x" in mutant)
         for command in commands + own:
             problem = find_problem(command, mutant)
-            if problem and not is_expected(problem, mutant):
+            if problem and not (
+                is_expected(problem, mutant) or refuses_too(command, problem, mutant)
+            ):
                 yield f"{' '.join(command)}: {problem}\n{mutant}"
 
 
