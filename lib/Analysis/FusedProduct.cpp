@@ -230,8 +230,12 @@ void WalkPlanner::plan() {
         (isTemporary || isOverwritten(access)))
       fused.early.roots.push_back(argument);
   }
-  for (Operation *statistic : structure.statistics)
-    fused.early.roots.push_back(statistic->getOperand(0));
+  llvm::append_range(fused.early.roots, structure.getTerms());
+
+  // A statistic that overflows is taken again, from what is held.
+  for (const Statistic &statistic : structure.statistics)
+    if (statistic.mayOverflow())
+      fused.late.roots.push_back(statistic.getTerm());
 
   SetVector<Value> known = trace(fused.early, {});
   known.insert(fused.getElement());

@@ -102,6 +102,7 @@ LogicalResult Structure::findReductions() {
   SetVector<Operation *> needed = findReductionsBehind(getOutputs());
   Operation *model = needed.empty() ? reductions.front() : needed.front();
   reduced = getReducedDims(model);
+  SetVector<Operation *> taken;
   for (Operation *reduction : reductions) {
     SetVector<Operation *> earlier =
         findReductionsBehind(reduction->getOperands());
@@ -109,11 +110,11 @@ LogicalResult Structure::findReductions() {
     if (earlier.empty() && dims == reduced &&
         reduction->getResult(0).getType() == model->getResult(0).getType()) {
       statistics.push_back(reduction);
+      taken.insert(reduction);
       continue;
     }
     if (needed.contains(reduction) || !isa<SumOp>(reduction) ||
-        !llvm::set_is_subset(
-            earlier, SetVector<Operation *>(llvm::from_range, statistics)))
+        !llvm::set_is_subset(earlier, taken))
       return emitUnsupported(op)
              << (earlier.empty() ? "its statistics differ in axes or in type"
                                  : "one statistic depends on another");
@@ -234,9 +235,7 @@ int64_t Structure::getInputBytes() const {
 }
 
 SmallVector<Value> Structure::getTerms() const {
-  return llvm::map_to_vector(statistics, [](Operation *statistic) {
-    return statistic->getOperand(0);
-  });
+  return llvm::map_to_vector(statistics, std::mem_fn(&Statistic::getTerm));
 }
 
 SmallVector<Value> Structure::getOutputs() const {
@@ -261,7 +260,9 @@ bool Structure::hasLateData() const {
 }
 
 bool Structure::isSinglePass() const {
+  // A statistic that overflows reads again what the results may overwrite.
   return !elementResults.empty() && totals.empty() &&
+         llvm::none_of(statistics, std::mem_fn(&Statistic::mayOverflow)) &&
          !GenericOp(op).getAllReduce() &&
          findReductionsBehind(getOutputs()).empty();
 }
@@ -315,7 +316,11 @@ int64_t Structure::getHeldBytes() const { return getBytes(getHeldValues()); }
 
 int64_t Structure::getNumPartialValues() const {
   return statistics.size() +
-         llvm::count_if(statistics, llvm::IsaPred<MomentsOp>);
+         llvm::count_if(statistics, std::mem_fn(&Statistic::hasMean));
+}
+
+bool Structure::hasMoments() const {
+  return llvm::any_of(statistics, std::mem_fn(&Statistic::hasMean));
 }
 
 //===----------------------------------------------------------------------===//

@@ -116,9 +116,10 @@ public:
   std::optional<ColumnAxes> getColumnAxes() const;
 
   /// Returns the type that the statistics are computed in.
-  Type getStatisticType() const {
-    return statistics.front()->getResult(0).getType();
-  }
+  Type getStatisticType() const { return statistics.front().getType(); }
+
+  /// Returns true if a statistic has a mean. Partial results then have counts.
+  bool hasMoments() const;
 
   /// Returns the number of values in a partial result of all the statistics.
   int64_t getNumPartialValues() const;
@@ -131,9 +132,8 @@ public:
   /// The results that have an element per point, and one per group.
   SmallVector<unsigned> elementResults, groupResults;
 
-  /// The `norm.moments` and `norm.sum` ops that reduce `reduced`, and depend on
-  /// no other.
-  SmallVector<Operation *> statistics;
+  /// Those that reduce `reduced`, and depend on no other.
+  Statistics statistics;
   DimSet reduced;
 
   SmallVector<Totals, 1> totals;
@@ -160,8 +160,7 @@ private:
   int64_t maxGroupSize = 0;
 };
 
-/// Returns the `norm.moments` and `norm.sum` ops that `roots` use, other than
-/// through one of those.
+/// Returns the statistics that `roots` use, other than through one of those.
 SetVector<Operation *> findReductionsBehind(ValueRange roots);
 
 } // namespace mlir::norm

@@ -294,6 +294,44 @@ private:
     return dims;
   }
 
+  /// Evaluates a statistic with a factor along `dims`, the last of `input`.
+  static SmallVector<Array> evaluateScaled(Operation *op, const Array &input,
+                                           ArrayRef<int64_t> outer,
+                                           ArrayRef<int64_t> dims) {
+    NumberType type = getNumberType(op->getResult(0));
+    auto moments = dyn_cast<ScaledMomentsOp>(op);
+    Real epsilon =
+        moments ? getEpsilon(moments) : getEpsilon(cast<ScaledSquaresOp>(op));
+    Array mean = Array::dense(outer), squares = mean.clone(),
+          factor = mean.clone();
+    auto spread = [&](const Array &result) {
+      return result.broadcast(input.getShape(),
+                              getComplement(dims, input.getRank()));
+    };
+    forEachGroup({input, Array::dense(input.getShape()), spread(mean),
+                  spread(squares), spread(factor)},
+                 dims, [&](ArrayRef<Group> g) {
+                   const Group &x = g[0], &terms = g[1];
+                   Real chosen =
+                       chooseFactor(x, epsilon, /*centred=*/bool(moments));
+                   g[4].shared() = chosen;
+                   for (int64_t i = 0; i < x.size(); ++i)
+                     terms[i] = {x[i].value * chosen, x[i].error * chosen};
+                   if (moments) {
+                     Moments scaled(terms, type);
+                     g[2].shared() = roundTo(scaled.getMean(), type);
+                     g[3].shared() = roundTo(scaled.getVariance(), type);
+                     return;
+                   }
+                   for (int64_t i = 0; i < x.size(); ++i)
+                     terms[i] = roundTo(terms[i] * terms[i], type);
+                   g[3].shared() = roundTo(sum(terms, type), type);
+                 });
+    if (moments)
+      return {mean, squares, factor};
+    return {squares, factor};
+  }
+
   /// Evaluates an op that looks along the `inner` extents of its inputs, which
   /// follow the `outer` ones. A reduction's results have the outer ones alone.
   static SmallVector<Array> evaluateAlong(Operation *op, ArrayRef<Array> inputs,
@@ -305,6 +343,9 @@ private:
     NumberType type = getNumberType(op->getResult(0));
     if (isa<CountOp>(op))
       return {Array(roundTo(Real(getNumElements(inner)), type))};
+
+    if (isa<ScaledMomentsOp, ScaledSquaresOp>(op))
+      return evaluateScaled(op, inputs[0], outer, dims);
 
     Array first = Array::dense(isa<IndexOp, WindowSumOp>(op) ? shape : outer);
     if (isa<IndexOp>(op)) {

@@ -11,6 +11,8 @@
 
 #include "Reference/Reductions.h"
 
+#include <cfloat>
+
 using namespace mlir;
 using namespace mlir::norm;
 using namespace mlir::norm::reference;
@@ -133,6 +135,17 @@ void Moments::normalize(const Group &x, Real epsilon, const Group &scale,
                  tolerance *
                      (scale[i].getReach() * amplitude + bias[i].getReach()));
   }
+}
+
+Real reference::chooseFactor(const Group &x, Real epsilon, bool centred) {
+  Real peak = maximum(x, [](const Number &a) { return std::abs(a.value); });
+  bool isLarge = peak > 0x1p32L, isSmall = peak < 0x1p-32L && epsilon == 0;
+  if ((!isLarge && !isSmall) || peak == 0 || !std::isfinite(peak) ||
+      (centred && isConstant(x)))
+    return 1;
+  // These limits keep the factor and its reciprocal normal in the type.
+  int limit = peak > FLT_MAX || peak < FLT_TRUE_MIN ? 1000 : 120;
+  return std::ldexp(Real(1), std::clamp(-std::ilogb(peak), -limit, limit));
 }
 
 Number reference::sum(const Group &terms, NumberType computeType) {

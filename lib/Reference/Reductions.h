@@ -51,6 +51,10 @@ private:
   Real maxDeviation = 0;
 };
 
+/// Returns a power of two that brings `x` near 1, if squares would leave the
+/// range of f32 and `epsilon` does not hide that. Otherwise returns 1.
+Real chooseFactor(const Group &x, Real epsilon, bool centred);
+
 /// Sums `terms`, in any order, in `computeType`.
 Number sum(const Group &terms, NumberType computeType);
 

@@ -224,6 +224,11 @@ Expr norm::mulAdd(Expr lhs, Expr rhs, Expr addend) {
   return fusableAdd(fusableMul(lhs, rhs), addend);
 }
 
+Expr norm::mulSub(Expr lhs, Expr rhs, Expr subtrahend) {
+  return withFlags<arith::SubFOp>(fusableMul(lhs, rhs), subtrahend,
+                                  FastMathFlags::contract);
+}
+
 Expr norm::fastDiv(Expr lhs, Expr rhs) {
   return withFlags<arith::DivFOp>(lhs, rhs,
                                   FastMathFlags::arcp | FastMathFlags::afn);
@@ -231,6 +236,17 @@ Expr norm::fastDiv(Expr lhs, Expr rhs) {
 
 Expr norm::rsqrt(Expr operand) {
   return operand.wrap(math::RsqrtOp::create(operand.getBuilder(), operand));
+}
+
+Expr norm::bitcast(Expr value, Type element) {
+  Type type =
+      value.isVector() ? VectorType::get(value.getLanes(), element) : element;
+  return fold<arith::BitcastOp>(value, type, Value(value));
+}
+
+Expr norm::getBits(Expr value) {
+  unsigned width = value.getElementType().getIntOrFloatBitWidth();
+  return bitcast(value, value.getBuilder().getIntegerType(width));
 }
 
 //===----------------------------------------------------------------------===//

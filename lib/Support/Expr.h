@@ -126,12 +126,17 @@ Expr zeroUnless(Expr condition, Expr value);
 Expr fusableMul(Expr lhs, Expr rhs);
 Expr fusableAdd(Expr lhs, Expr rhs);
 Expr mulAdd(Expr lhs, Expr rhs, Expr addend);
+Expr mulSub(Expr lhs, Expr rhs, Expr subtrahend);
 
 /// A quotient that may be off by two units in the last place, and needs a
 /// divisor whose reciprocal is a normal number.
 Expr fastDiv(Expr lhs, Expr rhs);
 
 Expr rsqrt(Expr operand);
+
+/// Returns the same bits as `element`s, or as integers.
+Expr bitcast(Expr value, Type element);
+Expr getBits(Expr value);
 
 /// Returns the vector of `lanes`, which are scalars or vectors, in order.
 Expr concat(ArrayRef<Expr> lanes);

@@ -18,13 +18,7 @@ using namespace mlir;
 using namespace mlir::norm;
 using arith::RoundingMode;
 
-static Expr bitcast(Expr value, Type element) {
-  Type type =
-      value.isVector() ? VectorType::get(value.getLanes(), element) : element;
-  return value.wrap(arith::BitcastOp::create(value.getBuilder(), type, value));
-}
-
-static int64_t getBits(FloatType type, double number) {
+static int64_t getPattern(FloatType type, double number) {
   return FloatAttr::get(type, number)
       .getValue()
       .bitcastToAPInt()
@@ -53,30 +47,29 @@ Expr norm::roundInPlace(Expr value, FloatType type, RoundingMode mode) {
   double least = APFloat::getSmallest(narrow).convertToDouble();
   double largest = APFloat::getLargest(narrow).convertToDouble();
 
-  Expr bits =
-      bitcast(value, value.getBuilder().getIntegerType(wide.getWidth()));
+  Expr bits = getBits(value);
   Expr magnitude = bits & llvm::maxIntN(wide.getWidth());
-  Expr isTiny = magnitude < getBits(wide, least);
+  Expr isTiny = magnitude < getPattern(wide, least);
   Expr spacing = getSpacing(magnitude, wide, type);
   Expr below = magnitude & (0 - spacing);
   Expr above = below + spacing;
-  above = select(isTiny, bits.like(getBits(wide, least)), above);
+  above = select(isTiny, bits.like(getPattern(wide, least)), above);
   below = select(isTiny, bits.like(0), below);
 
   Expr rounded;
   if (mode == RoundingMode::to_nearest_away) {
     Expr tie = below + spacing / 2;
-    tie = select(isTiny, bits.like(getBits(wide, least / 2)), tie);
+    tie = select(isTiny, bits.like(getPattern(wide, least / 2)), tie);
     rounded = select(magnitude < tie, below, above);
   } else {
-    rounded = min(below, getBits(wide, largest));
+    rounded = min(below, getPattern(wide, largest));
     if (mode != RoundingMode::toward_zero) {
       Expr grows = mode == RoundingMode::upward ? bits >= 0 : bits < 0;
       Expr grown = select(eq(magnitude, below), below, above);
       rounded = select(grows, grown, rounded);
     }
   }
-  Expr isFinite = magnitude < getBits(wide, INFINITY);
+  Expr isFinite = magnitude < getPattern(wide, INFINITY);
   Expr sign = bits - magnitude;
   return bitcast(select(isFinite, sign | rounded, bits), wide);
 }

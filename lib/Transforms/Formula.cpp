@@ -88,9 +88,18 @@ void Formula::write(Value result, Expr value, ArrayRef<int64_t> dims) {
   results.emplace_back(result, getSplits(result, dims));
 }
 
-std::pair<Expr, Expr> Formula::moments(Expr x, ArrayRef<int64_t> dims) {
-  auto moments = MomentsOp::create(generic.body(), type, type, x, dims);
-  return {x.wrap(moments.getMean()), x.wrap(moments.getVariance())};
+Spread Formula::moments(Expr x, ArrayRef<int64_t> dims, double epsilon) {
+  auto moments = ScaledMomentsOp::create(generic.body(), type, type, type, x,
+                                         dims, APFloat(epsilon));
+  return {x.wrap(moments.getMean()), x.wrap(moments.getVariance()),
+          x.wrap(moments.getFactor()), epsilon};
+}
+
+Spread Formula::meanSquare(Expr x, ArrayRef<int64_t> dims, double epsilon) {
+  auto squares = ScaledSquaresOp::create(generic.body(), type, type, x, dims,
+                                         APFloat(epsilon));
+  Expr average = fastDiv(x.wrap(squares.getSum()), max(count(dims), 1));
+  return {/*mean=*/{}, average, x.wrap(squares.getFactor()), epsilon};
 }
 
 GenericOp Formula::finish() {
@@ -114,6 +123,27 @@ GenericOp Formula::finishInFront(ArrayRef<Expr> values,
 // Shared terms
 //===----------------------------------------------------------------------===//
 
+Spread::Spread(Expr mean, Expr variance, Expr factor, double epsilon)
+    : mean(mean), variance(variance), factor(factor),
+      rstd(rsqrt(variance + factor * epsilon * factor)) {}
+
+Expr Spread::getVariance(Expr weight) const {
+  return fastDiv(fastDiv(weight ? variance * weight : variance, factor),
+                 factor);
+}
+
+Expr Spread::centre(Expr x) const {
+  return mean ? mulSub(x, factor, mean) : x * factor;
+}
+
+Expr norm::centreByHalf(Expr x, Expr mean) {
+  Expr half = x.like(0.5);
+  return mulSub(x, half, mean * half);
+}
+
+Normalized::Normalized(Expr x, Expr mean, Expr rstd)
+    : isHalved(mean), fraction((mean ? centreByHalf(x, mean) : x) * rstd) {}
+
 /// Returns x * factor + bias, where `bias` may be null.
 static Expr scaleAndShift(Expr x, Expr factor, Expr bias) {
   return bias ? mulAdd(x, factor, bias) : x * factor;
@@ -128,12 +158,12 @@ Expr norm::normalizeChannels(Expr centred, Expr rstd, Expr scale, Expr bias) {
   return scaleAndShift(centred, scale ? rstd * scale : rstd, bias);
 }
 
-Expr norm::getInputGradient(Expr w, Expr h, Expr factor,
+Expr norm::getInputGradient(Expr w, const Normalized &h, Expr factor,
                             const GradientSums &sums) {
   // The sign goes into the group's coefficients, which leaves each element one
   // FMA. The factor comes last, so that a group of one element gives exactly 0.
   Expr divisor = 0 - max(sums.count, 1);
   Expr slope = fastDiv(sums.projected, divisor);
   Expr centred = sums.plain ? w + fastDiv(sums.plain, divisor) : w;
-  return mulAdd(h, slope, centred) * factor;
+  return h.timesPlus(slope, centred) * factor;
 }

@@ -15,6 +15,23 @@
 
 namespace mlir::norm {
 
+/// The statistics of a group, at the scale that `norm.scaled_moments` chooses.
+/// The methods give those of the values as they are.
+struct Spread {
+  /// Without `mean`, the variance is taken about 0.
+  Spread(Expr mean, Expr variance, Expr factor, double epsilon);
+
+  Expr getMean() const { return fastDiv(mean, factor); }
+  Expr getRstd() const { return rstd * factor; }
+  /// Returns the variance times `weight`, which may fit where it does not.
+  Expr getVariance(Expr weight = {}) const;
+
+  /// Returns x - mean at this scale. Times `rstd`, that is the normalized x.
+  Expr centre(Expr x) const;
+
+  Expr mean, variance, factor, rstd;
+};
+
 /// The `norm.generic` of one named op, under construction. Values are read into
 /// the op's compute type, and rounded as they are written.
 class Formula {
@@ -58,11 +75,8 @@ public:
     return dims.empty() ? x : create<SumOp>(type, Value(x), dims);
   }
 
-  Expr windowSum(Expr x, int64_t dim, int64_t before, int64_t after) {
-    return create<WindowSumOp>(type, Value(x), Dims{dim}, before, after);
-  }
-
-  std::pair<Expr, Expr> moments(Expr x, ArrayRef<int64_t> dims);
+  Spread moments(Expr x, ArrayRef<int64_t> dims, double epsilon);
+  Spread meanSquare(Expr x, ArrayRef<int64_t> dims, double epsilon);
 
   /// Replaces the named op.
   GenericOp finish();
@@ -88,9 +102,13 @@ private:
 };
 
 template <typename OpTy>
-Expr getRstd(OpTy op, Expr variance) {
-  return rsqrt(variance + op.getEpsilonAttr().getValueAsDouble());
+double getEpsilon(OpTy op) {
+  return op.getEpsilonAttr().getValueAsDouble();
 }
+
+/// Returns (x - mean) / 2, for a mean that is given. The whole difference of
+/// two finite numbers may overflow, and this takes one instruction too.
+Expr centreByHalf(Expr x, Expr mean);
 
 /// Normalizes with a scale that varies within a group. The mean is always
 /// subtracted first, so that a constant group gives exactly the bias. `scale`
@@ -104,7 +122,7 @@ Expr normalizeChannels(Expr centred, Expr rstd, Expr scale, Expr bias);
 /// Defines the new running statistics of an op like `norm.batch_norm`, from
 /// those of a batch of `count` elements.
 template <typename OpTy>
-void updateRunningStatistics(Formula &f, OpTy op, Expr mean, Expr variance,
+void updateRunningStatistics(Formula &f, OpTy op, const Spread &batch,
                              Expr count) {
   Dims kept = f.dimsExcept(op.getAxes());
   Expr momentum, retained;
@@ -116,33 +134,58 @@ void updateRunningStatistics(Formula &f, OpTy op, Expr mean, Expr variance,
     momentum = f.constant(factor);
     retained = f.constant(1 - factor);
   }
-  auto update = [&](Value result, Value running, Expr batch) {
+  auto update = [&](Value result, Value running, Expr fresh) {
     Expr old = f.read(running, kept);
-    Expr updated = mulAdd(momentum, batch, retained * old);
+    Expr updated = mulAdd(retained, old, fresh);
     f.write(result, select(count > 0, updated, old), kept);
   };
-  if (op.getUnbiased())
-    variance = variance * (count / max(count - 1, 1));
-  update(op.getNewMean(), op.getRunningMean(), mean);
-  update(op.getNewVariance(), op.getRunningVariance(), variance);
+  update(op.getNewMean(), op.getRunningMean(), momentum * batch.getMean());
+  Expr weight =
+      op.getUnbiased() ? momentum * (count / max(count - 1, 1)) : momentum;
+  update(op.getNewVariance(), op.getRunningVariance(),
+         batch.getVariance(weight));
 }
 
 /// Defines all results of an op like `norm.batch_norm`, given those statistics.
 template <typename OpTy>
-GenericOp finishBatchNorm(Formula &f, OpTy op, Expr x, Expr mean, Expr variance,
+GenericOp finishBatchNorm(Formula &f, OpTy op, Expr x, const Spread &batch,
                           Expr count) {
   Dims kept = f.dimsExcept(op.getAxes());
-  Expr rstd = getRstd(op, variance);
   Expr scale = f.read(op.getScale(), kept);
   Expr bias = f.read(op.getBias(), kept);
-  f.write(op.getOutput(), normalizeChannels(x - mean, rstd, scale, bias),
+  f.write(op.getOutput(),
+          normalizeChannels(batch.centre(x), batch.rstd, scale, bias),
           f.allDims());
-  f.write(op.getMean(), mean, kept);
-  f.write(op.getRstd(), rstd, kept);
+  f.write(op.getMean(), batch.getMean(), kept);
+  f.write(op.getRstd(), batch.getRstd(), kept);
   if (op.getRunningMean())
-    updateRunningStatistics(f, op, mean, variance, count);
+    updateRunningStatistics(f, op, batch, count);
   return f.finish();
 }
+
+/// The normalized value h = (x - mean) * rstd, for statistics that are given.
+/// It is held as a fraction of that, whose rest goes into the sums and the
+/// slope.
+class Normalized {
+public:
+  /// `mean` is null for a norm that does not centre.
+  Normalized(Expr x, Expr mean, Expr rstd);
+
+  /// Returns the sum of w * h along `dims`, less the rest. `restore` adds that.
+  Expr project(Formula &f, Expr w, ArrayRef<int64_t> dims) const {
+    return f.sum(fusableMul(w, fraction), dims);
+  }
+  Expr restore(Expr value) const { return isHalved ? value * 2 : value; }
+
+  /// Returns h * slope + addend.
+  Expr timesPlus(Expr slope, Expr addend) const {
+    return mulAdd(fraction, restore(slope), addend);
+  }
+
+private:
+  bool isHalved;
+  Expr fraction;
+};
 
 /// The two sums over a group of `count` elements that its gradient needs.
 struct GradientSums {
@@ -157,7 +200,8 @@ struct GradientSums {
 /// element whose normalized value is `h`. With a scale that varies within the
 /// group, w = dy * scale and `factor` = rstd. Otherwise w = dy and `factor` =
 /// rstd * scale, and the two sums are dbias and dscale.
-Expr getInputGradient(Expr w, Expr h, Expr factor, const GradientSums &sums);
+Expr getInputGradient(Expr w, const Normalized &h, Expr factor,
+                      const GradientSums &sums);
 
 /// Generalizes `norm.apply` or a gradient op.
 GenericOp generalizeBackward(RewriterBase &rewriter, NamedOpInterface op);

@@ -30,25 +30,28 @@ static GenericOp generalizeOp(RewriterBase &rewriter, LayerNormOp op) {
   Formula f(rewriter, op);
   Dims kept = f.dimsExcept(op.getAxes());
   Expr x = f.read(op.getInput(), f.allDims());
-  auto [mean, variance] = f.moments(x, op.getAxes());
-  Expr rstd = getRstd(op, variance);
+  Spread row = f.moments(x, op.getAxes(), getEpsilon(op));
   Expr scale = f.read(op.getScale(), op.getAxes());
   Expr bias = f.read(op.getBias(), op.getAxes());
-  f.write(op.getOutput(), normalizeElements(x - mean, rstd, scale, bias),
-          f.allDims());
-  f.write(op.getMean(), mean, kept);
-  f.write(op.getRstd(), rstd, kept);
-  f.write(op.getVariance(), variance, kept);
+  f.write(op.getOutput(),
+          normalizeElements(row.centre(x), row.rstd, scale, bias), f.allDims());
+  f.write(op.getMean(), row.getMean(), kept);
+  f.write(op.getRstd(), row.getRstd(), kept);
+  f.write(op.getVariance(), row.getVariance(), kept);
   return f.finish();
 }
 
 static GenericOp generalizeOp(RewriterBase &rewriter, RMSNormOp op) {
   Formula f(rewriter, op);
   Expr x = f.read(op.getInput(), f.allDims());
-  Expr squares = f.sum(fusableMul(x, x), op.getAxes());
-  Expr rstd = getRstd(op, fastDiv(squares, max(f.count(op.getAxes()), 1)));
+  Spread row = f.meanSquare(x, op.getAxes(), getEpsilon(op));
+  Expr rstd = row.getRstd();
   Expr scale = f.read(op.getScale(), op.getAxes());
-  f.write(op.getOutput(), normalizeElements(x, rstd, scale, /*bias=*/{}),
+  // Only a tiny epsilon lets rstd overflow. Otherwise x needs no factor.
+  f.write(op.getOutput(),
+          hidesUnderflow(x.getType(), getEpsilon(op))
+              ? normalizeElements(x, rstd, scale, /*bias=*/{})
+              : normalizeElements(row.centre(x), row.rstd, scale, /*bias=*/{}),
           f.allDims());
   f.write(op.getRstd(), rstd, f.dimsExcept(op.getAxes()));
   return f.finish();
@@ -60,33 +63,33 @@ static GenericOp generalizeOp(RewriterBase &rewriter, GroupNormOp op) {
             {op.getScale(), op.getBias()});
   Dims kept = {0, groupDim}, channels = {groupDim, groupDim + 1};
   Expr x = f.read(op.getInput(), f.allDims());
-  auto [mean, variance] = f.moments(x, f.dimsExcept(kept));
-  Expr rstd = getRstd(op, variance);
+  Spread group = f.moments(x, f.dimsExcept(kept), getEpsilon(op));
   Expr scale = f.read(op.getScale(), channels);
   Expr bias = f.read(op.getBias(), channels);
-  f.write(op.getOutput(), normalizeChannels(x - mean, rstd, scale, bias),
+  f.write(op.getOutput(),
+          normalizeChannels(group.centre(x), group.rstd, scale, bias),
           f.allDims());
-  f.write(op.getMean(), mean, kept);
-  f.write(op.getRstd(), rstd, kept);
+  f.write(op.getMean(), group.getMean(), kept);
+  f.write(op.getRstd(), group.getRstd(), kept);
   return f.finish();
 }
 
 static GenericOp generalizeOp(RewriterBase &rewriter, BatchNormOp op) {
   Formula f(rewriter, op);
   Expr x = f.read(op.getInput(), f.allDims());
-  auto [mean, variance] = f.moments(x, op.getAxes());
-  return finishBatchNorm(f, op, x, mean, variance, f.count(op.getAxes()));
+  Spread batch = f.moments(x, op.getAxes(), getEpsilon(op));
+  return finishBatchNorm(f, op, x, batch, f.count(op.getAxes()));
 }
 
 static GenericOp generalizeOp(RewriterBase &rewriter, BatchNormInferenceOp op) {
   Formula f(rewriter, op);
   Dims kept = f.dimsExcept(op.getAxes());
   Expr x = f.read(op.getInput(), f.allDims());
-  Expr mean = f.read(op.getMean(), kept);
-  Expr rstd = getRstd(op, f.read(op.getVariance(), kept));
+  Expr centred = centreByHalf(x, f.read(op.getMean(), kept));
+  Expr rstd = rsqrt(f.read(op.getVariance(), kept) + getEpsilon(op));
   Expr scale = f.read(op.getScale(), kept);
   Expr bias = f.read(op.getBias(), kept);
-  f.write(op.getOutput(), normalizeChannels(x - mean, rstd, scale, bias),
+  f.write(op.getOutput(), normalizeChannels(centred, rstd * 2, scale, bias),
           f.allDims());
   return f.finish();
 }

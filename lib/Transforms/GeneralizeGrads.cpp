@@ -17,11 +17,11 @@
 using namespace mlir;
 using namespace mlir::norm;
 
-/// Returns x - mean, or x if `mean` is absent.
-static Expr readCentred(Formula &f, Value input, Value mean,
-                        ArrayRef<int64_t> kept) {
+/// `mean` is absent for a norm that does not centre.
+static Normalized readNormalized(Formula &f, Value input, Value mean, Expr rstd,
+                                 ArrayRef<int64_t> kept) {
   Expr x = f.read(input, f.allDims());
-  return mean ? x - f.read(mean, kept) : x;
+  return {x, f.read(mean, kept), rstd};
 }
 
 //===----------------------------------------------------------------------===//
@@ -33,8 +33,13 @@ static Expr readCentred(Formula &f, Value input, Value mean,
 static GenericOp applyStatistics(Formula &f, ApplyOp op, ArrayRef<int64_t> kept,
                                  ArrayRef<int64_t> parameterDims,
                                  Expr (*normalize)(Expr, Expr, Expr, Expr)) {
-  Expr centred = readCentred(f, op.getInput(), op.getMean(), kept);
+  Expr centred = f.read(op.getInput(), f.allDims());
+  Expr mean = f.read(op.getMean(), kept);
   Expr rstd = f.read(op.getRstd(), kept);
+  if (mean) {
+    centred = centreByHalf(centred, mean);
+    rstd = rstd * 2;
+  }
   Expr scale = f.read(op.getScale(), parameterDims);
   Expr bias = f.read(op.getBias(), parameterDims);
   f.write(op.getOutput(), normalize(centred, rstd, scale, bias), f.allDims());
@@ -68,14 +73,14 @@ static GenericOp differentiate(Formula &f, OpTy op, Value mean, Value gradBias,
                                ArrayRef<int64_t> parameterDims) {
   Dims within = f.dimsExcept(kept), across = f.dimsExcept(parameterDims);
   Expr dy = f.read(op.getGradOutput(), f.allDims());
-  Expr centred = readCentred(f, op.getInput(), mean, kept);
   Expr rstd = f.read(op.getRstd(), kept);
-  Expr h = centred * rstd;
+  Normalized h = readNormalized(f, op.getInput(), mean, rstd, kept);
   Expr w = op.getScale() ? dy * f.read(op.getScale(), parameterDims) : dy;
   GradientSums sums = {mean ? f.sum(w, within) : Expr(),
-                       f.sum(fusableMul(w, h), within), f.count(within)};
+                       h.restore(h.project(f, w, within)), f.count(within)};
   f.write(op.getGradInput(), getInputGradient(w, h, rstd, sums), f.allDims());
-  f.write(op.getGradScale(), f.sum(fusableMul(dy, h), across), parameterDims);
+  f.write(op.getGradScale(), h.restore(h.project(f, dy, across)),
+          parameterDims);
   f.write(gradBias, f.sum(dy, across), parameterDims);
   return f.finish();
 }
@@ -113,9 +118,9 @@ static std::pair<Value, Value> getStatistics(RewriterBase &rewriter,
       (op.getGradInput().use_empty() && op.getGradScale().use_empty()))
     return {op.getMean(), op.getRstd()};
   Formula f(rewriter, op);
-  auto [mean, variance] =
-      f.moments(f.read(op.getInput(), f.allDims()), op.getAxes());
-  GenericOp statistics = f.finishInFront({mean, getRstd(op, variance)},
+  Spread batch = f.moments(f.read(op.getInput(), f.allDims()), op.getAxes(),
+                           getEpsilon(op));
+  GenericOp statistics = f.finishInFront({batch.getMean(), batch.getRstd()},
                                          f.dimsExcept(op.getAxes()));
   return {statistics.getResult(0), statistics.getResult(1)};
 }
@@ -127,8 +132,8 @@ static GenericOp generalizeOp(RewriterBase &rewriter, BatchNormGradOp op) {
   Expr dy = f.read(op.getGradOutput(), f.allDims());
   Expr gradBias = f.sum(dy, op.getAxes());
   if (Expr rstd = f.read(savedRstd, kept)) {
-    Expr h = readCentred(f, op.getInput(), savedMean, kept) * rstd;
-    GradientSums sums = {gradBias, f.sum(fusableMul(dy, h), op.getAxes()),
+    Normalized h = readNormalized(f, op.getInput(), savedMean, rstd, kept);
+    GradientSums sums = {gradBias, h.restore(h.project(f, dy, op.getAxes())),
                          f.count(op.getAxes())};
     Expr factor = op.getScale() ? rstd * f.read(op.getScale(), kept) : rstd;
     f.write(op.getGradInput(), getInputGradient(dy, h, factor, sums),
@@ -144,12 +149,11 @@ static GenericOp generalizeOp(RewriterBase &rewriter,
   Formula f(rewriter, op);
   Dims kept = f.dimsExcept(op.getAxes());
   Expr dy = f.read(op.getGradOutput(), f.allDims());
-  Expr centred = readCentred(f, op.getInput(), op.getMean(), kept);
-  Expr rstd = getRstd(op, f.read(op.getVariance(), kept));
+  Expr rstd = rsqrt(f.read(op.getVariance(), kept) + getEpsilon(op));
+  Normalized h = readNormalized(f, op.getInput(), op.getMean(), rstd, kept);
   Expr factor = op.getScale() ? rstd * f.read(op.getScale(), kept) : rstd;
   f.write(op.getGradInput(), dy * factor, f.allDims());
-  f.write(op.getGradScale(),
-          f.sum(fusableMul(dy, centred * rstd), op.getAxes()), kept);
+  f.write(op.getGradScale(), h.restore(h.project(f, dy, op.getAxes())), kept);
   f.write(op.getGradBias(), f.sum(dy, op.getAxes()), kept);
   return f.finish();
 }

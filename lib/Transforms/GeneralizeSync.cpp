@@ -10,35 +10,32 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Support/ControlFlow.h"
 #include "Transforms/Formula.h"
 
 using namespace mlir;
 using namespace mlir::norm;
 
-namespace {
-/// Two statistics, and the number of elements that they cover.
-struct Merged {
-  Expr count, first, second;
-};
-} // namespace
-
+/// Returns the number of elements on all ranks, and then each of `statistics`
+/// over those.
 template <typename OpTy>
-static Merged allReduce(Formula &f, OpTy op, Expr first, Expr second) {
-  Type type = first.getType();
-  auto reduce =
-      AllReduceOp::create(first.getBuilder(), type, TypeRange{type, type},
-                          ValueRange{first, second}, f.readComm(op.getComm()),
-                          f.dimsExcept(op.getAxes()));
-  return {first.wrap(reduce.getCount()), first.wrap(reduce.getMerged()[0]),
-          first.wrap(reduce.getMerged()[1])};
+static Exprs allReduce(Formula &f, OpTy op, ArrayRef<Expr> statistics) {
+  Expr first = statistics.front();
+  SmallVector<Value> own = llvm::to_vector_of<Value>(statistics);
+  auto reduce = AllReduceOp::create(
+      first.getBuilder(), first.getType(), ValueRange(own).getTypes(), own,
+      f.readComm(op.getComm()), f.dimsExcept(op.getAxes()));
+  return llvm::map_to_vector(reduce.getResults(),
+                             [&](Value result) { return first.wrap(result); });
 }
 
 GenericOp norm::generalizeSync(RewriterBase &rewriter, SyncBatchNormOp op) {
   Formula f(rewriter, op);
   Expr x = f.read(op.getInput(), f.allDims());
-  auto [ownMean, ownVariance] = f.moments(x, op.getAxes());
-  auto [count, mean, variance] = allReduce(f, op, ownMean, ownVariance);
-  return finishBatchNorm(f, op, x, mean, variance, count);
+  Spread own = f.moments(x, op.getAxes(), getEpsilon(op));
+  Exprs all = allReduce(f, op, {own.mean, own.variance, own.factor});
+  Spread batch(all[1], all[2], all[3], getEpsilon(op));
+  return finishBatchNorm(f, op, x, batch, /*count=*/all[0]);
 }
 
 GenericOp norm::generalizeSync(RewriterBase &rewriter, SyncBatchNormGradOp op) {
@@ -47,15 +44,15 @@ GenericOp norm::generalizeSync(RewriterBase &rewriter, SyncBatchNormGradOp op) {
   Expr dy = f.read(op.getGradOutput(), f.allDims());
   Expr x = f.read(op.getInput(), f.allDims());
   Expr rstd = f.read(op.getRstd(), kept);
-  Expr h = (x - f.read(op.getMean(), kept)) * rstd;
+  Normalized h(x, f.read(op.getMean(), kept), rstd);
   Expr gradBias = f.sum(dy, op.getAxes());
-  Expr gradScale = f.sum(fusableMul(dy, h), op.getAxes());
-  auto [count, plain, projected] = allReduce(f, op, gradBias, gradScale);
+  Expr projected = h.project(f, dy, op.getAxes());
+  Exprs all = allReduce(f, op, {gradBias, projected});
+  GradientSums sums = {all[1], h.restore(all[2]), /*count=*/all[0]};
   Expr factor = op.getScale() ? rstd * f.read(op.getScale(), kept) : rstd;
-  f.write(op.getGradInput(),
-          getInputGradient(dy, h, factor, {plain, projected, count}),
+  f.write(op.getGradInput(), getInputGradient(dy, h, factor, sums),
           f.allDims());
-  f.write(op.getGradScale(), gradScale, kept);
+  f.write(op.getGradScale(), h.restore(projected), kept);
   f.write(op.getGradBias(), gradBias, kept);
   return f.finish();
 }

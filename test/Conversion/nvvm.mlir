@@ -78,11 +78,11 @@ func.func @split(%x: tensor<2x65536xf32>) -> tensor<2x65536xf32> {
 // CHECK: pmevent
 // CHECK-NOT: ld.global
 // CHECK: ret;
-!x = tensor<65536x256xf32>
-!p = tensor<256xf32>
+!x = tensor<65536x512xf16>
+!p = tensor<512xf16>
 func.func @parameters(%x: !x, %g: !p, %b: !p) -> !x {
   %y:3 = norm.layer_norm %x scale(%g) bias(%b) axes = [1] epsilon = 1.0e-5
-      {norm.schedule = #norm.row<lanes = 4, vectors = 2, threads = 32, preload = true>}
+      {norm.schedule = #norm.row<lanes = 8, vectors = 2, threads = 32, preload = true>}
       : (!x, !p, !p) -> (!x, tensor<65536xf32>, tensor<65536xf32>)
   return %y#0 : !x
 }

@@ -40,7 +40,7 @@ func.func @not_a_statistic(%x: tensor<3x4xf32>, %comm: !norm.comm) {
       input_maps = [affine_map<(n, c) -> (n, c)>, affine_map<(n, c) -> ()>] result_maps = [] {
   ^bb0(%element: f32, %group: !norm.comm):
     %s = norm.sum %element over [0] : f32
-    // expected-error @+1 {{takes results of norm.sum, and the mean and then the variance}}
+    // expected-error @+1 {{takes all the results of each statistic, in order}}
     %r:3 = norm.all_reduce %s, %element across(%group) per [1] : f32
   } : (tensor<3x4xf32>, !norm.comm) -> ()
   return
@@ -53,7 +53,7 @@ func.func @half_the_moments(%x: tensor<3x4xf32>, %comm: !norm.comm) {
       input_maps = [affine_map<(n, c) -> (n, c)>, affine_map<(n, c) -> ()>] result_maps = [] {
   ^bb0(%element: f32, %group: !norm.comm):
     %m, %v = norm.moments %element over [0] : f32
-    // expected-error @+1 {{takes results of norm.sum, and the mean and then the variance}}
+    // expected-error @+1 {{takes all the results of each statistic, in order}}
     %r:2 = norm.all_reduce %m across(%group) per [1] : f32
   } : (tensor<3x4xf32>, !norm.comm) -> ()
   return

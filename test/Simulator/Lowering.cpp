@@ -15,6 +15,7 @@
 #include "Dialect/Kernel/KernelOps.h"
 #include "Simulator/Hooks.h"
 #include "Support/Expansions.h"
+#include "Support/GPULimits.h"
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
 #include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
 #include "mlir/Conversion/FuncToLLVM/ConvertFuncToLLVMPass.h"
@@ -42,8 +43,6 @@ using namespace mlir;
 using namespace mlir::norm;
 using namespace mlir::norm::sim;
 
-/// More needs dynamic shared memory.
-constexpr int64_t kMaxStaticSharedBytes = 48 << 10;
 constexpr int64_t kDynamicSharedAlignment = 16;
 
 std::string sim::getEntrySymbol(StringRef kernel) {
@@ -243,6 +242,20 @@ static void lowerShuffle(HookBuilder &b, gpu::ShuffleOp op, int64_t site) {
   op.getValid().replaceAllUsesWith(b.fromBits(valid, b.getI1Type()));
 }
 
+/// A vote is a butterfly of shuffles, which check that the whole warp is there.
+static void lowerAny(HookBuilder &b, kernel::AnyOp op, int64_t site) {
+  Value any = b.toBits(op.getCondition());
+  for (int64_t mask = kWarpSize / 2; mask > 0; mask /= 2) {
+    Value other =
+        b.call("shuffle",
+               {b.where(), b.constant(site), b.constant(ShuffleMode::Xor), any,
+                b.constant(mask), b.constant(kWarpSize)},
+               b.getI64Type());
+    any = LLVM::OrOp::create(b, any, other);
+  }
+  op.replaceAllUsesWith(b.fromBits(any, op.getType()));
+}
+
 /// Builds what `op` does and takes over its uses. `site` is unique to it.
 static LogicalResult lowerOp(HookBuilder &b, Operation *op, int64_t site,
                              Value dynamicShared) {
@@ -259,6 +272,8 @@ static LogicalResult lowerOp(HookBuilder &b, Operation *op, int64_t site,
   } else if (auto shuffle = dyn_cast<gpu::ShuffleOp>(op);
              shuffle && shuffle.getValue().getType().isIntOrFloat()) {
     lowerShuffle(b, shuffle, site);
+  } else if (auto any = dyn_cast<kernel::AnyOp>(op)) {
+    lowerAny(b, any, site);
   } else if (auto memory = dyn_cast<gpu::DynamicSharedMemoryOp>(op)) {
     memory.replaceAllUsesWith(b.toMemRef(dynamicShared, memory.getType()));
   } else if (auto open = dyn_cast<kernel::InboxOpenOp>(op)) {

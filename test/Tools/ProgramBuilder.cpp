@@ -91,9 +91,14 @@ Tensor ProgramBuilder::addHostileArgument(const Axes &axes, Type element) {
                   : element.isF16() ? 200
                   : element.isF32() ? 1e4
                                     : 1e10;
+  // Squares of the first overflow, and those of the second underflow.
+  double huge = element.isF16() ? 4e3 : element.isF64() ? 1e300 : 1e30;
+  double tiny = 1 / huge;
   Tensor tensor = addArgument(
       axes, element,
-      random.pick<Distribution>({{0, 1, 2},
+      random.pick<Distribution>({{0, huge, huge},
+                                 {0, tiny, tiny},
+                                 {0, 1, 2},
                                  {0, 1, 2},
                                  {0, 1, offset / 8},
                                  {offset, 1, 0},
@@ -104,7 +109,8 @@ Tensor ProgramBuilder::addHostileArgument(const Axes &axes, Type element) {
   HostTensor &data = program.arguments.back();
   if (data.size() > 0 && random.chance(20)) {
     int64_t index = random.chance(30) ? 0 : random.below(data.size());
-    data.set(index, random.pick<Real>({8000, -8000, 1000, NAN, INFINITY}));
+    data.set(index,
+             random.pick<Real>({8000, -8000, 1000, huge, NAN, INFINITY}));
   }
   return tensor;
 }

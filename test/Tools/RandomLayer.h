@@ -74,7 +74,8 @@ public:
   }
 
   FloatAttr pickEpsilon() {
-    return builder.getF64FloatAttr(random.pick({1e-5, 1e-5, 1e-6, 1e-12, 0.1}));
+    return builder.getF64FloatAttr(
+        random.pick({1e-5, 1e-5, 1e-6, 1e-12, 0.1, 0.0}));
   }
 
   /// Returns some of the statistics, which have `axes`, and gives the output.

@@ -4,15 +4,15 @@
 !x = tensor<8x8xf32>
 !v = tensor<8xf32>
 
-// The norm's output is recomputed from the one copy of x and of h, and a
+// The norm's output is recomputed from the one copy of x - mean, and a
 // residual's gradient is added to dx.
 // CHECK-LABEL: @activation_and_residual
 // CHECK:      norm.generic domain = [8, 8] ins(%arg1, %arg2, %arg3, %arg4, %arg5, %arg0, %arg6)
 // CHECK-NEXT: ^bb0(%[[X:.*]]: f32, %[[MEAN:.*]]: f32, %[[RSTD:.*]]: f32, %{{.*}}: f32, %{{.*}}: f32, %{{.*}}: f32, %{{.*}}: f32):
-// CHECK:      %[[CENTRED:.*]] = arith.subf %[[X]], %[[MEAN]]
-// CHECK-NEXT: arith.mulf %[[CENTRED]], %[[RSTD]]
-// CHECK-NOT:  arith.subf %[[X]],
-// CHECK-NOT:  arith.mulf %[[CENTRED]],
+// CHECK:      %[[HALF_MEAN:.*]] = arith.mulf %[[MEAN]],
+// CHECK-NEXT: %[[HALF_X:.*]] = arith.mulf %[[X]],
+// CHECK-NEXT: arith.subf %[[HALF_X]], %[[HALF_MEAN]]
+// CHECK-NOT:  %[[X]],
 // CHECK:      norm.yield
 // CHECK-NEXT: } :
 // CHECK-NEXT: return
@@ -63,10 +63,11 @@ func.func @groups(%dy: !image, %x: !image, %m: !groups, %r: !groups, %g: !channe
 // recomputes the statistics.
 // CHECK-LABEL: @recomputed
 // CHECK:      %[[S:.*]]:2 = norm.generic domain = [8, 8] ins(%arg1)
-// CHECK:      norm.moments
+// CHECK:      norm.scaled_moments
 // CHECK:      norm.generic domain = [8, 8] ins(%arg0, %[[S]]#1, %arg1, %[[S]]#0, %arg2)
 // CHECK:      %[[DBIAS:.*]] = norm.sum
-// CHECK:      %[[DSCALE:.*]] = norm.sum
+// CHECK:      %[[HALF:.*]] = norm.sum
+// CHECK:      %[[DSCALE:.*]] = arith.mulf %[[HALF]],
 // CHECK-NOT:  norm.sum
 // CHECK:      norm.yield %{{.*}}, %[[DSCALE]], %[[DBIAS]]
 func.func @recomputed(%dy: !x, %x: !x, %g: !v) -> (!x, !v, !v) {

@@ -5,7 +5,7 @@
 // RUN: norm-opt %s --norm-fuse="whole-functions absorb=false" | grep norm.generic | count 4
 
 // WHOLE: norm.generic
-// WHOLE: norm.sum
+// WHOLE: norm.scaled_squares
 // WHOLE: math.tanh %{{.*}} : f32
 // WHOLE: norm.generic
 // WHOLE: norm.dot

@@ -12,7 +12,7 @@
 // CHECK:       norm.generic
 // CHECK:         norm.dot
 // CHECK:         arith.maximumf
-// CHECK:         norm.moments
+// CHECK:         norm.scaled_moments
 // CHECK:         math.exp
 // CHECK-NOT:   tosa.{{sigmoid|mul}}
 func.func @dense_layer(%x: tensor<1x6x8xf32>, %w: tensor<1x4x8xf32>,

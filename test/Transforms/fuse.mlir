@@ -18,7 +18,7 @@
 // CHECK: %[[RELU:.*]] = arith.maximumf %[[BIASED]]
 // CHECK: %[[SUM:.*]] = arith.addf %[[RELU]], %{{.*}} : f16
 // CHECK: %[[X:.*]] = arith.extf %[[SUM]]
-// CHECK: norm.moments %[[X]] over [1]
+// CHECK: norm.scaled_moments %[[X]] over [1]
 // CHECK: return %[[Y]]
 func.func @matmul_bias_relu_residual(%x: !m, %w: !m, %b: !v, %r: !m) -> !m {
   %zeros = arith.constant dense<0.0> : !m
@@ -166,7 +166,7 @@ func.func @consumers(%x: !m) -> (!q, !s) {
 // CHECK-DAG: %[[X:.*]] = tensor.expand_shape %arg0 {{.*}} into tensor<2x8x2x4xf16>
 // CHECK-DAG: %[[T:.*]] = tensor.expand_shape %arg1 {{.*}} into tensor<2x2x4xf16>
 // CHECK: %[[R:.*]] = norm.generic domain = [2, 8, 2, 4] ins(%[[T]], %[[X]], %{{.*}})
-// CHECK: norm.moments %{{.*}} over [1, 3]
+// CHECK: norm.scaled_moments %{{.*}} over [1, 3]
 // CHECK: math.exp
 // CHECK: %[[Y:.*]] = tensor.collapse_shape %[[R]]
 // CHECK-NEXT: return %[[Y]]
@@ -185,7 +185,7 @@ func.func @addend_group_norm_silu(%x: !b, %t: tensor<2x8xf16>, %g: !s) -> !b {
 
 // CHECK-LABEL: @batch_norm_add_relu
 // CHECK-NEXT: %[[R:.*]]:3 = norm.generic domain = [2, 8, 8] ins(%arg0, %arg2, %arg3, %arg1)
-// CHECK: norm.moments %{{.*}} over [0, 2]
+// CHECK: norm.scaled_moments %{{.*}} over [0, 2]
 // CHECK: arith.maximumf
 // CHECK: return %[[R]]#2, %[[R]]#0, %[[R]]#1
 func.func @batch_norm_add_relu(%x: !b, %r: !b, %m: !s, %v: !s) -> (!b, !s, !s) {

@@ -8,16 +8,21 @@
 // CHECK-SAME: result_maps = [affine_map<(d0, d1) -> (d0, d1)>, affine_map<(d0, d1) -> (d0)>]
 // CHECK-NEXT: ^bb0(%[[A:.*]]: bf16, %[[SCALE:.*]]: f32, %[[BIAS:.*]]: f32):
 // CHECK-NEXT: %[[X:.*]] = arith.extf %[[A]]
-// CHECK-NEXT: %[[MEAN:.*]], %[[VARIANCE:.*]] = norm.moments %[[X]] over [1] : f32
+// CHECK-NEXT: %[[MEAN:.*]], %[[VARIANCE:.*]], %[[FACTOR:.*]] = norm.scaled_moments %[[X]] over [1] epsilon = 5.000000e-01 : f32
 // CHECK-NEXT: %[[EPSILON:.*]] = arith.constant 5.000000e-01
-// CHECK-NEXT: %[[SUM:.*]] = arith.addf %[[VARIANCE]], %[[EPSILON]]
+// CHECK-NEXT: %[[ONCE:.*]] = arith.mulf %[[FACTOR]], %[[EPSILON]]
+// CHECK-NEXT: %[[TWICE:.*]] = arith.mulf %[[ONCE]], %[[FACTOR]]
+// CHECK-NEXT: %[[SUM:.*]] = arith.addf %[[VARIANCE]], %[[TWICE]]
 // CHECK-NEXT: %[[RSTD:.*]] = math.rsqrt %[[SUM]]
-// CHECK-NEXT: %[[CENTRED:.*]] = arith.subf %[[X]], %[[MEAN]]
+// CHECK-NEXT: %[[AT_SCALE:.*]] = arith.mulf %[[X]], %[[FACTOR]]
+// CHECK-NEXT: %[[CENTRED:.*]] = arith.subf %[[AT_SCALE]], %[[MEAN]]
 // CHECK-NEXT: %[[H:.*]] = arith.mulf %[[CENTRED]], %[[RSTD]]
 // CHECK-NEXT: %[[SCALED:.*]] = arith.mulf %[[H]], %[[SCALE]]
 // CHECK-NEXT: %[[SHIFTED:.*]] = arith.addf %[[SCALED]], %[[BIAS]]
 // CHECK-NEXT: %[[Y:.*]] = arith.truncf %[[SHIFTED]] : f32 to f16
-// CHECK-NEXT: norm.yield %[[Y]], %[[VARIANCE]]
+// CHECK-NEXT: %[[HALFWAY:.*]] = arith.divf %[[VARIANCE]], %[[FACTOR]]
+// CHECK-NEXT: %[[OWN:.*]] = arith.divf %[[HALFWAY]], %[[FACTOR]]
+// CHECK-NEXT: norm.yield %[[Y]], %[[OWN]]
 func.func @layer_norm(%x: tensor<?x8xbf16>, %g: tensor<8xf32>, %b: tensor<8xf32>)
     -> (tensor<?x8xf16>, tensor<?xf32>) {
   %0:4 = norm.layer_norm %x scale(%g) bias(%b) axes = [1] epsilon = 0.5
@@ -30,7 +35,7 @@ func.func @layer_norm(%x: tensor<?x8xbf16>, %g: tensor<8xf32>, %b: tensor<8xf32>
 // domain's. Attributes carry over.
 // CHECK-LABEL: @rms_norm
 // CHECK: norm.generic domain = [4, 8] {{.*}} attributes {norm.schedule = #norm.stream
-// CHECK: norm.sum %{{.*}} over [0] : f64
+// CHECK: norm.scaled_squares %{{.*}} over [0] {{.*}} : f64
 // CHECK: norm.count [0] : f64
 func.func @rms_norm(%x: tensor<?x?xf32>, %g: tensor<4xf64>) -> tensor<?x8xf32> {
   %0:2 = norm.rms_norm %x scale(%g) axes = [0] epsilon = 0.5
@@ -44,7 +49,7 @@ func.func @rms_norm(%x: tensor<?x?xf32>, %g: tensor<4xf64>) -> tensor<?x8xf32> {
 // CHECK: %[[X:.*]] = tensor.expand_shape %arg0 {{.*}} output_shape [2, 5, 3, %[[WIDTH]]]
 // CHECK: %[[G:.*]] = tensor.expand_shape %arg1 {{.*}} output_shape [3, %[[WIDTH]]]
 // CHECK: %[[R:.*]]:2 = norm.generic domain = [2, 5, 3, %[[WIDTH]]] ins(%[[X]], %[[G]])
-// CHECK: norm.moments %{{.*}} over [1, 3]
+// CHECK: norm.scaled_moments %{{.*}} over [1, 3]
 // CHECK: %[[Y:.*]] = tensor.collapse_shape %[[R]]#0
 // CHECK: return %[[Y]], %[[R]]#1
 func.func @group_norm(%x: tensor<2x5x?xf32>, %g: tensor<?xf32>) -> (tensor<2x5x?xf32>, tensor<2x3xf32>) {
@@ -70,7 +75,7 @@ func.func @batch_norm(%x: tensor<4x8xf32>, %g: !c, %m: !c, %v: !c, %f: f32) -> !
 
 // CHECK-LABEL: @batch_norm_inference
 // CHECK: norm.generic domain = [4, 8] ins(%arg0, %arg1, %arg2)
-// CHECK-NOT: norm.moments
+// CHECK-NOT: norm.scaled_moments
 // CHECK: math.rsqrt
 func.func @batch_norm_inference(%x: tensor<4x8xf32>, %m: !c, %v: !c) -> tensor<4x8xf32> {
   %0 = norm.batch_norm_inference %x mean(%m) variance(%v) axes = [0] epsilon = 0.5

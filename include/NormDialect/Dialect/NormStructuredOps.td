@@ -27,7 +27,8 @@ def Norm_GenericOp : Norm_Op<"generic", [
     scalar or a communicator has a map without results.
 
     The body holds pure scalar ops of any dialect, and the ops that look along
-    dimensions of the domain: `norm.moments`, `norm.sum`, `norm.dot`,
+    dimensions of the domain: the *statistics* `norm.moments`,
+    `norm.scaled_moments`, `norm.scaled_squares` and `norm.sum`; and `norm.dot`,
     `norm.window_sum`, `norm.count` and `norm.index`. Each value of the body
     *varies along* a set of dimensions: an argument along those of its map, a
     reduction along those of its operands less the reduced ones, and any other
@@ -119,6 +120,46 @@ def Norm_MomentsOp
   let assemblyFormat = "$value `over` $dims attr-dict `:` type($value)";
 }
 
+def Norm_ScaledMomentsOp : Norm_DomainOp<"scaled_moments", [
+    AllTypesMatch<["value", "mean", "variance", "factor"]>]> {
+  let summary = "Moments at a scale where the variance fits its type";
+  let description = [{
+    Gives the `norm.moments` of `value * factor`. The lowering chooses `factor`
+    for each group. It is a power of two that keeps the variance of finite
+    values from overflowing, and from underflowing where `epsilon` would not hide
+    that. So a norm is right over the whole range of its type:
+
+    ```
+    (value * factor - mean) / sqrt(variance + epsilon * factor * factor)
+    ```
+
+    The factor of equal values is 1. It is above 1 only if `epsilon` is below
+    2^-100, or 2^-996 in `f64`.
+  }];
+  let arguments = (ins Norm_ComputeFloat:$value, DenseI64ArrayAttr:$dims,
+                       F64Attr:$epsilon);
+  let results = (outs Norm_ComputeFloat:$mean, Norm_ComputeFloat:$variance,
+                      Norm_ComputeFloat:$factor);
+  let assemblyFormat = [{
+    $value `over` $dims `epsilon` `=` $epsilon attr-dict `:` type($value)
+  }];
+}
+
+def Norm_ScaledSquaresOp : Norm_DomainOp<"scaled_squares", [
+    AllTypesMatch<["value", "sum", "factor"]>]> {
+  let summary = "A sum of squares at a scale where it fits its type";
+  let description = [{
+    Gives the `norm.sum` of the squares of `value * factor`, with a factor that
+    is chosen as for `norm.scaled_moments`.
+  }];
+  let arguments = (ins Norm_ComputeFloat:$value, DenseI64ArrayAttr:$dims,
+                       F64Attr:$epsilon);
+  let results = (outs Norm_ComputeFloat:$sum, Norm_ComputeFloat:$factor);
+  let assemblyFormat = [{
+    $value `over` $dims `epsilon` `=` $epsilon attr-dict `:` type($value)
+  }];
+}
+
 def Norm_SumOp : Norm_DomainOp<"sum", [AllTypesMatch<["value", "result"]>]> {
   let summary = "Sum along dimensions of the domain";
   let description = [{
@@ -179,8 +220,8 @@ def Norm_AllReduceOp : Norm_Op<"all_reduce", [
 
     Constraints:
 
-    1. `statistics` are results of `norm.sum`, or both results of a
-       `norm.moments` in order. There is at least one.
+    1. `statistics` are all the results of one statistic after another. There
+       is at least one.
     2. They are all taken over the same dimensions.
     3. `dims` has none of those, and all that the statistics vary along.
     4. `comm` is an argument of the body.

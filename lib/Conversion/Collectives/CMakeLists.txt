@@ -1,2 +1,2 @@
 norm_add_library(NormCollectives Message.cpp
-  LINK NormDialect NormHostDialect NormRuntime NormSupport)
+  LINK NormDialect NormHostDialect NormReductions NormRuntime NormSupport)

@@ -12,6 +12,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Conversion/Collectives/Message.h"
+#include "Conversion/Reductions/Range.h"
 #include "Dialect/Host/HostOps.h"
 #include "Runtime/CodeABI.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -33,14 +34,21 @@ Expr norm::toWord(Expr integer, Type word) {
   return integer.wrap(builder.createOrFold<arith::BitcastOp>(word, bits));
 }
 
-Expr norm::getBits(Expr word) {
-  ImplicitLocOpBuilder &builder = word.getBuilder();
-  return word.wrap(builder.createOrFold<arith::BitcastOp>(
-      builder.getIntegerType(word.getType().getIntOrFloatBitWidth()), word));
+Message::Message(AllReduceOp op, Expr groups) : op(op), groups(groups) {
+  for (Value operand : op.getStatistics()) {
+    if (cast<OpResult>(operand).getResultNumber() != 0)
+      continue;
+    statistics.push_back(Statistic(operand.getDefiningOp()).forAnyInput());
+    numFields += statistics.back().getNumValues();
+  }
 }
 
 Expr Message::getWords() const {
-  return groups * (op.getStatistics().size() + 1) + int64_t{kHeaderWords};
+  return groups * (numFields + 1) + int64_t{kHeaderWords};
+}
+
+Exprs Message::getFields(const Exprs &operands) const {
+  return fromResults(statistics, operands);
 }
 
 Expr Message::getOffset(int64_t field, Expr group) const {
@@ -48,15 +56,15 @@ Expr Message::getOffset(int64_t field, Expr group) const {
 }
 
 Expr Message::getSealOffset(Expr group) const {
-  return getOffset(op.getStatistics().size(), group);
+  return getOffset(numFields, group);
 }
 
 Exprs Message::getHeader(Expr count) const {
   Type type = op.getCount().getType();
   // A digit for each statistic, behind the width.
   uint32_t kind = type.getIntOrFloatBitWidth();
-  for (Value statistic : op.getStatistics())
-    kind = kind * 3 + (statistic.getDefiningOp<SumOp>() ? 1 : 2);
+  for (const Statistic &statistic : statistics)
+    kind = kind * 4 + 1 + statistic.hasSquares() + statistic.hasMean();
   Exprs header(kHeaderWords);
   header[kCountHigh] = (count / kRadix).to(type);
   header[kCountLow] = (count % kRadix).to(type);
@@ -66,9 +74,9 @@ Exprs Message::getHeader(Expr count) const {
   return header;
 }
 
-Expr Message::getSeal(ArrayRef<Expr> header, ArrayRef<Expr> statistics) {
+Expr Message::getSeal(ArrayRef<Expr> header, ArrayRef<Expr> fields) {
   Expr hash;
-  for (Expr word : llvm::concat<const Expr>(header, statistics)) {
+  for (Expr word : llvm::concat<const Expr>(header, fields)) {
     Expr bits = getBits(word);
     hash = (hash ? hash + bits : bits) * kHashFactor;
   }
@@ -80,14 +88,13 @@ Expr Message::isSealed(Expr ranks, Expr group, const Exprs &ownHeader,
   Expr words = getWords(), first = ranks.like(0), step = ranks.like(1);
   auto checkRank = [&](Expr rank, const Exprs &holds) {
     Expr start = rank * words;
-    Exprs header = ownHeader, statistics;
+    Exprs header = ownHeader, fields;
     for (int64_t digit : {kCountHigh, kCountLow})
       header[digit] = load(start + digit);
-    for (int64_t field : llvm::seq<int64_t>(op.getStatistics().size()))
-      statistics.push_back(load(start + getOffset(field, group)));
+    for (int64_t field : llvm::seq(numFields))
+      fields.push_back(load(start + getOffset(field, group)));
     Expr seal = getBits(load(start + getSealOffset(group)));
-    return Exprs{holds.front() &
-                 eq(seal, getBits(getSeal(header, statistics)))};
+    return Exprs{holds.front() & eq(seal, getBits(getSeal(header, fields)))};
   };
   Expr truth = Expr::boolean(ranks.getBuilder(), true);
   return forEach(first, ranks, step, {truth}, checkRank).front();
@@ -141,30 +148,42 @@ Exprs Message::merge(Expr ranks, Expr group, Load load) const {
   Expr divisor = max(results.front(), 1);
   auto getShare = [&](Expr rank) { return getCount(rank).to(type) / divisor; };
 
-  for (int64_t field = 0; field < int64_t(op.getStatistics().size());) {
-    if (op.getStatistics()[field].getDefiningOp<SumOp>()) {
-      results.append(sumOverRanks(ranks, zero, 1, [&](Expr rank) {
-        return Exprs{getField(rank, field)};
-      }));
-      field += 1;
-      continue;
-    }
+  // `field` is the first of those of `statistic`.
+  auto mergeOne = [&](const Statistic &statistic, int64_t field,
+                      const Exprs &factors) {
+    auto getValues = [&](Expr rank) {
+      Exprs values;
+      for (int64_t index : llvm::seq(statistic.getNumValues()))
+        values.push_back(getField(rank, field + index));
+      return rescale(statistic, values, factors);
+    };
+    if (!statistic.hasMean())
+      return sumOverRanks(ranks, zero, 1, getValues);
 
     // As within a rank, moments are taken about an estimate of the mean.
     Expr estimate = sumOverRanks(ranks, zero, 1, [&](Expr rank) {
                       Expr share = getShare(rank);
-                      return Exprs{share * getField(rank, field)};
+                      return Exprs{share * getValues(rank)[0]};
                     }).front();
     Exprs sums = sumOverRanks(ranks, zero, 2, [&](Expr rank) {
       Expr share = getShare(rank);
-      Expr deviation = getField(rank, field) - estimate;
-      Expr within = share * getField(rank, field + 1);
+      Exprs values = getValues(rank);
+      Expr deviation = values[0] - estimate;
+      Expr within = share * values[1];
       Expr linear = share * deviation;
       return Exprs{linear, within + linear * deviation};
     });
-    Expr shift = sums[0];
-    results.append({estimate + shift, subtractSquares(sums[1], shift * shift)});
-    field += 2;
+    Expr shift = sums[0], mean = estimate + shift;
+    return Exprs{mean, subtractSquares(sums[1], shift * shift)};
+  };
+  int64_t field = 0;
+  for (const Statistic &statistic : statistics) {
+    auto attempt = [&](const Exprs &factors) {
+      return mergeOne(statistic, field, factors);
+    };
+    results.append(
+        toResults(statistic, keepInRange(statistic, attempt({}), attempt)));
+    field += statistic.getNumValues();
   }
   return results;
 }

@@ -8,7 +8,7 @@
 #ifndef NORMDIALECT_LIB_CONVERSION_COLLECTIVES_MESSAGE_H
 #define NORMDIALECT_LIB_CONVERSION_COLLECTIVES_MESSAGE_H
 
-#include "NormDialect/Dialect/NormOps.h"
+#include "Dialect/Norm/Statistic.h"
 #include "Support/ControlFlow.h"
 
 namespace mlir::norm {
@@ -21,11 +21,14 @@ public:
   using Load = function_ref<Expr(Expr)>;
 
   /// The expressions that this object gives have the builder of `groups`.
-  Message(AllReduceOp op, Expr groups) : op(op), groups(groups) {}
+  Message(AllReduceOp op, Expr groups);
 
   Expr getWords() const;
 
-  /// Returns where the `field`-th statistic of `group` lies.
+  /// Returns the fields of a group, given the op's operands for it.
+  Exprs getFields(const Exprs &operands) const;
+
+  /// Returns where the `field`-th field of `group` lies.
   Expr getOffset(int64_t field, Expr group) const;
 
   Expr getSealOffset(Expr group) const;
@@ -34,8 +37,8 @@ public:
   /// turn of 0.
   Exprs getHeader(Expr count) const;
 
-  /// Returns the seal of a group with `statistics`, behind `header`.
-  static Expr getSeal(ArrayRef<Expr> header, ArrayRef<Expr> statistics);
+  /// Returns the seal of a group with `fields`, behind `header`.
+  static Expr getSeal(ArrayRef<Expr> header, ArrayRef<Expr> fields);
 
   /// Returns whether the seal of `group` holds in the messages of all `ranks`,
   /// for a rank that has sent `ownHeader`.
@@ -48,11 +51,12 @@ public:
 private:
   mutable AllReduceOp op;
   Expr groups;
+  Statistics statistics;
+  int64_t numFields = 0;
 };
 
-/// Convert between an integer and the word of a message that has its bits.
+/// Returns the word of a message that has the bits of `integer`.
 Expr toWord(Expr integer, Type word);
-Expr getBits(Expr word);
 
 /// Returns the communicator of `op`, as a value outside its `norm.generic`.
 Value getOuterComm(AllReduceOp op);

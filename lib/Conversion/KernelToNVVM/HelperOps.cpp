@@ -230,6 +230,20 @@ struct OpaqueLowering : ConvertOpToLLVMPattern<OpTy> {
     return success();
   }
 };
+
+struct AnyLowering : ConvertOpToLLVMPattern<kernel::AnyOp> {
+  using ConvertOpToLLVMPattern::ConvertOpToLLVMPattern;
+
+  LogicalResult
+  matchAndRewrite(kernel::AnyOp op, OpAdaptor adaptor,
+                  ConversionPatternRewriter &rewriter) const override {
+    ImplicitLocOpBuilder builder(op.getLoc(), rewriter);
+    rewriter.replaceOpWithNewOp<NVVM::VoteSyncOp>(
+        op, op.getType(), /*mask=*/createI32(builder, -1),
+        adaptor.getCondition(), NVVM::VoteSyncKind::any);
+    return success();
+  }
+};
 } // namespace
 
 void norm::populateHelperOpPatterns(const LLVMTypeConverter &converter,
@@ -241,5 +255,5 @@ void norm::populateHelperOpPatterns(const LLVMTypeConverter &converter,
            Lowering<kernel::AwaitPredecessorOp>,
            Lowering<kernel::ReleaseSuccessorOp>, Lowering<kernel::KeepOrderOp>,
            Lowering<kernel::PrefetchOp>, OpaqueLowering<kernel::OpaqueOp>,
-           OpaqueLowering<kernel::PinOp>>(converter);
+           OpaqueLowering<kernel::PinOp>, AnyLowering>(converter);
 }

@@ -215,8 +215,9 @@ void LoopEmitter::emitAllReduce(AllReduceOp op) {
   emitMap(send, 1, [&](Point &point) {
     Message message(op, point.task.evaluate(groups));
     Expr group = point.getOffsets(positions);
-    for (auto [field, statistic] : llvm::enumerate(op.getStatistics())) {
-      Expr value = point.evaluate(statistic);
+    Exprs operands = llvm::map_to_vector(
+        op.getStatistics(), [&](Value value) { return point.evaluate(value); });
+    for (auto [field, value] : llvm::enumerate(message.getFields(operands))) {
       Expr offset = message.getOffset(field, group);
       point.task.import(sent).store(offset, 1, value);
     }
@@ -280,16 +281,16 @@ SmallVector<Operation *> LoopEmitter::findSiblings(Operation *first) const {
         body.getDimSet(cast<DomainOpInterface>(op).getDims()));
   };
   SmallVector<Operation *> siblings = {first};
-  size_t values = first->getNumResults();
+  size_t values = Statistic(first).getNumValues();
   for (Operation &op : *first->getBlock()) {
     if (&op == first || !isStatistic(&op) || op.use_empty() ||
         body.stored.contains(op.getResult(0)) ||
-        values + op.getNumResults() > kMaxStatisticValues ||
+        values + Statistic(&op).getNumValues() > kMaxStatisticValues ||
         getShape(&op) != getShape(first) ||
         !findPending(op.getOperands()).empty())
       continue;
     siblings.push_back(&op);
-    values += op.getNumResults();
+    values += Statistic(&op).getNumValues();
   }
   return siblings;
 }

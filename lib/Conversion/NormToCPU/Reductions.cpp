@@ -15,6 +15,8 @@
 //===----------------------------------------------------------------------===//
 
 #include "Conversion/NormToCPU/Loops.h"
+#include "Conversion/Reductions/Range.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
 using namespace mlir::norm;
@@ -36,40 +38,56 @@ constexpr int64_t kColumnPiece = 32768;
 constexpr int64_t kMinPieceRows = 64, kMaxPieceRows = 512;
 
 namespace {
-/// The formulas of some statistics. Lists have one entry per result of theirs,
+/// The formulas of some statistics. Lists have one entry per value of theirs,
 /// and estimates are null but for a mean.
 struct Formulas {
   using Terms = function_ref<Exprs(Expr)>;
 
   bool hasMoments() const {
-    return llvm::any_of(statistics, llvm::IsaPred<MomentsOp>);
+    return llvm::any_of(statistics, std::mem_fn(&Statistic::hasMean));
   }
 
   SmallVector<Value> getResults() const;
+  SmallVector<Type> getValueTypes() const;
+  /// Returns the places of the means. The variance follows each.
+  SmallVector<size_t> getMeans() const;
 
   /// Returns the terms of the estimates.
-  Exprs getValues(Point &point) const;
-  Exprs getTerms(Point &point, const Exprs &estimates,
+  Exprs getValues(Point &point, const Exprs &factors) const;
+  Exprs getTerms(Point &point, const Exprs &factors, const Exprs &estimates,
                  const VectorStep *step = nullptr) const;
   Exprs getZeros(Task &task, int64_t lanes, bool forEstimates) const;
 
   /// Returns the statistics, from the sums of `count` terms.
   Exprs finish(Exprs sums, const Exprs &estimates, Expr count) const;
 
-  ArrayRef<Operation *> statistics;
+  Statistics statistics;
 };
 } // namespace
 
 SmallVector<Value> Formulas::getResults() const {
   SmallVector<Value> results;
-  for (Operation *op : statistics)
-    llvm::append_range(results, op->getResults());
+  for (const Statistic &statistic : statistics)
+    llvm::append_range(results, statistic.op->getResults());
   return results;
 }
 
-static bool isMean(Value result) {
-  auto moments = result.getDefiningOp<MomentsOp>();
-  return moments && result == moments.getMean();
+SmallVector<Type> Formulas::getValueTypes() const {
+  SmallVector<Type> types;
+  for (const Statistic &statistic : statistics)
+    types.append(statistic.getNumValues(), statistic.getType());
+  return types;
+}
+
+SmallVector<size_t> Formulas::getMeans() const {
+  SmallVector<size_t> means;
+  size_t place = 0;
+  for (const Statistic &statistic : statistics) {
+    if (statistic.hasMean())
+      means.push_back(place);
+    place += statistic.getNumValues();
+  }
+  return means;
 }
 
 /// Returns `values` with `transform` applied to each one that is not null.
@@ -85,41 +103,48 @@ static Exprs divide(const Exprs &sums, Expr count) {
       sums, [&](Expr sum) { return sum / count.to(sum.getElementType()); });
 }
 
-Exprs Formulas::getValues(Point &point) const {
-  return llvm::map_to_vector(getResults(), [&](Value result) {
-    return isMean(result)
-               ? point.evaluate(result.getDefiningOp()->getOperand(0))
-               : Expr();
-  });
+Exprs Formulas::getValues(Point &point, const Exprs &factors) const {
+  Exprs values;
+  for (auto [index, statistic] : llvm::enumerate(statistics)) {
+    if (statistic.hasMean())
+      values.push_back(
+          applyFactor(point.evaluate(statistic.getTerm()), factors, index));
+    values.emplace_back();
+  }
+  return values;
 }
 
-Exprs Formulas::getTerms(Point &point, const Exprs &estimates,
-                         const VectorStep *step) const {
+Exprs Formulas::getTerms(Point &point, const Exprs &factors,
+                         const Exprs &estimates, const VectorStep *step) const {
   Exprs terms;
-  for (Operation *op : statistics) {
-    Expr term = point.evaluate(op->getOperand(0));
-    if (isa<MomentsOp>(op))
+  for (auto [index, statistic] : llvm::enumerate(statistics)) {
+    Expr term =
+        applyFactor(point.evaluate(statistic.getTerm()), factors, index);
+    if (statistic.hasMean())
       term = term - estimates[terms.size()];
-    terms.push_back(step ? step->withoutRepeats(term) : term);
-    if (isa<MomentsOp>(op))
-      terms.push_back(fusableMul(terms.back(), terms.back()));
+    if (step)
+      term = step->withoutRepeats(term);
+    if (statistic.hasMean())
+      terms.push_back(term);
+    terms.push_back(statistic.hasSquares() ? fusableMul(term, term) : term);
   }
   return terms;
 }
 
 Exprs Formulas::getZeros(Task &task, int64_t lanes, bool forEstimates) const {
-  return llvm::map_to_vector(getResults(), [&](Value result) {
-    if (forEstimates && !isMean(result))
-      return Expr();
-    Expr zero = Expr::constant(task.builder, result.getType(), 0);
-    return lanes > 1 ? zero.broadcast(lanes) : zero;
-  });
+  Exprs zeros;
+  for (auto [index, type] : llvm::enumerate(getValueTypes())) {
+    Expr &zero = zeros.emplace_back();
+    if (forEstimates && !llvm::is_contained(getMeans(), index))
+      continue;
+    zero = Expr::constant(task.builder, type, 0);
+    zero = lanes > 1 ? zero.broadcast(lanes) : zero;
+  }
+  return zeros;
 }
 
 Exprs Formulas::finish(Exprs sums, const Exprs &estimates, Expr count) const {
-  for (auto [index, result] : llvm::enumerate(getResults())) {
-    if (!isMean(result))
-      continue;
+  for (size_t index : getMeans()) {
     Exprs averages = divide({sums[index], sums[index + 1]}, count);
     Expr shift = averages[0];
     sums[index] = estimates[index] + shift;
@@ -191,6 +216,13 @@ static Expr sumHalves(Expr value) {
   return sumLanes(value);
 }
 
+static Expr anyLane(Expr condition) {
+  if (!condition.isVector())
+    return condition;
+  return condition.wrap(vector::ReductionOp::create(
+      condition.getBuilder(), vector::CombiningKind::OR, condition));
+}
+
 //===----------------------------------------------------------------------===//
 // Partial results
 //===----------------------------------------------------------------------===//
@@ -198,11 +230,15 @@ static Expr sumHalves(Expr value) {
 /// A reduction on its way from pieces to statistics.
 struct LoopEmitter::Reduction {
   void choosePieces();
-  Exprs reduceRow(Point &line, Expr piece, int64_t lanes) const;
+  Exprs reduceRow(Point &line, Expr piece, int64_t lanes,
+                  const Exprs &factors) const;
+  Exprs reduceVector(const Point &vector, Expr top, Expr bottom,
+                     const Exprs &factors) const;
   void reduceColumns(Point &outer, Expr piece, Expr tile, int64_t lanes) const;
   void storePartials(Point &point, Expr piece, const Exprs &values) const;
-  Exprs getMergedTerms(Point &point, Expr part, const Exprs &estimates) const;
-  Exprs merge(Point &point, Expr parts) const;
+  Exprs getMergedTerms(Point &point, Expr part, const Exprs &factors,
+                       const Exprs &estimates) const;
+  Exprs merge(Point &point, const Exprs &factors) const;
 
   Formulas formulas;
   Sweep sweep;
@@ -213,22 +249,25 @@ struct LoopEmitter::Reduction {
   /// the latter case the vector's is cut into `tiles`.
   Dims axis = {};
   Pieces pieces = {}, tiles = {};
-  /// For each result, its value in each piece. The pieces are numbered along
-  /// one more dimension than the domain has.
+  /// The tagged values of each piece, or the results if a group is one piece.
+  /// The pieces are numbered along one more dimension than the domain has.
   SmallVector<Operand, 0> partials = {};
-  /// The dimensions of those that are left to reduce.
+  /// The dimensions of those that are left to reduce, and their extent.
   Dims merged = {};
+  Product parts = 1;
 };
 
 void LoopEmitter::Reduction::storePartials(Point &point, Expr piece,
                                            const Exprs &values) const {
-  for (auto [table, value] : llvm::zip_equal(partials, values))
+  for (auto [table, value] : llvm::zip_equal(
+           partials,
+           parts == 1 ? toResults(formulas.statistics, values) : values))
     point.store(table, value,
                 piece * point.task.evaluate(table.access.strides.back()));
 }
 
-Exprs LoopEmitter::Reduction::reduceRow(Point &line, Expr piece,
-                                        int64_t lanes) const {
+Exprs LoopEmitter::Reduction::reduceRow(Point &line, Expr piece, int64_t lanes,
+                                        const Exprs &factors) const {
   Task &task = line.task;
   Expr first, end;
   std::tie(first, end) =
@@ -241,7 +280,7 @@ Exprs LoopEmitter::Reduction::reduceRow(Point &line, Expr piece,
     auto getValues = [&](Expr position) {
       VectorStep step(sweep, position, end, lanes);
       Point point = line.atVector(step.start, lanes);
-      return mapPresent(formulas.getValues(point),
+      return mapPresent(formulas.getValues(point, factors),
                         [&](Expr value) { return step.withoutRepeats(value); });
     };
     Exprs zeros = formulas.getZeros(task, lanes, /*forEstimates=*/true);
@@ -251,7 +290,7 @@ Exprs LoopEmitter::Reduction::reduceRow(Point &line, Expr piece,
   auto getTerms = [&](Expr position) {
     VectorStep step(sweep, position, end, lanes);
     Point point = line.atVector(step.start, lanes);
-    Exprs terms = formulas.getTerms(point, estimates, &step);
+    Exprs terms = formulas.getTerms(point, factors, estimates, &step);
     // Memory would idle while this piece is worked on in the cache.
     point.prefetchInputs(max(count, kPrefetchDistance));
     return terms;
@@ -329,6 +368,30 @@ struct ColumnPiece {
 };
 } // namespace
 
+/// Reduces the rows from `top` up to `bottom` of one vector by itself, which
+/// suits the few whose squares are out of range.
+Exprs LoopEmitter::Reduction::reduceVector(const Point &vector, Expr top,
+                                           Expr bottom,
+                                           const Exprs &factors) const {
+  auto sumRows = [&](bool forEstimates, ColumnPiece::Terms getTerms) {
+    Exprs zeros =
+        formulas.getZeros(vector.task, vector.getLanes(), forEstimates);
+    return sumAccurately(top, bottom, 1, zeros, [&](Expr row) {
+      Point point = vector.at(axis, row);
+      return getTerms(point);
+    });
+  };
+  Expr count = bottom - top;
+  Exprs estimates = divide(
+      sumRows(/*forEstimates=*/true,
+              [&](Point &point) { return formulas.getValues(point, factors); }),
+      count);
+  Exprs sums = sumRows(/*forEstimates=*/false, [&](Point &point) {
+    return formulas.getTerms(point, factors, estimates);
+  });
+  return formulas.finish(sums, estimates, count);
+}
+
 void LoopEmitter::Reduction::reduceColumns(Point &outer, Expr piece, Expr tile,
                                            int64_t lanes) const {
   Task &task = outer.task;
@@ -352,7 +415,9 @@ void LoopEmitter::Reduction::reduceColumns(Point &outer, Expr piece, Expr tile,
 
   if (formulas.hasMoments()) {
     block.forEachStrip([&](Expr column, ColumnPiece::Sum sumStrip) {
-      auto getValues = [&](Point &point) { return formulas.getValues(point); };
+      auto getValues = [&](Point &point) {
+        return formulas.getValues(point, /*factors=*/{});
+      };
       estimates.store(column, sumStrip(estimates.load(column), getValues));
     });
     block.forEachVector([&](Expr column, Point &) {
@@ -361,14 +426,21 @@ void LoopEmitter::Reduction::reduceColumns(Point &outer, Expr piece, Expr tile,
   }
   block.forEachStrip([&](Expr column, ColumnPiece::Sum sumStrip) {
     Exprs centres = estimates.load(column);
-    Exprs terms = sumStrip(
-        zeros, [&](Point &point) { return formulas.getTerms(point, centres); });
+    Exprs terms = sumStrip(zeros, [&](Point &point) {
+      return formulas.getTerms(point, /*factors=*/{}, centres);
+    });
     sums.store(column, addCompensated(sums.load(column), terms));
   });
   block.forEachVector([&](Expr column, Point &vector) {
     Exprs centres = estimates.load(column);
     Exprs totals = getTotals(sums.load(column));
-    storePartials(vector, piece, formulas.finish(totals, centres, count));
+    auto again = [&](const Exprs &factors) {
+      return reduceVector(vector, block.top, block.bottom, factors);
+    };
+    storePartials(vector, piece,
+                  keepInRange(formulas.statistics,
+                              formulas.finish(totals, centres, count), again,
+                              anyLane));
   });
 }
 
@@ -410,17 +482,32 @@ void LoopEmitter::emitPartials(Reduction &reduction) {
     llvm::append_range(indexing, sweep.vector);
     counts.insert(counts.begin(), reduction.tiles.count(host.evaluate(width)));
   }
-  for (Value result : reduction.formulas.getResults())
+  for (int64_t dim : indexing) {
+    if (dim < body.op.getNumDims() && reduction.kept[dim])
+      continue;
+    reduction.merged.push_back(dim);
+    reduction.parts = reduction.parts * extents[dim];
+  }
+  const Formulas &formulas = reduction.formulas;
+  SmallVector<Type> types = formulas.getValueTypes();
+  if (reduction.parts == 1)
+    types = llvm::map_to_vector(formulas.getResults(),
+                                std::mem_fn(&Value::getType));
+  for (Type type : types)
     reduction.partials.push_back(
-        host.allocate(Access::dense(result.getType(), indexing, extents)));
+        host.allocate(Access::dense(type, indexing, extents)));
 
   emitItems(sweep, dims, counts, reduction.isAlongRows ? width : length * width,
             [&](Point &point, ArrayRef<Expr> index, int64_t lanes) {
               if (!reduction.isAlongRows)
                 return reduction.reduceColumns(point, index[1], index[0],
                                                lanes);
+              auto attempt = [&](const Exprs &factors) {
+                return reduction.reduceRow(point, index[0], lanes, factors);
+              };
               reduction.storePartials(
-                  point, index[0], reduction.reduceRow(point, index[0], lanes));
+                  point, index[0],
+                  keepInRange(formulas.statistics, attempt({}), attempt));
             });
 }
 
@@ -444,6 +531,7 @@ static Expr getOffset(Task &task, const Access &access, ArrayRef<int64_t> dims,
 /// The terms of moments are weighted by the piece's share of the elements.
 /// Without `estimates`, that of a mean is the term of its estimate.
 Exprs LoopEmitter::Reduction::getMergedTerms(Point &point, Expr part,
+                                             const Exprs &factors,
                                              const Exprs &estimates) const {
   Task &task = point.task;
   const Access &layout = partials.front().access;
@@ -451,6 +539,7 @@ Exprs LoopEmitter::Reduction::getMergedTerms(Point &point, Expr part,
   Exprs terms = llvm::map_to_vector(partials, [&](const Operand &table) {
     return point.load(table, offset);
   });
+  terms = rescale(formulas.statistics, terms, factors);
 
   Access numbering = layout;
   numbering.strides.assign(layout.strides.size(), 0);
@@ -459,11 +548,11 @@ Exprs LoopEmitter::Reduction::getMergedTerms(Point &point, Expr part,
   auto [first, end] =
       pieces.getRange(task.evaluate(sweep.body.getExtent(axis)), piece);
   Expr count = task.evaluate(sweep.body.getExtent(
-      cast<DomainOpInterface>(formulas.statistics.front()).getDims()));
-  for (auto [index, result] : llvm::enumerate(formulas.getResults())) {
-    if (!isMean(result))
-      continue;
-    Expr share = divide({(end - first).to(result.getType())}, count).front();
+      cast<DomainOpInterface>(formulas.statistics.front().op).getDims()));
+  for (size_t index : formulas.getMeans()) {
+    Expr share =
+        divide({(end - first).to(terms[index].getElementType())}, count)
+            .front();
     Expr deviation =
         estimates.empty() ? terms[index] : terms[index] - estimates[index];
     Expr within = share * terms[index + 1];
@@ -473,32 +562,28 @@ Exprs LoopEmitter::Reduction::getMergedTerms(Point &point, Expr part,
   return terms;
 }
 
-Exprs LoopEmitter::Reduction::merge(Point &point, Expr parts) const {
+Exprs LoopEmitter::Reduction::merge(Point &point, const Exprs &factors) const {
+  Expr end = point.task.evaluate(parts);
   auto sumParts = [&](const Exprs &estimates, bool forEstimates) {
     Exprs zeros = formulas.getZeros(point.task, point.getLanes(), forEstimates);
-    return sumAccurately(parts.like(0), parts, 1, zeros, [&](Expr part) {
-      return getMergedTerms(point, part, estimates);
+    return sumAccurately(end.like(0), end, 1, zeros, [&](Expr part) {
+      return getMergedTerms(point, part, factors, estimates);
     });
   };
   Exprs estimates;
   if (formulas.hasMoments())
     estimates = sumParts({}, /*forEstimates=*/true);
   Exprs sums = sumParts(estimates, /*forEstimates=*/false);
-  return formulas.finish(sums, estimates, /*count=*/parts.like(1));
+  return formulas.finish(sums, estimates, /*count=*/end.like(1));
 }
 
 void LoopEmitter::emitMerge(Reduction &reduction) {
   SmallVector<Value> results = reduction.formulas.getResults();
   const Access &layout = reduction.partials.front().access;
-  int64_t pieceDim = body.op.getNumDims();
-  Dims kept;
-  Product parts = 1;
-  for (int64_t dim : layout.indexing) {
-    bool isKept = dim != pieceDim && reduction.kept[dim];
-    (isKept ? kept : reduction.merged).push_back(dim);
-    parts = parts * (isKept ? 1 : layout.extents[dim]);
-  }
-  if (parts == 1) {
+  Dims kept = llvm::filter_to_vector(layout.indexing, [&](int64_t dim) {
+    return !llvm::is_contained(reduction.merged, dim);
+  });
+  if (reduction.parts == 1) {
     for (auto [result, partial] : llvm::zip_equal(results, reduction.partials))
       (body.stored[result] = partial).access.indexing = kept;
     return;
@@ -509,8 +594,13 @@ void LoopEmitter::emitMerge(Reduction &reduction) {
   Sweep sweep(body, kept, {}, {layout, body.stored[results.front()].access},
               /*mayTabulate=*/false);
   sweep.chooseLanes();
-  emitMap(sweep, parts, [&](Point &point) {
-    Exprs values = reduction.merge(point, point.task.evaluate(parts));
+  emitMap(sweep, reduction.parts, [&](Point &point) {
+    auto attempt = [&](const Exprs &factors) {
+      return reduction.merge(point, factors);
+    };
+    ArrayRef<Statistic> statistics = reduction.formulas.statistics;
+    Exprs values = toResults(
+        statistics, keepInRange(statistics, attempt({}), attempt, anyLane));
     for (auto [result, value] : llvm::zip_equal(results, values))
       point.store(body.stored[result], value);
   });
@@ -529,7 +619,8 @@ void LoopEmitter::emitStatistics(ArrayRef<Operation *> statistics) {
     body.groupDims = withoutWindows(llvm::filter_to_vector(
         layOut().outer, [&](int64_t dim) { return kept.test(dim); }));
 
-  Reduction reduction = {{statistics}, layOut(), kept};
+  Reduction reduction = {
+      {Statistics(statistics.begin(), statistics.end())}, layOut(), kept};
   emitTables(reduction.sweep);
   reduction.choosePieces();
   emitPartials(reduction);

@@ -28,7 +28,7 @@ public:
                 const Tiling &tiling);
 
   void place(Expr unit, Expr rank) override;
-  Site getSite(Expr tile, int64_t slot) override;
+  Site getSite(Expr tile, Expr slot) override;
   Site getOuterSite() override;
   Site getGroupSite(Expr index) override;
   std::vector<MergedGroup> merge(ArrayRef<Partial> own) override;
@@ -118,7 +118,7 @@ Site ColumnMapping::getGroupSite(Expr index) {
   return {{sample, group}, /*lanes=*/1, kernel.truth(), group.isInside()};
 }
 
-Site ColumnMapping::getSite(Expr tile, int64_t slot) {
+Site ColumnMapping::getSite(Expr tile, Expr slot) {
   // A window down the pixels wants a thread's vectors adjacent. Otherwise they
   // are interleaved, so that a warp's accesses are.
   bool isAdjacent = !axes.pixels.empty() && axes.pixels == structure.windowDims;
@@ -127,10 +127,12 @@ Site ColumnMapping::getSite(Expr tile, int64_t slot) {
   int64_t tilePixels = tiling.rows * tiling.vectors;
 
   Expr position = tile * tilePixels;
-  position = position + row * rowStep + slot * slotStep;
+  position = position + row * rowStep;
+  position = position + slot * slotStep;
   std::optional<int64_t> bound = getLastTile();
   if (bound)
-    bound = *bound * tilePixels + (tiling.rows - 1) * rowStep + slot * slotStep;
+    bound = *bound * tilePixels + (tiling.rows - 1) * rowStep +
+            getLastSlot(slot) * slotStep;
   Coordinate pixel = locate(axes.pixels, position, bound);
 
   Site site = getOuterSite();

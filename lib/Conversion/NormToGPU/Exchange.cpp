@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Conversion/NormToGPU/Exchange.h"
+#include "Conversion/Reductions/Range.h"
 #include "Dialect/Host/HostOps.h"
 #include "Runtime/CodeABI.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
@@ -63,11 +64,11 @@ Operand Exchange::allocate(Expr words) {
 
 void Exchange::post(Kernel &kernel, const Site &site, const Exprs &statistics) {
   SmallVector<Value> values;
-  for (Operation *statistic : structure.statistics)
-    llvm::append_range(values, statistic->getResults());
-
-  Exprs own = llvm::map_to_vector(op.getStatistics(), [&](Value value) {
-    return statistics[llvm::find(values, value) - values.begin()];
+  for (const Statistic &statistic : structure.statistics)
+    llvm::append_range(values, statistic.op->getResults());
+  Exprs results = toResults(structure.statistics, statistics);
+  Exprs operands = llvm::map_to_vector(op.getStatistics(), [&](Value value) {
+    return results[llvm::find(values, value) - values.begin()];
   });
 
   Value sent = kernel.getBuffer(send), received = kernel.getBuffer(receive);
@@ -82,6 +83,7 @@ void Exchange::post(Kernel &kernel, const Site &site, const Exprs &statistics) {
     words[kTurn] = choose(kernel.capture(hasCounter), readTurn, [&] {
                      return Exprs{zero};
                    }).front();
+    Exprs own = message.getFields(operands);
     for (auto [field, value] : llvm::enumerate(own))
       storeScalar(sent, message.getOffset(field, group), value);
     Expr seal = message.getSealOffset(group);

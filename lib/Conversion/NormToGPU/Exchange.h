@@ -21,7 +21,7 @@ public:
   Exchange(Host &host, const Structure &structure, AllReduceOp op);
 
   /// Writes the group at `site` into this rank's message, if the thread is
-  /// active there. `statistics` are the results of all the statistics' ops.
+  /// active there. `statistics` are the finished values of all of them.
   void post(Kernel &kernel, const Site &site, const Exprs &statistics);
 
   /// Enqueues the all-gather.

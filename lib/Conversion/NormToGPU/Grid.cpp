@@ -30,8 +30,8 @@ public:
 
 private:
   void emitUnit(Expr unit);
-  SmallVector<Partial> accumulate();
-  void merge(ArrayRef<Partial> own);
+  Share accumulate();
+  void merge(const Share &own);
   void finishGroups();
   void writeTile(Expr step);
   void writeResults();
@@ -170,7 +170,7 @@ Tile GridEmitter::loadTile(Expr step) {
   return tile;
 }
 
-SmallVector<Partial> GridEmitter::accumulate() {
+Share GridEmitter::accumulate() {
   op.setLastUse(firstCached > 0);
   for (int64_t step : llvm::seq(schedule.getKept()))
     phases.loadTerms(kept.emplace_back(getTile(kernel.constant(step))));
@@ -198,7 +198,7 @@ SmallVector<Partial> GridEmitter::accumulate() {
   if (!(maxSteps <= first).isTrue())
     accumulators.setState(forEach(first, steps, kernel.constant(1),
                                   accumulators.getState(), addTile));
-  return accumulators.getPartials();
+  return {accumulators, part, numParts};
 }
 
 /// The unit's groups are dealt out to its blocks, and then to their warps.
@@ -219,8 +219,8 @@ void GridEmitter::finishGroups() {
           });
 }
 
-void GridEmitter::merge(ArrayRef<Partial> own) {
-  parts.store(kernel, phases.mapping->merge(own), part);
+void GridEmitter::merge(const Share &own) {
+  parts.store(kernel, phases.merge(own), part);
   kernel.gridBarrier();
   if (schedule.getRemerge())
     return parts.remerge(phases, /*ownsGroups=*/eq(part, 0));

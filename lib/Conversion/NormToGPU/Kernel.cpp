@@ -11,7 +11,9 @@
 #include "Support/ControlFlow.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/LLVMIR/LLVMAttrs.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 
 using namespace mlir;
 using namespace mlir::norm;
@@ -204,6 +206,22 @@ Expr Kernel::sumAcross(Expr value, int64_t team) {
     value = value + value.wrap(shuffle.getShuffleResult());
   }
   return value;
+}
+
+Expr Kernel::anyInWarp(Expr condition) {
+  return condition.wrap(
+      kernel::AnyOp::create(builder, condition.getType(), condition));
+}
+
+void Kernel::keepRolled() {
+  MLIRContext *context = builder.getContext();
+  auto never = LLVM::LoopUnrollAttr::get(
+      context, /*disable=*/builder.getBoolAttr(true), {}, {}, {}, {}, {}, {});
+  auto annotation = LLVM::LoopAnnotationAttr::get(
+      context, {}, {}, {}, never, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {});
+  std::prev(builder.getInsertionPoint())->walk([&](scf::ForOp loop) {
+    loop->setAttr("loop_annotation", annotation);
+  });
 }
 
 Value Kernel::openInbox(int64_t bytes) {

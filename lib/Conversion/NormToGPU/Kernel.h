@@ -90,6 +90,14 @@ public:
   /// of two. Each gets the same bits. The whole warp must run it.
   Expr sumAcross(Expr value, int64_t team);
 
+  /// Returns true if `condition` holds for any thread of the warp, all of which
+  /// must run it.
+  Expr anyInWarp(Expr condition);
+
+  /// Keeps the loop that has just been built, and those in it, from being
+  /// unrolled. The registers that they took would be the whole kernel's.
+  void keepRolled();
+
   /// Returns an inbox for `bytes` bytes. It is opened as the kernel starts, so
   /// the wait for all the cluster's inboxes, which is here, costs no time.
   Value openInbox(int64_t bytes);

@@ -33,7 +33,7 @@ public:
   virtual void place(Expr unit, Expr rank) = 0;
 
   /// Returns the site of a thread's `slot`-th vector in `tile`.
-  virtual Site getSite(Expr tile, int64_t slot) = 0;
+  virtual Site getSite(Expr tile, Expr slot) = 0;
 
   /// Returns what all of a thread's sites have in common.
   virtual Site getOuterSite() = 0;
@@ -43,7 +43,7 @@ public:
   virtual Site getGroupSite(Expr index) = 0;
 
   /// Merges each thread's partial results across the block or the cluster.
-  /// Every thread must run it, once.
+  /// Every thread must run it, and in a cluster only once.
   virtual std::vector<MergedGroup> merge(ArrayRef<Partial> own) = 0;
 
   /// Like `merge`, for partial results that lie in memory. `mergeGroup` merges
@@ -65,6 +65,11 @@ public:
   /// How many adjacent lanes share their statistics.
   int64_t fold = 1;
   int64_t groupsPerUnit = 1;
+  /// Whether a thread may have an empty vector before one that is not.
+  bool hasGaps = false;
+  /// Whether each thread has one group, and waits for no other group's threads
+  /// but those of its warp. They can then all decide to merge once more.
+  bool mergesByGroup = false;
 
 protected:
   Mapping(Kernel &kernel, const Structure &structure, const Tiling &tiling);
@@ -76,6 +81,9 @@ protected:
 
   /// Returns a bound on the tiles that blocks take, if it is static.
   std::optional<int64_t> getLastTile() const;
+  int64_t getLastSlot(Expr slot) const {
+    return slot.getConstant().value_or(tiling.vectors - 1);
+  }
 
   Kernel &kernel;
   const Structure &structure;

@@ -22,6 +22,7 @@ PartialTable PartialTable::inShared(Kernel &kernel, const Partial &like,
                      hasCounts);
   table.constantCount = hasCounts ? Expr() : like.count;
   table.countPeriod = countPeriod;
+  table.isGuarded = like.isGuarded;
   return table;
 }
 
@@ -42,6 +43,7 @@ void PartialTable::store(Expr index, const Partial &partial) const {
 
 Partial PartialTable::load(Expr index, Expr isPresent) const {
   Partial partial;
+  partial.isGuarded = isGuarded;
   for (int64_t field : llvm::seq(numValues))
     partial.values.push_back(
         zeroUnless(isPresent, loadScalar(buffer, size * field + index)));

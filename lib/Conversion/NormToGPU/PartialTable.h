@@ -59,6 +59,7 @@ private:
   bool hasCounts;
   Expr constantCount;
   int64_t countPeriod = 0;
+  bool isGuarded = true;
 };
 
 } // namespace mlir::norm

@@ -16,7 +16,7 @@ Parts::Parts(Host &host, const BoundOp &op, int64_t parts)
                            op.structure.getRowAxes().groups,
                            op.structure.extents)),
       host(host), structure(op.structure), parts(parts),
-      hasCounts(llvm::any_of(structure.statistics, llvm::IsaPred<MomentsOp>)) {
+      hasCounts(structure.hasMoments()) {
   Product words = structure.getExtent(groups.indexing) * parts *
                   (structure.getNumPartialValues() + hasCounts);
   partials = allocate(Access::dense(groups.element, 0, words));

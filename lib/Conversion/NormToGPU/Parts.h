@@ -49,7 +49,7 @@ private:
   bool hasCounts;
   /// A `PartialTable` in which the parts of a group are adjacent.
   Operand partials;
-  /// Each result of the statistics' ops, by group.
+  /// Each finished value of the statistics, by group.
   std::deque<Operand> statistics;
 };
 

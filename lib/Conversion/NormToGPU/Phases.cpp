@@ -7,6 +7,7 @@
 
 #include "Conversion/NormToGPU/Phases.h"
 #include "Conversion/NormToGPU/RareValues.h"
+#include "Conversion/Reductions/Range.h"
 
 using namespace mlir;
 using namespace mlir::norm;
@@ -73,12 +74,14 @@ Tile Phases::getTile(Expr index) {
   const Dims &window = op.structure.windowDims;
   bool isOneLine = !window.empty() && window == mapping->steppedDims;
   Tile tile;
+  tile.index = index;
   for (int64_t slot : llvm::seq(tiling.vectors))
     tile.vectors.push_back(
         isOneLine && slot > 0
             ? &tile.vectors.front()->getNeighbour(slot)
             : &tile.storage.emplace_back(
-                  kernel, op, mapping->getSite(index, slot), &*outer));
+                  kernel, op, mapping->getSite(index, kernel.constant(slot)),
+                  &*outer));
   return tile;
 }
 
@@ -126,16 +129,17 @@ Accumulators Phases::startAccumulating(Expr steps) {
 
 void Phases::add(Accumulators &accumulators, Tile &tile, Expr isFirst) {
   loadTerms(tile);
-  accumulators.add(tile.vectors, isFirst);
+  accumulators.add(tile.vectors,
+                   mapping->hasGaps ? accumulators.isEmpty() : isFirst);
 }
 
-SmallVector<Partial> Phases::accumulate(Tile &tile) {
+Share Phases::accumulate(Tile &tile) {
   Accumulators accumulators = startAccumulating(kernel.constant(1));
   add(accumulators, tile, kernel.truth());
-  return accumulators.getPartials();
+  return {accumulators, tile.index, tiling.blocks};
 }
 
-SmallVector<Partial> Phases::accumulate(Expr first, int64_t step) {
+Share Phases::accumulate(Expr first, int64_t step) {
   Expr tiles = kernel.capture(mapping->tilesPerUnit);
   Accumulators accumulators = startAccumulating(getMaxSteps(step));
   bool isSinglePass = op.structure.isSinglePass();
@@ -151,12 +155,56 @@ SmallVector<Partial> Phases::accumulate(Expr first, int64_t step) {
   };
   accumulators.setState(forEach(first, tiles, kernel.constant(step),
                                 accumulators.getState(), addTile));
-  return accumulators.getPartials();
+  return {accumulators, first, step};
 }
 
-void Phases::reduce(ArrayRef<Partial> own) {
-  publish(mapping->merge(own), kernel.truth());
+/// Takes one vector at a time, and so few registers beside those of the tiles
+/// that the thread holds.
+Accumulators Phases::accumulateAgain(const Share &own, const Exprs &factors) {
+  Expr most = getMaxSteps(own.step) * tiling.vectors;
+  Accumulators again(kernel, op.structure, tiling.lanes, mapping->fold,
+                     needsCompensation(most), factors);
+  auto addVector = [&](Expr number, const Exprs &state) {
+    again.setState(state);
+    Expr tile = number / tiling.vectors * own.step + own.first;
+    Evaluator vector(kernel, op,
+                     mapping->getSite(tile, number % tiling.vectors), &*outer);
+    again.add(&vector, again.isEmpty());
+    return again.getState();
+  };
+  Expr tiles = kernel.capture(mapping->tilesPerUnit);
+  Expr end = (tiles + (own.step - 1) - own.first) / own.step * tiling.vectors;
+  Expr zero = kernel.constant(0);
+  again.setState(
+      forEach(zero, end, kernel.constant(1), again.getState(), addVector));
+  kernel.keepRolled();
+  return again;
 }
+
+std::vector<MergedGroup> Phases::merge(const Share &own) {
+  auto addAgain = [&](const Exprs &factors) {
+    return accumulateAgain(own, factors);
+  };
+  if (!mapping->mergesByGroup)
+    return mapping->merge(own.accumulators.getPartials(addAgain));
+
+  // One check at the end then serves all the steps.
+  std::vector<MergedGroup> merged =
+      mapping->merge(own.accumulators.getUnguardedPartials());
+  auto attempt = [&](const Exprs &factors) {
+    SmallVector<Partial> again = addAgain(factors).getUnguardedPartials();
+    return mapping->merge(again).front().partial.values;
+  };
+  auto agree = [&](Expr isNeeded) {
+    return tiling.threads < kWarpSize ? kernel.anyInWarp(isNeeded) : isNeeded;
+  };
+  Partial &whole = merged.front().partial;
+  whole = {whole.count,
+           keepInRange(op.structure.statistics, whole.values, attempt, agree)};
+  return merged;
+}
+
+void Phases::reduce(const Share &own) { publish(merge(own), kernel.truth()); }
 
 void Phases::publish(ArrayRef<MergedGroup> groups, Expr ownsGroups) {
   auto results = llvm::map_to_vector(groups, [&](const MergedGroup &group) {

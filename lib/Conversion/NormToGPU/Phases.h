@@ -22,8 +22,16 @@ struct Tile {
   /// Takes over what `evaluate` has returned, or nothing if `exprs` is empty.
   void bind(ArrayRef<Value> values, ArrayRef<Expr> exprs);
 
+  Expr index;
   SmallVector<Evaluator *> vectors;
   std::deque<Evaluator> storage;
+};
+
+/// What a thread has taken in: every `step`-th tile from `first` on.
+struct Share {
+  Accumulators accumulators;
+  Expr first;
+  int64_t step;
 };
 
 /// A kernel under construction, with its threads laid over an op's domain. The
@@ -69,16 +77,20 @@ public:
   /// Adds `tile`, which is the thread's first if `isFirst` holds.
   void add(Accumulators &accumulators, Tile &tile, Expr isFirst);
 
-  /// Returns the thread's partial results over `tile`.
-  SmallVector<Partial> accumulate(Tile &tile);
+  /// Returns the thread's share of the statistics over `tile`, its only one.
+  Share accumulate(Tile &tile);
 
-  /// Returns the thread's partial results over every `step`-th tile. In a
-  /// single pass it also writes their results.
-  SmallVector<Partial> accumulate(Expr first, int64_t step);
+  /// Returns its share over every `step`-th tile. In a single pass it also
+  /// writes their results.
+  Share accumulate(Expr first, int64_t step);
 
-  /// Merges the threads' partial results, makes the statistics known to every
-  /// thread, and writes the results that have one element per group.
-  void reduce(ArrayRef<Partial> own);
+  /// Merges the shares of the block or the cluster. Tiles are read again if
+  /// their squares are out of range, so no result may have overwritten them.
+  std::vector<MergedGroup> merge(const Share &own);
+
+  /// Merges them, makes the statistics known to every thread, and writes the
+  /// results that have one element per group.
+  void reduce(const Share &own);
 
   /// The second half of `reduce`, for groups that are merged already. Their own
   /// results are written only if `ownsGroups` holds.
@@ -118,6 +130,8 @@ public:
   TotalsEmitter totals;
 
 private:
+  Accumulators accumulateAgain(const Share &own, const Exprs &factors);
+
   const BoundOp &op;
   Tiling tiling;
   DimSet stepped;

@@ -8,8 +8,6 @@
 #include "Conversion/NormToGPU/RareValues.h"
 #include "Conversion/Windows/WindowLoops.h"
 #include "Dialect/Norm/RarePath.h"
-#include "mlir/Dialect/LLVMIR/LLVMAttrs.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
 
 using namespace mlir;
 using namespace mlir::norm;
@@ -85,18 +83,6 @@ static void rewritePoint(Kernel &kernel, const BoundOp &op, Site point) {
     store(kernel, op.results[index], point, element);
 }
 
-/// The registers that unrolled loops take would be the whole kernel's.
-static void keepRolled(Operation *nest) {
-  MLIRContext *context = nest->getContext();
-  auto never = LLVM::LoopUnrollAttr::get(
-      context, /*disable=*/BoolAttr::get(context, true), {}, {}, {}, {}, {},
-      {});
-  auto annotation = LLVM::LoopAnnotationAttr::get(
-      context, {}, {}, {}, never, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {});
-  nest->walk(
-      [&](scf::ForOp loop) { loop->setAttr("loop_annotation", annotation); });
-}
-
 void norm::rewriteWithRarePath(Kernel &kernel, const BoundOp &op,
                                ArrayRef<Evaluator *> vectors) {
   // An op with windows has columns, whose vectors are evenly spaced pixels.
@@ -116,5 +102,5 @@ void norm::rewriteWithRarePath(Kernel &kernel, const BoundOp &op,
   Expr zero = kernel.constant(0);
   Expr count = zero.like(vectors.size() * first.lanes);
   forEach(zero, count, kernel.constant(1), {}, rewrite);
-  keepRolled(&*std::prev(kernel.builder.getInsertionPoint()));
+  kernel.keepRolled();
 }

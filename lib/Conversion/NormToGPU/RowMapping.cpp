@@ -23,7 +23,7 @@ public:
   RowMapping(Kernel &kernel, const Structure &structure, const Tiling &tiling);
 
   void place(Expr unit, Expr rank) override;
-  Site getSite(Expr tile, int64_t slot) override;
+  Site getSite(Expr tile, Expr slot) override;
   Site getOuterSite() override;
   Site getGroupSite(Expr index) override;
   std::vector<MergedGroup> merge(ArrayRef<Partial> own) override;
@@ -59,6 +59,9 @@ RowMapping::RowMapping(Kernel &kernel, const Structure &structure,
   steppedDims = axes.row;
   fold = tiling.lanes;
   groupsPerUnit = tiling.rows;
+  mergesByGroup =
+      tiling.blocks == 1 && (tiling.rows == 1 || tiling.threads <= kWarpSize);
+  hasGaps = stretches.has_value();
 
   Host &host = kernel.getHost();
   units = ceilDiv(host.evaluate(structure.getExtent(axes.groups)), tiling.rows);
@@ -117,7 +120,7 @@ Site RowMapping::getGroupSite(Expr index) {
   return {{at}, /*lanes=*/1, kernel.truth(), at.isInside()};
 }
 
-Site RowMapping::getSite(Expr tile, int64_t slot) {
+Site RowMapping::getSite(Expr tile, Expr slot) {
   Expr vector = (tile * tiling.vectors + slot) * tiling.threads + column;
   if (stretches)
     return getSiteInStretch(vector);
@@ -125,11 +128,13 @@ Site RowMapping::getSite(Expr tile, int64_t slot) {
   Expr position = vector * tiling.lanes;
   std::optional<int64_t> bound = getLastTile();
   if (bound)
-    bound =
-        (*bound * tiling.vectors + slot + 1) * tiling.threads * tiling.lanes -
-        1;
+    bound = (*bound * tiling.vectors + getLastSlot(slot) + 1) * tiling.threads *
+                tiling.lanes -
+            1;
   if (width.getAlignment(tiling.lanes) != tiling.lanes)
-    return getRaggedSite(position - shift, slot == 0 && maxShift > 0, bound);
+    return getRaggedSite(position - shift,
+                         slot.getConstant().value_or(0) == 0 && maxShift > 0,
+                         bound);
 
   Coordinate along = locate(axes.row, position, bound, tiling.lanes);
   Expr inside = along.isInside();

@@ -77,7 +77,7 @@ LogicalResult SplitEmitter::emitPartials() {
   kernel.releaseSuccessor();
   Expr part = phases.placeInRounds(kernel.getBlockId());
   std::vector<MergedGroup> merged =
-      phases.mapping->merge(phases.accumulate(part, parts));
+      phases.merge(phases.accumulate(part, parts));
   if (sendsPartials())
     for (const MergedGroup &group : merged)
       keepStatistics(kernel, group.site, finish(structure, group.partial));

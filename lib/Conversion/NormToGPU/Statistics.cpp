@@ -15,6 +15,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Conversion/NormToGPU/Statistics.h"
+#include "Conversion/Reductions/Range.h"
 
 using namespace mlir;
 using namespace mlir::norm;
@@ -30,10 +31,11 @@ static Expr getWeight(Expr count) {
 //===----------------------------------------------------------------------===//
 
 Accumulators::Accumulators(Kernel &kernel, const Structure &structure,
-                           int64_t lanes, int64_t fold, bool compensate)
-    : structure(structure), fold(fold) {
+                           int64_t lanes, int64_t fold, bool compensate,
+                           Exprs factors)
+    : structure(structure), fold(fold), factors(std::move(factors)) {
   Expr zero = Expr::constant(kernel.builder, structure.getStatisticType(), 0);
-  if (llvm::any_of(structure.statistics, llvm::IsaPred<MomentsOp>))
+  if (structure.hasMoments())
     count = zero;
   sets.assign(lanes / fold,
               SmallVector<CompensatedSum>(structure.getNumPartialValues(),
@@ -85,31 +87,61 @@ void Accumulators::add(ArrayRef<Evaluator *> vectors, Expr isFirst) {
     weight = getWeight(count);
   }
 
+  size_t number = 0;
   for (auto [set, values] : llvm::enumerate(sets)) {
     CompensatedSum *value = values.begin();
-    for (Operation *statistic : structure.statistics) {
+    for (const Statistic &statistic : structure.statistics) {
       SmallVector<Sample> samples;
-      for (Evaluator *vector : vectors)
-        for (int64_t lane : llvm::seq<int64_t>(set * fold, (set + 1) * fold))
-          samples.push_back({vector->evaluate(statistic->getOperand(0))[lane],
-                             vector->getSite().isLaneInside(lane)});
-      if (isa<MomentsOp>(statistic))
+      for (Evaluator *vector : vectors) {
+        for (int64_t lane : llvm::seq<int64_t>(set * fold, (set + 1) * fold)) {
+          Expr term = applyFactor(vector->evaluate(statistic.getTerm())[lane],
+                                  factors, number);
+          if (statistic.hasSquares() && !statistic.hasMean())
+            term = fusableMul(term, term);
+          samples.push_back({term, vector->getSite().isLaneInside(lane)});
+        }
+      }
+      if (statistic.hasMean())
         addMoments(value[0], value[1], samples, weight, isFirst);
       else
         *value = *value + sumSamples(samples);
-      value += statistic->getNumResults();
+      value += statistic.getNumValues();
+      ++number;
     }
   }
 }
 
-SmallVector<Partial> Accumulators::getPartials() const {
+Exprs Accumulators::getValues() const {
+  Exprs values;
+  for (ArrayRef<CompensatedSum> set : sets)
+    for (const CompensatedSum &value : set)
+      values.push_back(value.total);
+  return values;
+}
+
+SmallVector<Partial> Accumulators::divide(ArrayRef<Expr> values,
+                                          bool isGuarded) const {
   SmallVector<Partial> partials;
-  for (ArrayRef<CompensatedSum> values : sets)
-    partials.push_back(
-        {count, llvm::map_to_vector(values, [](const CompensatedSum &value) {
-           return value.total;
-         })});
+  for (size_t size = sets.front().size(); !values.empty();
+       values = values.drop_front(size))
+    partials.push_back({count, Exprs(values.take_front(size)), isGuarded});
   return partials;
+}
+
+SmallVector<Partial> Accumulators::getUnguardedPartials() const {
+  return divide(getValues(), /*isGuarded=*/false);
+}
+
+SmallVector<Partial> Accumulators::getPartials(
+    function_ref<Accumulators(const Exprs &)> addAgain) const {
+  // One branch serves all the sets.
+  Statistics all;
+  for ([[maybe_unused]] const auto &set : sets)
+    llvm::append_range(all, structure.statistics);
+  Exprs values = keepInRange(all, getValues(), [&](const Exprs &factors) {
+    return addAgain(factors).getValues();
+  });
+  return divide(values, /*isGuarded=*/true);
 }
 
 Exprs Accumulators::getState() const {
@@ -132,62 +164,97 @@ void Accumulators::setState(const Exprs &state) {
 // Across threads
 //===----------------------------------------------------------------------===//
 
+namespace {
+/// Merges the parts that a run of `team` threads has.
+struct Merger {
+  Expr total(function_ref<Expr(const Partial &)> term) const {
+    Expr result = sum(llvm::map_to_vector(parts, term));
+    return result.isConstant() ? result * team : kernel.sumAcross(result, team);
+  }
+
+  /// Returns the mean and the squares, given those of the parts from `at` on.
+  Exprs mergeMoments(size_t at, Expr weight) const;
+
+  Kernel &kernel;
+  SmallVector<Partial> parts;
+  int64_t team;
+};
+} // namespace
+
+Exprs Merger::mergeMoments(size_t at, Expr weight) const {
+  Expr estimate = weight * total([&](const Partial &part) {
+                    return part.count * part.values[at];
+                  });
+  Expr linear = total([&](const Partial &part) {
+    return part.count * (part.values[at] - estimate);
+  });
+  Expr quadratic = total([&](const Partial &part) {
+    Expr deviation = part.values[at] - estimate;
+    return mulAdd(part.count * deviation, deviation, part.values[at + 1]);
+  });
+  Expr shift = linear * weight;
+  Expr mean = estimate + shift;
+  return {mean, subtractSquares(quadratic, linear * shift)};
+}
+
 Partial norm::merge(Kernel &kernel, const Structure &structure,
                     ArrayRef<Partial> parts, int64_t team) {
   if (parts.size() == 1 && team == 1)
     return parts.front();
 
-  auto total = [&](function_ref<Expr(const Partial &)> term) {
-    Expr result = sum(llvm::map_to_vector(parts, term));
-    return result.isConstant() ? result * team : kernel.sumAcross(result, team);
-  };
-
-  Partial whole;
-  Expr weight;
+  Merger given = {kernel, SmallVector<Partial>(parts), team};
+  Expr count, weight;
   if (parts.front().count) {
-    whole.count = total([](const Partial &part) { return part.count; });
-    weight = getWeight(whole.count);
+    count = given.total([](const Partial &part) { return part.count; });
+    weight = getWeight(count);
   }
-  for (Operation *statistic : structure.statistics) {
-    size_t at = whole.values.size();
-    if (isa<SumOp>(statistic)) {
-      whole.values.push_back(
-          total([&](const Partial &part) { return part.values[at]; }));
-      continue;
+  auto combine = [&](const Merger &merger) {
+    Exprs values;
+    for (const Statistic &statistic : structure.statistics) {
+      size_t at = values.size();
+      if (statistic.hasMean())
+        values.append(merger.mergeMoments(at, weight));
+      else
+        values.push_back(
+            merger.total([&](const Partial &part) { return part.values[at]; }));
     }
-    Expr estimate = weight * total([&](const Partial &part) {
-                      return part.count * part.values[at];
-                    });
-    Expr linear = total([&](const Partial &part) {
-      return part.count * (part.values[at] - estimate);
-    });
-    Expr quadratic = total([&](const Partial &part) {
-      Expr deviation = part.values[at] - estimate;
-      return mulAdd(part.count * deviation, deviation, part.values[at + 1]);
-    });
-    Expr shift = linear * weight;
-    whole.values.push_back(estimate + shift);
-    whole.values.push_back(subtractSquares(quadratic, linear * shift));
-  }
-  return whole;
+    return values;
+  };
+  if (!parts.front().isGuarded)
+    return {count, combine(given), /*isGuarded=*/false};
+
+  auto attempt = [&](const Exprs &factors) {
+    Merger rescaled = given;
+    for (Partial &part : rescaled.parts)
+      part.values = rescale(structure.statistics, part.values, factors);
+    return combine(rescaled);
+  };
+  auto agree = [&](Expr own) { return team > 1 ? kernel.anyInWarp(own) : own; };
+  return {count,
+          keepInRange(structure.statistics, attempt({}), attempt, agree)};
 }
 
 Exprs norm::finish(const Structure &structure, const Partial &whole) {
-  Exprs results = whole.values;
+  Exprs values = whole.values;
   size_t at = 0;
-  for (Operation *statistic : structure.statistics) {
-    if (isa<MomentsOp>(statistic))
-      results[at + 1] = results[at + 1] * getWeight(whole.count);
-    at += statistic->getNumResults();
+  for (const Statistic &statistic : structure.statistics) {
+    if (statistic.hasMean())
+      values[at + 1] =
+          weighTagged(statistic, values[at + 1], getWeight(whole.count));
+    at += statistic.getNumValues();
   }
-  return results;
+  return values;
 }
 
 void norm::bindStatistics(Evaluator &evaluator, const Structure &structure,
-                          const Exprs &results) {
+                          ArrayRef<Expr> values) {
+  size_t numOwn = structure.getNumPartialValues();
+  Exprs results =
+      toResults(structure.statistics, Exprs(values.take_front(numOwn)));
+  llvm::append_range(results, values.drop_front(numOwn));
   const Expr *next = results.begin();
-  for (Operation *statistic : structure.statistics)
-    for (Value result : statistic->getResults())
+  for (const Statistic &statistic : structure.statistics)
+    for (Value result : statistic.op->getResults())
       evaluator.bind(result, *next++);
   if (AllReduceOp collective = GenericOp(structure.op).getAllReduce())
     for (Value result : collective.getResults())

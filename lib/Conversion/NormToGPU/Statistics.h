@@ -16,9 +16,12 @@ namespace mlir::norm {
 struct Partial {
   /// The number of elements, as a float. Null if only sums are taken.
   Expr count;
-  /// In the order of the ops: a sum; or a mean, then the sum of the squared
-  /// deviations from it. All are 0 for no elements.
+  /// The values of each statistic. Squared deviations are summed, and all are 0
+  /// for no elements.
   Exprs values;
+  /// Whether they are kept in range, and tagged as Range.h describes. If not,
+  /// an overflow reaches the end of their merges.
+  bool isGuarded = true;
 };
 
 /// The partial results that a thread builds up over the steps of a loop: one
@@ -26,21 +29,35 @@ struct Partial {
 class Accumulators {
 public:
   /// With `compensate`, the error does not grow with the number of steps.
+  /// `factors` are those of one set after another.
   Accumulators(Kernel &kernel, const Structure &structure, int64_t lanes,
-               int64_t fold, bool compensate);
+               int64_t fold, bool compensate, Exprs factors = {});
 
   /// Takes in the elements of one step, which is the first if `isFirst` holds.
   void add(ArrayRef<Evaluator *> vectors, Expr isFirst);
 
-  SmallVector<Partial> getPartials() const;
+  /// Returns true if no element has been taken in. It is null without moments.
+  Expr isEmpty() const { return count ? eq(count, 0) : Expr(); }
+
+  SmallVector<Partial> getUnguardedPartials() const;
+
+  /// Returns the results. If any is out of range, the thread calls `addAgain`
+  /// to take in the same elements with the factors that it is given.
+  SmallVector<Partial>
+  getPartials(function_ref<Accumulators(const Exprs &factors)> addAgain) const;
 
   /// These carry the accumulators through a loop.
   Exprs getState() const;
   void setState(const Exprs &state);
 
 private:
+  /// Returns the values of one set after another.
+  Exprs getValues() const;
+  SmallVector<Partial> divide(ArrayRef<Expr> values, bool isGuarded) const;
+
   const Structure &structure;
   int64_t fold;
+  Exprs factors;
   /// The same for every set of lanes.
   Expr count;
   /// For each set of lanes, the values of a `Partial`.
@@ -53,13 +70,14 @@ private:
 Partial merge(Kernel &kernel, const Structure &structure,
               ArrayRef<Partial> parts, int64_t team);
 
-/// Returns the results of the statistics' ops, given all of a group.
+/// Returns the values of the statistics, given all of a group: a variance takes
+/// the place of its sum. They keep their tags.
 Exprs finish(const Structure &structure, const Partial &whole);
 
-/// Makes `results` the results of the statistics' ops in `evaluator`, and then
-/// those of the collective, if there is one.
+/// Gives `evaluator` the results of the statistics' ops, from their finished
+/// `values`. Those of the collective follow them, if there is one.
 void bindStatistics(Evaluator &evaluator, const Structure &structure,
-                    const Exprs &results);
+                    ArrayRef<Expr> values);
 
 } // namespace mlir::norm
 

@@ -75,7 +75,7 @@ LogicalResult norm::emitSweep(KernelTarget &target, const BoundOp &op,
     for (auto [input, value] :
          llvm::zip(getRowInputs(phases, op.structure, tile), loaded))
       input.first->bind(input.second, value);
-    SmallVector<Partial> own = phases.accumulate(tile);
+    Share own = phases.accumulate(tile);
     phases.totals.addEarly(tile.vectors, phases.outer->getSite().active);
     phases.reduce(own);
     // This also keeps the parameters from taking registers for the whole loop.

@@ -222,7 +222,8 @@ void TotalsEmitter::store(Mapping &mapping, Expr share, Expr shares) {
         Access::dense(sum.op.getType(), indexing, extents));
     for (auto [slot, vector] : llvm::enumerate(sum.vectors)) {
       Site site = tiling.columns ? mapping.getOuterSite()
-                                 : mapping.getSite(kernel.constant(0), slot);
+                                 : mapping.getSite(kernel.constant(0),
+                                                   kernel.constant(slot));
       site.coordinates.insert(site.coordinates.begin(),
                               {shareDim, share, share});
       storeVector(sum.table, site, vector.total);

@@ -13,6 +13,7 @@
 
 #include "Conversion/NormToLinalg/NormToLinalg.h"
 #include "Conversion/NormToLinalg/Collectives.h"
+#include "Conversion/Reductions/Range.h"
 #include "Conversion/Windows/WindowLoops.h"
 #include "Dialect/Host/HostOps.h"
 #include "Dialect/Norm/RarePath.h"
@@ -301,55 +302,112 @@ static DimSet getReductionDims(Lowering &lowering, DomainOpInterface op) {
          toDimSet(op.getDims(), lowering.op.getNumDims());
 }
 
-/// Sums the first operand of `op` along its dimensions.
-static Stored sumOperand(Lowering &lowering, DomainOpInterface op) {
-  Value term = op->getOperand(0);
-  LoopNest nest(lowering, getReductionDims(lowering, op));
-  CompensatedSum sum =
-      nest.addSum(term.getType(), toDims(lowering.variation[op->getResult(0)]));
-  sum = sum + nest.evaluate(term);
-  return nest.finish({sum.total, sum.excess}).front();
+/// Sums what `getTerms` gives along the dimensions of `statistic`.
+static SmallVector<Stored> sumTerms(Lowering &lowering, Statistic statistic,
+                                    function_ref<Exprs(LoopNest &)> getTerms) {
+  Dims kept = toDims(lowering.variation[statistic.op->getResult(0)]);
+  LoopNest nest(lowering, getReductionDims(
+                              lowering, cast<DomainOpInterface>(statistic.op)));
+  Exprs yielded;
+  for (Expr term : getTerms(nest)) {
+    CompensatedSum sum = nest.addSum(term.getType(), kept) + term;
+    yielded.append({sum.total, sum.excess});
+  }
+  SmallVector<Stored> outputs = nest.finish(yielded), totals;
+  for (size_t index = 0; index < outputs.size(); index += 2)
+    totals.push_back(outputs[index]);
+  return totals;
 }
 
-static void lower(Lowering &lowering, SumOp op) {
-  lowering.stored[op] = sumOperand(lowering, op);
+/// Computes what `compute` gives for each group of `statistic`.
+static SmallVector<Stored> mapGroups(Lowering &lowering, Statistic statistic,
+                                     function_ref<Exprs(LoopNest &)> compute) {
+  const DimSet &kept = lowering.variation[statistic.op->getResult(0)];
+  LoopNest nest(lowering, kept);
+  Exprs values = compute(nest);
+  for (Expr value : values)
+    nest.addOutput(lowering.createEmpty(value.getType(), toDims(kept)));
+  return nest.finish(values);
 }
 
-/// The first pass estimates the mean. The second sums the deviations from that
-/// estimate, which corrects it, and their squares.
-static void lower(Lowering &lowering, MomentsOp op) {
-  Type type = op.getMean().getType();
-  const DimSet &kept = lowering.variation[op.getMean()];
-  auto average = [&](LoopNest &nest, const Stored &sum) {
-    Expr count = max(nest.getCount(op.getDims()), 1).to(type);
+/// Returns for each group the power of two that brings its largest term near 1.
+/// Loop nests cannot branch on a group, so they always work at that scale.
+static Stored findScale(Lowering &lowering, Statistic statistic) {
+  Type type = statistic.getType();
+  Dims kept = toDims(lowering.variation[statistic.op->getResult(0)]);
+  LoopNest nest(lowering, getReductionDims(
+                              lowering, cast<DomainOpInterface>(statistic.op)));
+  Expr peak = nest.addOutput(lowering.createZeros(type, kept));
+  Expr term = nest.evaluate(statistic.getTerm());
+  Expr magnitude = term.wrap(math::AbsFOp::create(term.getBuilder(), term));
+  Stored peaks = nest.finish(max(peak, magnitude)).front();
+  return mapGroups(lowering, statistic,
+                   [&](LoopNest &group) {
+                     return Exprs{getUnitScale(group.read(peaks))};
+                   })
+      .front();
+}
+
+/// Returns a function that gives the values of `statistic` in a nest over its
+/// groups. For moments, the first pass estimates the mean. The second sums the
+/// deviations from that estimate, which corrects it, and their squares.
+static std::function<Exprs(LoopNest &)>
+reduce(Lowering &lowering, Statistic statistic,
+       const std::optional<Stored> &scale) {
+  auto getTerm = [&](LoopNest &nest) {
+    Expr term = nest.evaluate(statistic.getTerm());
+    return scale ? term * nest.read(*scale) : term;
+  };
+  Stored total = sumTerms(lowering, statistic, [&](LoopNest &nest) {
+                   Expr term = getTerm(nest);
+                   return Exprs{statistic.hasMean() ? term : term * term};
+                 }).front();
+  if (!statistic.hasMean())
+    return [total](LoopNest &nest) { return Exprs{nest.read(total)}; };
+
+  auto average = [statistic](LoopNest &nest, const Stored &sum) {
+    ArrayRef<int64_t> dims = cast<DomainOpInterface>(statistic.op).getDims();
+    Expr count = max(nest.getCount(dims), 1).to(statistic.getType());
     return nest.read(sum) / count;
   };
+  Stored estimate = mapGroups(lowering, statistic, [&](LoopNest &nest) {
+                      return Exprs{average(nest, total)};
+                    }).front();
+  SmallVector<Stored> sums = sumTerms(lowering, statistic, [&](LoopNest &nest) {
+    Expr element = getTerm(nest);
+    Expr deviation = element - nest.read(estimate);
+    return Exprs{deviation, deviation * deviation};
+  });
+  return [=](LoopNest &nest) {
+    Expr shift = average(nest, sums[0]);
+    Expr mean = nest.read(estimate) + shift;
+    Expr meanSquare = average(nest, sums[1]);
+    return Exprs{mean, subtractSquares(meanSquare, shift * shift)};
+  };
+}
 
-  Stored total = sumOperand(lowering, op);
-  LoopNest divide(lowering, kept);
-  divide.addOutput(lowering.createEmpty(type, toDims(kept)));
-  Stored estimate = divide.finish(average(divide, total)).front();
-
-  LoopNest deviate(lowering, getReductionDims(lowering, op));
-  CompensatedSum linear = deviate.addSum(type, toDims(kept));
-  CompensatedSum square = deviate.addSum(type, toDims(kept));
-  Expr element = deviate.evaluate(op.getValue());
-  Expr deviation = element - deviate.read(estimate);
-  linear = linear + deviation;
-  square = square + deviation * deviation;
-  SmallVector<Stored> sums = deviate.finish(
-      {linear.total, linear.excess, square.total, square.excess});
-
-  LoopNest correct(lowering, kept);
-  correct.addOutput(lowering.createEmpty(type, toDims(kept)));
-  correct.addOutput(lowering.createEmpty(type, toDims(kept)));
-  Expr shift = average(correct, sums[0]);
-  Expr mean = correct.read(estimate) + shift;
-  Expr meanSquare = average(correct, sums[2]);
-  Expr variance = subtractSquares(meanSquare, shift * shift);
-  SmallVector<Stored> moments = correct.finish({mean, variance});
-  lowering.stored[op.getMean()] = moments[0];
-  lowering.stored[op.getVariance()] = moments[1];
+static void lower(Lowering &lowering, Statistic statistic) {
+  if (!statistic.hasSquares()) {
+    lowering.stored[statistic.op->getResult(0)] =
+        sumTerms(lowering, statistic, [&](LoopNest &nest) {
+          return Exprs{nest.evaluate(statistic.getTerm())};
+        }).front();
+    return;
+  }
+  std::optional<Stored> scale;
+  if (statistic.mayOverflow())
+    scale = findScale(lowering, statistic);
+  auto getValues = reduce(lowering, statistic, scale);
+  SmallVector<Stored> results =
+      mapGroups(lowering, statistic, [&](LoopNest &nest) {
+        Exprs values = getValues(nest);
+        return toResults(statistic,
+                         scale ? tagScaled(statistic, values, nest.read(*scale))
+                               : values);
+      });
+  for (auto [result, stored] :
+       llvm::zip_equal(statistic.op->getResults(), results))
+    lowering.stored[result] = stored;
 }
 
 /// The sum is left plain, so that other passes see a contraction.
@@ -392,12 +450,16 @@ static void lower(Lowering &lowering, AllReduceOp op) {
   Dims indexing(op.getDims());
   if (indexing.empty())
     indexing.push_back(kUnitAxis);
-  auto statistics = llvm::map_to_vector(op.getStatistics(), [&](Value value) {
-    return materialize(lowering, value, indexing).tensor;
-  });
   Value comm = getOuterComm(op);
   Expr ranks = getNumRanks(builder, comm);
   Message sent(op, lowering.getCount(builder, op.getDims()));
+  LoopNest pack(lowering, toDimSet(indexing, lowering.op.getNumDims()));
+  Exprs fields = sent.getFields(llvm::map_to_vector(
+      op.getStatistics(), [&](Value value) { return pack.evaluate(value); }));
+  for (Expr field : fields)
+    pack.addOutput(lowering.createEmpty(field.getType(), indexing));
+  auto statistics = llvm::map_to_vector(
+      pack.finish(fields), [](const Stored &field) { return field.tensor; });
   Exprs header =
       sent.getHeader(lowering.getCount(builder, op.getReducedDims()));
   Value received = exchange(comm, header, statistics, sent.getWords() * ranks);
@@ -467,9 +529,11 @@ void norm::lowerToLinalg(RewriterBase &rewriter, GenericOp op) {
     lowering.stored[op.getBody()->getArgument(index)] = {
         input, getInputIndexing(op, index)};
   for (Operation &nested : op.getBody()->without_terminator())
-    if (isa<DotOp>(nested) || !lowering.rare.contains(&nested))
+    if (isStatistic(&nested))
+      lower(lowering, Statistic(&nested));
+    else if (isa<DotOp>(nested) || !lowering.rare.contains(&nested))
       TypeSwitch<Operation *>(&nested)
-          .Case<SumOp, MomentsOp, DotOp, WindowSumOp, AllReduceOp>(
+          .Case<DotOp, WindowSumOp, AllReduceOp>(
               [&](auto reduction) { lower(lowering, reduction); })
           .Default(
               [&](Operation *other) { storeSharedResults(lowering, other); });

@@ -59,6 +59,14 @@ def Kernel_GridBarrierOp : Kernel_Op<"grid_barrier"> {
   let assemblyFormat = "attr-dict";
 }
 
+def Kernel_AnyOp : Kernel_Op<"any"> {
+  let summary = "Returns true if a condition holds for any thread of the warp";
+  let description = [{ The whole warp must run it. }];
+  let arguments = (ins I1:$condition);
+  let results = (outs I1:$result);
+  let assemblyFormat = "$condition attr-dict";
+}
+
 def Kernel_InboxOpenOp : Kernel_Op<"inbox_open"> {
   let summary = "Prepares an inbox to receive `bytes` bytes";
   let description = [{

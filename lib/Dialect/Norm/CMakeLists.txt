@@ -8,6 +8,7 @@ norm_add_library(NormDialect
   ProductSchedule.cpp
   RarePath.cpp
   Schedules.cpp
+  Statistic.cpp
   StructuredOps.cpp
 
   MLIR MLIRArithDialect MLIRIR MLIRInferTypeOpInterface MLIRTensorDialect

@@ -50,8 +50,7 @@ LogicalResult AllReduceOp::verify() {
     if (!source || !isStatistic(source) ||
         !llvm::equal(source->getResults(),
                      rest.take_front(source->getNumResults())))
-      return emitOpError("takes results of norm.sum, and the mean and then the "
-                         "variance of norm.moments");
+      return emitOpError("takes all the results of each statistic, in order");
     ArrayRef<int64_t> dims = cast<DomainOpInterface>(source).getDims();
     if (dims != getReducedDims()) // (2)
       return emitOpError() << "has statistics over both [" << getReducedDims()

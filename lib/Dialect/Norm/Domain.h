@@ -8,6 +8,7 @@
 #ifndef NORMDIALECT_LIB_DIALECT_NORM_DOMAIN_H
 #define NORMDIALECT_LIB_DIALECT_NORM_DOMAIN_H
 
+#include "Dialect/Norm/Statistic.h"
 #include "NormDialect/Dialect/NormOps.h"
 #include "llvm/ADT/SmallBitVector.h"
 
@@ -45,9 +46,6 @@ Extents conformExtents(OpBuilder &builder, Location loc,
 
 /// Returns true for the element types that fusion and the kernels handle.
 bool isSupportedElement(Type type);
-
-/// Returns true for the ops that give the statistics of a norm.
-inline bool isStatistic(Operation *op) { return isa<MomentsOp, SumOp>(op); }
 
 /// Returns the dimensions whose extent is the constant 1.
 DimSet getUnitDims(GenericOp op);

@@ -91,8 +91,9 @@ std::optional<int64_t> Chooser::getLightTeam() const {
   constexpr double kSlack = 1.05;
   int64_t all = getRowVectors();
   // Merging moments across warps takes many instructions.
-  int64_t most =
-      hasMoments() && all <= kVectors * kWarpSize ? kWarpSize : kMediumBlock;
+  int64_t most = structure.hasMoments() && all <= kVectors * kWarpSize
+                     ? kWarpSize
+                     : kMediumBlock;
   std::optional<int64_t> best;
   double bestLanes = 0;
   for (int64_t vectors : kChoices) {
@@ -144,7 +145,7 @@ bool Chooser::shouldPreload(int64_t threads, int64_t vectors) const {
     return threads >= kWarpSize || hasSeveral;
   // In half precision, moments that span warps need many blocks to hide behind.
   return inputBytes > kManyWavesBytes &&
-         (threads <= kWarpSize || pointBytes > 2 || !hasMoments());
+         (threads <= kWarpSize || pointBytes > 2 || !structure.hasMoments());
 }
 
 Attribute Chooser::holdRows(int64_t threads, int64_t blocks) const {

@@ -47,7 +47,6 @@ private:
   }
 
   bool isCollective() const { return GenericOp(structure.op).getAllReduce(); }
-  bool hasMoments() const;
   bool hasCostlyElements() const;
   bool readsFreshInput() const;
   int64_t getNumFullSizeInputs() const;

@@ -71,10 +71,6 @@ Chooser::Chooser(const Structure &structure, const Chip &chip,
       kVectorBytes / std::max<int64_t>(structure.getNarrowestBytes(), 2);
 }
 
-bool Chooser::hasMoments() const {
-  return llvm::any_of(structure.statistics, llvm::IsaPred<MomentsOp>);
-}
-
 /// Returns true if each element takes a function such as `exp`.
 bool Chooser::hasCostlyElements() const {
   return llvm::any_of(*GenericOp(structure.op).getBody(), [&](Operation &op) {

@@ -40,9 +40,21 @@ struct Problem {
 };
 } // namespace
 
+/// Returns about how many instructions `op` takes for each element.
+static double countInstructions(Operation *op) {
+  // The factor of moments joins the subtraction of their mean.
+  if (llvm::any_of(op->getOperands(), [](Value operand) {
+        auto moments = operand.getDefiningOp<ScaledMomentsOp>();
+        return moments && operand == moments.getFactor();
+      }))
+    return 0;
+  if (isa<ScaledSquaresOp>(op))
+    return 2;
+  return op->getName().getDialectNamespace() == "math" ? 12 : 1;
+}
+
 static double countWork(const FusedProduct &fused) {
-  // A function such as erf takes about this many instructions.
-  constexpr double kFunction = 12, kUsual = 9;
+  constexpr double kUsual = 9;
   const Structure &structure = fused.structure;
   SetVector<Value> columnValues = fused.getColumnValues();
   double work = 0;
@@ -52,7 +64,7 @@ static double countWork(const FusedProduct &fused) {
       return structure.variation[operand].anyCommon(structure.reduced);
     });
     if (isPerElement && !columnValues.contains(op.getResult(0)))
-      work += op.getName().getDialectNamespace() == "math" ? kFunction : 1;
+      work += countInstructions(&op);
   }
   return work / kUsual;
 }

@@ -218,3 +218,16 @@ func.func @nan_through_relu(
   %y = arith.maximumf %r#0, %zero : !x
   return %y, %r#1, %r#2 : !x, !s, !s
 }
+
+// -----
+// The last vector of an odd plane may be empty. A thread that starts there has
+// no estimate of the mean until its second step.
+!x = tensor<4x16x63xf32>
+!p = tensor<16xf32>
+func.func @empty_first_vector(
+    %x: !x {test.data = {mean = 1.0e3, spread = 0.0}}) -> (!x, !p) {
+  %r:3 = norm.batch_norm %x axes = [0, 2] epsilon = 1.0e-5
+      {norm.schedule = #norm.stream<lanes = 4, vectors = 1, threads = 32>}
+      : (!x) -> (!x, !p, !p)
+  return %r#0, %r#2 : !x, !p
+}

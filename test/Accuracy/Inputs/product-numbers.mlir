@@ -61,3 +61,20 @@ func.func @product_of_many_rows(%a: !x, %w: !w, %x: !x) -> (!x, !s, !s)
   %r:4 = norm.layer_norm %product axes = [1] epsilon = 1.0e-5 : (!x) -> (!x, !s, !s, !s)
   return %r#0, %r#1, %r#3 : !x, !s, !s
 }
+
+// -----
+// Squares that leave the range of f32: in all rows, and in one element.
+// FOR: N = 200 1000
+// FOR: T,NOISE,OUTLIER,EPS = bf16,1.0e30,0.0,1.0e-5 bf16,1.0,-3.0e38,1.0e-5 f32,1.0e-30,1.0,0.0
+!x = tensor<67x${N}x${T}>
+!a = tensor<67x8xbf16>
+!w = tensor<8x${N}xbf16>
+!s = tensor<67xf32>
+func.func @product_range(
+    %a: !a, %w: !w {test.data = {values = array<f64: 0.0>}},
+    %x: !x {test.data = {deviation = ${NOISE}, spread = ${NOISE}, outlier = ${OUTLIER}, at = array<i64: 9, 199>}})
+    -> (!x, !s, !s) {
+  %product = linalg.matmul ins(%a, %w : !a, !w) outs(%x : !x) -> !x
+  %r:3 = norm.layer_norm %product axes = [1] epsilon = ${EPS} : (!x) -> (!x, !s, !s)
+  return %r#0, %r#1, %r#2 : !x, !s, !s
+}

@@ -148,4 +148,17 @@ func.func @chain(
   %b:5 = norm.sync_batch_norm %a#0 across(%comm) running(%m, %v) axes = [0] epsilon = 1.0e-5
       momentum = 0.1 : (!x, !norm.comm, !p, !p) -> (!x, !p, !p, !p, !p)
   return %b#3, %b#4 : !p, !p
+
+// -----
+// Squares out of range: on one rank, on all, and only where constant ranks meet.
+// FOR: NOISE,SPREAD,OUTLIER,EPS = 1.0,1.0,1.0e30,1.0e-5 1.0e-30,1.0e-30,1.0e-12,0.0 0.0,0.0,-3.0e38,1.0e-5
+!x = tensor<?x3x5xf32>
+!p = tensor<3xf32>
+func.func @range(
+    %x: !x {test.data = {shape = array<i64: 5, 3, 5>, deviation = ${NOISE}, spread = ${SPREAD},
+                         outlier = ${OUTLIER}, at = array<i64: 4, 1, -1>}}, %comm: !norm.comm)
+    -> (!x, !p, !p) attributes {test.ranks = array<i64: 4, 0, 1>} {
+  %r:3 = norm.sync_batch_norm %x across(%comm) axes = [0, 2] epsilon = ${EPS}
+      : (!x, !norm.comm) -> (!x, !p, !p)
+  return %r#0, %r#1, %r#2 : !x, !p, !p
 }

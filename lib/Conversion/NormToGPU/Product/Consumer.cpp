@@ -120,7 +120,9 @@ private:
   void writeResults(const FusedProduct::Walk &walk, int64_t chunk);
 
   void takeSums(int64_t pass, Expr sums);
-  void pinStatistics();
+  void pinStatistics(Accumulators &row);
+  void disguiseHeld(Sites own, int64_t chunk);
+  Accumulators addAgain(int64_t row, const Exprs &factors);
   void walkEarly(int64_t chunk);
   SmallVector<Partial> mergeBlocks(ArrayRef<Partial> own);
   void reduce();
@@ -277,14 +279,12 @@ void TileEmitter::takeSums(int64_t pass, Expr sums) {
 
 /// Keeps the sums so far from sinking to their uses, which would leave all
 /// their terms in registers.
-void TileEmitter::pinStatistics() {
-  for (Accumulators &row : accumulators) {
-    Exprs state = row.getState();
-    for (Expr &value : state)
-      if (value)
-        value = hopper.pin(value);
-    row.setState(state);
-  }
+void TileEmitter::pinStatistics(Accumulators &row) {
+  Exprs state = row.getState();
+  for (Expr &value : state)
+    if (value)
+      value = hopper.pin(value);
+  row.setState(state);
 }
 
 void TileEmitter::walkEarly(int64_t chunk) {
@@ -302,18 +302,24 @@ void TileEmitter::walkEarly(int64_t chunk) {
     accumulators[row].add(inRow, Expr::boolean(kernel.builder, chunk == 0));
   }
   writeResults(fused.early, chunk);
-  pinStatistics();
+  for (Accumulators &row : accumulators)
+    pinStatistics(row);
   if (holdsNarrow(chunk))
     for (Evaluator *site : own)
       site->keepOnly(fused.held.getArrayRef());
 }
 
-void TileEmitter::walkLate(int64_t chunk) {
+/// Makes `own` widen their narrow values anew, rather than keep them wide.
+void TileEmitter::disguiseHeld(Sites own, int64_t chunk) {
   for (Value value : fused.held)
     if (holdsNarrow(chunk) && isHalf(value.getType()))
-      for (Evaluator *site : getChunk(chunk))
+      for (Evaluator *site : own)
         site->bind(value,
                    hopper.disguise(site->evaluate(value).broadcast(kPair)));
+}
+
+void TileEmitter::walkLate(int64_t chunk) {
+  disguiseHeld(getChunk(chunk), chunk);
   stripsRead = 0;
   readInputs(fused.late, chunk);
   writeResults(fused.late, chunk);
@@ -363,10 +369,33 @@ SmallVector<Partial> TileEmitter::mergeBlocks(ArrayRef<Partial> own) {
   return merged;
 }
 
+/// Takes in the thread's elements of `row` once more, from what it holds.
+Accumulators TileEmitter::addAgain(int64_t row, const Exprs &factors) {
+  Accumulators again(kernel, structure, kPair, /*fold=*/kPair,
+                     /*compensate=*/false, factors);
+  for (int64_t chunk : llvm::seq(tiling.getChunks())) {
+    // What is computed here must not serve the code after the branch.
+    std::deque<Evaluator> scratch;
+    SmallVector<Evaluator *> inRow;
+    for (int64_t index = row; index < kChunkSites; index += kThreadRows) {
+      Evaluator *site = getChunk(chunk)[index];
+      inRow.push_back(
+          &scratch.emplace_back(kernel, block.op, site->getSite(), site));
+    }
+    disguiseHeld(inRow, chunk);
+    again.add(inRow, Expr::boolean(kernel.builder, chunk == 0));
+    pinStatistics(again);
+  }
+  return again;
+}
+
 void TileEmitter::reduce() {
   SmallVector<Partial> partials;
-  for (const Accumulators &row : accumulators)
-    partials.push_back(merge(kernel, structure, row.getPartials(), kQuad));
+  for (int64_t row : llvm::seq(kThreadRows)) {
+    SmallVector<Partial> own = accumulators[row].getPartials(
+        [&](const Exprs &factors) { return addAgain(row, factors); });
+    partials.push_back(merge(kernel, structure, own, kQuad));
+  }
   if (tiling.blocks > 1)
     partials = mergeBlocks(partials);
   for (auto [row, partial] : llvm::zip_equal(rows, partials)) {

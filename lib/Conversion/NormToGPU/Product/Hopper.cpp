@@ -140,16 +140,6 @@ Expr Hopper::pin(Expr value) {
   return value.isVector() ? pinned : pinned[0];
 }
 
-void Hopper::keepRolled(Value result) {
-  auto unroll = builder.getAttr<LLVM::LoopUnrollAttr>(
-      /*disable=*/builder.getBoolAttr(true), IntegerAttr(), BoolAttr(),
-      BoolAttr(), nullptr, nullptr, nullptr);
-  result.getDefiningOp()->setAttr(
-      "loop_annotation", LLVM::LoopAnnotationAttr::get(
-                             builder.getContext(), {}, {}, {}, unroll, {}, {},
-                             {}, {}, {}, {}, {}, {}, {}, {}, {}));
-}
-
 void Hopper::syncWarp() { NVVM::SyncWarpOp::create(builder, i32(-1)); }
 
 void Hopper::syncSome(int64_t threads) {

@@ -61,8 +61,6 @@ public:
   /// Returns `value`, which has whole words. It is computed no later than here,
   /// and what depends on it no earlier, so not in front of a loop either.
   Expr pin(Expr value);
-  /// Keeps the loop that gives `result` from being unrolled.
-  void keepRolled(Value result);
   void syncWarp();
   /// A barrier for the only `threads` threads of the block that run it.
   void syncSome(int64_t threads);

@@ -81,7 +81,7 @@ Expr norm::emitMainLoop(ProductBlock &block, Expr consumer, Expr round,
   };
   Expr one = block.i32(1);
   sums = forEach(first + one, end, one, {sums}, takeStep).front();
-  hopper.keepRolled(sums);
+  block.kernel.keepRolled();
 
   if (tiling.takesTurns() && pass + 1 == tiling.passes) {
     Expr turn = block.getBarrier(tiling.shared.turn, 1 - consumer);

@@ -1,0 +1,1 @@
+norm_add_library(NormReductions Range.cpp LINK NormDialect NormSupport)
