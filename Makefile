@@ -13,7 +13,7 @@ BENCH_ARGS ?=
 # Passed on to pytest, as in PYTEST_ARGS='-k rms --inductor'.
 PYTEST_ARGS ?=
 # The PyTorch of test-python: the oldest that is supported, or TORCH=latest.
-TORCH :=
+TORCH ?=
 # The Python to build a wheel for. From 3.12 on, that wheel serves all later ones.
 WHEEL_PYTHON ?= $(PYTHON)
 # Where `make install` puts the package.

@@ -10,6 +10,7 @@ add_library(NormRuntime STATIC
   lib/Runtime/Error.cpp
   lib/Runtime/Faults.cpp
   lib/Runtime/Floats.cpp
+  lib/Runtime/Heap.cpp
   lib/Runtime/Messages.cpp
   lib/Runtime/Nccl.cpp
   lib/Runtime/Processor.cpp

@@ -27,11 +27,13 @@ static orc::SymbolMap getRuntimeSymbols(orc::LLJIT &jit,
   using namespace normrt;
 #define NORM_ADD(symbol) add(#symbol, &(symbol))
   NORM_ADD(normrt_all_gather);
+  NORM_ADD(normrt_allocate);
   NORM_ADD(normrt_constant);
   NORM_ADD(normrt_copy);
   NORM_ADD(normrt_counter);
   NORM_ADD(normrt_cuda);
   NORM_ADD(normrt_fault_flag);
+  NORM_ADD(normrt_free);
   NORM_ADD(normrt_invoke);
   NORM_ADD(normrt_launch);
   NORM_ADD(normrt_matmul);

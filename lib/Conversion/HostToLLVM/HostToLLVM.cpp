@@ -194,6 +194,8 @@ static LogicalResult lowerHostCode(ModuleOp module, StringRef target) {
   if (failed(convertToLLVM(ops, types)))
     return failure();
   reconcileCasts(module);
+  for (Operation *routine : ArrayRef(ops).take_back(routines.size()))
+    lowerHeapCalls(cast<LLVM::LLVMFuncOp>(routine), emitter, types);
 
   defineEntryPoints(entries, target, emitter, uses);
   for (host::EntryOp entry : entries)

@@ -35,6 +35,10 @@ FailureOr<LLVM::LLVMFuncOp> lowerRuntimeCalls(func::FuncOp routine,
                                               LLVMTypeConverter &types,
                                               DeviceUses *uses);
 
+/// Has a routine that is wholly converted take its heap memory from its frame.
+void lowerHeapCalls(LLVM::LLVMFuncOp routine, Emitter &emitter,
+                    LLVMTypeConverter &types);
+
 /// Defines the exported functions, and the tables that describe them to callers
 /// and to the runtime.
 void defineEntryPoints(ArrayRef<host::EntryOp> entries, StringRef target,

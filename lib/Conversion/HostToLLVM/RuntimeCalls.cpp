@@ -30,6 +30,7 @@ public:
       : emit(emitter), builder(emitter.builder), types(types), uses(uses) {}
 
   FailureOr<LLVM::LLVMFuncOp> lower(func::FuncOp routine);
+  void lowerHeapCalls(LLVM::LLVMFuncOp routine);
 
 private:
   Value loadArgument(func::FuncOp routine, BlockArgument argument);
@@ -435,6 +436,27 @@ FailureOr<LLVM::LLVMFuncOp> RoutineLowering::lower(func::FuncOp routine) {
     if (failed(lowerOp(op)))
       return failure();
   return function;
+}
+
+void RoutineLowering::lowerHeapCalls(LLVM::LLVMFuncOp routine) {
+  function = routine;
+  for (LLVM::CallOp call : llvm::to_vector(routine.getOps<LLVM::CallOp>())) {
+    builder.setLoc(call.getLoc());
+    builder.setInsertionPoint(call);
+    if (call.getCallee() == "malloc")
+      call.getResult().replaceAllUsesWith(
+          askForAddress(call, "normrt_allocate", {call.getOperand(0)}));
+    else if (call.getCallee() == "free")
+      emit.call("normrt_free", nullptr, call.getOperand(0));
+    else
+      continue;
+    call.erase();
+  }
+}
+
+void norm::lowerHeapCalls(LLVM::LLVMFuncOp routine, Emitter &emitter,
+                          LLVMTypeConverter &types) {
+  RoutineLowering(emitter, types, /*uses=*/nullptr).lowerHeapCalls(routine);
 }
 
 FailureOr<LLVM::LLVMFuncOp> norm::lowerRuntimeCalls(func::FuncOp routine,

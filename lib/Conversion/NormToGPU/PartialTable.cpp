@@ -58,8 +58,8 @@ Partial PartialTable::load(Expr index, Expr isPresent) const {
 }
 
 Partial PartialTable::merge(const Structure &structure, int64_t count,
-                            int64_t team,
-                            function_ref<Expr(Expr)> getIndex) const {
+                            int64_t team, function_ref<Expr(Expr)> getIndex,
+                            function_ref<void()> meanwhile) const {
   Expr member = kernel.getThreadId() % team;
   SmallVector<Partial> parts;
   for (int64_t first = 0; first < count; first += team) {
@@ -67,6 +67,8 @@ Partial PartialTable::merge(const Structure &structure, int64_t count,
     Expr isPresent = first + team <= count ? kernel.truth() : entry < count;
     parts.push_back(load(getIndex(zeroUnless(isPresent, entry)), isPresent));
   }
+  if (meanwhile)
+    meanwhile();
   return norm::merge(kernel, structure, parts, team);
 }
 

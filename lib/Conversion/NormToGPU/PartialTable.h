@@ -34,9 +34,11 @@ public:
   Partial load(Expr index, Expr isPresent) const;
 
   /// Merges `count` entries, of which `getIndex` gives the i-th. A run of
-  /// `team` threads shares the work, and each gets the result.
+  /// `team` threads shares the work, and each gets the result. `meanwhile` runs
+  /// while the entries are on their way.
   Partial merge(const Structure &structure, int64_t count, int64_t team,
-                function_ref<Expr(Expr)> getIndex) const;
+                function_ref<Expr(Expr)> getIndex,
+                function_ref<void()> meanwhile = nullptr) const;
 
   /// Returns an inbox that expects `entries` entries, from `send`.
   Value openInbox(int64_t entries) const;

@@ -48,11 +48,12 @@ void Parts::store(Kernel &kernel, ArrayRef<MergedGroup> merged, Expr part) {
     });
 }
 
-Partial Parts::merge(Kernel &kernel, const Site &group, int64_t team) {
+Partial Parts::merge(Kernel &kernel, const Site &group, int64_t team,
+                     function_ref<void()> meanwhile) {
   Expr first = getFirstEntry(kernel, group);
   return getTable(kernel).merge(
       structure, parts, std::min<int64_t>(llvm::PowerOf2Ceil(parts), team),
-      [&](Expr part) { return first + part; });
+      [&](Expr part) { return first + part; }, meanwhile);
 }
 
 void Parts::storeStatistics(Kernel &kernel, const Site &group,
@@ -74,9 +75,10 @@ void Parts::share(Phases &phases) {
                  loadStatistics(phases.kernel, phases.outer->getSite()));
 }
 
-void Parts::remerge(Phases &phases, Expr ownsGroups) {
+void Parts::remerge(Phases &phases, Expr ownsGroups,
+                    function_ref<void()> meanwhile) {
   phases.publish(phases.mapping->collect([&](const Site &group, int64_t team) {
-    return merge(phases.kernel, group, team);
+    return merge(phases.kernel, group, team, std::exchange(meanwhile, nullptr));
   }),
                  ownsGroups);
 }

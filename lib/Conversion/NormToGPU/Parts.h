@@ -22,7 +22,8 @@ public:
   void store(Kernel &kernel, ArrayRef<MergedGroup> groups, Expr part);
 
   /// Merges the parts of `group`, in a run of at most `team` threads.
-  Partial merge(Kernel &kernel, const Site &group, int64_t team);
+  Partial merge(Kernel &kernel, const Site &group, int64_t team,
+                function_ref<void()> meanwhile = nullptr);
 
   /// These write and read the finished statistics.
   void storeStatistics(Kernel &kernel, const Site &group, const Exprs &results);
@@ -32,8 +33,10 @@ public:
   void share(Phases &phases);
 
   /// Likewise, by merging the parts. The groups' own results are written if
-  /// `ownsGroups` holds.
-  void remerge(Phases &phases, Expr ownsGroups);
+  /// `ownsGroups` holds. `meanwhile` runs while the first parts are on their
+  /// way.
+  void remerge(Phases &phases, Expr ownsGroups,
+               function_ref<void()> meanwhile = nullptr);
 
   /// Numbers the groups.
   const Access groups;

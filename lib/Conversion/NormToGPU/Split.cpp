@@ -128,15 +128,16 @@ LogicalResult SplitEmitter::emitApply() {
   op.setLastUse(schedule.getEvict());
   Phases phases(target, "apply", op, tiling);
   Kernel &kernel = phases.kernel;
-  auto getStatistics = [&](Expr round) {
+  // A merge takes longer than a tile, so its loads go first.
+  auto getStatistics = [&](Expr round, function_ref<void()> meanwhile) {
     if (schedule.getRemerge())
-      table.remerge(phases, /*ownsGroups=*/eq(round, 0));
-    else
-      table.share(phases);
+      return table.remerge(phases, /*ownsGroups=*/eq(round, 0), meanwhile);
+    meanwhile();
+    table.share(phases);
   };
   if (!structure.totals.empty() && tiling.columns) {
     Expr part = phases.placeInRounds(kernel.getBlockId());
-    getStatistics(part);
+    getStatistics(part, [] {});
     return applyPart(phases, part);
   }
 
@@ -145,9 +146,10 @@ LogicalResult SplitEmitter::emitApply() {
       phases.placeInRounds(kernel.capture(blocks) - 1 - kernel.getBlockId());
   Tile tile = phases.getTile(index);
   kernel.awaitPredecessorHere();
-  phases.preload(tile);
-  kernel.keepOrder();
-  getStatistics(index);
+  getStatistics(index, [&] {
+    phases.preload(tile);
+    kernel.keepOrder();
+  });
   phases.prepareResults();
   phases.writeResults(tile);
   return phases.launch(blocks);

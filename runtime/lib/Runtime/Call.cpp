@@ -335,7 +335,10 @@ static NormStatus run(const Code &code, const NormCall &call,
       call.size >= sizeof(NormCall) && (call.flags & NORM_SHARED_GPU);
   frame.pointers = pointers;
   frame.bytes = layout.bytes;
-  return onDevice(frame, [&] { return code.run(&frame, pointers, extents); });
+  NormStatus status =
+      onDevice(frame, [&] { return code.run(&frame, pointers, extents); });
+  freeHeap(frame);
+  return status;
 }
 
 /// Runs `body`, and names the function in the message if that fails.

@@ -28,6 +28,7 @@ constexpr int64_t kMaxBytes = int64_t(1) << 61;
 
 struct Device;
 struct Frame;
+struct HeapBlock;
 
 /// One form of a module's kernels.
 struct Image {
@@ -122,6 +123,8 @@ struct Frame {
   /// What `run` is given, and the bytes behind each. Null while preparing.
   void *const *pointers;
   const int64_t *bytes;
+  /// What `normrt_allocate` has given, and is not yet freed.
+  HeapBlock *heap;
   /// Set by the device: its copy of each constant, and its own state.
   void *const *constants;
   void *deviceState;
@@ -261,6 +264,9 @@ struct Interceptor {
 /// Sets the calling thread's interceptor, or none, and returns the one before.
 const Interceptor *setInterceptor(const Interceptor *interceptor);
 
+/// Frees what a routine that failed has left allocated.
+void freeHeap(Frame &frame);
+
 extern "C" {
 // The entries of a NormFunction.
 NormStatus normrt_invoke(const Code *code, const NormCall *call,
@@ -289,6 +295,9 @@ NormStatus normrt_tensor_map(Frame *frame, const TiledMatrix *matrix,
                              void *map);
 NormStatus normrt_copy(Frame *frame, void *target, const void *source,
                        int64_t bytes);
+/// Take the places of `malloc` and `free`, on the CPU.
+NormStatus normrt_allocate(Frame *frame, int64_t bytes, void **data);
+void normrt_free(void *data);
 void *normrt_constant(Frame *frame, int64_t index);
 /// Gathers messages of `bytes` bytes. In host memory it also seals and checks
 /// them, which on a GPU the kernels do.

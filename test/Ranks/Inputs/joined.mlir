@@ -148,6 +148,7 @@ func.func @chain(
   %b:5 = norm.sync_batch_norm %a#0 across(%comm) running(%m, %v) axes = [0] epsilon = 1.0e-5
       momentum = 0.1 : (!x, !norm.comm, !p, !p) -> (!x, !p, !p, !p, !p)
   return %b#3, %b#4 : !p, !p
+}
 
 // -----
 // Squares out of range: on one rank, on all, and only where constant ranks meet.
