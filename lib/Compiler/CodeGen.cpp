@@ -182,6 +182,8 @@ static void outlineLoopNests(llvm::Function &function,
 }
 
 void CodeGenerator::optimize() {
+  if (machine->getOptLevel() == llvm::CodeGenOptLevel::None)
+    return;
   llvm::LoopAnalysisManager loops;
   llvm::FunctionAnalysisManager functions;
   llvm::CGSCCAnalysisManager components;

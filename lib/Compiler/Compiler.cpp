@@ -200,11 +200,13 @@ FailureOr<std::string> norm::compileToObject(ModuleOp source,
   StringRef cpu = options.hostCPU;
   if (cpu.empty() && loader == Loader::JIT)
     cpu = "native";
-  // The host code of a GPU target has no loops worth the compile time.
-  FailureOr<CodeGenerator> host = CodeGenerator::forHost(
-      loc, cpu,
+  // The host code of a GPU target has no loops worth the compile time, and the
+  // kernels of a substitute device compile for longer than they run.
+  llvm::CodeGenOptLevel level =
       options.targetsCPU() ? llvm::CodeGenOptLevel::Default
-                           : llvm::CodeGenOptLevel::Less);
+      : options.substitute ? llvm::CodeGenOptLevel::None
+                           : llvm::CodeGenOptLevel::Less;
+  FailureOr<CodeGenerator> host = CodeGenerator::forHost(loc, cpu, level);
   if (failed(host))
     return failure();
   OwningOpRef<ModuleOp> module =
