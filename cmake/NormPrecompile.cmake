@@ -27,7 +27,8 @@ set(headers
 # its place, and goes by the headers that the dependency file lists.
 if(CMAKE_CXX_COMPILER_ID STREQUAL Clang AND
    CMAKE_CXX_COMPILER_LAUNCHER MATCHES "ccache$")
-  list(PREPEND CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_PCH_EXTSUM=1 CCACHE_DEPEND=1)
+  list(PREPEND CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_PCH_EXTSUM=1 CCACHE_DEPEND=1
+       CCACHE_SLOPPINESS=pch_defines,time_macros)
   set(CMAKE_CXX_COMPILE_OPTIONS_USE_PCH -Xclang -include-pch -Xclang <PCH_FILE>)
   string(SHA256 checksum "${headers}")
   file(CONFIGURE OUTPUT CMakeFiles/NormPrecompiled.dir/cmake_pch.hxx.pch.sum

@@ -1,10 +1,6 @@
 norm_add_library(NormAnalysis
-  FusedProduct.cpp
   Layout.cpp
-  LibraryEpilogue.cpp
   MatmulForm.cpp
-  ProductTiling.cpp
-  Structure.cpp
-  Tiling.cpp
+  ReductionAnalysis.cpp
 
   LINK NormDialect NormSupport)

@@ -20,7 +20,7 @@ using namespace mlir::norm;
 // Product
 //===----------------------------------------------------------------------===//
 
-Product Product::of(OpFoldResult size) {
+SymbolicSize SymbolicSize::of(OpFoldResult size) {
   if (std::optional<int64_t> constant = getConstantIntValue(size))
     return *constant;
   auto value = cast<Value>(size);
@@ -32,30 +32,30 @@ Product Product::of(OpFoldResult size) {
   }
   if (auto product = value.getDefiningOp<arith::MulIOp>())
     return of(product.getLhs()) * of(product.getRhs());
-  Product product = 1;
+  SymbolicSize product = 1;
   product.symbols.push_back({value, std::nullopt});
   return product;
 }
 
-Product Product::ofAxis(Value tensor, int64_t axis) {
+SymbolicSize SymbolicSize::ofAxis(Value tensor, int64_t axis) {
   auto type = cast<RankedTensorType>(tensor.getType());
   if (!type.isDynamicDim(axis))
     return type.getDimSize(axis);
-  Product product = 1;
+  SymbolicSize product = 1;
   product.symbols.push_back({tensor, axis});
   return product;
 }
 
-std::optional<int64_t> Product::getStatic() const {
+std::optional<int64_t> SymbolicSize::getStatic() const {
   return isStatic() ? std::optional(factor) : std::nullopt;
 }
 
-int64_t Product::getAlignment(int64_t limit) const {
+int64_t SymbolicSize::getAlignment(int64_t limit) const {
   return std::gcd(factor, limit);
 }
 
-Product Product::operator*(const Product &other) const {
-  Product product;
+SymbolicSize SymbolicSize::operator*(const SymbolicSize &other) const {
+  SymbolicSize product;
   // No buffer is that large, so the call is refused before this matters.
   if (llvm::MulOverflow(factor, other.factor, product.factor))
     product.factor = int64_t{1} << 62;
@@ -66,20 +66,22 @@ Product Product::operator*(const Product &other) const {
   return product;
 }
 
-bool Product::operator==(const Product &other) const {
+bool SymbolicSize::operator==(const SymbolicSize &other) const {
   return factor == other.factor &&
          std::is_permutation(symbols.begin(), symbols.end(),
                              other.symbols.begin(), other.symbols.end());
 }
 
-Product norm::getExtent(ArrayRef<Product> extents, ArrayRef<int64_t> dims) {
-  Product extent = 1;
+SymbolicSize norm::getExtent(ArrayRef<SymbolicSize> extents,
+                             ArrayRef<int64_t> dims) {
+  SymbolicSize extent = 1;
   for (int64_t dim : dims)
     extent = extent * extents[dim];
   return extent;
 }
 
-Dims norm::withoutUnitDims(ArrayRef<Product> extents, ArrayRef<int64_t> dims) {
+Dims norm::withoutUnitDims(ArrayRef<SymbolicSize> extents,
+                           ArrayRef<int64_t> dims) {
   return llvm::filter_to_vector(
       dims, [&](int64_t dim) { return dim != kUnitAxis && extents[dim] != 1; });
 }
@@ -107,21 +109,21 @@ namespace {
 /// A tensor as a strided window on the buffer of `root`.
 struct View {
   Value root;
-  SmallVector<Product> offset;
+  SmallVector<SymbolicSize> offset;
   /// Absent if the tensor is all of a dense buffer.
-  std::optional<SmallVector<Product>> strides;
+  std::optional<SmallVector<SymbolicSize>> strides;
 };
 } // namespace
 
-static SmallVector<Product> getSizes(Value tensor) {
+static SmallVector<SymbolicSize> getSizes(Value tensor) {
   return llvm::map_to_vector(
       llvm::seq(cast<RankedTensorType>(tensor.getType()).getRank()),
-      [&](int64_t axis) { return Product::ofAxis(tensor, axis); });
+      [&](int64_t axis) { return SymbolicSize::ofAxis(tensor, axis); });
 }
 
-static SmallVector<Product> getRowMajorStrides(ArrayRef<Product> sizes,
-                                               Product innermost = 1) {
-  SmallVector<Product> strides(sizes.size());
+static SmallVector<SymbolicSize>
+getRowMajorStrides(ArrayRef<SymbolicSize> sizes, SymbolicSize innermost = 1) {
+  SmallVector<SymbolicSize> strides(sizes.size());
   for (auto [size, stride] : llvm::reverse(llvm::zip_equal(sizes, strides)))
     stride = std::exchange(innermost, innermost * size);
   return strides;
@@ -141,7 +143,7 @@ static SmallVector<Run> joinRuns(ArrayRef<Run> runs) {
   return joined;
 }
 
-static View getView(Value tensor, ArrayRef<Product> sizes);
+static View getView(Value tensor, ArrayRef<SymbolicSize> sizes);
 
 static View getSourceView(Operation *op) {
   return getView(op->getOperand(0), getSizes(op->getOperand(0)));
@@ -149,25 +151,26 @@ static View getSourceView(Operation *op) {
 
 static View getView(tensor::ExtractSliceOp slice) {
   View source = getSourceView(slice);
-  View view = {source.root, source.offset, SmallVector<Product>()};
+  View view = {source.root, source.offset, SmallVector<SymbolicSize>()};
   llvm::SmallBitVector dropped = slice.getDroppedDims();
   for (auto [axis, stride, offset, step] :
        llvm::enumerate(source.strides.value_or(
                            getRowMajorStrides(getSizes(slice.getSource()))),
                        slice.getMixedOffsets(), slice.getMixedStrides())) {
-    if (Product term = Product::of(offset) * stride; term != 0)
+    if (SymbolicSize term = SymbolicSize::of(offset) * stride; term != 0)
       view.offset.push_back(term);
     if (!dropped[axis])
-      view.strides->push_back(Product::of(step) * stride);
+      view.strides->push_back(SymbolicSize::of(step) * stride);
   }
   return view;
 }
 
-static View getView(tensor::ExpandShapeOp expand, ArrayRef<Product> sizes) {
+static View getView(tensor::ExpandShapeOp expand,
+                    ArrayRef<SymbolicSize> sizes) {
   View view = getSourceView(expand);
   if (!view.strides)
     return view;
-  SmallVector<Product> strides;
+  SmallVector<SymbolicSize> strides;
   for (auto [group, stride] :
        llvm::zip_equal(expand.getReassociationIndices(), *view.strides))
     llvm::append_range(
@@ -182,7 +185,7 @@ static View getView(tensor::CollapseShapeOp collapse) {
   View view = getSourceView(collapse);
   if (!view.strides)
     return view;
-  SmallVector<Product> sizes = getSizes(collapse.getSrc()), strides;
+  SmallVector<SymbolicSize> sizes = getSizes(collapse.getSrc()), strides;
   for (const ReassociationIndices &group : collapse.getReassociationIndices()) {
     SmallVector<Run> runs =
         joinRuns(llvm::map_to_vector(group, [&](int64_t axis) {
@@ -196,7 +199,7 @@ static View getView(tensor::CollapseShapeOp collapse) {
   return view;
 }
 
-static View getView(Value tensor, ArrayRef<Product> sizes) {
+static View getView(Value tensor, ArrayRef<SymbolicSize> sizes) {
   if (auto slice = tensor.getDefiningOp<tensor::ExtractSliceOp>())
     return getView(slice);
   if (auto expand = tensor.getDefiningOp<tensor::ExpandShapeOp>())
@@ -207,7 +210,7 @@ static View getView(Value tensor, ArrayRef<Product> sizes) {
       cast && isa<RankedTensorType>(cast.getSource().getType()))
     return getView(cast.getSource(), sizes);
   if (DenseI64ArrayAttr strides = getDeclaredStrides(tensor))
-    return {tensor, {}, llvm::to_vector_of<Product>(strides.asArrayRef())};
+    return {tensor, {}, llvm::to_vector_of<SymbolicSize>(strides.asArrayRef())};
   return {tensor, {}, std::nullopt};
 }
 
@@ -220,14 +223,14 @@ Operation *norm::findBlockingCollapse(Value tensor) {
 // Access
 //===----------------------------------------------------------------------===//
 
-static SmallVector<Product> getSizes(ArrayRef<int64_t> indexing,
-                                     ArrayRef<Product> extents) {
+static SmallVector<SymbolicSize> getSizes(ArrayRef<int64_t> indexing,
+                                          ArrayRef<SymbolicSize> extents) {
   return llvm::map_to_vector(indexing, [&](int64_t dim) {
-    return dim == kUnitAxis ? Product(1) : extents[dim];
+    return dim == kUnitAxis ? SymbolicSize(1) : extents[dim];
   });
 }
 
-static void setStrides(Access &access, ArrayRef<Product> axisStrides) {
+static void setStrides(Access &access, ArrayRef<SymbolicSize> axisStrides) {
   access.strides.assign(access.extents.size(), 0);
   for (auto [dim, stride] : llvm::zip_equal(access.indexing, axisStrides))
     if (dim != kUnitAxis && access.extents[dim] != 1)
@@ -235,7 +238,7 @@ static void setStrides(Access &access, ArrayRef<Product> axisStrides) {
 }
 
 Access Access::dense(Type element, ArrayRef<int64_t> indexing,
-                     ArrayRef<Product> extents) {
+                     ArrayRef<SymbolicSize> extents) {
   Access access;
   access.element = element;
   access.indexing = Dims(indexing);
@@ -245,7 +248,7 @@ Access Access::dense(Type element, ArrayRef<int64_t> indexing,
 }
 
 Access Access::ofInput(Value tensor, ArrayRef<int64_t> indexing,
-                       ArrayRef<Product> extents) {
+                       ArrayRef<SymbolicSize> extents) {
   Access access = dense(getElementTypeOrSelf(tensor), indexing, extents);
   if (!isa<TensorType>(tensor.getType()))
     return access;
@@ -270,7 +273,7 @@ SmallVector<Run> Access::getRuns() const {
       indexing, [](int64_t dim) { return dim != kUnitAxis; }));
 }
 
-std::optional<Product> Access::getStride(ArrayRef<int64_t> dims) const {
+std::optional<SymbolicSize> Access::getStride(ArrayRef<int64_t> dims) const {
   SmallVector<Run> runs = getRuns(dims);
   if (runs.size() > 1)
     return std::nullopt;
@@ -279,7 +282,7 @@ std::optional<Product> Access::getStride(ArrayRef<int64_t> dims) const {
 
 int64_t Access::getAlignmentAcross(ArrayRef<int64_t> dims,
                                    int64_t limit) const {
-  for (const Product &term : offset)
+  for (const SymbolicSize &term : offset)
     limit = term.getAlignment(limit);
   for (int64_t dim : getOtherDims(dims, strides.size()))
     limit = strides[dim].getAlignment(limit);

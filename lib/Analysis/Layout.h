@@ -14,7 +14,7 @@ namespace mlir::norm {
 
 /// A constant times some sizes that are known at run time. Extents and strides
 /// have this form, which is enough to tell what is contiguous and what aligned.
-class Product {
+class SymbolicSize {
 public:
   /// An index value, or the extent of `axis` of a tensor.
   struct Symbol {
@@ -25,9 +25,9 @@ public:
     }
   };
 
-  Product(int64_t factor = 0) : factor(factor) {}
-  static Product of(OpFoldResult size);
-  static Product ofAxis(Value tensor, int64_t axis);
+  SymbolicSize(int64_t factor = 0) : factor(factor) {}
+  static SymbolicSize of(OpFoldResult size);
+  static SymbolicSize ofAxis(Value tensor, int64_t axis);
 
   int64_t getFactor() const { return factor; }
   ArrayRef<Symbol> getSymbols() const { return symbols; }
@@ -37,9 +37,9 @@ public:
   /// Returns the largest divisor of `limit` that is known to divide this.
   int64_t getAlignment(int64_t limit) const;
 
-  Product operator*(const Product &other) const;
-  bool operator==(const Product &other) const;
-  bool operator!=(const Product &other) const { return !(*this == other); }
+  SymbolicSize operator*(const SymbolicSize &other) const;
+  bool operator==(const SymbolicSize &other) const;
+  bool operator!=(const SymbolicSize &other) const { return !(*this == other); }
 
 private:
   int64_t factor;
@@ -47,25 +47,25 @@ private:
 };
 
 /// Returns the number of points along `dims` of a domain with these `extents`.
-Product getExtent(ArrayRef<Product> extents, ArrayRef<int64_t> dims);
+SymbolicSize getExtent(ArrayRef<SymbolicSize> extents, ArrayRef<int64_t> dims);
 
 /// Returns `dims` without those whose extent is known to be 1.
-Dims withoutUnitDims(ArrayRef<Product> extents, ArrayRef<int64_t> dims);
+Dims withoutUnitDims(ArrayRef<SymbolicSize> extents, ArrayRef<int64_t> dims);
 
 /// A stretch of an axis along which the address advances evenly.
 struct Run {
-  Product extent;
-  Product stride;
+  SymbolicSize extent;
+  SymbolicSize stride;
 };
 
 /// How an op addresses one of its operands. Strides and offsets count elements.
 struct Access {
   /// Describes the input `tensor`, looking through reshapes and slices.
   static Access ofInput(Value tensor, ArrayRef<int64_t> indexing,
-                        ArrayRef<Product> extents);
+                        ArrayRef<SymbolicSize> extents);
   /// Describes a buffer of its own, in row-major order.
   static Access dense(Type element, ArrayRef<int64_t> indexing,
-                      ArrayRef<Product> extents);
+                      ArrayRef<SymbolicSize> extents);
 
   /// Returns the fewest runs that `dims` make, the outermost first. They are
   /// walked as one axis, in row-major order.
@@ -75,7 +75,7 @@ struct Access {
   SmallVector<Run> getRuns() const;
 
   /// Returns the stride along `dims`, if they make a single run.
-  std::optional<Product> getStride(ArrayRef<int64_t> dims) const;
+  std::optional<SymbolicSize> getStride(ArrayRef<int64_t> dims) const;
 
   /// Returns the largest divisor of `limit` that is known to divide the offset
   /// of each element at position 0 of `dims`.
@@ -93,11 +93,11 @@ struct Access {
   /// What the start of the buffer is aligned to, in bytes.
   int64_t alignment = NormDialect::kDefaultAlignment;
   /// The terms of the offset of the first element.
-  SmallVector<Product> offset;
+  SmallVector<SymbolicSize> offset;
   /// The dimension of each axis.
   Dims indexing;
   /// For each dimension of the domain. A broadcast one has stride 0.
-  SmallVector<Product> extents, strides;
+  SmallVector<SymbolicSize> extents, strides;
 };
 
 /// Returns the strides that a function declares for its argument `tensor`.

@@ -13,7 +13,7 @@ using namespace mlir::norm;
 
 MatmulForm::MatmulForm(DotOp dot) {
   GenericOp op = dot.getParentOp();
-  extents = llvm::map_to_vector(op.getExtents(), Product::of);
+  extents = llvm::map_to_vector(op.getExtents(), SymbolicSize::of);
   for (auto [access, operand] : llvm::zip_equal(operands, dot.getOperands())) {
     unsigned index = cast<BlockArgument>(operand).getArgNumber();
     access = Access::ofInput(op.getInputs()[index], getInputIndexing(op, index),
@@ -71,7 +71,7 @@ bool MatmulForm::isAddressable(unsigned operand) const {
   return isLine(runs[2], runs[1]) || isLine(runs[1], runs[2]);
 }
 
-DotOp norm::getPlainProduct(GenericOp op) {
+DotOp norm::getPlainMatmul(GenericOp op) {
   if (op.getNumResults() != 1 || op.getAllReduce())
     return {};
   Value value = op.getYieldedValues().front();

@@ -27,14 +27,14 @@ struct MatmulForm {
   /// Returns true if a library can address operand 0 or 1 where it lies.
   bool isAddressable(unsigned operand) const;
 
-  SmallVector<Product> extents;
+  SmallVector<SymbolicSize> extents;
   std::array<Access, 2> operands;
   Dims batch, m, n, k;
 };
 
 /// Returns the `norm.dot` of `op` if `op` is nothing else: it has one result,
 /// which is the product, perhaps rounded, in the order of `MatmulForm`.
-DotOp getPlainProduct(GenericOp op);
+DotOp getPlainMatmul(GenericOp op);
 
 } // namespace mlir::norm
 

@@ -16,7 +16,6 @@ norm_add_library(NormCompiler
   CodeGen.cpp
   Compiler.cpp
   Executable.cpp
-  GPU.cpp
   Header.cpp
   Kernels.cpp
   Processor.cpp

@@ -6,7 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Compiler/CodeGen.h"
-#include "Conversion/HostToLLVM/Symbols.h"
+#include "Conversion/Host/ToLLVM/Symbols.h"
 #include "Runtime/CodeABI.h"
 #include "Runtime/Floats.h"
 #include "llvm/ExecutionEngine/Orc/AbsoluteSymbols.h"

@@ -6,7 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Compiler/CodeGen.h"
-#include "Conversion/NormToHost/Signature.h"
+#include "Conversion/Host/Signature.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSet.h"
 

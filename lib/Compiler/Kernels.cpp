@@ -8,7 +8,7 @@
 #include "Compiler/Kernels.h"
 #include "Compiler/CodeGen.h"
 #include "Compiler/Programs.h"
-#include "Conversion/HostToLLVM/Symbols.h"
+#include "Conversion/Host/ToLLVM/Symbols.h"
 #include "Runtime/CodeABI.h"
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/IR/Constants.h"

@@ -8,7 +8,7 @@
 #ifndef NORMDIALECT_LIB_COMPILER_KERNELS_H
 #define NORMDIALECT_LIB_COMPILER_KERNELS_H
 
-#include "Support/Chip.h"
+#include "Target/Chip.h"
 
 namespace llvm {
 class Module;

@@ -6,7 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Compiler/Processor.h"
-#include "Conversion/HostToLLVM/Symbols.h"
+#include "Conversion/Host/ToLLVM/Symbols.h"
 #include "Runtime/Processor.h"
 #include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/Analysis/LoopInfo.h"

@@ -6,7 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Pipelines/HostPipeline.h"
-#include "Conversion/NormToHost/HostPasses.h"
+#include "Conversion/Host/HostPasses.h"
 #include "Conversion/NormToLinalg/Collectives.h"
 #include "NormDialect/Conversion/Passes.h"
 #include "NormDialect/Transforms/Passes.h"

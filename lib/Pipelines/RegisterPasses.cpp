@@ -5,7 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Conversion/NormToHost/HostPasses.h"
+#include "Conversion/Host/HostPasses.h"
 #include "NormDialect/Conversion/Passes.h"
 #include "NormDialect/Pipelines/Registration.h"
 #include "NormDialect/Transforms/Passes.h"

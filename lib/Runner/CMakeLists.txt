@@ -1,6 +1,7 @@
 norm_add_library(NormRunner
   Arguments.cpp
   Call.cpp
+  GPU.cpp
   Npy.cpp
   Target.cpp
   Tuner.cpp

@@ -6,8 +6,8 @@
 //===----------------------------------------------------------------------===//
 
 #include "Runner/Call.h"
-#include "Compiler/GPU.h"
 #include "Reference/Reference.h"
+#include "Runner/GPU.h"
 
 using namespace mlir;
 using namespace mlir::norm;

@@ -6,7 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Runner/Target.h"
-#include "Compiler/GPU.h"
+#include "Runner/GPU.h"
 #include <chrono>
 #include <cstdlib>
 #include <cstring>

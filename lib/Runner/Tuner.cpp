@@ -15,7 +15,7 @@
 #include "NormDialect/Dialect/NormSchedules.h"
 #include "NormDialect/Transforms/Passes.h"
 #include "Pipelines/GPUPipeline.h"
-#include "Transforms/Scheduling/Candidates.h"
+#include "Scheduling/Candidates.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
 #include "mlir/Pass/PassManager.h"
@@ -102,8 +102,9 @@ bool Search::tryAll(ArrayRef<Attribute> schedules) {
 }
 
 LogicalResult Search::run(const Chip &chip) {
-  FailureOr<Structure> structure = Structure::analyse(family.scheduled);
-  if (failed(structure))
+  FailureOr<ReductionAnalysis> analysis =
+      ReductionAnalysis::analyse(family.scheduled);
+  if (failed(analysis))
     return failure();
   Location loc = family.ops.front()->getLoc();
   best = family.scheduled->getAttr(NormDialect::kScheduleAttrName);
@@ -116,9 +117,9 @@ LogicalResult Search::run(const Chip &chip) {
   Attribute first = best;
   if (isa<CasesScheduleAttr>(first))
     bestTime = std::numeric_limits<double>::infinity();
-  tryAll(getScheduleOfEachKind(*structure, chip));
+  tryAll(getScheduleOfEachKind(*analysis, chip));
   for (int step = 0; step < kMaxSteps; ++step)
-    if (!tryAll(getNearbySchedules(*structure, chip, best)))
+    if (!tryAll(getNearbySchedules(*analysis, chip, best)))
       break;
   if (bestTime >= firstTime * (1 - kLeastGain)) {
     best = first;

@@ -51,7 +51,7 @@ static void useOneWhere(Expr condition, OpOperand &operand) {
   operand.set(select(condition, old.like(1), old));
 }
 
-static Expr findFailingLanes(ImplicitLocOpBuilder &builder, Operation *op) {
+static Expr findFailingElements(ImplicitLocOpBuilder &builder, Operation *op) {
   Kind kind = classify(op);
   Expr first(builder, op->getOperand(0)), second(builder, op->getOperand(1));
   if (kind == Kind::Power) {
@@ -71,23 +71,23 @@ static Expr findFailingLanes(ImplicitLocOpBuilder &builder, Operation *op) {
   return isZero | (isLeast & eq(second, -1));
 }
 
-static Expr isAny(Expr lanes) {
-  if (!lanes.isVector())
-    return lanes;
-  return lanes.wrap(vector::ReductionOp::create(
-      lanes.getBuilder(), vector::CombiningKind::OR, lanes));
+static Expr isAny(Expr vectorWidth) {
+  if (!vectorWidth.isVector())
+    return vectorWidth;
+  return vectorWidth.wrap(vector::ReductionOp::create(
+      vectorWidth.getBuilder(), vector::CombiningKind::OR, vectorWidth));
 }
 
 Expr norm::checkDivision(ImplicitLocOpBuilder &builder, Operation *op) {
   OpBuilder::InsertionGuard guard(builder);
   builder.setInsertionPoint(op);
-  return isAny(findFailingLanes(builder, op));
+  return isAny(findFailingElements(builder, op));
 }
 
 Expr norm::defuseDivision(ImplicitLocOpBuilder &builder, Operation *op) {
   OpBuilder::InsertionGuard guard(builder);
   builder.setInsertionPoint(op);
-  Expr fails = findFailingLanes(builder, op);
+  Expr fails = findFailingElements(builder, op);
   useOneWhere(fails, op->getOpOperand(1));
   return isAny(fails);
 }

@@ -18,7 +18,7 @@ namespace mlir::norm {
 bool mayFailToDivide(Operation *op);
 
 /// For such an op, returns the truth value that says whether it fails in any
-/// lane. That is computed in front of it.
+/// element. That is computed in front of it.
 Expr checkDivision(ImplicitLocOpBuilder &builder, Operation *op);
 
 /// Likewise, and also gives the op harmless operands where it would fail.

@@ -53,7 +53,7 @@ Expr Expr::likeInteger(int64_t number) const {
 
 Type Expr::getElementType() const { return getElementTypeOrSelf(value); }
 
-int64_t Expr::getLanes() const {
+int64_t Expr::getVectorWidth() const {
   return isVector() ? cast<VectorType>(getType()).getNumElements() : 1;
 }
 
@@ -77,7 +77,7 @@ Expr Expr::to(Type elementType) const {
   if (from == elementType)
     return *this;
   Type type =
-      isVector() ? VectorType::get(getLanes(), elementType) : elementType;
+      isVector() ? VectorType::get(getVectorWidth(), elementType) : elementType;
   if (from.isIndex() || elementType.isIndex()) {
     if (isa<FloatType>(elementType))
       return to(builder->getI64Type()).to(elementType);
@@ -95,19 +95,19 @@ Expr Expr::to(Type elementType) const {
   return wrap(arith::TruncFOp::create(*builder, type, value));
 }
 
-Expr Expr::broadcast(int64_t lanes) const {
+Expr Expr::broadcast(int64_t vectorWidth) const {
   if (isVector())
     return *this;
-  return fold<vector::BroadcastOp>(*this, VectorType::get(lanes, getType()),
-                                   value);
+  return fold<vector::BroadcastOp>(
+      *this, VectorType::get(vectorWidth, getType()), value);
 }
 
-Expr Expr::operator[](int64_t lane) const {
-  return isVector() ? fold<vector::ExtractOp>(*this, value, lane) : *this;
+Expr Expr::operator[](int64_t elem) const {
+  return isVector() ? fold<vector::ExtractOp>(*this, value, elem) : *this;
 }
 
 Expr Expr::slice(int64_t first, int64_t count) const {
-  if (count == getLanes())
+  if (count == getVectorWidth())
     return *this;
   return wrap(vector::ShuffleOp::create(
       *builder, value, value,
@@ -120,13 +120,13 @@ Expr Expr::slice(int64_t first, int64_t count) const {
 
 static bool isFloat(Expr expr) { return isa<FloatType>(expr.getElementType()); }
 
-/// Creates `OpTy` from `prefix`, then the two operands with equal lanes.
+/// Creates `OpTy` from `prefix`, then the two operands with equal elements.
 template <typename OpTy, typename... Prefix>
 static Expr binary(Expr lhs, Expr rhs, Prefix... prefix) {
   if (lhs.isVector())
-    rhs = rhs.broadcast(lhs.getLanes());
+    rhs = rhs.broadcast(lhs.getVectorWidth());
   else if (rhs.isVector())
-    lhs = lhs.broadcast(rhs.getLanes());
+    lhs = lhs.broadcast(rhs.getVectorWidth());
   if (isFloat(lhs) && !(lhs.isConstant() && rhs.isConstant()))
     return lhs.wrap(
         OpTy::create(lhs.getBuilder(), prefix..., Value(lhs), Value(rhs)));
@@ -203,8 +203,8 @@ Expr norm::select(Expr condition, Expr ifTrue, Expr ifFalse) {
   for (Expr operand : {condition, ifTrue, ifFalse}) {
     if (!operand.isVector())
       continue;
-    ifTrue = ifTrue.broadcast(operand.getLanes());
-    ifFalse = ifFalse.broadcast(operand.getLanes());
+    ifTrue = ifTrue.broadcast(operand.getVectorWidth());
+    ifFalse = ifFalse.broadcast(operand.getVectorWidth());
   }
   return fold<arith::SelectOp>(condition, Value(condition), Value(ifTrue),
                                Value(ifFalse));
@@ -239,8 +239,9 @@ Expr norm::rsqrt(Expr operand) {
 }
 
 Expr norm::bitcast(Expr value, Type element) {
-  Type type =
-      value.isVector() ? VectorType::get(value.getLanes(), element) : element;
+  Type type = value.isVector()
+                  ? VectorType::get(value.getVectorWidth(), element)
+                  : element;
   return fold<arith::BitcastOp>(value, type, Value(value));
 }
 
@@ -253,20 +254,21 @@ Expr norm::getBits(Expr value) {
 // Vectors and sums
 //===----------------------------------------------------------------------===//
 
-Expr norm::concat(ArrayRef<Expr> lanes) {
-  Expr first = lanes.front();
+Expr norm::concat(ArrayRef<Expr> pieces) {
+  Expr first = pieces.front();
   if (!first.isVector()) {
-    auto type = VectorType::get(lanes.size(), first.getType());
+    auto type = VectorType::get(pieces.size(), first.getType());
     return first.wrap(vector::FromElementsOp::create(
-        first.getBuilder(), type, llvm::to_vector_of<Value>(lanes)));
+        first.getBuilder(), type, llvm::to_vector_of<Value>(pieces)));
   }
-  if (lanes.size() == 1)
+  if (pieces.size() == 1)
     return first;
-  Expr low = concat(lanes.take_front(lanes.size() / 2));
-  Expr high = concat(lanes.drop_front(lanes.size() / 2));
+  Expr low = concat(pieces.take_front(pieces.size() / 2));
+  Expr high = concat(pieces.drop_front(pieces.size() / 2));
   return first.wrap(vector::ShuffleOp::create(
       first.getBuilder(), low, high,
-      llvm::to_vector(llvm::seq<int64_t>(low.getLanes() + high.getLanes()))));
+      llvm::to_vector(
+          llvm::seq<int64_t>(low.getVectorWidth() + high.getVectorWidth()))));
 }
 
 Expr norm::sum(ArrayRef<Expr> terms) {
@@ -281,11 +283,11 @@ Expr norm::sum(ArrayRef<Expr> terms) {
   return isFloat(low) ? fusableAdd(low, high) : low + high;
 }
 
-Expr norm::sumLanes(Expr vector) {
-  SmallVector<Expr> lanes;
-  for (int64_t lane : llvm::seq(vector.getLanes()))
-    lanes.push_back(vector[lane]);
-  return sum(lanes);
+Expr norm::sumElements(Expr vector) {
+  SmallVector<Expr> pieces;
+  for (int64_t elem : llvm::seq(vector.getVectorWidth()))
+    pieces.push_back(vector[elem]);
+  return sum(pieces);
 }
 
 Expr norm::subtractSquares(Expr lhs, Expr rhs) {

@@ -41,8 +41,8 @@ public:
   Type getType() const { return value.getType(); }
   Type getElementType() const;
   bool isVector() const { return isa<VectorType>(getType()); }
-  /// Returns the number of lanes, which is 1 for a scalar.
-  int64_t getLanes() const;
+  /// Returns the number of elements, which is 1 for a scalar.
+  int64_t getVectorWidth() const;
 
   bool isConstant() const;
   /// Returns the value of a constant integer; a true `i1` gives 1.
@@ -65,13 +65,13 @@ public:
   /// Converts between floats, from a float to itself, or from an integer.
   Expr to(Type elementType) const;
 
-  /// Returns a vector of `lanes` lanes; a scalar is repeated.
-  Expr broadcast(int64_t lanes) const;
+  /// Returns a vector of `vectorWidth` elements; a scalar is repeated.
+  Expr broadcast(int64_t vectorWidth) const;
 
-  /// Returns one lane; a scalar is every lane.
-  Expr operator[](int64_t lane) const;
+  /// Returns one element; a scalar is every element.
+  Expr operator[](int64_t elem) const;
 
-  /// Returns `count` lanes from `first` on.
+  /// Returns `count` elements from `first` on.
   Expr slice(int64_t first, int64_t count) const;
 
 private:
@@ -138,14 +138,14 @@ Expr rsqrt(Expr operand);
 Expr bitcast(Expr value, Type element);
 Expr getBits(Expr value);
 
-/// Returns the vector of `lanes`, which are scalars or vectors, in order.
-Expr concat(ArrayRef<Expr> lanes);
+/// Returns the vector of `pieces`, which are scalars or vectors, in order.
+Expr concat(ArrayRef<Expr> pieces);
 
 /// Sums `terms` pairwise, which keeps the rounding error logarithmic.
 Expr sum(ArrayRef<Expr> terms);
 
-/// Sums the lanes of `vector` pairwise.
-Expr sumLanes(Expr vector);
+/// Sums the elements of `vector` pairwise.
+Expr sumElements(Expr vector);
 
 /// Returns the difference of two sums of squares, or 0 where it is within their
 /// rounding error. So a variance is never negative, and a constant's is 0.

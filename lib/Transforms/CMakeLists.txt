@@ -13,7 +13,6 @@ norm_add_library(NormTransforms
   GeneralizeGrads.cpp
   GeneralizeLRN.cpp
   GeneralizeSync.cpp
-  InsertCopies.cpp
   Order.cpp
   PassStatistics.cpp
   Raise.cpp
@@ -31,20 +30,9 @@ norm_add_library(NormTransforms
   Raising/Tensors.cpp
   Reshapes.cpp
   ScaledFloat.cpp
-  Scheduling/Candidates.cpp
-  Scheduling/Cases.cpp
-  Scheduling/ChooseColumns.cpp
-  Scheduling/ChooseGrid.cpp
-  Scheduling/ChooseRows.cpp
-  Scheduling/ChooseSweep.cpp
-  Scheduling/Estimate.cpp
-  Scheduling/Heuristics.cpp
-  Scheduling/ProductModel.cpp
-  SelectSchedule.cpp
   SplitProducts.cpp
-  SplitSums.cpp
 
-  LINK NormAnalysis NormDialect NormSupport
+  LINK NormAnalysis NormDialect NormScheduling NormSupport
   MLIR MLIRAffineDialect MLIRControlFlowDialect MLIRDialectUtils
        MLIRLinalgDialect MLIRMathDialect MLIRPass MLIRTosaDialect
        MLIRTransformUtils)

@@ -164,7 +164,7 @@ public:
   explicit Folder(BatchNormInferenceOp op) : op(op) {}
 
   /// Returns true if the input comes from a product.
-  bool findProduct();
+  bool findMatmul();
   StringRef prepare();
   void rewrite(RewriterBase &rewriter);
 
@@ -193,7 +193,7 @@ private:
 };
 } // namespace
 
-bool Folder::findProduct() {
+bool Folder::findMatmul() {
   Value value = op.getInput();
   while (std::optional<Step> step = matchStep(value.getDefiningOp())) {
     steps.push_back(*step);
@@ -415,7 +415,7 @@ struct FoldBatchNormPass
     IRRewriter rewriter(&getContext());
     getOperation()->walk([&](BatchNormInferenceOp op) {
       Folder folder(op);
-      if (op->use_empty() || !folder.findProduct())
+      if (op->use_empty() || !folder.findMatmul())
         return;
       if (StringRef obstacle = folder.prepare(); !obstacle.empty()) {
         emitRemark(op.getLoc())

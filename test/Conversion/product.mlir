@@ -19,7 +19,7 @@
 // CHECK-SAME: norm_host.persistent
 // CHECK-NOT: gpu.launch_func
 // CHECK: nvvm.cp.async.bulk.tensor.prefetch
-// CHECK: norm_kernel.await_predecessor
+// CHECK: norm_kernel.dependency_wait
 // CHECK: nvvm.setmaxregister decrease
 // CHECK: nvvm.setmaxregister increase
 // CHECK: nvvm.wgmma.mma_async {{.*}} <m = 64, n = 256, k = 16>

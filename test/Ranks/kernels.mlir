@@ -35,7 +35,7 @@ func.func @step(%x: !x, %dy: !x, %comm: !norm.comm, %p: !p) -> (!x, !p, !p, !x, 
 // CHECK: gpu.launch_func {{.*}}apply
 // CHECK: gpu.func @norm_small_apply
 // CHECK-NOT: load
-// CHECK: norm_kernel.await_predecessor
+// CHECK: norm_kernel.dependency_wait
 func.func @small(%x: !x, %comm: !norm.comm) -> !x {
   %r:3 = norm.sync_batch_norm %x across(%comm) axes = [0] epsilon = 1.0e-5
       : (!x, !norm.comm) -> (!x, !p, !p)

@@ -157,7 +157,7 @@ static void checkRace(const char *where, SharedBuffer &buffer, int64_t offset,
       fault("the load at {0} races: thread {1} has written offset {2} of {3} "
             "since the last barrier",
             where, last.writer, offset, buffer.name);
-    if (!(thread.inboxesSeen >> ~last.writer & 1))
+    if (!(thread.mbarriersSeen >> ~last.writer & 1))
       fault("the load at {0} races: this thread has not waited for what was "
             "sent to offset {1} of {2}",
             where, offset, buffer.name);
@@ -308,7 +308,7 @@ int64_t hooks::shuffle(const char *where, int64_t site, ShuffleMode mode,
 }
 
 //===----------------------------------------------------------------------===//
-// Inboxes
+// Mbarriers
 //===----------------------------------------------------------------------===//
 
 static SharedAddress locate(const char *what, const char *where,
@@ -319,36 +319,38 @@ static SharedAddress locate(const char *what, const char *where,
   return {size_t(buffer - self().block->shared.data()), offset};
 }
 
-static SharedAddress locateInbox(const char *where, const char *inbox) {
-  return locate("inbox", where, inbox, inbox, sizeof(int64_t));
+static SharedAddress locateMbarrier(const char *where, const char *mbarrier) {
+  return locate("mbarrier", where, mbarrier, mbarrier, sizeof(int64_t));
 }
 
-/// Returns the number of an inbox of `block` that this thread knows to be open.
-static size_t findOpenInbox(const char *what, const char *where, Block &block,
-                            const char *inbox) {
-  SharedAddress address = locateInbox(where, inbox);
-  for (auto [number, open] : llvm::enumerate(block.inboxes))
+/// Returns the number of an mbarrier of `block` that this thread knows to be
+/// open.
+static size_t findMbarrier(const char *what, const char *where, Block &block,
+                           const char *mbarrier) {
+  SharedAddress address = locateMbarrier(where, mbarrier);
+  for (auto [number, open] : llvm::enumerate(block.mbarriers))
     if (open.address == address && self().clusterWaits >= open.publishedBy)
       return number;
-  fault("the {0} at {1} comes before block {2} has opened the inbox and a "
+  fault("the {0} at {1} comes before block {2} has opened the mbarrier and a "
         "cluster barrier has passed",
         what, where, block.id[0]);
 }
 
-void hooks::inboxOpen(const char *where, char *inbox, int64_t bytes) {
+void hooks::mbarrierInit(const char *where, char *mbarrier, int64_t bytes) {
   Thread &thread = self();
-  auto &inboxes = thread.block->inboxes;
-  SharedAddress address = locateInbox(where, inbox);
-  for (const Inbox &open : inboxes)
+  auto &mbarriers = thread.block->mbarriers;
+  SharedAddress address = locateMbarrier(where, mbarrier);
+  for (const MBarrier &open : mbarriers)
     if (open.address == address)
-      fault("the inbox at {0} is opened twice", where);
-  if (inboxes.size() == 8 * sizeof(thread.inboxesSeen))
-    fault("the inbox at {0} is one more than the simulator can track", where);
-  inboxes.push_back({address, bytes, thread.clusterArrivals + 1});
+      fault("the mbarrier at {0} is opened twice", where);
+  if (mbarriers.size() == 8 * sizeof(thread.mbarriersSeen))
+    fault("the mbarrier at {0} is one more than the simulator can track",
+          where);
+  mbarriers.push_back({address, bytes, thread.clusterArrivals + 1});
 }
 
 void hooks::send(const char *where, int64_t bits, int64_t bytes, char *base,
-                 char *address, char *inbox, int64_t rank) {
+                 char *address, char *mbarrier, int64_t rank) {
   std::vector<Block> &blocks = self().block->cluster->blocks;
   if (rank < 0 || rank >= int64_t(blocks.size()))
     fault("the send at {0} goes to rank {1} of a cluster of {2}", where, rank,
@@ -357,27 +359,29 @@ void hooks::send(const char *where, int64_t bits, int64_t bytes, char *base,
   if (receiver.hasExited())
     fault("the send at {0} goes to block {1}, which has exited", where,
           receiver.id[0]);
-  Inbox &open = receiver.inboxes[findOpenInbox("send", where, receiver, inbox)];
+  MBarrier &open =
+      receiver.mbarriers[findMbarrier("send", where, receiver, mbarrier)];
   open.receivedBytes += bytes;
   if (open.receivedBytes > open.expectedBytes)
-    fault("the send at {0} brings an inbox of block {1} to {2} bytes, but it "
-          "expects {3}",
-          where, receiver.id[0], open.receivedBytes, open.expectedBytes);
+    fault(
+        "the send at {0} brings an mbarrier of block {1} to {2} bytes, but it "
+        "expects {3}",
+        where, receiver.id[0], open.receivedBytes, open.expectedBytes);
   open.inFlight.push_back(
       {locate("send", where, base, address, bytes), bits, bytes});
 }
 
-void hooks::inboxWait(const char *where, char *inbox) {
+void hooks::mbarrierWait(const char *where, char *mbarrier) {
   Thread &thread = self();
   Block &block = *thread.block;
-  size_t number = findOpenInbox("wait", where, block, inbox);
-  Inbox &open = block.inboxes[number];
+  size_t number = findMbarrier("wait", where, block, mbarrier);
+  MBarrier &open = block.mbarriers[number];
   thread.rendezvous = nullptr;
-  thread.inbox = &open;
-  pauseUntil(open.receivedBytes, open.expectedBytes, "inbox", where);
+  thread.mbarrier = &open;
+  pauseUntil(open.receivedBytes, open.expectedBytes, "mbarrier", where);
 
-  thread.inboxesSeen |= uint64_t(1) << number;
-  for (const Inbox::Message &message : open.inFlight) {
+  thread.mbarriersSeen |= uint64_t(1) << number;
+  for (const MBarrier::Message &message : open.inFlight) {
     SharedBuffer &buffer = block.shared[message.target.buffer];
     std::memcpy(buffer.begin + message.target.offset, &message.bits,
                 message.bytes);
@@ -405,8 +409,8 @@ llvm::StringMap<void *> sim::getHookSymbols() {
   NORM_ADD_HOOK(clusterWait);
   NORM_ADD_HOOK(expectIndex);
   NORM_ADD_HOOK(gridBarrier);
-  NORM_ADD_HOOK(inboxOpen);
-  NORM_ADD_HOOK(inboxWait);
+  NORM_ADD_HOOK(mbarrierInit);
+  NORM_ADD_HOOK(mbarrierWait);
   NORM_ADD_HOOK(index);
   NORM_ADD_HOOK(isShuffleValid);
   NORM_ADD_HOOK(send);

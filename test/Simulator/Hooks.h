@@ -65,10 +65,10 @@ void gridBarrier(const char *where, int64_t site);
 void clusterArrive(const char *where, int64_t site);
 void clusterWait(const char *where, int64_t site);
 
-void inboxOpen(const char *where, char *inbox, int64_t bytes);
-void inboxWait(const char *where, char *inbox);
+void mbarrierInit(const char *where, char *mbarrier, int64_t bytes);
+void mbarrierWait(const char *where, char *mbarrier);
 void send(const char *where, int64_t bits, int64_t bytes, char *base,
-          char *address, char *inbox, int64_t rank);
+          char *address, char *mbarrier, int64_t rank);
 
 } // namespace hooks
 } // namespace mlir::norm::sim

@@ -15,7 +15,7 @@
 #include "Dialect/Kernel/KernelOps.h"
 #include "Simulator/Hooks.h"
 #include "Support/Expansions.h"
-#include "Support/GPULimits.h"
+#include "Target/GPULimits.h"
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
 #include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
 #include "mlir/Conversion/FuncToLLVM/ConvertFuncToLLVMPass.h"
@@ -205,8 +205,8 @@ static std::optional<StringRef> getSynchronizationHook(Operation *op) {
       .Case("grid_barrier", "gridBarrier")
       .Case("cluster_arrive", "clusterArrive")
       .Case("cluster_wait", "clusterWait")
-      .Case("await_predecessor", "")
-      .Case("release_successor", "")
+      .Case("dependency_wait", "")
+      .Case("launch_dependents", "")
       .Case("keep_order", "")
       .Case("prefetch", "")
       .Default(std::nullopt);
@@ -276,17 +276,18 @@ static LogicalResult lowerOp(HookBuilder &b, Operation *op, int64_t site,
     lowerAny(b, any, site);
   } else if (auto memory = dyn_cast<gpu::DynamicSharedMemoryOp>(op)) {
     memory.replaceAllUsesWith(b.toMemRef(dynamicShared, memory.getType()));
-  } else if (auto open = dyn_cast<kernel::InboxOpenOp>(op)) {
-    b.call("inboxOpen", {b.where(), b.getAddress(open.getInbox()),
-                         b.constant(open.getBytes())});
-  } else if (auto wait = dyn_cast<kernel::InboxWaitOp>(op)) {
-    b.call("inboxWait", {b.where(), b.getAddress(wait.getInbox())});
+  } else if (auto open = dyn_cast<kernel::MBarrierInitOp>(op)) {
+    b.call("mbarrierInit", {b.where(), b.getAddress(open.getMbarrier()),
+                            b.constant(open.getBytes())});
+  } else if (auto wait = dyn_cast<kernel::MBarrierWaitOp>(op)) {
+    b.call("mbarrierWait", {b.where(), b.getAddress(wait.getMbarrier())});
   } else if (auto send = dyn_cast<kernel::SendOp>(op)) {
     unsigned bytes = send.getValue().getType().getIntOrFloatBitWidth() / 8;
-    b.call("send", {b.where(), b.toBits(send.getValue()), b.constant(bytes),
-                    b.getBase(send.getBuffer()),
-                    b.getAddress(send.getBuffer(), send.getIndex()),
-                    b.getAddress(send.getInbox()), b.lower(send.getBlock())});
+    b.call("send",
+           {b.where(), b.toBits(send.getValue()), b.constant(bytes),
+            b.getBase(send.getBuffer()),
+            b.getAddress(send.getBuffer(), send.getIndex()),
+            b.getAddress(send.getMbarrier()), b.lower(send.getBlock())});
   } else if (auto opaque = dyn_cast<kernel::OpaqueOp>(op)) {
     opaque.replaceAllUsesWith(opaque.getValue());
   } else if (isa<gpu::ReturnOp>(op)) {

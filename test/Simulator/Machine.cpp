@@ -181,7 +181,8 @@ static std::string describeDeadlock(const Thread &thread) {
     return formatv("{0}only {1} of {2} threads reach it", text,
                    rendezvous->arrived, rendezvous->expected);
   return formatv("{0}only {1} of {2} bytes are sent", text,
-                 thread.inbox->receivedBytes, thread.inbox->expectedBytes);
+                 thread.mbarrier->receivedBytes,
+                 thread.mbarrier->expectedBytes);
 }
 
 /// Explains why nothing can run, unless the kernel has ended well.
@@ -193,8 +194,8 @@ Error Scheduler::checkEnd() const {
       for (const Thread &thread : block.threads)
         if (thread.status != Thread::Status::Exited)
           return createStringError(describeDeadlock(thread));
-      for (const Inbox &inbox : block.inboxes)
-        if (!inbox.inFlight.empty())
+      for (const MBarrier &mbarrier : block.mbarriers)
+        if (!mbarrier.inFlight.empty())
           return createStringError(describe(block.threads.front()) +
                                    ": the block exits without waiting for what "
                                    "was sent to it");

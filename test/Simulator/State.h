@@ -10,7 +10,7 @@
 
 #include "Simulator/Fiber.h"
 #include "Simulator/Machine.h"
-#include "Support/GPULimits.h"
+#include "Target/GPULimits.h"
 #include "llvm/ADT/SmallVector.h"
 #include <deque>
 #include <vector>
@@ -35,7 +35,7 @@ struct History {
 
   int32_t writeEpoch = -1;
   int32_t readEpoch = -1;
-  /// A thread, or the complement of the number of an inbox.
+  /// A thread, or the complement of the number of an mbarrier.
   int16_t writer = 0;
   int16_t reader = 0;
 };
@@ -55,7 +55,7 @@ struct SharedAddress {
   }
 };
 
-struct Inbox {
+struct MBarrier {
   struct Message {
     SharedAddress target;
     int64_t bits;
@@ -92,16 +92,16 @@ struct Thread {
   /// A started thread is paused until `*counter` is at least `goal`.
   const int64_t *counter = nullptr;
   int64_t goal = 0;
-  /// What it waits at, and for whom; without a rendezvous, at `inbox`.
+  /// What it waits at, and for whom; without a rendezvous, at `mbarrier`.
   const char *waitingAt = nullptr;
   const char *where = nullptr;
   const Rendezvous *rendezvous = nullptr;
-  const Inbox *inbox = nullptr;
+  const MBarrier *mbarrier = nullptr;
 
   int64_t clusterArrivals = 0;
   int64_t clusterWaits = 0;
-  /// A bit for each inbox that it has waited on.
-  uint64_t inboxesSeen = 0;
+  /// A bit for each mbarrier that it has waited on.
+  uint64_t mbarriersSeen = 0;
 };
 
 struct Cluster;
@@ -116,7 +116,7 @@ struct Block {
   /// How many block or grid barriers it has passed.
   int32_t epoch = 0;
   llvm::SmallVector<SharedBuffer, 0> shared;
-  std::deque<Inbox> inboxes;
+  std::deque<MBarrier> mbarriers;
 
   bool hasExited() const { return numExited == int64_t(threads.size()); }
 };

@@ -5,10 +5,10 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Analysis/Tiling.h"
 #include "Commands.h"
 #include "NormDialect/Dialect/NormSchedules.h"
 #include "Runner/Tuner.h"
+#include "Scheduling/Tiling.h"
 
 using namespace mlir;
 using namespace mlir::norm;

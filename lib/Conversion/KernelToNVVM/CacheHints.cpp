@@ -7,7 +7,7 @@
 
 #include "Conversion/KernelToNVVM/Assembly.h"
 #include "Conversion/KernelToNVVM/Patterns.h"
-#include "Support/GPULimits.h"
+#include "Target/GPULimits.h"
 #include "mlir/Conversion/LLVMCommon/Pattern.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"

@@ -35,8 +35,8 @@ static Value createConstant(ImplicitLocOpBuilder &builder, Type type,
                                   builder.getFloatAttr(type, number));
 }
 
-static Value lowerLane(math::RsqrtOp, ImplicitLocOpBuilder &builder,
-                       ValueRange operands) {
+static Value lowerElement(math::RsqrtOp, ImplicitLocOpBuilder &builder,
+                          ValueRange operands) {
   Type type = operands[0].getType();
   if (type.isF32())
     return callIntrinsic(builder, "llvm.nvvm.rsqrt.approx.f", operands);
@@ -44,8 +44,8 @@ static Value lowerLane(math::RsqrtOp, ImplicitLocOpBuilder &builder,
   return LLVM::FDivOp::create(builder, createConstant(builder, type, 1), root);
 }
 
-static Value lowerLane(math::SqrtOp op, ImplicitLocOpBuilder &builder,
-                       ValueRange operands) {
+static Value lowerElement(math::SqrtOp op, ImplicitLocOpBuilder &builder,
+                          ValueRange operands) {
   if (operands[0].getType().isF64())
     return LLVM::SqrtOp::create(builder, operands[0]);
   // A reciprocal root is never subnormal, and those take four instructions
@@ -55,13 +55,13 @@ static Value lowerLane(math::SqrtOp op, ImplicitLocOpBuilder &builder,
   return callIntrinsic(builder, "llvm.nvvm.sqrt.approx.f", operands);
 }
 
-static Value lowerLane(math::AbsFOp, ImplicitLocOpBuilder &builder,
-                       ValueRange operands) {
+static Value lowerElement(math::AbsFOp, ImplicitLocOpBuilder &builder,
+                          ValueRange operands) {
   return LLVM::FAbsOp::create(builder, operands[0]);
 }
 
-static Value lowerLane(math::ExpOp, ImplicitLocOpBuilder &builder,
-                       ValueRange operands) {
+static Value lowerElement(math::ExpOp, ImplicitLocOpBuilder &builder,
+                          ValueRange operands) {
   Value log2e =
       createConstant(builder, builder.getF32Type(), llvm::numbers::log2e);
   Value scaled = LLVM::FMulOp::create(builder, operands[0], log2e);
@@ -74,8 +74,8 @@ static bool isSigmoidDivisor(Value value) {
                       m_Op<arith::AddFOp>(m_Op<math::ExpOp>(), m_OneFloat()));
 }
 
-static Value lowerLane(arith::DivFOp op, ImplicitLocOpBuilder &builder,
-                       ValueRange operands) {
+static Value lowerElement(arith::DivFOp op, ImplicitLocOpBuilder &builder,
+                          ValueRange operands) {
   if (!bitEnumContainsAll(op.getFastmath(), FastMathFlags::arcp) &&
       !isSigmoidDivisor(op.getRhs()))
     return callIntrinsic(builder, "llvm.nvvm.div.full", operands);
@@ -103,9 +103,9 @@ static bool applies(arith::DivFOp op) {
 }
 
 namespace {
-/// Lowers an op lane by lane, with half types widened to f32.
+/// Lowers an op element by element, with half types widened to f32.
 template <typename OpTy>
-struct LaneLowering : ConvertOpToLLVMPattern<OpTy> {
+struct ElementwiseLowering : ConvertOpToLLVMPattern<OpTy> {
   using ConvertOpToLLVMPattern<OpTy>::ConvertOpToLLVMPattern;
 
   LogicalResult
@@ -127,16 +127,16 @@ struct LaneLowering : ConvertOpToLLVMPattern<OpTy> {
           operand =
               LLVM::FPExtOp::create(builder, builder.getF32Type(), operand);
       }
-      Value result = lowerLane(op, builder, operands);
+      Value result = lowerElement(op, builder, operands);
       return isHalf ? LLVM::FPTruncOp::create(builder, element, result)
                     : result;
     };
 
     Value result =
         vector ? LLVM::PoisonOp::create(builder, vector) : compute(Value());
-    for (int64_t lane : llvm::seq(vector ? vector.getNumElements() : 0)) {
+    for (int64_t elem : llvm::seq(vector ? vector.getNumElements() : 0)) {
       Value position =
-          LLVM::ConstantOp::create(builder, builder.getI32Type(), lane);
+          LLVM::ConstantOp::create(builder, builder.getI32Type(), elem);
       result = LLVM::InsertElementOp::create(builder, result, compute(position),
                                              position);
     }
@@ -182,8 +182,9 @@ struct WidenBFloatPairs : ConvertOpToLLVMPattern<arith::ExtFOp> {
 void norm::populateFastMathPatterns(const LLVMTypeConverter &converter,
                                     RewritePatternSet &patterns) {
   constexpr unsigned kAboveLibdevice = 20;
-  patterns.add<LaneLowering<math::AbsFOp>, LaneLowering<math::RsqrtOp>,
-               LaneLowering<math::SqrtOp>, LaneLowering<math::ExpOp>,
-               LaneLowering<arith::DivFOp>, WidenBFloatPairs>(converter,
-                                                              kAboveLibdevice);
+  patterns.add<
+      ElementwiseLowering<math::AbsFOp>, ElementwiseLowering<math::RsqrtOp>,
+      ElementwiseLowering<math::SqrtOp>, ElementwiseLowering<math::ExpOp>,
+      ElementwiseLowering<arith::DivFOp>, WidenBFloatPairs>(converter,
+                                                            kAboveLibdevice);
 }

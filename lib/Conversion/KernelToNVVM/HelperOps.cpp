@@ -5,8 +5,8 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// An inbox is an mbarrier that expects one arrival, its owner's, and a number
-// of bytes. Its first phase ends when the last byte is in.
+// Each mbarrier expects one arrival, its owner's, and a
+// number of bytes. Its first phase ends when the last byte is in.
 //
 //===----------------------------------------------------------------------===//
 
@@ -122,14 +122,14 @@ void Lowering<kernel::GridBarrierOp>::lower(
 }
 
 template <>
-void Lowering<kernel::InboxOpenOp>::lower(kernel::InboxOpenOp op,
-                                          Adaptor adaptor,
-                                          ImplicitLocOpBuilder &builder) const {
-  Value inbox = getAddress(builder, op.getInbox(), adaptor.getInbox());
-  NVVM::MBarrierInitOp::create(builder, inbox, createI32(builder, 1),
+void Lowering<kernel::MBarrierInitOp>::lower(
+    kernel::MBarrierInitOp op, Adaptor adaptor,
+    ImplicitLocOpBuilder &builder) const {
+  Value mbarrier = getAddress(builder, op.getMbarrier(), adaptor.getMbarrier());
+  NVVM::MBarrierInitOp::create(builder, mbarrier, createI32(builder, 1),
                                /*predicate=*/Value());
   NVVM::MBarrierArriveExpectTxOp::create(
-      builder, /*res=*/Type(), inbox, createI32(builder, op.getBytes()),
+      builder, /*res=*/Type(), mbarrier, createI32(builder, op.getBytes()),
       NVVM::MemScopeKind::CTA, /*relaxed=*/false, /*predicate=*/Value());
   NVVM::FenceMbarrierInitOp::create(builder);
 }
@@ -150,27 +150,28 @@ void Lowering<kernel::SendOp>::lower(kernel::SendOp op, Adaptor adaptor,
   };
   Value address = inBlock(getAddress(builder, op.getBuffer(),
                                      adaptor.getBuffer(), adaptor.getIndex()));
-  Value inbox = inBlock(getAddress(builder, op.getInbox(), adaptor.getInbox()));
+  Value mbarrier =
+      inBlock(getAddress(builder, op.getMbarrier(), adaptor.getMbarrier()));
   bool isDouble = op.getValue().getType().isF64();
   createAssembly(
-      builder, Type(), {address, adaptor.getValue(), inbox},
+      builder, Type(), {address, adaptor.getValue(), mbarrier},
       Twine("st.async.shared::cluster.mbarrier::complete_tx::bytes") +
           (isDouble ? ".f64" : ".f32") + " [$0], $1, [$2];",
       Twine("r,") + (isDouble ? "d" : "f") + ",r,~{memory}");
 }
 
 template <>
-void Lowering<kernel::InboxWaitOp>::lower(kernel::InboxWaitOp op,
-                                          Adaptor adaptor,
-                                          ImplicitLocOpBuilder &builder) const {
-  Value inbox = getAddress(builder, op.getInbox(), adaptor.getInbox());
+void Lowering<kernel::MBarrierWaitOp>::lower(
+    kernel::MBarrierWaitOp op, Adaptor adaptor,
+    ImplicitLocOpBuilder &builder) const {
+  Value mbarrier = getAddress(builder, op.getMbarrier(), adaptor.getMbarrier());
   Value phase = createI32(builder, 0);
 
   Block *before = builder.getBlock();
   Block *after = before->splitBlock(builder.getInsertionPoint());
   Block *poll = builder.createBlock(after);
   Value isDone = NVVM::MBarrierTryWaitOp::create(
-      builder, builder.getI1Type(), inbox, phase, /*ticks=*/Value(),
+      builder, builder.getI1Type(), mbarrier, phase, /*ticks=*/Value(),
       NVVM::MemScopeKind::CLUSTER, /*relaxed=*/false);
   LLVM::CondBrOp::create(builder, isDone, after, poll);
   builder.setInsertionPointToEnd(before);
@@ -178,14 +179,14 @@ void Lowering<kernel::InboxWaitOp>::lower(kernel::InboxWaitOp op,
 }
 
 template <>
-void Lowering<kernel::AwaitPredecessorOp>::lower(
-    kernel::AwaitPredecessorOp, Adaptor, ImplicitLocOpBuilder &builder) const {
+void Lowering<kernel::DependencyWaitOp>::lower(
+    kernel::DependencyWaitOp, Adaptor, ImplicitLocOpBuilder &builder) const {
   NVVM::GriddepcontrolOp::create(builder, NVVM::GridDepActionKind::wait);
 }
 
 template <>
-void Lowering<kernel::ReleaseSuccessorOp>::lower(
-    kernel::ReleaseSuccessorOp, Adaptor, ImplicitLocOpBuilder &builder) const {
+void Lowering<kernel::LaunchDependentsOp>::lower(
+    kernel::LaunchDependentsOp, Adaptor, ImplicitLocOpBuilder &builder) const {
   NVVM::GriddepcontrolOp::create(builder,
                                  NVVM::GridDepActionKind::launch_dependents);
 }
@@ -250,10 +251,10 @@ void norm::populateHelperOpPatterns(const LLVMTypeConverter &converter,
                                     RewritePatternSet &patterns) {
   patterns
       .add<Lowering<kernel::ClusterArriveOp>, Lowering<kernel::ClusterWaitOp>,
-           Lowering<kernel::GridBarrierOp>, Lowering<kernel::InboxOpenOp>,
-           Lowering<kernel::SendOp>, Lowering<kernel::InboxWaitOp>,
-           Lowering<kernel::AwaitPredecessorOp>,
-           Lowering<kernel::ReleaseSuccessorOp>, Lowering<kernel::KeepOrderOp>,
+           Lowering<kernel::GridBarrierOp>, Lowering<kernel::MBarrierInitOp>,
+           Lowering<kernel::SendOp>, Lowering<kernel::MBarrierWaitOp>,
+           Lowering<kernel::DependencyWaitOp>,
+           Lowering<kernel::LaunchDependentsOp>, Lowering<kernel::KeepOrderOp>,
            Lowering<kernel::PrefetchOp>, OpaqueLowering<kernel::OpaqueOp>,
            OpaqueLowering<kernel::PinOp>, AnyLowering>(converter);
 }

@@ -110,7 +110,7 @@ static LogicalResult convertToLLVM(Operation *function) {
 }
 
 /// Gives a converted kernel back the parameters that `before` says it takes by
-/// value. As grid constants, the copy engine can read them where they lie.
+/// value. As grid constants, TMA can read them where they lie.
 static void restoreByValue(LLVM::LLVMFuncOp function, ArrayAttr before) {
   StringRef name = LLVM::LLVMDialect::getByValAttrName();
   for (auto [index, attrs] :

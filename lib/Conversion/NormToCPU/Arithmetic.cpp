@@ -22,15 +22,15 @@ constexpr int64_t kDroppedBits = 16;
 
 static bool isHalf(Type type) { return isa<Float16Type, BFloat16Type>(type); }
 
-static Type withLanesOf(Expr model, Type element) {
-  return model.isVector() ? VectorType::get(model.getLanes(), element)
+static Type withWidthOf(Expr model, Type element) {
+  return model.isVector() ? VectorType::get(model.getVectorWidth(), element)
                           : element;
 }
 
 template <typename CastOp>
 static Expr convert(Expr value, Type element) {
   return value.wrap(CastOp::create(value.getBuilder(),
-                                   withLanesOf(value, element), Value(value)));
+                                   withWidthOf(value, element), Value(value)));
 }
 
 static Expr toBits(Expr value) {
@@ -99,22 +99,23 @@ Expr cpu::roundTo(Expr value, Type type) {
                 value.like(std::numeric_limits<double>::quiet_NaN()));
 }
 
-Expr cpu::getLaneNumbers(ImplicitLocOpBuilder &builder, Type type,
-                         int64_t lanes) {
-  auto numbers =
-      llvm::map_to_vector(llvm::seq(lanes), [&](int64_t lane) -> Attribute {
-        return builder.getIntegerAttr(type, lane);
+Expr cpu::getElementIndices(ImplicitLocOpBuilder &builder, Type type,
+                            int64_t vectorWidth) {
+  auto numbers = llvm::map_to_vector(
+      llvm::seq(vectorWidth), [&](int64_t elem) -> Attribute {
+        return builder.getIntegerAttr(type, elem);
       });
-  return {builder, arith::ConstantOp::create(
-                       builder, DenseElementsAttr::get(
-                                    VectorType::get(lanes, type), numbers))};
+  return {builder,
+          arith::ConstantOp::create(
+              builder, DenseElementsAttr::get(
+                           VectorType::get(vectorWidth, type), numbers))};
 }
 
 //===----------------------------------------------------------------------===//
 // Functions of f32
 //
 // Upstream's approximations use `math.fma` and `math.floor`, which the baseline
-// of x86-64 has to call libm for, lane by lane. The polynomials here are
+// of x86-64 has to call libm for, element by element. The polynomials here are
 // minimax fits whose own error is below 0.2 ulps.
 //===----------------------------------------------------------------------===//
 
@@ -226,13 +227,13 @@ static Exprs cloneOnto(ImplicitLocOpBuilder &builder, Operation *op,
   bool hasVector = vector != operands.end();
   if (hasVector)
     for (Expr &operand : operands)
-      operand = operand.broadcast(vector->getLanes());
+      operand = operand.broadcast(vector->getVectorWidth());
   Operation *clone = builder.clone(*op);
   clone->setOperands(llvm::to_vector_of<Value>(operands));
   Exprs results;
   for (Value result : clone->getResults()) {
     Type type = getType(result.getType());
-    result.setType(hasVector ? withLanesOf(*vector, type) : type);
+    result.setType(hasVector ? withWidthOf(*vector, type) : type);
     results.emplace_back(builder, result);
   }
   return results;

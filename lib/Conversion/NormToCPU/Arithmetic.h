@@ -32,8 +32,9 @@ Expr toStorage(Expr value, Type type);
 /// carrier's type.
 Expr roundTo(Expr value, Type type);
 
-/// Returns 0, 1, ... in `lanes` lanes of the integer type `type`.
-Expr getLaneNumbers(ImplicitLocOpBuilder &builder, Type type, int64_t lanes);
+/// Returns 0, 1, ... in `vectorWidth` elements of the integer type `type`.
+Expr getElementIndices(ImplicitLocOpBuilder &builder, Type type,
+                       int64_t vectorWidth);
 
 /// Returns true if `applyOp` takes `op`.
 bool canApply(Operation *op);

@@ -1,13 +1,13 @@
 norm_add_library(NormToCPU
   Arithmetic.cpp
+  LoopNest.cpp
   Loops.cpp
+  Matmul.cpp
   NormToCPU.cpp
   Point.cpp
-  Product.cpp
   RareValues.cpp
   Reductions.cpp
-  Sweep.cpp
   Task.cpp
 
-  LINK NormAnalysis NormCollectives NormHostCode NormToHost NormWindowLoops
+  LINK NormAnalysis NormCollectives NormHostBuilder NormToHost NormWindowLoops
   MLIR MLIRLLVMDialect MLIRMathDialect MLIRTransforms MLIRVectorDialect)

@@ -1,4 +1,4 @@
-//===- Loops.cpp - Emits the sweeps of a norm.generic ---------------------===//
+//===- Loops.cpp - Emits the loop nests of a norm.generic -----------------===//
 //
 // Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
@@ -20,9 +20,10 @@ using namespace mlir::norm::cpu;
 /// The elements in an item of a map. Threads share a long row in such pieces.
 constexpr int64_t kMapPiece = 8192;
 /// Likewise if each element takes a loop of its own.
-constexpr int64_t kCostlyMapPiece = 2 * kMaxLanes;
+constexpr int64_t kCostlyMapPiece = 2 * kMaxVectorWidth;
 
-/// The most statistics in one sweep, which bounds its registers and its stack.
+/// The most statistics in one loop nest, which bounds its registers and its
+/// stack.
 constexpr size_t kMaxStatisticValues = 4;
 
 Expr Pieces::count(Expr extent) const {
@@ -38,17 +39,18 @@ std::pair<Expr, Expr> Pieces::getRange(Expr extent, Expr index) const {
   return {first, select(end + slack >= extent, extent, end)};
 }
 
-VectorStep::VectorStep(const Sweep &sweep, Expr position, Expr end,
-                       int64_t lanes)
-    : start(position), lanes(lanes) {
-  if (sweep.body.getExtent(sweep.vector).getAlignment(lanes) == lanes)
+VectorStep::VectorStep(const LoopNest &nest, Expr position, Expr end,
+                       int64_t vectorWidth)
+    : start(position), vectorWidth(vectorWidth) {
+  if (nest.body.getExtent(nest.vector).getAlignment(vectorWidth) == vectorWidth)
     return;
-  start = min(position, end - lanes);
+  start = min(position, end - vectorWidth);
   overlap = position - start;
 }
 
 Expr VectorStep::withoutRepeats(Expr term) const {
-  return overlap ? zeroUnless(areLanesFrom(overlap, lanes), term) : term;
+  return overlap ? zeroUnless(areElementsFrom(overlap, vectorWidth), term)
+                 : term;
 }
 
 //===----------------------------------------------------------------------===//
@@ -62,12 +64,12 @@ void LoopEmitter::launchGroups() {
 
 /// Runs `compute` for each position along `dims` and each combination of
 /// pieces, whose numbers are `pieces`. A position handles `work` elements.
-void LoopEmitter::emitItems(const Sweep &sweep, ArrayRef<int64_t> dims,
-                            ArrayRef<Expr> pieces, const Product &work,
+void LoopEmitter::emitItems(const LoopNest &nest, ArrayRef<int64_t> dims,
+                            ArrayRef<Expr> pieces, const SymbolicSize &work,
                             ItemBody compute) {
   Task task(host);
-  SmallVector<Dims> axes = sweep.getAxes(dims);
-  auto emitVersion = [&](int64_t lanes) {
+  SmallVector<Dims> axes = nest.getAxes(dims);
+  auto emitVersion = [&](int64_t vectorWidth) {
     task.forEachItem([&](Expr item) {
       auto takeDigit = [&](Expr radix) {
         Expr digit = item % radix;
@@ -76,23 +78,23 @@ void LoopEmitter::emitItems(const Sweep &sweep, ArrayRef<int64_t> dims,
       };
       Exprs indices = llvm::map_to_vector(
           pieces, [&](Expr count) { return takeDigit(task.import(count)); });
-      Point point(task, sweep);
+      Point point(task, nest);
       for (const Dims &axis : llvm::reverse(axes))
         point.fix(axis, &axis == axes.begin()
                             ? item
                             : takeDigit(task.evaluate(body.getExtent(axis))));
-      compute(point, indices, lanes);
+      compute(point, indices, vectorWidth);
     });
   };
-  if (sweep.lanes == 1)
+  if (nest.vectorWidth == 1)
     emitVersion(1);
   else
     when(
-        task.evaluate(body.getExtent(sweep.vector)) >= sweep.lanes,
-        [&] { emitVersion(sweep.lanes); }, [&] { emitVersion(1); });
+        task.evaluate(body.getExtent(nest.vector)) >= nest.vectorWidth,
+        [&] { emitVersion(nest.vectorWidth); }, [&] { emitVersion(1); });
 
-  bool hasGroups = sweep.hasGroups(dims);
-  Product positions =
+  bool hasGroups = nest.hasGroups(dims);
+  SymbolicSize positions =
       body.getExtent(dims.drop_front(hasGroups ? body.groupDims->size() : 0));
   Expr items = host.evaluate(positions);
   for (Expr count : pieces)
@@ -100,31 +102,32 @@ void LoopEmitter::emitItems(const Sweep &sweep, ArrayRef<int64_t> dims,
   Expr elements = host.evaluate(positions * work);
   if (hasGroups)
     return launcher.add(task, items, elements);
-  // A sweep that needs none of the waiting ones goes ahead of them. One without
-  // roots reads tables by itself.
-  if (sweep.roots.empty() || !sweep.readsOnlyInputs())
+  // A loop nest that needs none of the waiting ones goes ahead of them. One
+  // without roots reads tables by itself.
+  if (nest.roots.empty() || !nest.readsOnlyInputs())
     launchGroups();
   launcher.launchAlone(task, items, elements);
 }
 
-/// Runs `compute` at each vector of `sweep`.
-void LoopEmitter::emitMap(const Sweep &sweep, const Product &workPerPoint,
+/// Runs `compute` at each vector of `nest`.
+void LoopEmitter::emitMap(const LoopNest &nest,
+                          const SymbolicSize &workPerPoint,
                           function_ref<void(Point &)> compute) {
-  Product extent = body.getExtent(sweep.vector);
+  SymbolicSize extent = body.getExtent(nest.vector);
   Pieces pieces = {workPerPoint == 1 ? kMapPiece : kCostlyMapPiece,
-                   sweep.lanes - 1};
-  auto emitPiece = [&](Point &line, ArrayRef<Expr> index, int64_t lanes) {
+                   nest.vectorWidth - 1};
+  auto emitPiece = [&](Point &line, ArrayRef<Expr> index, int64_t vectorWidth) {
     Expr first, end;
     std::tie(first, end) =
         pieces.getRange(line.task.evaluate(extent), index.front());
-    line.hoist(sweep.vector);
-    repeat(first, end, lanes, [&](Expr position) {
-      Point point =
-          line.atVector(VectorStep(sweep, position, end, lanes).start, lanes);
+    line.hoist(nest.vector);
+    repeat(first, end, vectorWidth, [&](Expr position) {
+      Point point = line.atVector(
+          VectorStep(nest, position, end, vectorWidth).start, vectorWidth);
       compute(point);
     });
   };
-  emitItems(sweep, sweep.outer, pieces.count(host.evaluate(extent)),
+  emitItems(nest, nest.outer, pieces.count(host.evaluate(extent)),
             extent * workPerPoint, emitPiece);
 }
 
@@ -132,34 +135,34 @@ void LoopEmitter::emitMap(const Sweep &sweep, const Product &workPerPoint,
 // Tables and results
 //===----------------------------------------------------------------------===//
 
-/// Makes the tables that `sweep` wants, which finishes its layout.
-void LoopEmitter::emitTables(Sweep &sweep) {
+/// Makes the tables that `nest` wants, which finishes its layout.
+void LoopEmitter::emitTables(LoopNest &nest) {
   llvm::MapVector<Dims, SmallVector<Value>, std::map<Dims, unsigned>> alike;
-  for (Value value : sweep.wanted) {
+  for (Value value : nest.wanted) {
     Dims dims = llvm::filter_to_vector(
-        sweep.outer, [&](int64_t dim) { return body.variation[value][dim]; });
-    llvm::append_range(dims, sweep.vector);
+        nest.outer, [&](int64_t dim) { return body.variation[value][dim]; });
+    llvm::append_range(dims, nest.vector);
     alike[dims].push_back(value);
-    sweep.tables[value] = body.createTable(getCarrier(value.getType()), dims);
+    nest.tables[value] = body.createTable(getCarrier(value.getType()), dims);
   }
   for (const auto &[dims, values] : alike)
     emitStores(values,
                llvm::map_to_vector<0>(
-                   values, [&](Value value) { return sweep.tables[value]; }),
+                   values, [&](Value value) { return nest.tables[value]; }),
                /*mayTabulate=*/false);
-  sweep.chooseLanes();
+  nest.chooseVectorWidth();
 }
 
 /// Writes `values` to `targets`, which all have the same dimensions.
 void LoopEmitter::emitStores(ValueRange values, ArrayRef<Operand> targets,
                              bool mayTabulate) {
-  Sweep sweep(body, body.withoutUnitDims(targets.front().access.indexing),
-              values,
-              llvm::map_to_vector<0>(
-                  targets, [](const Operand &target) { return target.access; }),
-              mayTabulate);
-  emitTables(sweep);
-  emitMap(sweep, 1, [&](Point &point) {
+  LoopNest nest(
+      body, body.withoutUnitDims(targets.front().access.indexing), values,
+      llvm::map_to_vector<0>(
+          targets, [](const Operand &target) { return target.access; }),
+      mayTabulate);
+  emitTables(nest);
+  emitMap(nest, 1, [&](Point &point) {
     for (auto [value, target] : llvm::zip_equal(values, targets)) {
       point.store(target, point.evaluate(value));
       point.prefetch(target, point.task.constant(kPrefetchDistance));
@@ -179,7 +182,7 @@ void LoopEmitter::emitTerms(WindowSumOp window) {
     body.groupDims = withoutWindows(dims);
   llvm::append_range(dims, llvm::concat<int64_t>(along, inner));
 
-  constexpr int64_t kSlack = kMaxLanes + kMaxUnrolledWindow;
+  constexpr int64_t kSlack = kMaxVectorWidth + kMaxUnrolledWindow;
   Expr size = host.evaluate(body.getExtent(dims)) + 2 * kSlack;
   Operand table = body.createArray(window.getType(), size);
   table.access = Access::dense(window.getType(), dims, body.extents);
@@ -192,7 +195,7 @@ void LoopEmitter::emitAllReduce(AllReduceOp op) {
   Type type = op.getCount().getType();
   Dims dims = body.withoutUnitDims(op.getDims());
   Access positions = body.getPositions(dims);
-  Product groups = body.getExtent(dims);
+  SymbolicSize groups = body.getExtent(dims);
   Value comm = getOuterComm(op);
   Expr ranks = getNumRanks(host.builder, comm);
   Message layout(op, host.evaluate(groups));
@@ -208,10 +211,11 @@ void LoopEmitter::emitAllReduce(AllReduceOp op) {
   for (auto [index, word] : llvm::enumerate(layout.getHeader(count)))
     memref::StoreOp::create(host.builder, word, getBuffer(sent),
                             Value(host.constant(index)));
-  // Both sweeps keep to one lane, which `Message` is written for.
-  Sweep send(body, dims, op.getStatistics(), positions, /*mayTabulate=*/false);
-  send.chooseLanes();
-  send.lanes = 1;
+  // Both loop nests keep to one element, which `Message` is written for.
+  LoopNest send(body, dims, op.getStatistics(), positions,
+                /*mayTabulate=*/false);
+  send.chooseVectorWidth();
+  send.vectorWidth = 1;
   emitMap(send, 1, [&](Point &point) {
     Message message(op, point.task.evaluate(groups));
     Expr group = point.getOffsets(positions);
@@ -228,7 +232,7 @@ void LoopEmitter::emitAllReduce(AllReduceOp op) {
 
   for (Value result : op.getResults())
     body.stored[result] = body.createTable(type, dims);
-  emitMap(Sweep(body, dims, {}, positions, /*mayTabulate=*/false), 1,
+  emitMap(LoopNest(body, dims, {}, positions, /*mayTabulate=*/false), 1,
           [&](Point &point) {
             Task &task = point.task;
             Message message(op, task.evaluate(groups));
@@ -244,7 +248,7 @@ void LoopEmitter::emitAllReduce(AllReduceOp op) {
 }
 
 //===----------------------------------------------------------------------===//
-// The order of sweeps
+// The order of loop nests
 //===----------------------------------------------------------------------===//
 
 Dims LoopEmitter::withoutWindows(ArrayRef<int64_t> dims) const {
@@ -256,7 +260,7 @@ Dims LoopEmitter::withoutWindows(ArrayRef<int64_t> dims) const {
   });
 }
 
-/// Returns the ops behind `roots` that need sweeps and have had none yet.
+/// Returns the ops behind `roots` that need loop nests and have had none yet.
 SetVector<Operation *> LoopEmitter::findPending(ValueRange roots) const {
   SetVector<Operation *> pending;
   SetVector<Value> found(llvm::from_range, roots);
@@ -273,7 +277,8 @@ SetVector<Operation *> LoopEmitter::findPending(ValueRange roots) const {
   return pending;
 }
 
-/// Returns `first` and the statistics that one sweep can take along with it.
+/// Returns `first` and the statistics that one loop nest can take along with
+/// it.
 SmallVector<Operation *> LoopEmitter::findSiblings(Operation *first) const {
   auto getShape = [&](Operation *op) {
     return std::make_pair(
@@ -295,7 +300,7 @@ SmallVector<Operation *> LoopEmitter::findSiblings(Operation *first) const {
   return siblings;
 }
 
-/// Emits the sweeps that must precede one which computes `roots`.
+/// Emits the loop nests that must precede one which computes `roots`.
 void LoopEmitter::require(ValueRange roots) {
   SetVector<Operation *> pending = findPending(roots);
   for (Operation &op : *body.op.getBody()) {

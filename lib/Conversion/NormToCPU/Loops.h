@@ -1,4 +1,4 @@
-//===- Loops.h - Emits the sweeps of a norm.generic -----------------------===//
+//===- Loops.h - Emits the loop nests of a norm.generic -------------------===//
 //
 // Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
@@ -24,21 +24,22 @@ struct Pieces {
 };
 
 /// A vector that would cross the end of its range is moved back, and overlaps
-/// the one before. So every lane has an element, and needs no masked access.
+/// the one before. So every vector is full, and needs no masked access.
 struct VectorStep {
   /// `position` is where the vector would start, in a range up to `end`.
-  VectorStep(const Sweep &sweep, Expr position, Expr end, int64_t lanes);
+  VectorStep(const LoopNest &nest, Expr position, Expr end,
+             int64_t vectorWidth);
 
-  /// Returns `term` with 0 in the lanes that the vector before has too.
+  /// Returns `term` with 0 in the elements that the vector before has too.
   Expr withoutRepeats(Expr term) const;
 
   Expr start;
-  /// How far it was moved back; null if no vector of the sweep is.
+  /// How far it was moved back; null if no vector of the loop nest is.
   Expr overlap;
-  int64_t lanes;
+  int64_t vectorWidth;
 };
 
-/// Emits each sweep once what it reads is there.
+/// Emits each loop nest once what it reads is there.
 class LoopEmitter {
 public:
   LoopEmitter(Body &body, TaskTable &tasks)
@@ -48,7 +49,7 @@ public:
   void emit(ArrayRef<Operand> results);
 
 private:
-  /// Gets the point, the index of each kind of piece, and the lanes to use.
+  /// Gets the point, the index of each kind of piece, and the elements to use.
   using ItemBody = function_ref<void(Point &, ArrayRef<Expr>, int64_t)>;
 
   Dims withoutWindows(ArrayRef<int64_t> dims) const;
@@ -57,13 +58,14 @@ private:
   void require(ValueRange roots);
   void emitTerms(WindowSumOp window);
   void emitAllReduce(AllReduceOp op);
-  void emitTables(Sweep &sweep);
+  void emitTables(LoopNest &nest);
   void emitStores(ValueRange values, ArrayRef<Operand> targets,
                   bool mayTabulate = true);
-  void emitMap(const Sweep &sweep, const Product &workPerPoint,
+  void emitMap(const LoopNest &nest, const SymbolicSize &workPerPoint,
                function_ref<void(Point &)> compute);
-  void emitItems(const Sweep &sweep, ArrayRef<int64_t> dims,
-                 ArrayRef<Expr> pieces, const Product &work, ItemBody compute);
+  void emitItems(const LoopNest &nest, ArrayRef<int64_t> dims,
+                 ArrayRef<Expr> pieces, const SymbolicSize &work,
+                 ItemBody compute);
   void launchGroups();
 
   // Defined in Reductions.cpp.
@@ -73,13 +75,12 @@ private:
   void emitMerge(Reduction &reduction);
 
   Body &body;
-  Host &host;
+  HostBuilder &host;
   Launcher launcher;
 };
 
 /// Computes the plain product `dot`, whose operands are addressable.
-void emitProduct(Body &body, TaskTable &tasks, DotOp dot,
-                 const Operand &result);
+void emitMatmul(Body &body, TaskTable &tasks, DotOp dot, const Operand &result);
 
 } // namespace mlir::norm::cpu
 

@@ -6,10 +6,10 @@
 //===----------------------------------------------------------------------===//
 
 #include "Analysis/MatmulForm.h"
+#include "Conversion/Host/HostPasses.h"
+#include "Conversion/Host/Signature.h"
 #include "Conversion/NormToCPU/Arithmetic.h"
 #include "Conversion/NormToCPU/Loops.h"
-#include "Conversion/NormToHost/HostPasses.h"
-#include "Conversion/NormToHost/Signature.h"
 #include "Support/Division.h"
 #include "Transforms/Fusion/Dependences.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -28,7 +28,7 @@ using namespace mlir::norm::cpu;
 
 namespace mlir::norm {
 #define GEN_PASS_DEF_HOSTEMITLOOPSPASS
-#include "Conversion/NormToHost/HostPasses.h.inc"
+#include "Conversion/Host/HostPasses.h.inc"
 } // namespace mlir::norm
 
 /// LLVM's time grows with the square of a loop's length.
@@ -36,7 +36,7 @@ constexpr int64_t kMaxInlinePolynomials = 32;
 
 static bool isAlwaysEmpty(GenericOp op) {
   return llvm::any_of(op.getExtents(), [](OpFoldResult extent) {
-    return Product::of(extent).getFactor() <= 0;
+    return SymbolicSize::of(extent).getFactor() <= 0;
   });
 }
 
@@ -45,7 +45,7 @@ static Operation *findObstacle(GenericOp op) {
   for (Type type : op.getInputs().getTypes())
     if (!isa<CommType>(type) && !isSupportedElement(getElementTypeOrSelf(type)))
       return op;
-  if (DotOp dot = getPlainProduct(op)) {
+  if (DotOp dot = getPlainMatmul(op)) {
     MatmulForm form(dot);
     return form.isAddressable(0) && form.isAddressable(1) ? nullptr
                                                           : dot.getOperation();
@@ -83,7 +83,7 @@ static bool hasKnownLayout(Value root) {
 }
 
 static void bindInputs(Body &body) {
-  Host &host = body.host;
+  HostBuilder &host = body.host;
   DenseMap<Value, Value> copies;
   for (auto [index, input] : llvm::enumerate(body.op.getInputs())) {
     Value argument = body.op.getBody()->getArgument(index);
@@ -104,7 +104,7 @@ static void bindInputs(Body &body) {
 }
 
 static void clearFailures(Body &body) {
-  Host &host = body.host;
+  HostBuilder &host = body.host;
   for (Operation &op : *body.op.getBody()) {
     if (!mayFailToDivide(&op))
       continue;
@@ -131,12 +131,12 @@ static void reportFailures(const Body &body) {
 }
 
 /// No result takes the buffer of an input: overlapping vectors write some
-/// elements twice, and later sweeps read the inputs again.
+/// elements twice, and later loop nests read the inputs again.
 static void convert(RewriterBase &rewriter, GenericOp op, TaskTable &tasks,
                     int64_t vectorBits) {
-  if (DotOp dot = getPlainProduct(op))
+  if (DotOp dot = getPlainMatmul(op))
     expandVectorProduct(dot);
-  Host host(rewriter, op);
+  HostBuilder host(rewriter, op);
   Body body(host, op, vectorBits);
   bindInputs(body);
   clearFailures(body);
@@ -149,8 +149,8 @@ static void convert(RewriterBase &rewriter, GenericOp op, TaskTable &tasks,
         host.allocate(Access::dense(getElementTypeOrSelf(type),
                                     getResultIndexing(op, index), body.extents),
                       cast<RankedTensorType>(type)));
-  if (DotOp dot = getPlainProduct(op))
-    emitProduct(body, tasks, dot, results.front());
+  if (DotOp dot = getPlainMatmul(op))
+    emitMatmul(body, tasks, dot, results.front());
   else
     LoopEmitter(body, tasks).emit(results);
   reportFailures(body);

@@ -1,4 +1,4 @@
-//===- Point.cpp - The body of an op at one place of a sweep --------------===//
+//===- Point.cpp - The body of an op at one place of a loop nest ----------===//
 //
 // Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
@@ -13,20 +13,21 @@ using namespace mlir;
 using namespace mlir::norm;
 using namespace mlir::norm::cpu;
 
-/// Returns the lanes' numbers and `bound` in i32, where they compare fastest.
-static std::pair<Expr, Expr> narrowBound(Expr bound, int64_t lanes) {
+/// Returns the elements' numbers and `bound` in i32, where they compare
+/// fastest.
+static std::pair<Expr, Expr> narrowBound(Expr bound, int64_t vectorWidth) {
   Type i32 = bound.getBuilder().getI32Type();
-  Expr numbers = getLaneNumbers(bound.getBuilder(), i32, lanes);
-  return {numbers, min(max(bound, 0), lanes).to(i32)};
+  Expr numbers = getElementIndices(bound.getBuilder(), i32, vectorWidth);
+  return {numbers, min(max(bound, 0), vectorWidth).to(i32)};
 }
 
-Expr cpu::areLanesFrom(Expr bound, int64_t lanes) {
-  auto [numbers, narrow] = narrowBound(bound, lanes);
+Expr cpu::areElementsFrom(Expr bound, int64_t vectorWidth) {
+  auto [numbers, narrow] = narrowBound(bound, vectorWidth);
   return numbers >= narrow;
 }
 
-Expr cpu::areLanesBelow(Expr bound, int64_t lanes) {
-  auto [numbers, narrow] = narrowBound(bound, lanes);
+Expr cpu::areElementsBelow(Expr bound, int64_t vectorWidth) {
+  auto [numbers, narrow] = narrowBound(bound, vectorWidth);
   return numbers < narrow;
 }
 
@@ -37,8 +38,8 @@ Point Point::at(ArrayRef<int64_t> axis, Expr position) const {
 }
 
 Point Point::atVector(Expr position, int64_t count) const {
-  Point inner = at(sweep.vector, position);
-  inner.lanes = count;
+  Point inner = at(nest.vector, position);
+  inner.vectorWidth = count;
   return inner;
 }
 
@@ -48,22 +49,23 @@ Point Point::atVector(Expr position, int64_t count) const {
 
 Expr Point::getOffset(const Access &access, Expr distance) const {
   Expr offset = distance ? distance : task.constant(0);
-  for (const Product &term : access.offset)
+  for (const SymbolicSize &term : access.offset)
     offset = offset + task.evaluate(term);
   for (const auto &[axis, position] : coordinates)
     offset = offset + position * task.evaluate(*access.getStride(axis));
   return offset;
 }
 
-Expr Point::getLaneStride(const Access &access) const {
-  return task.evaluate(lanes == 1 ? 0 : *access.getStride(sweep.vector));
+Expr Point::getElementStride(const Access &access) const {
+  return task.evaluate(vectorWidth == 1 ? 0 : *access.getStride(nest.vector));
 }
 
 Expr Point::getOffsets(const Access &access) const {
-  Expr offset = getOffset(access), stride = getLaneStride(access);
+  Expr offset = getOffset(access), stride = getElementStride(access);
   if (stride.getConstant() == 0)
     return offset;
-  return getLaneNumbers(task.builder, offset.getType(), lanes) * stride +
+  return getElementIndices(task.builder, offset.getType(), vectorWidth) *
+             stride +
          offset;
 }
 
@@ -71,40 +73,43 @@ Expr Point::load(const Operand &operand, Expr distance) const {
   if (operand.isScalar())
     return task.import(operand.base).to(getCarrier(operand.access.element));
   Expr offset = getOffset(operand.access, distance);
-  Expr stride = getLaneStride(operand.access);
-  return task.import(operand).load(offset, stride, lanes);
+  Expr stride = getElementStride(operand.access);
+  return task.import(operand).load(offset, stride, vectorWidth);
 }
 
 void Point::prefetch(const Operand &operand, Expr distance) const {
-  const Body &body = sweep.body;
-  if (lanes > 1 && body.getDimSet(operand.access.indexing) == body.allDims &&
-      operand.access.getStride(sweep.vector) == Product(1))
-    task.import(operand).prefetch(getOffset(operand.access, distance), lanes);
+  const Body &body = nest.body;
+  if (vectorWidth > 1 &&
+      body.getDimSet(operand.access.indexing) == body.allDims &&
+      operand.access.getStride(nest.vector) == SymbolicSize(1))
+    task.import(operand).prefetch(getOffset(operand.access, distance),
+                                  vectorWidth);
 }
 
 void Point::prefetchInputs(Expr distance) const {
-  for (const auto &[value, operand] : sweep.body.stored)
+  for (const auto &[value, operand] : nest.body.stored)
     if (values.contains(value))
       prefetch(operand, distance);
 }
 
 void Point::store(const Operand &operand, Expr value, Expr distance) const {
   Expr offset = getOffset(operand.access, distance);
-  Expr stride = getLaneStride(operand.access);
-  task.import(operand).store(offset, stride, lanes, value);
+  Expr stride = getElementStride(operand.access);
+  task.import(operand).store(offset, stride, vectorWidth, value);
 }
 
 //===----------------------------------------------------------------------===//
 // Values
 //===----------------------------------------------------------------------===//
 
-/// If the window runs along the vector, lanes beyond its ends read the slack
+/// If the window runs along the vector, elements beyond its ends read the slack
 /// around the table or another line's terms, and are discarded.
 Expr Point::sumWindow(WindowSumOp window) const {
-  const Body &body = sweep.body;
+  const Body &body = nest.body;
   Operand terms = body.terms.lookup(window);
   Access positions = body.getPositions(window.getDims());
-  int64_t width = getLaneStride(positions).getConstant() == 0 ? 1 : lanes;
+  int64_t width =
+      getElementStride(positions).getConstant() == 0 ? 1 : vectorWidth;
   Expr centre = getOffset(positions);
   Expr remaining = task.evaluate(body.getExtent(window.getDims())) - centre;
   Expr stride = task.evaluate(*terms.access.getStride(window.getDims()));
@@ -115,11 +120,12 @@ Expr Point::sumWindow(WindowSumOp window) const {
       inside = inside.broadcast(width);
     if (known.value_or(-1) < 0) {
       Expr first = 0 - (centre + distance);
-      inside = inside & (width > 1 ? areLanesFrom(first, width) : first <= 0);
+      inside =
+          inside & (width > 1 ? areElementsFrom(first, width) : first <= 0);
     }
     if (known.value_or(1) > 0) {
       Expr end = remaining - distance;
-      inside = inside & (width > 1 ? areLanesBelow(end, width) : end > 0);
+      inside = inside & (width > 1 ? areElementsBelow(end, width) : end > 0);
     }
     if (width == 1)
       distance = zeroUnless(inside, distance);
@@ -135,8 +141,8 @@ Expr Point::sumWindow(WindowSumOp window) const {
   Expr first = 0 - min(centre + (width - 1), before);
   Expr end = min(remaining - 1, after) + 1;
   Expr zero = Expr::constant(task.builder, window.getType(), 0);
-  if (getLaneStride(terms.access).getConstant() != 0)
-    zero = zero.broadcast(lanes);
+  if (getElementStride(terms.access).getConstant() != 0)
+    zero = zero.broadcast(vectorWidth);
   auto add = [&](Expr distance, const Exprs &state) {
     CompensatedSum next =
         CompensatedSum{state[0], state[1]} + getTerm(distance);
@@ -146,7 +152,7 @@ Expr Point::sumWindow(WindowSumOp window) const {
 }
 
 const Operand *Point::findSource(Value value) const {
-  for (const Tables *known : {&sweep.tables, &sweep.body.stored})
+  for (const Tables *known : {&nest.tables, &nest.body.stored})
     if (const auto *source = known->find(value); source != known->end())
       return &source->second;
   return nullptr;
@@ -154,7 +160,7 @@ const Operand *Point::findSource(Value value) const {
 
 /// Reads or computes `value`, once its operands are there.
 void Point::define(Value value) {
-  const Body &body = sweep.body;
+  const Body &body = nest.body;
   Operation *op = value.getDefiningOp();
   if (const Operand *source = findSource(value)) {
     values[value] = load(*source);
@@ -179,7 +185,7 @@ void Point::define(Value value) {
     for (auto [result, expr] :
          llvm::zip_equal(op->getResults(), applyOp(task.builder, op, operands)))
       values[result] = expr;
-    // Vectors overlap rather than stick out, so no lane is idle.
+    // Vectors overlap rather than stick out, so no element is idle.
     if (const auto *flag = body.failures.find(value);
         flag != body.failures.end())
       when(defuseDivision(task.builder, Value(values[value]).getDefiningOp()),
@@ -192,18 +198,18 @@ Expr Point::evaluate(Value value) {
       value, [&](Value next) { return values.contains(next); },
       [&](Value next) {
         return findSource(next) || next.getDefiningOp<WindowSumOp>() ||
-               sweep.body.rare.findSelect(next);
+               nest.body.rare.findSelect(next);
       },
       [&](Value next) { define(next); });
   return values.at(value);
 }
 
 void Point::hoist(ArrayRef<int64_t> dims) {
-  DimSet along = sweep.body.getDimSet(dims);
+  DimSet along = nest.body.getDimSet(dims);
   auto isFixed = [&](Value value) {
-    return !sweep.body.getDims(value).anyCommon(along);
+    return !nest.body.getDims(value).anyCommon(along);
   };
-  for (Value value : sweep.findValues(isFixed))
+  for (Value value : nest.findValues(isFixed))
     if (isFixed(value))
       evaluate(value);
 }

@@ -5,7 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// One sweep reduces pieces of the domain that fit the cache, and a second
+// One loop nest reduces pieces of the domain that fit the cache, and a second
 // merges their partial results. The pieces follow from the extents alone, so
 // the bits of a result do not depend on which thread took which.
 //
@@ -56,7 +56,7 @@ struct Formulas {
   Exprs getValues(Point &point, const Exprs &factors) const;
   Exprs getTerms(Point &point, const Exprs &factors, const Exprs &estimates,
                  const VectorStep *step = nullptr) const;
-  Exprs getZeros(Task &task, int64_t lanes, bool forEstimates) const;
+  Exprs getZeros(Task &task, int64_t vectorWidth, bool forEstimates) const;
 
   /// Returns the statistics, from the sums of `count` terms.
   Exprs finish(Exprs sums, const Exprs &estimates, Expr count) const;
@@ -131,14 +131,15 @@ Exprs Formulas::getTerms(Point &point, const Exprs &factors,
   return terms;
 }
 
-Exprs Formulas::getZeros(Task &task, int64_t lanes, bool forEstimates) const {
+Exprs Formulas::getZeros(Task &task, int64_t vectorWidth,
+                         bool forEstimates) const {
   Exprs zeros;
   for (auto [index, type] : llvm::enumerate(getValueTypes())) {
     Expr &zero = zeros.emplace_back();
     if (forEstimates && !llvm::is_contained(getMeans(), index))
       continue;
     zero = Expr::constant(task.builder, type, 0);
-    zero = lanes > 1 ? zero.broadcast(lanes) : zero;
+    zero = vectorWidth > 1 ? zero.broadcast(vectorWidth) : zero;
   }
   return zeros;
 }
@@ -207,16 +208,16 @@ static Exprs sumAccurately(Expr first, Expr end, int64_t step,
       forEach(first, end, first.like(span), getEmptyState(zeros), addBlock));
 }
 
-/// Sums the lanes of `value` by halving it.
+/// Sums the elements of `value` by halving it.
 static Expr sumHalves(Expr value) {
-  for (int64_t half = value.getLanes() / 2; half > 1; half /= 2) {
+  for (int64_t half = value.getVectorWidth() / 2; half > 1; half /= 2) {
     Expr low = value.slice(0, half);
     value = low + value.slice(half, half);
   }
-  return sumLanes(value);
+  return sumElements(value);
 }
 
-static Expr anyLane(Expr condition) {
+static Expr anyElement(Expr condition) {
   if (!condition.isVector())
     return condition;
   return condition.wrap(vector::ReductionOp::create(
@@ -230,18 +231,19 @@ static Expr anyLane(Expr condition) {
 /// A reduction on its way from pieces to statistics.
 struct LoopEmitter::Reduction {
   void choosePieces();
-  Exprs reduceRow(Point &line, Expr piece, int64_t lanes,
+  Exprs reduceRow(Point &line, Expr piece, int64_t vectorWidth,
                   const Exprs &factors) const;
   Exprs reduceVector(const Point &vector, Expr top, Expr bottom,
                      const Exprs &factors) const;
-  void reduceColumns(Point &outer, Expr piece, Expr tile, int64_t lanes) const;
+  void reduceColumns(Point &outer, Expr piece, Expr tile,
+                     int64_t vectorWidth) const;
   void storePartials(Point &point, Expr piece, const Exprs &values) const;
   Exprs getMergedTerms(Point &point, Expr part, const Exprs &factors,
                        const Exprs &estimates) const;
   Exprs merge(Point &point, const Exprs &factors) const;
 
   Formulas formulas;
-  Sweep sweep;
+  LoopNest nest;
   DimSet kept;
   /// Whether the vector runs along reduced dimensions alone.
   bool isAlongRows = false;
@@ -254,7 +256,7 @@ struct LoopEmitter::Reduction {
   SmallVector<Operand, 0> partials = {};
   /// The dimensions of those that are left to reduce, and their extent.
   Dims merged = {};
-  Product parts = 1;
+  SymbolicSize parts = 1;
 };
 
 void LoopEmitter::Reduction::storePartials(Point &point, Expr piece,
@@ -266,37 +268,38 @@ void LoopEmitter::Reduction::storePartials(Point &point, Expr piece,
                 piece * point.task.evaluate(table.access.strides.back()));
 }
 
-Exprs LoopEmitter::Reduction::reduceRow(Point &line, Expr piece, int64_t lanes,
+Exprs LoopEmitter::Reduction::reduceRow(Point &line, Expr piece,
+                                        int64_t vectorWidth,
                                         const Exprs &factors) const {
   Task &task = line.task;
   Expr first, end;
   std::tie(first, end) =
-      pieces.getRange(task.evaluate(sweep.body.getExtent(axis)), piece);
+      pieces.getRange(task.evaluate(nest.body.getExtent(axis)), piece);
   Expr count = end - first;
   line.hoist(axis);
 
   Exprs estimates;
   if (formulas.hasMoments()) {
     auto getValues = [&](Expr position) {
-      VectorStep step(sweep, position, end, lanes);
-      Point point = line.atVector(step.start, lanes);
+      VectorStep step(nest, position, end, vectorWidth);
+      Point point = line.atVector(step.start, vectorWidth);
       return mapPresent(formulas.getValues(point, factors),
                         [&](Expr value) { return step.withoutRepeats(value); });
     };
-    Exprs zeros = formulas.getZeros(task, lanes, /*forEstimates=*/true);
-    Exprs sums = sumPlainly(first, end, lanes, zeros, getValues);
+    Exprs zeros = formulas.getZeros(task, vectorWidth, /*forEstimates=*/true);
+    Exprs sums = sumPlainly(first, end, vectorWidth, zeros, getValues);
     estimates = divide(mapPresent(sums, sumHalves), count);
   }
   auto getTerms = [&](Expr position) {
-    VectorStep step(sweep, position, end, lanes);
-    Point point = line.atVector(step.start, lanes);
+    VectorStep step(nest, position, end, vectorWidth);
+    Point point = line.atVector(step.start, vectorWidth);
     Exprs terms = formulas.getTerms(point, factors, estimates, &step);
     // Memory would idle while this piece is worked on in the cache.
     point.prefetchInputs(max(count, kPrefetchDistance));
     return terms;
   };
-  Exprs zeros = formulas.getZeros(task, lanes, /*forEstimates=*/false);
-  Exprs sums = sumAccurately(first, end, lanes, zeros, getTerms);
+  Exprs zeros = formulas.getZeros(task, vectorWidth, /*forEstimates=*/false);
+  Exprs sums = sumAccurately(first, end, vectorWidth, zeros, getTerms);
   return formulas.finish(mapPresent(sums, sumHalves), estimates, count);
 }
 
@@ -304,8 +307,8 @@ namespace {
 /// One array on the stack for each value of a list that is not null.
 class Columns {
 public:
-  Columns(Task &task, const Exprs &model, int64_t width, int64_t lanes)
-      : lanes(lanes) {
+  Columns(Task &task, const Exprs &model, int64_t width, int64_t vectorWidth)
+      : vectorWidth(vectorWidth) {
     for (Expr value : model)
       arrays.push_back(value ? task.allocate(value.getElementType(), width)
                              : Array());
@@ -313,19 +316,19 @@ public:
 
   Exprs load(Expr column) const {
     return llvm::map_to_vector(arrays, [&](const Array &array) {
-      return array.pointer ? array.load(column, lanes) : Expr();
+      return array.pointer ? array.load(column, vectorWidth) : Expr();
     });
   }
 
   void store(Expr column, const Exprs &values) const {
     for (auto [array, value] : llvm::zip_equal(arrays, values))
       if (array.pointer)
-        array.store(column, lanes, value);
+        array.store(column, vectorWidth, value);
   }
 
 private:
   SmallVector<Array> arrays;
-  int64_t lanes;
+  int64_t vectorWidth;
 };
 
 /// Some rows of some columns. Callbacks get a column's number within the piece.
@@ -336,9 +339,9 @@ struct ColumnPiece {
 
   void forEachVector(function_ref<void(Expr, Point &)> visit) const {
     Expr first = left.like(0);
-    repeat(first, right - left, lanes, [&](Expr column) {
-      VectorStep step(sweep, left + column, right, lanes);
-      Point vector = outer.atVector(step.start, lanes);
+    repeat(first, right - left, vectorWidth, [&](Expr column) {
+      VectorStep step(nest, left + column, right, vectorWidth);
+      Point vector = outer.atVector(step.start, vectorWidth);
       visit(column, vector);
     });
   }
@@ -361,9 +364,9 @@ struct ColumnPiece {
   }
 
   const Point &outer;
-  const Sweep &sweep;
+  const LoopNest &nest;
   ArrayRef<int64_t> axis;
-  int64_t lanes;
+  int64_t vectorWidth;
   Expr top = {}, bottom = {}, left = {}, right = {};
 };
 } // namespace
@@ -375,7 +378,7 @@ Exprs LoopEmitter::Reduction::reduceVector(const Point &vector, Expr top,
                                            const Exprs &factors) const {
   auto sumRows = [&](bool forEstimates, ColumnPiece::Terms getTerms) {
     Exprs zeros =
-        formulas.getZeros(vector.task, vector.getLanes(), forEstimates);
+        formulas.getZeros(vector.task, vector.getVectorWidth(), forEstimates);
     return sumAccurately(top, bottom, 1, zeros, [&](Expr row) {
       Point point = vector.at(axis, row);
       return getTerms(point);
@@ -393,21 +396,23 @@ Exprs LoopEmitter::Reduction::reduceVector(const Point &vector, Expr top,
 }
 
 void LoopEmitter::Reduction::reduceColumns(Point &outer, Expr piece, Expr tile,
-                                           int64_t lanes) const {
+                                           int64_t vectorWidth) const {
   Task &task = outer.task;
-  ColumnPiece block = {outer, sweep, axis, lanes};
+  ColumnPiece block = {outer, nest, axis, vectorWidth};
   std::tie(block.top, block.bottom) =
-      pieces.getRange(task.evaluate(sweep.body.getExtent(axis)), piece);
+      pieces.getRange(task.evaluate(nest.body.getExtent(axis)), piece);
   std::tie(block.left, block.right) =
-      tiles.getRange(task.evaluate(sweep.body.getExtent(sweep.vector)), tile);
+      tiles.getRange(task.evaluate(nest.body.getExtent(nest.vector)), tile);
   Expr count = block.bottom - block.top;
 
-  // The version with one lane is for less than a vector.
-  int64_t room = lanes < sweep.lanes ? sweep.lanes : tiles.length + lanes;
-  Exprs noEstimates = formulas.getZeros(task, lanes, /*forEstimates=*/true);
-  Exprs zeros = formulas.getZeros(task, lanes, /*forEstimates=*/false);
-  Columns estimates(task, noEstimates, room, lanes);
-  Columns sums(task, getEmptyState(zeros), room, lanes);
+  // The version with one element is for less than a vector.
+  int64_t room = vectorWidth < nest.vectorWidth ? nest.vectorWidth
+                                                : tiles.length + vectorWidth;
+  Exprs noEstimates =
+      formulas.getZeros(task, vectorWidth, /*forEstimates=*/true);
+  Exprs zeros = formulas.getZeros(task, vectorWidth, /*forEstimates=*/false);
+  Columns estimates(task, noEstimates, room, vectorWidth);
+  Columns sums(task, getEmptyState(zeros), room, vectorWidth);
   block.forEachVector([&](Expr column, Point &) {
     estimates.store(column, noEstimates);
     sums.store(column, getEmptyState(zeros));
@@ -440,46 +445,46 @@ void LoopEmitter::Reduction::reduceColumns(Point &outer, Expr piece, Expr tile,
     storePartials(vector, piece,
                   keepInRange(formulas.statistics,
                               formulas.finish(totals, centres, count), again,
-                              anyLane));
+                              anyElement));
   });
 }
 
 void LoopEmitter::Reduction::choosePieces() {
-  const Body &body = sweep.body;
-  isAlongRows = !kept.anyCommon(body.getDimSet(sweep.vector));
+  const Body &body = nest.body;
+  isAlongRows = !kept.anyCommon(body.getDimSet(nest.vector));
   if (isAlongRows) {
-    axis = sweep.vector;
-    pieces = {kRowPiece, sweep.lanes - 1};
+    axis = nest.vector;
+    pieces = {kRowPiece, nest.vectorWidth - 1};
     return;
   }
-  SmallVector<Dims> axes = sweep.getAxes(llvm::filter_to_vector(
-      sweep.outer, [&](int64_t dim) { return !kept.test(dim); }));
+  SmallVector<Dims> axes = nest.getAxes(llvm::filter_to_vector(
+      nest.outer, [&](int64_t dim) { return !kept.test(dim); }));
   if (!axes.empty())
     axis = axes.back();
   bool hasDoubles = llvm::any_of(formulas.getResults(), [](Value result) {
     return result.getType().isF64();
   });
   int64_t tile = kColumnPieceBytes / (hasDoubles ? 8 : 4);
-  int64_t width = body.getExtent(sweep.vector).getStatic().value_or(tile);
+  int64_t width = body.getExtent(nest.vector).getStatic().value_or(tile);
   int64_t rows = std::clamp(kColumnPiece / width, kMinPieceRows, kMaxPieceRows);
-  tiles = {tile, sweep.lanes - 1};
+  tiles = {tile, nest.vectorWidth - 1};
   pieces = {rows - rows % kPlainRows};
 }
 
 void LoopEmitter::emitPartials(Reduction &reduction) {
-  const Sweep &sweep = reduction.sweep;
-  Product width = body.getExtent(sweep.vector);
-  Product length = body.getExtent(reduction.axis);
+  const LoopNest &nest = reduction.nest;
+  SymbolicSize width = body.getExtent(nest.vector);
+  SymbolicSize length = body.getExtent(reduction.axis);
   Exprs counts = {reduction.pieces.count(host.evaluate(length))};
-  Dims dims = llvm::filter_to_vector(sweep.outer, [&](int64_t dim) {
+  Dims dims = llvm::filter_to_vector(nest.outer, [&](int64_t dim) {
     return !llvm::is_contained(reduction.axis, dim);
   });
-  SmallVector<Product> extents = body.extents;
-  extents.push_back(Product::of(Value(counts.front())));
+  SmallVector<SymbolicSize> extents = body.extents;
+  extents.push_back(SymbolicSize::of(Value(counts.front())));
   Dims indexing = dims;
   indexing.push_back(body.extents.size());
   if (!reduction.isAlongRows) {
-    llvm::append_range(indexing, sweep.vector);
+    llvm::append_range(indexing, nest.vector);
     counts.insert(counts.begin(), reduction.tiles.count(host.evaluate(width)));
   }
   for (int64_t dim : indexing) {
@@ -497,13 +502,14 @@ void LoopEmitter::emitPartials(Reduction &reduction) {
     reduction.partials.push_back(
         host.allocate(Access::dense(type, indexing, extents)));
 
-  emitItems(sweep, dims, counts, reduction.isAlongRows ? width : length * width,
-            [&](Point &point, ArrayRef<Expr> index, int64_t lanes) {
+  emitItems(nest, dims, counts, reduction.isAlongRows ? width : length * width,
+            [&](Point &point, ArrayRef<Expr> index, int64_t vectorWidth) {
               if (!reduction.isAlongRows)
                 return reduction.reduceColumns(point, index[1], index[0],
-                                               lanes);
+                                               vectorWidth);
               auto attempt = [&](const Exprs &factors) {
-                return reduction.reduceRow(point, index[0], lanes, factors);
+                return reduction.reduceRow(point, index[0], vectorWidth,
+                                           factors);
               };
               reduction.storePartials(
                   point, index[0],
@@ -546,8 +552,8 @@ Exprs LoopEmitter::Reduction::getMergedTerms(Point &point, Expr part,
   numbering.strides.back() = 1;
   Expr piece = getOffset(task, numbering, merged, part);
   auto [first, end] =
-      pieces.getRange(task.evaluate(sweep.body.getExtent(axis)), piece);
-  Expr count = task.evaluate(sweep.body.getExtent(
+      pieces.getRange(task.evaluate(nest.body.getExtent(axis)), piece);
+  Expr count = task.evaluate(nest.body.getExtent(
       cast<DomainOpInterface>(formulas.statistics.front().op).getDims()));
   for (size_t index : formulas.getMeans()) {
     Expr share =
@@ -565,7 +571,8 @@ Exprs LoopEmitter::Reduction::getMergedTerms(Point &point, Expr part,
 Exprs LoopEmitter::Reduction::merge(Point &point, const Exprs &factors) const {
   Expr end = point.task.evaluate(parts);
   auto sumParts = [&](const Exprs &estimates, bool forEstimates) {
-    Exprs zeros = formulas.getZeros(point.task, point.getLanes(), forEstimates);
+    Exprs zeros =
+        formulas.getZeros(point.task, point.getVectorWidth(), forEstimates);
     return sumAccurately(end.like(0), end, 1, zeros, [&](Expr part) {
       return getMergedTerms(point, part, factors, estimates);
     });
@@ -591,16 +598,16 @@ void LoopEmitter::emitMerge(Reduction &reduction) {
 
   for (Value result : results)
     body.stored[result] = body.createTable(result.getType(), kept);
-  Sweep sweep(body, kept, {}, {layout, body.stored[results.front()].access},
-              /*mayTabulate=*/false);
-  sweep.chooseLanes();
-  emitMap(sweep, reduction.parts, [&](Point &point) {
+  LoopNest nest(body, kept, {}, {layout, body.stored[results.front()].access},
+                /*mayTabulate=*/false);
+  nest.chooseVectorWidth();
+  emitMap(nest, reduction.parts, [&](Point &point) {
     auto attempt = [&](const Exprs &factors) {
       return reduction.merge(point, factors);
     };
     ArrayRef<Statistic> statistics = reduction.formulas.statistics;
     Exprs values = toResults(
-        statistics, keepInRange(statistics, attempt({}), attempt, anyLane));
+        statistics, keepInRange(statistics, attempt({}), attempt, anyElement));
     for (auto [result, value] : llvm::zip_equal(results, values))
       point.store(body.stored[result], value);
   });
@@ -613,7 +620,7 @@ void LoopEmitter::emitStatistics(ArrayRef<Operation *> statistics) {
       statistics, [](Operation *op) { return op->getOperand(0); });
   Dims order = body.getOrder(kept | body.getDimSet(first.getDims()), roots);
   auto layOut = [&] {
-    return Sweep(body, order, roots, {}, /*mayTabulate=*/true, kept);
+    return LoopNest(body, order, roots, {}, /*mayTabulate=*/true, kept);
   };
   if (!body.groupDims)
     body.groupDims = withoutWindows(llvm::filter_to_vector(
@@ -621,7 +628,7 @@ void LoopEmitter::emitStatistics(ArrayRef<Operation *> statistics) {
 
   Reduction reduction = {
       {Statistics(statistics.begin(), statistics.end())}, layOut(), kept};
-  emitTables(reduction.sweep);
+  emitTables(reduction.nest);
   reduction.choosePieces();
   emitPartials(reduction);
   emitMerge(reduction);

@@ -6,7 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Conversion/NormToCPU/Task.h"
-#include "Conversion/HostToLLVM/Symbols.h"
+#include "Conversion/Host/ToLLVM/Symbols.h"
 #include "Conversion/NormToCPU/Arithmetic.h"
 #include "Dialect/Host/HostOps.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -41,10 +41,10 @@ static Value getAddress(const Array &array, Expr offset) {
                              getStorage(array.element), array.pointer, index);
 }
 
-static Expr loadStored(const Array &array, Expr offset, int64_t lanes) {
+static Expr loadStored(const Array &array, Expr offset, int64_t vectorWidth) {
   Type type = getStorage(array.element);
-  if (lanes > 1)
-    type = VectorType::get(lanes, type);
+  if (vectorWidth > 1)
+    type = VectorType::get(vectorWidth, type);
   return offset.wrap(LLVM::LoadOp::create(
       offset.getBuilder(), type, getAddress(array, offset), /*alignment=*/1));
 }
@@ -54,13 +54,14 @@ static void storeStored(const Array &array, Expr offset, Expr stored) {
                         /*alignment=*/1);
 }
 
-Expr Array::load(Expr offset, int64_t lanes) const {
-  return fromStorage(loadStored(*this, offset, lanes), element);
+Expr Array::load(Expr offset, int64_t vectorWidth) const {
+  return fromStorage(loadStored(*this, offset, vectorWidth), element);
 }
 
-void Array::store(Expr offset, int64_t lanes, Expr value) const {
+void Array::store(Expr offset, int64_t vectorWidth, Expr value) const {
   Expr stored = toStorage(value, element);
-  storeStored(*this, offset, lanes > 1 ? stored.broadcast(lanes) : stored);
+  storeStored(*this, offset,
+              vectorWidth > 1 ? stored.broadcast(vectorWidth) : stored);
 }
 
 void Array::raise(ImplicitLocOpBuilder &builder) const {
@@ -79,24 +80,25 @@ void Array::prefetch(Expr offset, int64_t count) const {
                            /*hint=*/3, /*cache=*/1);
 }
 
-Expr Array::load(Expr offset, Expr stride, int64_t lanes) const {
-  if (lanes == 1 || stride.getConstant() == 0)
+Expr Array::load(Expr offset, Expr stride, int64_t vectorWidth) const {
+  if (vectorWidth == 1 || stride.getConstant() == 0)
     return load(offset);
   if (stride.getConstant() == 1)
-    return load(offset, lanes);
-  Exprs stored = llvm::map_to_vector(llvm::seq(lanes), [&](int64_t lane) {
-    return loadStored(*this, offset + stride * lane, 1);
+    return load(offset, vectorWidth);
+  Exprs stored = llvm::map_to_vector(llvm::seq(vectorWidth), [&](int64_t elem) {
+    return loadStored(*this, offset + stride * elem, 1);
   });
   return fromStorage(concat(stored), element);
 }
 
-void Array::store(Expr offset, Expr stride, int64_t lanes, Expr value) const {
-  if (lanes == 1 || stride.getConstant() == 1)
-    return store(offset, lanes, value);
+void Array::store(Expr offset, Expr stride, int64_t vectorWidth,
+                  Expr value) const {
+  if (vectorWidth == 1 || stride.getConstant() == 1)
+    return store(offset, vectorWidth, value);
   Expr stored = toStorage(value, element);
-  for (int64_t lane : llvm::seq(lanes)) {
-    Expr place = offset + stride * lane;
-    storeStored(*this, place, stored[lane]);
+  for (int64_t elem : llvm::seq(vectorWidth)) {
+    Expr place = offset + stride * elem;
+    storeStored(*this, place, stored[elem]);
   }
 }
 
@@ -104,7 +106,7 @@ void Array::store(Expr offset, Expr stride, int64_t lanes, Expr value) const {
 // Task
 //===----------------------------------------------------------------------===//
 
-Task::Task(Host &host)
+Task::Task(HostBuilder &host)
     : builder(host.builder.getLoc(), host.builder.getContext()), host(host) {
   block->addArgument(builder.getI64Type(), builder.getLoc());
   block->addArgument(builder.getI64Type(), builder.getLoc());
@@ -135,16 +137,16 @@ Array Task::import(const Operand &buffer) {
   return {import(buffer.base), buffer.access.element};
 }
 
-Expr Task::evaluate(const Product &product) {
+Expr Task::evaluate(const SymbolicSize &product) {
   Expr result = constant(product.getFactor());
-  for (const Product::Symbol &symbol : product.getSymbols()) {
+  for (const SymbolicSize::Symbol &symbol : product.getSymbols()) {
     auto *known = llvm::find_if(
         symbols, [&](const auto &entry) { return entry.first == symbol; });
     if (known == symbols.end())
       known = &symbols.emplace_back(
-          symbol, host.evaluate(
-                      symbol.axis ? Product::ofAxis(symbol.value, *symbol.axis)
-                                  : Product::of(symbol.value)));
+          symbol, host.evaluate(symbol.axis ? SymbolicSize::ofAxis(symbol.value,
+                                                                   *symbol.axis)
+                                            : SymbolicSize::of(symbol.value)));
     result = result * import(known->second);
   }
   return result;
@@ -164,10 +166,10 @@ Array Task::allocate(Type element, int64_t count) {
 /// registers than the function is.
 Expr Task::callOutOfLine(TaskTable &table, Expr value,
                          function_ref<Expr(Expr)> compute) {
-  int64_t lanes = value.getLanes();
+  int64_t vectorWidth = value.getVectorWidth();
   Array &slot = slots[value.getType()];
   if (!slot.pointer)
-    slot = allocate(value.getElementType(), lanes);
+    slot = allocate(value.getElementType(), vectorWidth);
 
   auto callee = std::make_unique<Block>();
   ImplicitLocOpBuilder inner(builder.getLoc(), builder.getContext());
@@ -175,15 +177,15 @@ Expr Task::callOutOfLine(TaskTable &table, Expr value,
   Array own = {callee->addArgument(slot.pointer.getType(), inner.getLoc()),
                slot.element};
   Expr start = Expr::index(inner, 0);
-  own.store(start, lanes, compute(own.load(start, lanes)));
+  own.store(start, vectorWidth, compute(own.load(start, vectorWidth)));
   LLVM::ReturnOp::create(inner, ValueRange());
 
-  slot.store(constant(0), lanes, value);
+  slot.store(constant(0), vectorWidth, value);
   LLVM::CallOp::create(
       builder, TypeRange(),
       table.define(std::move(callee), inner.getLoc(), /*isSubroutine=*/true),
       slot.pointer);
-  return slot.load(constant(0), lanes);
+  return slot.load(constant(0), vectorWidth);
 }
 
 //===----------------------------------------------------------------------===//

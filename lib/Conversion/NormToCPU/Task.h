@@ -8,7 +8,7 @@
 #ifndef NORMDIALECT_LIB_CONVERSION_NORMTOCPU_TASK_H
 #define NORMDIALECT_LIB_CONVERSION_NORMTOCPU_TASK_H
 
-#include "Conversion/HostCode/Host.h"
+#include "Conversion/Host/HostBuilder.h"
 #include "Support/ControlFlow.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/SymbolTable.h"
@@ -17,14 +17,14 @@ namespace mlir::norm::cpu {
 
 /// Elements of `element` in memory. They are read and written as carriers.
 struct Array {
-  /// Reads `lanes` elements that lie `stride` apart. If that is the constant 0,
-  /// or with one lane, the result is a scalar.
-  Expr load(Expr offset, Expr stride, int64_t lanes) const;
-  void store(Expr offset, Expr stride, int64_t lanes, Expr value) const;
+  /// Reads `vectorWidth` elements that lie `stride` apart. If that is the
+  /// constant 0, or with one element, the result is a scalar.
+  Expr load(Expr offset, Expr stride, int64_t vectorWidth) const;
+  void store(Expr offset, Expr stride, int64_t vectorWidth, Expr value) const;
 
   /// Likewise for adjacent elements.
-  Expr load(Expr offset, int64_t lanes = 1) const;
-  void store(Expr offset, int64_t lanes, Expr value) const;
+  Expr load(Expr offset, int64_t vectorWidth = 1) const;
+  void store(Expr offset, int64_t vectorWidth, Expr value) const;
 
   /// Asks the cache for `count` adjacent elements, which need not exist.
   void prefetch(Expr offset, int64_t count) const;
@@ -41,7 +41,7 @@ class TaskTable;
 /// The body of a task under construction. It computes a range of items.
 class Task {
 public:
-  explicit Task(Host &host);
+  explicit Task(HostBuilder &host);
 
   /// Calls `body` with each item of the range.
   void forEachItem(function_ref<void(Expr)> body);
@@ -51,7 +51,7 @@ public:
   /// These give the task something of the host's.
   Expr import(Value value);
   Array import(const Operand &buffer);
-  Expr evaluate(const Product &product);
+  Expr evaluate(const SymbolicSize &product);
 
   /// Returns room on the stack.
   Array allocate(Type element, int64_t count);
@@ -65,11 +65,11 @@ public:
 private:
   friend class Launcher;
 
-  Host &host;
+  HostBuilder &host;
   std::unique_ptr<Block> block = std::make_unique<Block>();
   /// The host's values, in the order of the arguments behind the range.
   llvm::SetVector<Value> imported;
-  SmallVector<std::pair<Product::Symbol, Expr>> symbols;
+  SmallVector<std::pair<SymbolicSize::Symbol, Expr>> symbols;
   /// For each type, where such calls find their argument and leave their
   /// result.
   DenseMap<Type, Array> slots;
@@ -93,7 +93,7 @@ private:
 /// Collects tasks, and runs them in one `norm_host.parallel`.
 class Launcher {
 public:
-  Launcher(Host &host, TaskTable &table) : host(host), table(table) {}
+  Launcher(HostBuilder &host, TaskTable &table) : host(host), table(table) {}
 
   /// `items` and `work` are the host's values, and count per group.
   void add(Task &task, Expr items, Expr work);
@@ -105,7 +105,7 @@ public:
   void launchAlone(Task &task, Expr items, Expr work);
 
 private:
-  Host &host;
+  HostBuilder &host;
   TaskTable &table;
   SmallVector<Attribute> names;
   SmallVector<SmallVector<Value>> arguments;

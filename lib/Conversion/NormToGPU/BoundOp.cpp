@@ -13,29 +13,29 @@ using namespace mlir::norm;
 
 /// Returns true if a result may take the place of an input that is not needed
 /// afterwards. A result that overwrites an argument must not be written early.
-static bool mayReuseBuffers(const Structure &structure) {
-  auto function = structure.op->getParentOfType<FunctionOpInterface>();
-  return structure.windows.empty() && function &&
+static bool mayReuseBuffers(const ReductionAnalysis &analysis) {
+  auto function = analysis.op->getParentOfType<FunctionOpInterface>();
+  return analysis.windows.empty() && function &&
          llvm::none_of(function.getArguments(), [](Value argument) {
            return getArgumentAttr(argument, NormDialect::kInplaceAttrName);
          });
 }
 
-BoundOp::BoundOp(Host &host, const Structure &structure)
-    : structure(structure), results(structure.results.size()),
+BoundOp::BoundOp(HostBuilder &host, const ReductionAnalysis &analysis)
+    : analysis(analysis), results(analysis.results.size()),
       subroutines(
-          std::make_shared<Subroutines>(structure.op->getRegion(0).front())) {
-  GenericOp op = structure.op;
+          std::make_shared<Subroutines>(analysis.op->getRegion(0).front())) {
+  GenericOp op = analysis.op;
   // A temporary that is overwritten while it is in the cache never reaches the
   // memory. That saves a matrix product the write of its own result.
-  bool mayReuse = mayReuseBuffers(structure);
+  bool mayReuse = mayReuseBuffers(analysis);
   auto reuse = [&](Value input,
                    const Access &access) -> std::optional<Operand> {
-    if (!structure.isFullSize(access) || !mayReuse)
+    if (!analysis.isFullSize(access) || !mayReuse)
       return std::nullopt;
     for (auto [index, result] : llvm::enumerate(results)) {
       if (result.base || op.getType(index) != input.getType() ||
-          structure.results[index].indexing != access.indexing)
+          analysis.results[index].indexing != access.indexing)
         continue;
       std::optional<Operand> buffer = host.takeOver(input, access);
       result = buffer.value_or(Operand());
@@ -44,33 +44,33 @@ BoundOp::BoundOp(Host &host, const Structure &structure)
     return std::nullopt;
   };
   for (auto [input, access] :
-       llvm::zip_equal(op.getInputs(), structure.inputs)) {
+       llvm::zip_equal(op.getInputs(), analysis.inputs)) {
     std::optional<Operand> reused = reuse(input, access);
     inputs.push_back(reused ? *reused : host.bindInput(input, access));
   }
 
   bool mayOverwrite = llvm::any_of(inputs, std::mem_fn(&Operand::mayAlias));
   for (auto [result, type, access] :
-       llvm::zip_equal(results, op.getResultTypes(), structure.results)) {
+       llvm::zip_equal(results, op.getResultTypes(), analysis.results)) {
     if (!result.base)
       result = host.allocate(access, cast<RankedTensorType>(type));
     result.mayAlias = mayOverwrite;
   }
-  isLowPrecision = llvm::all_of(structure.results, [&](const Access &result) {
-    return !structure.isFullSize(result) ||
+  isLowPrecision = llvm::all_of(analysis.results, [&](const Access &result) {
+    return !analysis.isFullSize(result) ||
            isa<Float16Type, BFloat16Type>(result.element);
   });
 }
 
 void BoundOp::setLastUse(bool isLastUse) {
   for (Operand &operand : llvm::concat<Operand>(inputs, results))
-    operand.isLastUse = isLastUse && structure.isFullSize(operand.access);
+    operand.isLastUse = isLastUse && analysis.isFullSize(operand.access);
 }
 
-SmallVector<Value> BoundOp::getTensors(Host &host) const {
+SmallVector<Value> BoundOp::getTensors(HostBuilder &host) const {
   SmallVector<Value> tensors;
   for (auto [result, type] :
-       llvm::zip_equal(results, structure.op->getResultTypes()))
+       llvm::zip_equal(results, analysis.op->getResultTypes()))
     tensors.push_back(host.getTensor(result, type));
   return tensors;
 }

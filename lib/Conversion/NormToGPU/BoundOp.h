@@ -8,28 +8,28 @@
 #ifndef NORMDIALECT_LIB_CONVERSION_NORMTOGPU_BOUNDOP_H
 #define NORMDIALECT_LIB_CONVERSION_NORMTOGPU_BOUNDOP_H
 
-#include "Analysis/Structure.h"
-#include "Conversion/HostCode/Host.h"
+#include "Analysis/ReductionAnalysis.h"
+#include "Conversion/Host/HostBuilder.h"
 #include "Conversion/NormToGPU/Subroutines.h"
 
 namespace mlir::norm {
 
 /// A `norm.generic` with the buffers of its operands.
 struct BoundOp {
-  BoundOp(Host &host, const Structure &structure);
+  BoundOp(HostBuilder &host, const ReductionAnalysis &analysis);
 
   /// Has the buffers of `other`, for a narrower view of the same op.
-  BoundOp(const BoundOp &other, const Structure &structure)
-      : structure(structure), inputs(other.inputs), results(other.results),
+  BoundOp(const BoundOp &other, const ReductionAnalysis &analysis)
+      : analysis(analysis), inputs(other.inputs), results(other.results),
         isLowPrecision(other.isLowPrecision), subroutines(other.subroutines) {}
 
   /// Says whether the accesses to full-size operands from here on are the last.
   void setLastUse(bool isLastUse);
 
   /// Returns what the results' buffers hold from here on.
-  SmallVector<Value> getTensors(Host &host) const;
+  SmallVector<Value> getTensors(HostBuilder &host) const;
 
-  const Structure &structure;
+  const ReductionAnalysis &analysis;
   std::vector<Operand> inputs, results;
   /// Whether the full-size results are so narrow that `exp` and division may be
   /// a few units in the last place of an f32 off.

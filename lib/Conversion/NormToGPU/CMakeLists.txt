@@ -1,36 +1,36 @@
 norm_add_library(NormToGPU
   BoundOp.cpp
-  ColumnMapping.cpp
   Cases.cpp
+  ColumnMapping.cpp
+  Coordinates.cpp
   Deduplicate.cpp
   Emitters.cpp
   Evaluator.cpp
   Exchange.cpp
+  Gemm/Consumer.cpp
+  Gemm/GemmBlock.cpp
+  Gemm/GemmKernel.cpp
+  Gemm/Hopper.cpp
+  Gemm/LibraryCall.cpp
+  Gemm/MainLoop.cpp
+  Gemm/Producers.cpp
   Grid.cpp
   Kernel.cpp
   Mapping.cpp
-  Matmul.cpp
   NormToGPU.cpp
+  ParamReductions.cpp
   PartialTable.cpp
-  Parts.cpp
-  Phases.cpp
-  Product/Consumer.cpp
-  Product/Hopper.cpp
-  Product/MainLoop.cpp
-  Product/Producers.cpp
-  Product/ProductBlock.cpp
-  Product/ProductKernel.cpp
   RareValues.cpp
+  ReductionEmitter.cpp
   RowMapping.cpp
-  Site.cpp
   Split.cpp
+  SplitPartials.cpp
   Statistics.cpp
   Subroutines.cpp
   Sweep.cpp
-  Totals.cpp
   Windows.cpp
 
-  LINK NormAnalysis NormCollectives NormHostCode NormHostDialect
+  LINK NormAnalysis NormCollectives NormHostBuilder NormHostDialect
        NormKernelDialect NormTransforms NormWindowLoops
   MLIR MLIRBufferizationDialect MLIRGPUDialect MLIRMemRefDialect
        MLIRNVVMDialect MLIRTransforms)

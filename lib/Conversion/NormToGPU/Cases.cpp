@@ -18,13 +18,13 @@ using namespace mlir::norm;
 
 LogicalResult norm::emitCases(KernelTarget &target, const BoundOp &op,
                               CasesScheduleAttr cases) {
-  Host &host = target.host;
-  Product measure = op.structure.getExtent(op.structure.getCaseDims());
+  HostBuilder &host = target.host;
+  SymbolicSize measure = op.analysis.getExtent(op.analysis.getCaseDims());
   Expr size = host.evaluate(measure);
   Attribute last = cases.getSchedules().back();
   auto emitLast = [&](KernelTarget into) {
     into.hasNarrowDomain = target.hasNarrowDomain;
-    BoundOp bound(op, op.structure);
+    BoundOp bound(op, op.analysis);
     return emitKernels(into, bound, last);
   };
 
@@ -33,10 +33,10 @@ LogicalResult norm::emitCases(KernelTarget &target, const BoundOp &op,
        llvm::zip_first(cases.getLimits(), cases.getSchedules())) {
     Expr isReached = size > std::exchange(below, limit);
     llvm::SaveAndRestore restore(host.reservation, {isReached, measure, limit});
-    Structure structure = op.structure.upTo(limit);
-    BoundOp bound(op, structure);
+    ReductionAnalysis analysis = op.analysis.upTo(limit);
+    BoundOp bound(op, analysis);
     KernelTarget own = target;
-    own.hasNarrowDomain = hasNarrowDomain(host, structure);
+    own.hasNarrowDomain = hasNarrowDomain(host, analysis);
     auto emit = [&, schedule = schedule] {
       // Equal kernels are merged later, so this fallback adds none.
       return emitKernels(own, bound, schedule, emitLast);

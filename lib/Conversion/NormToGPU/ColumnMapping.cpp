@@ -5,10 +5,10 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// A unit is a slab: `threads * lanes` adjacent channels of one sample, by all
-// its pixels. A thread keeps to its `lanes` channels, which may belong to
-// different groups, and channels are merged into groups only at the end. So any
-// group width has full-width accesses.
+// A work tile is a slab: `threads * vectorWidth` adjacent channels of one
+// sample, by all its pixels. A thread keeps to its `vectorWidth` channels,
+// which may belong to different groups, and channels are merged into groups
+// only at the end. So any group width has full-width accesses.
 //
 //===----------------------------------------------------------------------===//
 
@@ -24,13 +24,13 @@ using namespace mlir::norm;
 namespace {
 class ColumnMapping final : public Mapping {
 public:
-  ColumnMapping(Kernel &kernel, const Structure &structure,
+  ColumnMapping(Kernel &kernel, const ReductionAnalysis &analysis,
                 const Tiling &tiling);
 
-  void place(Expr unit, Expr rank) override;
-  Site getSite(Expr tile, Expr slot) override;
-  Site getOuterSite() override;
-  Site getGroupSite(Expr index) override;
+  void place(Expr workTile, Expr rank) override;
+  Coordinates getCoordinates(Expr tile, Expr slot) override;
+  Coordinates getOuterCoordinates() override;
+  Coordinates getGroupCoordinates(Expr index) override;
   std::vector<MergedGroup> merge(ArrayRef<Partial> own) override;
   Exprs share(ArrayRef<Exprs> results) override;
   std::vector<MergedGroup> collect(GroupMerger mergeGroup) override;
@@ -43,7 +43,9 @@ private:
     Expr isReal;
   };
 
-  int64_t getSlabChannels() const { return tiling.threads * tiling.lanes; }
+  int64_t getSlabChannels() const {
+    return tiling.threads * tiling.vectorWidth;
+  }
   /// Returns the number of partial results that a row of threads has per group.
   int64_t getColumnsPerGroup() const { return axes.groupWidth / fold; }
 
@@ -59,69 +61,71 @@ private:
   Expr slab, rank;
   /// False for the threads that only round the block up to whole warps.
   Expr hasRow;
-  int64_t team = 1;
+  int64_t numLanes = 1;
   SmallVector<Assignment> assignments;
 };
 } // namespace
 
-ColumnMapping::ColumnMapping(Kernel &kernel, const Structure &structure,
+ColumnMapping::ColumnMapping(Kernel &kernel, const ReductionAnalysis &analysis,
                              const Tiling &tiling)
-    : Mapping(kernel, structure, tiling), axes(*structure.getColumnAxes()) {
+    : Mapping(kernel, analysis, tiling), axes(*analysis.getColumnAxes()) {
   channelGroupDims = llvm::filter_to_vector(
-      axes.channels, [&](int64_t dim) { return !structure.reduced[dim]; });
+      axes.channels, [&](int64_t dim) { return !analysis.reduced[dim]; });
   steppedDims = axes.pixels;
 
-  fold = std::gcd(axes.groupWidth, tiling.lanes);
-  groupsPerUnit = getSlabChannels() / axes.groupWidth;
+  fold = std::gcd(axes.groupWidth, tiling.vectorWidth);
+  groupsPerWorkTile = getSlabChannels() / axes.groupWidth;
 
-  Host &host = kernel.getHost();
+  HostBuilder &host = kernel.getHost();
   auto getExtent = [&](const Dims &dims) {
-    return host.evaluate(structure.getExtent(dims));
+    return host.evaluate(analysis.getExtent(dims));
   };
-  unitsAbreast = ceilDiv(getExtent(axes.channels), getSlabChannels());
-  units = unitsAbreast * getExtent(axes.batch);
-  tilesPerUnit = ceilDiv(getExtent(axes.pixels), tiling.rows * tiling.vectors);
+  workTilesAbreast = ceilDiv(getExtent(axes.channels), getSlabChannels());
+  workTiles = workTilesAbreast * getExtent(axes.batch);
+  stepsPerWorkTile =
+      ceilDiv(getExtent(axes.pixels), tiling.rows * tiling.vectors);
 }
 
-void ColumnMapping::place(Expr unit, Expr blockRank) {
+void ColumnMapping::place(Expr workTile, Expr blockRank) {
   rank = blockRank;
-  Expr slabs = kernel.capture(unitsAbreast);
-  Expr index = unit / slabs;
+  Expr slabs = kernel.capture(workTilesAbreast);
+  Expr index = workTile / slabs;
   sample = {axes.batch, index, index};
-  slab = unit % slabs;
+  slab = workTile % slabs;
 
   std::optional<int64_t> bound = slabs.getConstant();
   if (bound)
     bound = *bound * getSlabChannels() - 1;
-  channel =
-      locate(axes.channels, (slab * tiling.threads + column) * tiling.lanes,
-             bound, tiling.lanes);
+  channel = locate(axes.channels,
+                   (slab * tiling.threads + column) * tiling.vectorWidth, bound,
+                   tiling.vectorWidth);
 
   hasRow = kernel.truth();
   if (tiling.threads * tiling.rows != kernel.getBlockThreads()) {
     hasRow = row < tiling.rows;
     row = min(row, tiling.rows - 1);
   }
-  if (!structure.statistics.empty())
+  if (!analysis.statistics.empty())
     assignGroups();
 }
 
-Site ColumnMapping::getOuterSite() {
+Coordinates ColumnMapping::getOuterCoordinates() {
   return {{sample, channel},
-          tiling.lanes,
+          tiling.vectorWidth,
           kernel.truth(),
           hasRow & channel.isInside()};
 }
 
-Site ColumnMapping::getGroupSite(Expr index) {
-  Coordinate group = locate(channelGroupDims, slab * groupsPerUnit + index, {});
-  return {{sample, group}, /*lanes=*/1, kernel.truth(), group.isInside()};
+Coordinates ColumnMapping::getGroupCoordinates(Expr index) {
+  Coordinate group =
+      locate(channelGroupDims, slab * groupsPerWorkTile + index, {});
+  return {{sample, group}, /*vectorWidth=*/1, kernel.truth(), group.isInside()};
 }
 
-Site ColumnMapping::getSite(Expr tile, Expr slot) {
+Coordinates ColumnMapping::getCoordinates(Expr tile, Expr slot) {
   // A window down the pixels wants a thread's vectors adjacent. Otherwise they
   // are interleaved, so that a warp's accesses are.
-  bool isAdjacent = !axes.pixels.empty() && axes.pixels == structure.windowDims;
+  bool isAdjacent = !axes.pixels.empty() && axes.pixels == analysis.windowDims;
   int64_t rowStep = isAdjacent ? tiling.vectors : 1;
   int64_t slotStep = isAdjacent ? 1 : tiling.rows;
   int64_t tilePixels = tiling.rows * tiling.vectors;
@@ -135,11 +139,11 @@ Site ColumnMapping::getSite(Expr tile, Expr slot) {
             getLastSlot(slot) * slotStep;
   Coordinate pixel = locate(axes.pixels, position, bound);
 
-  Site site = getOuterSite();
-  site.coordinates.insert(site.coordinates.begin() + 1, pixel);
-  site.inside = pixel.isInside();
-  site.active = site.active & site.inside;
-  return site;
+  Coordinates coords = getOuterCoordinates();
+  coords.axes.insert(coords.axes.begin() + 1, pixel);
+  coords.inside = pixel.isInside();
+  coords.active = coords.active & coords.inside;
+  return coords;
 }
 
 //===----------------------------------------------------------------------===//
@@ -148,23 +152,24 @@ Site ColumnMapping::getSite(Expr tile, Expr slot) {
 
 /// Regroups the block's threads into teams, each of which merges some groups.
 void ColumnMapping::assignGroups() {
-  int64_t groups = groupsPerUnit;
+  int64_t groups = groupsPerWorkTile;
   int64_t available = std::max<int64_t>(kernel.getBlockThreads() / groups, 1);
   int64_t useful = std::max(getColumnsPerGroup() * tiling.rows, tiling.blocks);
-  team = std::min<int64_t>(
+  numLanes = std::min<int64_t>(
       {kWarpSize, static_cast<int64_t>(llvm::bit_floor<uint64_t>(available)),
        static_cast<int64_t>(llvm::PowerOf2Ceil(useful))});
 
-  int64_t teams = kernel.getBlockThreads() / team;
-  for (int64_t first = 0; first < groups; first += teams) {
-    Expr group = kernel.getThreadId() / team + first;
-    Expr isReal = first + teams <= groups ? kernel.truth() : group < groups;
+  int64_t groupsAtOnce = kernel.getBlockThreads() / numLanes;
+  for (int64_t first = 0; first < groups; first += groupsAtOnce) {
+    Expr group = kernel.getThreadId() / numLanes + first;
+    Expr isReal =
+        first + groupsAtOnce <= groups ? kernel.truth() : group < groups;
     assignments.push_back({zeroUnless(isReal, group), isReal});
   }
 }
 
 Expr ColumnMapping::isLeader(const Assignment &assignment) const {
-  return assignment.isReal & eq(kernel.getThreadId() % team, 0);
+  return assignment.isReal & eq(kernel.getThreadId() % numLanes, 0);
 }
 
 SmallVector<Partial> ColumnMapping::mergeThreads(ArrayRef<Partial> own) {
@@ -181,27 +186,29 @@ SmallVector<Partial> ColumnMapping::mergeThreads(ArrayRef<Partial> own) {
 
   return llvm::map_to_vector(assignments, [&](const Assignment &assignment) {
     Expr firstColumn = assignment.group * getColumnsPerGroup();
-    return table.merge(
-        structure, getColumnsPerGroup() * tiling.rows, team, [&](Expr entry) {
-          Expr start = (firstColumn + entry / tiling.rows) * pitch;
-          return start + entry % tiling.rows;
-        });
+    return table.merge(analysis, getColumnsPerGroup() * tiling.rows, numLanes,
+                       [&](Expr entry) {
+                         Expr start =
+                             (firstColumn + entry / tiling.rows) * pitch;
+                         return start + entry % tiling.rows;
+                       });
   });
 }
 
 SmallVector<Partial> ColumnMapping::mergeBlocks(ArrayRef<Partial> groups) {
-  int64_t entries = groupsPerUnit * tiling.blocks;
+  int64_t entries = groupsPerWorkTile * tiling.blocks;
   auto table = PartialTable::inShared(kernel, groups.front(), entries);
-  Value inbox = table.openInbox(entries);
+  Value mbarrier = table.initMbarrier(entries);
   for (auto [assignment, partial] : llvm::zip_equal(assignments, groups))
     table.send(assignment.group * tiling.blocks + rank, partial,
-               assignment.isReal, inbox, tiling.blocks, team);
-  kernel::InboxWaitOp::create(kernel.builder, inbox);
+               assignment.isReal, mbarrier, tiling.blocks, numLanes);
+  kernel::MBarrierWaitOp::create(kernel.builder, mbarrier);
 
-  int64_t width = std::min<int64_t>(team, llvm::PowerOf2Ceil(tiling.blocks));
+  int64_t width =
+      std::min<int64_t>(numLanes, llvm::PowerOf2Ceil(tiling.blocks));
   return llvm::map_to_vector(assignments, [&](const Assignment &assignment) {
     Expr first = assignment.group * tiling.blocks;
-    return table.merge(structure, tiling.blocks, width,
+    return table.merge(analysis, tiling.blocks, width,
                        [&](Expr entry) { return first + entry; });
   });
 }
@@ -212,42 +219,42 @@ std::vector<MergedGroup> ColumnMapping::merge(ArrayRef<Partial> own) {
     partials = mergeBlocks(partials);
 
   const Partial *next = partials.begin();
-  return collect([&](const Site &, int64_t) { return *next++; });
+  return collect([&](const Coordinates &, int64_t) { return *next++; });
 }
 
 std::vector<MergedGroup> ColumnMapping::collect(GroupMerger mergeGroup) {
   std::vector<MergedGroup> groups;
   for (const Assignment &assignment : assignments) {
-    Site site = getGroupSite(assignment.group);
-    site.active = site.active & isLeader(assignment);
-    site.active = site.active & eq(rank, 0);
-    groups.push_back({site, mergeGroup(site, team)});
+    Coordinates coords = getGroupCoordinates(assignment.group);
+    coords.active = coords.active & isLeader(assignment);
+    coords.active = coords.active & eq(rank, 0);
+    groups.push_back({coords, mergeGroup(coords, numLanes)});
   }
   return groups;
 }
 
 Exprs ColumnMapping::share(ArrayRef<Exprs> results) {
   auto table =
-      PartialTable::inShared(kernel, {{}, results.front()}, groupsPerUnit);
+      PartialTable::inShared(kernel, {{}, results.front()}, groupsPerWorkTile);
   for (size_t index : llvm::seq(assignments.size()))
     when(isLeader(assignments[index]),
          [&] { table.store(assignments[index].group, {{}, results[index]}); });
   kernel.barrier();
 
-  SmallVector<Exprs> lanes(results.front().size());
-  for (int64_t lane = 0; lane < tiling.lanes; lane += fold) {
-    Expr group = (column * tiling.lanes + lane) / axes.groupWidth;
+  SmallVector<Exprs> pieces(results.front().size());
+  for (int64_t elem = 0; elem < tiling.vectorWidth; elem += fold) {
+    Expr group = (column * tiling.vectorWidth + elem) / axes.groupWidth;
     Partial shared = table.load(group, kernel.truth());
-    for (auto [result, value] : llvm::zip_equal(lanes, shared.values))
+    for (auto [result, value] : llvm::zip_equal(pieces, shared.values))
       result.append(fold, value);
   }
-  return llvm::map_to_vector(lanes, [&](const Exprs &result) {
-    return fold == tiling.lanes ? result.front() : concat(result);
+  return llvm::map_to_vector(pieces, [&](const Exprs &result) {
+    return fold == tiling.vectorWidth ? result.front() : concat(result);
   });
 }
 
-std::unique_ptr<Mapping> norm::createColumnMapping(Kernel &kernel,
-                                                   const Structure &structure,
-                                                   const Tiling &tiling) {
-  return std::make_unique<ColumnMapping>(kernel, structure, tiling);
+std::unique_ptr<Mapping>
+norm::createColumnMapping(Kernel &kernel, const ReductionAnalysis &analysis,
+                          const Tiling &tiling) {
+  return std::make_unique<ColumnMapping>(kernel, analysis, tiling);
 }

@@ -6,7 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Conversion/NormToGPU/Emitters.h"
-#include "Conversion/NormToGPU/Phases.h"
+#include "Conversion/NormToGPU/ReductionEmitter.h"
 #include "NormDialect/Dialect/NormSchedules.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -25,22 +25,24 @@ static constexpr int64_t kWorkingRegisters = 48;
 /// Without a loop, this many of its channels' registers are never live at once.
 static constexpr int64_t kSharedChannelRegisters = 16;
 
-/// Returns how many blocks that each hold a tile fit on a multiprocessor. Left
+/// Returns how many blocks that each hold a tile fit on an SM. Left
 /// to itself, the assembler may spend one block's place on a few registers.
-static int64_t getResidentBlocks(const Structure &structure,
+static int64_t getResidentBlocks(const ReductionAnalysis &analysis,
                                  const Tiling &tiling) {
-  int64_t bytes = structure.getInputBytes() * tiling.lanes * tiling.vectors;
+  int64_t bytes =
+      analysis.getInputBytes() * tiling.vectorWidth * tiling.vectors;
   int64_t channels =
-      tiling.columns ? structure.getChannelRegisters(tiling.lanes) : 0;
+      tiling.columns ? analysis.getChannelRegisters(tiling.vectorWidth) : 0;
   int64_t working =
       std::max(kWorkingRegisters, channels - kSharedChannelRegisters);
   int64_t registers = llvm::alignTo(bytes / 4 + working, 8);
   return std::max<int64_t>(
-      kRegistersPerMultiprocessor / (registers * tiling.getBlockThreads()), 1);
+      kRegistersPerSM / (registers * tiling.getBlockThreads()), 1);
 }
 
-bool norm::hasNarrowDomain(const Host &host, const Structure &structure) {
-  Product points = structure.getNumPoints();
+bool norm::hasNarrowDomain(const HostBuilder &host,
+                           const ReductionAnalysis &analysis) {
+  SymbolicSize points = analysis.getNumPoints();
   auto findIndex = [](Operation *op) {
     return llvm::any_of(op->getResultTypes(), llvm::IsaPred<IndexType>) ||
                    llvm::any_of(op->getOperandTypes(), llvm::IsaPred<IndexType>)
@@ -48,88 +50,88 @@ bool norm::hasNarrowDomain(const Host &host, const Structure &structure) {
                : WalkResult::advance();
   };
   return points.getFactor() > 0 && host.getBound(points) <= kMaxNarrowIndex &&
-         !hasWideWindow(structure) &&
-         !structure.op->getRegion(0).walk(findIndex).wasInterrupted();
+         !hasWideWindow(analysis) &&
+         !analysis.op->getRegion(0).walk(findIndex).wasInterrupted();
 }
 
 /// Returns a bound on the size of the full-size inputs, which may be infinite.
-static double getMaxInputBytes(const Host &host, const Structure &structure) {
-  int64_t bytes = std::max<int64_t>(structure.getInputBytes(), 1);
-  return host.getBound(structure.getNumPoints()) * bytes;
+static double getMaxInputBytes(const HostBuilder &host,
+                               const ReductionAnalysis &analysis) {
+  int64_t bytes = std::max<int64_t>(analysis.getInputBytes(), 1);
+  return host.getBound(analysis.getNumPoints()) * bytes;
 }
 
 /// One block per tile, and no exchange.
 static LogicalResult emitPointwise(KernelTarget &target, const BoundOp &op,
                                    const Tiling &tiling) {
-  Phases phases(target, "pointwise", op, tiling);
-  phases.prefetchParameters();
-  Tile tile = phases.getTile(phases.placeByTile());
-  phases.preload(tile);
-  phases.prepareResults();
-  phases.writeResults(tile);
-  return phases.kernel.launch(phases.mapping->units *
-                              phases.mapping->tilesPerUnit);
+  ReductionEmitter emitter(target, "pointwise", op, tiling);
+  emitter.prefetchParameters();
+  Tile tile = emitter.getTile(emitter.placeByTile());
+  emitter.preload(tile);
+  emitter.prepareResults();
+  emitter.writeResults(tile);
+  return emitter.kernel.launch(emitter.mapping->workTiles *
+                               emitter.mapping->stepsPerWorkTile);
 }
 
 /// Each block of a cluster holds one tile, so the input is read once.
 static LogicalResult emitResident(KernelTarget &target, StringRef name,
                                   const BoundOp &op, const Tiling &tiling,
                                   bool preload, bool reverse) {
-  Phases phases(target, name, op, tiling);
-  phases.prefetchParameters();
-  Expr rank = phases.placeByCluster(reverse);
-  Tile tile = phases.getTile(rank);
+  ReductionEmitter emitter(target, name, op, tiling);
+  emitter.prefetchParameters();
+  Expr rank = emitter.placeByCluster(reverse);
+  Tile tile = emitter.getTile(rank);
   if (preload)
-    phases.preload(tile);
+    emitter.preload(tile);
   // The assembler would delay the parameters' loads to save registers. Those
   // decide only in a single wave, or if there is much more to hold.
-  if (preload && !tiling.columns && !op.structure.hasLateData() &&
-      getMaxInputBytes(target.host, op.structure) > kManyWavesBytes)
-    phases.kernel.keepOrder();
-  phases.reduce(phases.accumulate(tile));
-  if (tiling.lanes * tiling.vectors > kMaxWidenedElements) {
-    phases.hold(tile);
-    // A small grid has no use for a place on each multiprocessor.
-    int64_t units =
-        phases.mapping->units.getConstant().value_or(kMaxGridBlocks);
+  if (preload && !tiling.columns && !op.analysis.hasLateData() &&
+      getMaxInputBytes(target.host, op.analysis) > kManyWavesBytes)
+    emitter.kernel.keepOrder();
+  emitter.reduce(emitter.accumulate(tile));
+  if (tiling.vectorWidth * tiling.vectors > kMaxWidenedElements) {
+    emitter.keepOnlyLive(tile);
+    // A small grid has no use for a place on each SM.
+    int64_t workTiles =
+        emitter.mapping->workTiles.getConstant().value_or(kMaxGridBlocks);
     int64_t wanted = llvm::divideCeil(
-        std::clamp<int64_t>(units, 1, kMaxGridBlocks) * tiling.blocks,
-        target.chip.getMultiprocessors());
+        std::clamp<int64_t>(workTiles, 1, kMaxGridBlocks) * tiling.blocks,
+        target.chip.getNumSMs());
     // Along rows the assembler does well, until it leaves one block alone.
-    int64_t resident = getResidentBlocks(op.structure, tiling);
+    int64_t resident = getResidentBlocks(op.analysis, tiling);
     if (!preload && (tiling.columns || resident == 2))
-      phases.kernel.setResidentBlocks(std::min(resident, wanted));
+      emitter.kernel.setResidentBlocks(std::min(resident, wanted));
   }
-  phases.prepareResults();
-  phases.writeResults(tile);
-  phases.storeTotals(rank, target.host.constant(tiling.blocks));
-  return phases.launch(phases.mapping->units * tiling.blocks);
+  emitter.prepareResults();
+  emitter.writeResults(tile);
+  emitter.storeParamReductions(rank, target.host.constant(tiling.blocks));
+  return emitter.launch(emitter.mapping->workTiles * tiling.blocks);
 }
 
 static LogicalResult emitRow(KernelTarget &target, BoundOp &op,
                              const Tiling &tiling, RowScheduleAttr row) {
   // The rows that are done must not displace those that wait in the cache.
   op.setLastUse(row.getReverse() &&
-                getMaxInputBytes(target.host, op.structure) >
-                    kUsableCacheBytes);
+                getMaxInputBytes(target.host, op.analysis) > kUsableCacheBytes);
   LogicalResult result = emitResident(target, "row", op, tiling,
                                       row.getPreload(), row.getReverse());
   op.setLastUse(false);
   return result;
 }
 
-/// The blocks of a cluster walk their unit twice. The second walk starts with
-/// what the first read last, which is still in the cache.
+/// The blocks of a cluster walk their work tile twice. The second pass starts
+/// with what the first read last, which is still in the cache.
 static LogicalResult emitStream(KernelTarget &target, BoundOp &op,
                                 const Tiling &tiling, bool evict) {
-  Phases phases(target, "stream", op, tiling);
-  phases.prefetchParameters();
-  Expr rank = phases.placeByCluster(/*reverse=*/false);
-  phases.reduce(phases.accumulate(rank, tiling.blocks));
+  ReductionEmitter emitter(target, "stream", op, tiling);
+  emitter.prefetchParameters();
+  Expr rank = emitter.placeByCluster(/*reverse=*/false);
+  emitter.reduce(emitter.accumulate(rank, tiling.blocks));
   op.setLastUse(evict);
-  if (!op.structure.isSinglePass())
-    phases.walkBack(rank, tiling.blocks);
-  return phases.launch(phases.mapping->units * tiling.blocks);
+  if (!op.analysis.isSinglePass())
+    emitter.writeResultsInReverse(rank, tiling.blocks);
+  return emitter.launch(emitter.mapping->workTiles * tiling.blocks);
 }
 
 static LogicalResult emitSchedule(KernelTarget &target, BoundOp &op,
@@ -158,7 +160,8 @@ static LogicalResult emitSchedule(KernelTarget &target, BoundOp &op,
 
 /// Returns the schedule for a GPU that has no room for `schedule`, or null if
 /// every GPU has.
-static Attribute findFallback(const Structure &structure, Attribute schedule) {
+static Attribute findFallback(const ReductionAnalysis &analysis,
+                              Attribute schedule) {
   if (auto grid = dyn_cast<GridScheduleAttr>(schedule))
     return getFallback(grid);
   Tiling tiling = Tiling::of(schedule);
@@ -166,16 +169,17 @@ static Attribute findFallback(const Structure &structure, Attribute schedule) {
     return {};
 
   auto getStream = [&](int64_t vectors) {
-    return StreamScheduleAttr::get(schedule.getContext(), tiling.lanes, vectors,
-                                   tiling.threads, tiling.rows, /*blocks=*/1,
-                                   tiling.columns, /*evict=*/false);
+    return StreamScheduleAttr::get(
+        schedule.getContext(), tiling.vectorWidth, vectors, tiling.threads,
+        tiling.rows, /*blocks=*/1, tiling.columns, /*evict=*/false);
   };
   // This kernel seldom runs, and one with few vectors compiles quickly.
   Attribute light = getStream(std::min<int64_t>(tiling.vectors, 2));
-  bool carriesTotals = llvm::all_of(structure.totals, [&](const Totals &set) {
-    return canCarry(structure, light, set);
-  });
-  return carriesTotals ? light : getStream(tiling.vectors);
+  bool carriesAll =
+      llvm::all_of(analysis.paramReductions, [&](const ParamReduction &set) {
+        return canCarry(analysis, light, set);
+      });
+  return carriesAll ? light : getStream(tiling.vectors);
 }
 
 LogicalResult norm::emitWithFallback(const KernelTarget &target,
@@ -192,7 +196,7 @@ LogicalResult norm::emitKernels(KernelTarget &target, BoundOp &op,
                                 KernelEmitter emitFallback) {
   if (auto cases = dyn_cast<CasesScheduleAttr>(schedule))
     return emitCases(target, op, cases);
-  Attribute fallback = findFallback(op.structure, schedule);
+  Attribute fallback = findFallback(op.analysis, schedule);
   if (!fallback)
     return emitSchedule(target, op, schedule);
   return emitWithFallback(

@@ -8,14 +8,15 @@
 #ifndef NORMDIALECT_LIB_CONVERSION_NORMTOGPU_EMITTERS_H
 #define NORMDIALECT_LIB_CONVERSION_NORMTOGPU_EMITTERS_H
 
-#include "Analysis/Tiling.h"
 #include "Conversion/NormToGPU/Evaluator.h"
 #include "NormDialect/Dialect/NormSchedules.h"
+#include "Scheduling/Tiling.h"
 
 namespace mlir::norm {
 
 /// Returns the value for `KernelTarget::hasNarrowDomain`.
-bool hasNarrowDomain(const Host &host, const Structure &structure);
+bool hasNarrowDomain(const HostBuilder &host,
+                     const ReductionAnalysis &analysis);
 
 using KernelEmitter = function_ref<LogicalResult(KernelTarget &)>;
 
@@ -30,7 +31,7 @@ LogicalResult emitKernels(KernelTarget &target, BoundOp &op, Attribute schedule,
 LogicalResult emitWithFallback(const KernelTarget &target, KernelEmitter emit,
                                KernelEmitter emitFallback);
 
-/// Even the least part of a GPU has two multiprocessors that can be a cluster.
+/// Even the least part of a GPU has two SMs that can be a cluster.
 constexpr int64_t kSafeClusterBlocks = 2;
 
 LogicalResult emitCases(KernelTarget &target, const BoundOp &op,

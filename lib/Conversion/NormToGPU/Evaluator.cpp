@@ -24,19 +24,19 @@ Expr Evaluator::evaluate(Value value) {
   if (Expr known = lookup(value))
     return known;
 
-  const Structure &structure = op.structure;
+  const ReductionAnalysis &analysis = op.analysis;
   Operation *scalar = value.getDefiningOp();
   if (!scalar) {
     unsigned input = cast<BlockArgument>(value).getArgNumber();
-    bind(value, load(kernel, op.inputs[input], site));
+    bind(value, load(kernel, op.inputs[input], coords));
   } else if (auto count = dyn_cast<CountOp>(scalar)) {
-    bind(value, kernel.evaluate(structure.getExtent(count.getDims()))
+    bind(value, kernel.evaluate(analysis.getExtent(count.getDims()))
                     .to(count.getType()));
   } else if (auto index = dyn_cast<IndexOp>(scalar)) {
     bind(value, getOffsets(kernel,
                            Access::dense(index.getType(), index.getDims(),
-                                         structure.extents),
-                           site));
+                                         analysis.extents),
+                           coords));
   } else if (auto window = dyn_cast<WindowSumOp>(scalar)) {
     bind(value, evaluateWindow(window));
   } else if (op.subroutines->canTake(scalar)) {
@@ -50,11 +50,11 @@ Expr Evaluator::evaluate(Value value) {
 
 void Evaluator::storeResults(ArrayRef<unsigned> indices) {
   // A result may overwrite an input that a later result reads.
-  OperandRange yielded = GenericOp(op.structure.op).getYieldedValues();
+  OperandRange yielded = GenericOp(op.analysis.op).getYieldedValues();
   Exprs elements = llvm::map_to_vector(
       indices, [&](unsigned index) { return evaluate(yielded[index]); });
   for (auto [index, element] : llvm::zip_equal(indices, elements))
-    store(kernel, op.results[index], site, element);
+    store(kernel, op.results[index], coords, element);
 }
 
 void Evaluator::evaluateInPieces(Value value) {
@@ -92,8 +92,8 @@ void Evaluator::evaluateInPieces(Value value) {
 }
 
 /// Records a fault where an integer division in `clone` fails at a point of the
-/// domain. Idle threads and lanes compute with anything.
-void Evaluator::guardDivisions(Operation *clone, std::optional<int64_t> lane) {
+/// domain. Idle threads and elements compute with anything.
+void Evaluator::guardDivisions(Operation *clone, std::optional<int64_t> elem) {
   SmallVector<Operation *> divisions;
   clone->walk([&](Operation *nested) {
     if (mayFailToDivide(nested))
@@ -103,29 +103,29 @@ void Evaluator::guardDivisions(Operation *clone, std::optional<int64_t> lane) {
   for (Operation *division : divisions) {
     kernel.builder.setInsertionPoint(division);
     Expr fails = defuseDivision(kernel.builder, division);
-    for (const Coordinate &coordinate : site.coordinates)
+    for (const Coordinate &coordinate : coords.axes)
       fails = fails & coordinate.isInside();
-    fails = fails & (lane ? site.isLaneInside(*lane) : site.inside);
+    fails = fails & (elem ? coords.isElementInside(*elem) : coords.inside);
     kernel.recordFault(
         fails, NORM_INVALID_SHAPE,
         withPlace(describeFailedDivision(division), division->getLoc()));
   }
 }
 
-/// Clones `scalar` once per lane.
-Exprs Evaluator::evaluateByLane(Operation *scalar, IRMapping &operands) {
-  SmallVector<Exprs> lanes(scalar->getNumResults());
-  for (int64_t lane : llvm::seq(site.lanes)) {
+/// Clones `scalar` once per element.
+Exprs Evaluator::evaluateByElement(Operation *scalar, IRMapping &operands) {
+  SmallVector<Exprs> pieces(scalar->getNumResults());
+  for (int64_t elem : llvm::seq(coords.vectorWidth)) {
     IRMapping mapping;
     for (Value operand : getBodyOperands(scalar))
       mapping.map(operand,
-                  Value(Expr(kernel.builder, operands.lookup(operand))[lane]));
+                  Value(Expr(kernel.builder, operands.lookup(operand))[elem]));
     Operation *clone = kernel.builder.clone(*scalar, mapping);
-    guardDivisions(clone, lane);
+    guardDivisions(clone, elem);
     for (OpResult result : clone->getResults())
-      lanes[result.getResultNumber()].emplace_back(kernel.builder, result);
+      pieces[result.getResultNumber()].emplace_back(kernel.builder, result);
   }
-  return llvm::map_to_vector(lanes, concat);
+  return llvm::map_to_vector(pieces, concat);
 }
 
 void Evaluator::evaluateOp(Operation *scalar) {
@@ -138,24 +138,25 @@ void Evaluator::evaluateOp(Operation *scalar) {
   }
 
   if (hasVector && (!OpTrait::hasElementwiseMappableTraits(scalar) ||
-                    (site.overhang && mayFailToDivide(scalar)))) {
+                    (coords.overhang && mayFailToDivide(scalar)))) {
     for (auto [result, expr] : llvm::zip_equal(
-             scalar->getResults(), evaluateByLane(scalar, operands)))
+             scalar->getResults(), evaluateByElement(scalar, operands)))
       bind(result, expr);
     return;
   }
 
   if (hasVector)
     for (Value operand : scalar->getOperands())
-      operands.map(operand, Value(lookup(operand).broadcast(site.lanes)));
+      operands.map(operand,
+                   Value(lookup(operand).broadcast(coords.vectorWidth)));
   Operation *clone = kernel.builder.clone(*scalar, operands);
   for (auto [result, cloned] :
        llvm::zip_equal(scalar->getResults(), clone->getResults())) {
     if (hasVector)
-      cloned.setType(VectorType::get(site.lanes, result.getType()));
+      cloned.setType(VectorType::get(coords.vectorWidth, result.getType()));
     bind(result, {kernel.builder, cloned});
   }
-  guardDivisions(clone, /*lane=*/std::nullopt);
+  guardDivisions(clone, /*elem=*/std::nullopt);
 
   // Only the ops that run for each element are worth it.
   if (op.isLowPrecision && isa<math::ExpOp, arith::DivFOp>(clone) &&
@@ -183,7 +184,7 @@ void Evaluator::walkUnknown(ValueRange roots,
 
 void Evaluator::hoist(ValueRange roots, const DimSet &dims) {
   walkUnknown(roots, [&](Value value) {
-    bool varies = op.structure.variation[value].anyCommon(dims);
+    bool varies = op.analysis.variation[value].anyCommon(dims);
     if (!varies)
       evaluate(value);
     return varies;
@@ -194,7 +195,7 @@ void Evaluator::loadInputs(ValueRange roots, const DimSet &dims) {
   walkUnknown(roots, [&](Value value) {
     if (Operation *scalar = value.getDefiningOp())
       return !isStatistic(scalar);
-    if (!op.structure.variation[value].anyCommon(dims))
+    if (!op.analysis.variation[value].anyCommon(dims))
       evaluate(value);
     return false;
   });
@@ -214,11 +215,11 @@ void Evaluator::pinInputs() {
       expr = hide(expr);
 }
 
-void Evaluator::keepOnly(ArrayRef<Value> held) {
+void Evaluator::keepOnly(ArrayRef<Value> live) {
   values.remove_if([&](const std::pair<Value, Expr> &entry) {
     return !isa<BlockArgument>(entry.first) &&
-           !llvm::is_contained(held, entry.first);
+           !llvm::is_contained(live, entry.first);
   });
-  for (Value value : held)
+  for (Value value : live)
     bind(value, hide(evaluate(value)));
 }

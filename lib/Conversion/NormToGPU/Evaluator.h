@@ -9,23 +9,23 @@
 #define NORMDIALECT_LIB_CONVERSION_NORMTOGPU_EVALUATOR_H
 
 #include "Conversion/NormToGPU/BoundOp.h"
-#include "Conversion/NormToGPU/Site.h"
+#include "Conversion/NormToGPU/Coordinates.h"
 #include "Support/ControlFlow.h"
 
 #include <map>
 
 namespace mlir::norm {
 
-/// Computes the values of the body at one site, each when it is first asked
-/// for. A value that is the same in all lanes stays a scalar.
+/// Computes the values of the body at some coordinates, each when it is first
+/// asked for. A value that is the same in all elements stays a scalar.
 class Evaluator {
 public:
-  /// What `outer` has computed holds at this site too.
-  Evaluator(Kernel &kernel, const BoundOp &op, Site site,
+  /// What `outer` has computed holds at these coordinates too.
+  Evaluator(Kernel &kernel, const BoundOp &op, Coordinates coords,
             const Evaluator *outer = nullptr)
-      : kernel(kernel), op(op), site(std::move(site)), outer(outer) {}
+      : kernel(kernel), op(op), coords(std::move(coords)), outer(outer) {}
 
-  const Site &getSite() const { return site; }
+  const Coordinates &getCoordinates() const { return coords; }
 
   Expr evaluate(Value value);
   void bind(Value value, Expr expr) { values[value] = expr; }
@@ -43,9 +43,9 @@ public:
   /// Keeps the loads so far from being moved down to their uses.
   void pinInputs();
 
-  /// Forgets all that it has computed but `held`, so that only those and the
+  /// Forgets all that it has computed but `live`, so that only those and the
   /// inputs take registers from here on.
-  void keepOnly(ArrayRef<Value> held);
+  void keepOnly(ArrayRef<Value> live);
 
   /// Returns the evaluator of the vector that lies `steps` vectors further
   /// along the window's axis. Those of one line share their work.
@@ -56,19 +56,19 @@ private:
   void walkUnknown(ValueRange roots, function_ref<bool(Value)> descend);
   void evaluateOp(Operation *scalar);
   void evaluateInPieces(Value value);
-  Exprs evaluateByLane(Operation *scalar, IRMapping &operands);
-  void guardDivisions(Operation *clone, std::optional<int64_t> lane);
+  Exprs evaluateByElement(Operation *scalar, IRMapping &operands);
+  void guardDivisions(Operation *clone, std::optional<int64_t> elem);
 
   // Defined in Windows.cpp.
   Expr evaluateWindow(WindowSumOp window);
   Expr sumWindowInLoop(WindowSumOp window);
   Expr getWindowTerm(WindowSumOp window, int64_t distance);
   size_t getWindowCoordinate() const;
-  bool hasWindowAcrossLanes() const;
+  bool hasWindowAlongVector() const;
 
   Kernel &kernel;
   const BoundOp &op;
-  Site site;
+  Coordinates coords;
   const Evaluator *outer;
   llvm::MapVector<Value, Expr> values;
 

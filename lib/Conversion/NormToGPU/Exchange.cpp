@@ -23,15 +23,16 @@ constexpr StringLiteral kFault =
     "inside ncclGroupStart, or the ranks disagree on the order of collectives, "
     "the channels or the compute type";
 
-Exchange::Exchange(Host &host, const Structure &structure, AllReduceOp op)
-    : host(host), structure(structure), op(op),
+Exchange::Exchange(HostBuilder &host, const ReductionAnalysis &analysis,
+                   AllReduceOp op)
+    : host(host), analysis(analysis), op(op),
       groups(Access::dense(op.getCount().getType(), op.getDims(),
-                           structure.extents)),
-      numGroups(host.evaluate(structure.getExtent(op.getDims()))),
+                           analysis.extents)),
+      numGroups(host.evaluate(analysis.getExtent(op.getDims()))),
       numRanks(getNumRanks(host.builder, getOuterComm(op))) {
   Message message(op, numGroups);
-  header = message.getHeader(
-      host.evaluate(structure.getExtent(op.getReducedDims())));
+  header =
+      message.getHeader(host.evaluate(analysis.getExtent(op.getReducedDims())));
   Expr words = message.getWords();
   send = allocate(words);
   receive = allocate(words * numRanks);
@@ -59,22 +60,23 @@ static Expr loadWord(Kernel &kernel, Value word) {
 
 Operand Exchange::allocate(Expr words) {
   return host.allocate(
-      Access::dense(groups.element, 0, Product::of(Value(words))));
+      Access::dense(groups.element, 0, SymbolicSize::of(Value(words))));
 }
 
-void Exchange::post(Kernel &kernel, const Site &site, const Exprs &statistics) {
+void Exchange::post(Kernel &kernel, const Coordinates &coords,
+                    const Exprs &statistics) {
   SmallVector<Value> values;
-  for (const Statistic &statistic : structure.statistics)
+  for (const Statistic &statistic : analysis.statistics)
     llvm::append_range(values, statistic.op->getResults());
-  Exprs results = toResults(structure.statistics, statistics);
+  Exprs results = toResults(analysis.statistics, statistics);
   Exprs operands = llvm::map_to_vector(op.getStatistics(), [&](Value value) {
     return results[llvm::find(values, value) - values.begin()];
   });
 
   Value sent = kernel.getBuffer(send), received = kernel.getBuffer(receive);
-  when(site.active, [&] {
+  when(coords.active, [&] {
     Message message(op, kernel.capture(numGroups));
-    Expr group = getOffsets(kernel, groups, site);
+    Expr group = getOffsets(kernel, groups, coords);
     Exprs words = captureHeader(kernel);
     Expr zero = words[kTurn];
     auto readTurn = [&] {
@@ -116,11 +118,11 @@ void Exchange::gather() {
                             getMemRef(receive));
 }
 
-Exprs Exchange::merge(Kernel &kernel, const Site &site) {
+Exprs Exchange::merge(Kernel &kernel, const Coordinates &coords) {
   Value buffer = kernel.getBuffer(receive);
   Message message(op, kernel.capture(numGroups));
   Expr ranks = kernel.capture(numRanks);
-  Expr group = getOffsets(kernel, groups, site);
+  Expr group = getOffsets(kernel, groups, coords);
   auto load = [&](Expr offset) { return loadScalar(buffer, offset); };
 
   // The counter moves on below, so the turn comes from this rank's message.

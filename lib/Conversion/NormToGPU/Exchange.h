@@ -10,7 +10,7 @@
 
 #include "Conversion/Collectives/Message.h"
 #include "Conversion/NormToGPU/BoundOp.h"
-#include "Conversion/NormToGPU/Site.h"
+#include "Conversion/NormToGPU/Coordinates.h"
 
 namespace mlir::norm {
 
@@ -18,26 +18,27 @@ namespace mlir::norm {
 /// see whether an all-gather was aborted or put off, so the kernels check that.
 class Exchange {
 public:
-  Exchange(Host &host, const Structure &structure, AllReduceOp op);
+  Exchange(HostBuilder &host, const ReductionAnalysis &analysis,
+           AllReduceOp op);
 
-  /// Writes the group at `site` into this rank's message, if the thread is
+  /// Writes the group at `coords` into this rank's message, if the thread is
   /// active there. `statistics` are the finished values of all of them.
-  void post(Kernel &kernel, const Site &site, const Exprs &statistics);
+  void post(Kernel &kernel, const Coordinates &coords, const Exprs &statistics);
 
   /// Enqueues the all-gather.
   void gather();
 
-  /// Returns the results of the op for the group at `site`. If a seal does not
-  /// hold, it records a fault, and gives statistics of NaN over no elements. So
-  /// running statistics stay as they are.
-  Exprs merge(Kernel &kernel, const Site &site);
+  /// Returns the results of the op for the group at `coords`. If a seal does
+  /// not hold, it records a fault, and gives statistics of NaN over no
+  /// elements. So running statistics stay as they are.
+  Exprs merge(Kernel &kernel, const Coordinates &coords);
 
 private:
   Operand allocate(Expr words);
   Exprs captureHeader(Kernel &kernel) const;
 
-  Host &host;
-  const Structure &structure;
+  HostBuilder &host;
+  const ReductionAnalysis &analysis;
   AllReduceOp op;
   /// Numbers the groups as all ranks do, whatever their layouts.
   Access groups;

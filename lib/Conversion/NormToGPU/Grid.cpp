@@ -5,14 +5,14 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// Part p of a unit takes the tiles p, p + parts, and so on. It holds the first
-// of them on the chip. The others it reads again in reverse, so that the cache
-// serves as many as it can.
+// Split p of a work tile takes the tiles p, p + splits, and so on. It holds the
+// first of them on the chip. The others it reads again in reverse, so that the
+// cache serves as many as it can.
 //
 //===----------------------------------------------------------------------===//
 
 #include "Conversion/NormToGPU/Emitters.h"
-#include "Conversion/NormToGPU/Parts.h"
+#include "Conversion/NormToGPU/SplitPartials.h"
 #include "Support/ControlFlow.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
@@ -29,83 +29,87 @@ public:
   LogicalResult emitSequel(KernelTarget &target);
 
 private:
-  void emitUnit(Expr unit);
+  void emitWorkTile(Expr workTile);
   Share accumulate();
   void merge(const Share &own);
   void finishGroups();
   void writeTile(Expr step);
   void writeResults();
 
-  Tile getTile(Expr step) { return phases.getTile(step * numParts + part); }
+  Tile getTile(Expr step) {
+    return emitter.getTile(step * numSplits + splitIndex);
+  }
   Tile loadTile(Expr step);
-  Expr isCached(Expr step) const;
-  Expr isStashed(Expr step) const;
-  Expr getStashOffset(Expr step, int64_t slot);
-  Exprs evaluateHeld(Tile &tile);
-  void stash(Expr step, const Exprs &values);
-  Exprs unstash(Expr step);
+  Expr isInL2(Expr step) const;
+  Expr isInShared(Expr step) const;
+  Expr getSharedOffset(Expr step, int64_t slot);
+  Exprs evaluateLive(Tile &tile);
+  void storeShared(Expr step, const Exprs &values);
+  Exprs loadShared(Expr step);
 
   BoundOp &op;
   GridScheduleAttr schedule;
   Tiling tiling;
-  int64_t numParts;
-  /// The tiles of a unit from this one on are read again from the cache.
-  int64_t firstCached = 0;
-  Phases phases;
+  int64_t numSplits;
+  /// The tiles of a work tile from this one on are read again from the cache.
+  int64_t firstInL2 = 0;
+  ReductionEmitter emitter;
   Kernel &kernel;
-  Parts parts;
-  SmallVector<Value> held;
-  /// For each held value, its array in shared memory.
-  SmallVector<Value> stashes;
-  /// The block's part, the number of its tiles, and a bound on that.
-  Expr part, steps, maxSteps;
-  std::deque<Tile> kept;
+  SplitPartials partials;
+  SmallVector<Value> live;
+  /// For each live value, its array in shared memory.
+  SmallVector<Value> sharedArrays;
+  /// The block's split, the number of its tiles, and a bound on that.
+  Expr splitIndex, steps, maxSteps;
+  std::deque<Tile> inRegisters;
 };
 } // namespace
 
 GridEmitter::GridEmitter(KernelTarget &target, BoundOp &op,
                          GridScheduleAttr schedule)
     : op(op), schedule(schedule), tiling(Tiling::of(schedule)),
-      numParts(schedule.getParts()), phases(target, "grid", op, tiling),
-      kernel(phases.kernel), parts(target.host, op, numParts),
-      held(op.structure.getHeldValues()) {
+      numSplits(schedule.getParts()), emitter(target, "grid", op, tiling),
+      kernel(emitter.kernel), partials(target.host, op, numSplits),
+      live(op.analysis.getLiveValues()) {
   int64_t size = schedule.getStashed() * tiling.vectors *
-                 kernel.getBlockThreads() * tiling.lanes;
-  for (Value value : held)
+                 kernel.getBlockThreads() * tiling.vectorWidth;
+  for (Value value : live)
     if (size > 0)
-      stashes.push_back(kernel.allocateDynamicShared(value.getType(), size));
+      sharedArrays.push_back(
+          kernel.allocateDynamicShared(value.getType(), size));
 
-  Expr tiles = kernel.capture(phases.mapping->tilesPerUnit);
+  Expr tiles = kernel.capture(emitter.mapping->stepsPerWorkTile);
   if (schedule.getCached() > 0)
-    firstCached = *tiles.getConstant() - schedule.getCached() * numParts;
-  part = kernel.getBlockId() / schedule.getUnits();
-  steps = (tiles + (numParts - 1) - part) / numParts;
-  maxSteps = phases.getMaxSteps(numParts);
+    firstInL2 = *tiles.getConstant() - schedule.getCached() * numSplits;
+  splitIndex = kernel.getBlockId() / schedule.getUnits();
+  steps = (tiles + (numSplits - 1) - splitIndex) / numSplits;
+  maxSteps = emitter.getMaxSteps(numSplits);
 }
 
 //===----------------------------------------------------------------------===//
 // The stash
 //===----------------------------------------------------------------------===//
 
-Expr GridEmitter::isStashed(Expr step) const {
+Expr GridEmitter::isInShared(Expr step) const {
   int64_t end = schedule.getKept() + schedule.getStashed();
-  if (stashes.empty())
+  if (sharedArrays.empty())
     return Expr::boolean(kernel.builder, false);
   return (maxSteps <= end).isTrue() ? kernel.truth() : step < end;
 }
 
 /// A thread reads only what it has written, so the stash needs no barrier.
-Expr GridEmitter::getStashOffset(Expr step, int64_t slot) {
+Expr GridEmitter::getSharedOffset(Expr step, int64_t slot) {
   Expr vector = (step - schedule.getKept()) * tiling.vectors + slot;
   return (vector * kernel.getBlockThreads() + kernel.getThreadId()) *
-         tiling.lanes;
+         tiling.vectorWidth;
 }
 
-/// Returns the held values of each vector in turn.
-Exprs GridEmitter::evaluateHeld(Tile &tile) {
-  Exprs values = tile.evaluate(held);
+/// Returns the live values of each vector in turn.
+Exprs GridEmitter::evaluateLive(Tile &tile) {
+  Exprs values = tile.evaluate(live);
   for (Expr &value : values)
-    value = tiling.lanes > 1 ? value.broadcast(tiling.lanes) : value;
+    value =
+        tiling.vectorWidth > 1 ? value.broadcast(tiling.vectorWidth) : value;
   return values;
 }
 
@@ -114,10 +118,10 @@ static uint64_t getAlignment(VectorType type) {
                   kVectorBytes);
 }
 
-void GridEmitter::stash(Expr step, const Exprs &values) {
+void GridEmitter::storeShared(Expr step, const Exprs &values) {
   for (auto [index, value] : llvm::enumerate(values)) {
-    Value buffer = stashes[index % held.size()];
-    Expr offset = getStashOffset(step, index / held.size());
+    Value buffer = sharedArrays[index % live.size()];
+    Expr offset = getSharedOffset(step, index / live.size());
     if (value.isVector())
       vector::StoreOp::create(kernel.builder, value, buffer, Value(offset))
           .setAlignment(getAlignment(cast<VectorType>(value.getType())));
@@ -126,16 +130,16 @@ void GridEmitter::stash(Expr step, const Exprs &values) {
   }
 }
 
-Exprs GridEmitter::unstash(Expr step) {
+Exprs GridEmitter::loadShared(Expr step) {
   Exprs values;
   for (int64_t slot : llvm::seq(tiling.vectors)) {
-    Expr offset = getStashOffset(step, slot);
-    for (auto [value, buffer] : llvm::zip_equal(held, stashes)) {
-      if (tiling.lanes == 1) {
+    Expr offset = getSharedOffset(step, slot);
+    for (auto [value, buffer] : llvm::zip_equal(live, sharedArrays)) {
+      if (tiling.vectorWidth == 1) {
         values.push_back(loadScalar(buffer, offset));
         continue;
       }
-      auto type = VectorType::get(tiling.lanes, value.getType());
+      auto type = VectorType::get(tiling.vectorWidth, value.getType());
       auto load =
           vector::LoadOp::create(kernel.builder, type, buffer, Value(offset));
       load.setAlignment(getAlignment(type));
@@ -149,9 +153,9 @@ Exprs GridEmitter::unstash(Expr step) {
 // The phases
 //===----------------------------------------------------------------------===//
 
-Expr GridEmitter::isCached(Expr step) const {
-  return firstCached == 0 ? kernel.truth()
-                          : step * numParts + part >= firstCached;
+Expr GridEmitter::isInL2(Expr step) const {
+  return firstInL2 == 0 ? kernel.truth()
+                        : step * numSplits + splitIndex >= firstInL2;
 }
 
 /// The cache gives up first the tiles that it need not serve again.
@@ -159,147 +163,149 @@ Tile GridEmitter::loadTile(Expr step) {
   auto load = [&](bool isLastUse) {
     op.setLastUse(isLastUse);
     Tile tile = getTile(step);
-    phases.loadTerms(tile);
-    return tile.evaluate(held);
+    emitter.loadTerms(tile);
+    return tile.evaluate(live);
   };
   Tile tile = getTile(step);
-  if (firstCached > 0)
-    tile.bind(held, choose(
-                        isCached(step), [&] { return load(false); },
+  if (firstInL2 > 0)
+    tile.bind(live, choose(
+                        isInL2(step), [&] { return load(false); },
                         [&] { return load(true); }));
   return tile;
 }
 
 Share GridEmitter::accumulate() {
-  op.setLastUse(firstCached > 0);
+  op.setLastUse(firstInL2 > 0);
   for (int64_t step : llvm::seq(schedule.getKept()))
-    phases.loadTerms(kept.emplace_back(getTile(kernel.constant(step))));
-  Accumulators accumulators = phases.startAccumulating(maxSteps);
-  for (auto [step, tile] : llvm::enumerate(kept)) {
-    phases.add(accumulators, tile, Expr::boolean(kernel.builder, step == 0));
-    phases.hold(tile);
+    emitter.loadTerms(inRegisters.emplace_back(getTile(kernel.constant(step))));
+  Accumulators accumulators = emitter.startAccumulating(maxSteps);
+  for (auto [step, tile] : llvm::enumerate(inRegisters)) {
+    emitter.add(accumulators, tile, Expr::boolean(kernel.builder, step == 0));
+    emitter.keepOnlyLive(tile);
   }
 
   auto addTile = [&](Expr step, const Exprs &state) {
     accumulators.setState(state);
     Tile tile = loadTile(step);
-    phases.loadTerms(tile);
+    emitter.loadTerms(tile);
     // Without a branch here, the assembler may spill the kept tiles.
-    if (firstCached == 0)
+    if (firstInL2 == 0)
       kernel.keepOrder();
-    phases.add(accumulators, tile,
-               kept.empty() ? eq(step, 0)
-                            : Expr::boolean(kernel.builder, false));
-    Exprs values = evaluateHeld(tile);
-    when(isStashed(step), [&] { stash(step, values); });
+    emitter.add(accumulators, tile,
+                inRegisters.empty() ? eq(step, 0)
+                                    : Expr::boolean(kernel.builder, false));
+    Exprs values = evaluateLive(tile);
+    when(isInShared(step), [&] { storeShared(step, values); });
     return accumulators.getState();
   };
   Expr first = kernel.constant(schedule.getKept());
   if (!(maxSteps <= first).isTrue())
     accumulators.setState(forEach(first, steps, kernel.constant(1),
                                   accumulators.getState(), addTile));
-  return {accumulators, part, numParts};
+  return {accumulators, splitIndex, numSplits};
 }
 
-/// The unit's groups are dealt out to its blocks, and then to their warps.
+/// The work tile's groups are dealt out to its blocks, and then to their warps.
 void GridEmitter::finishGroups() {
-  int64_t groups = phases.mapping->groupsPerUnit;
-  int64_t warps = numParts * kernel.getBlockThreads() / kWarpSize;
-  Expr first = kernel.getThreadId() / kWarpSize * numParts + part;
+  int64_t groups = emitter.mapping->groupsPerWorkTile;
+  int64_t warps = numSplits * kernel.getBlockThreads() / kWarpSize;
+  Expr first = kernel.getThreadId() / kWarpSize * numSplits + splitIndex;
   Expr end = kernel.constant(groups);
-  forEach(first, end, kernel.constant(warps), {},
-          [&](Expr index, const Exprs &) {
-            Site site = phases.mapping->getGroupSite(index);
-            site.active = site.active & eq(kernel.getThreadId() % kWarpSize, 0);
-            Exprs results =
-                finish(op.structure, parts.merge(kernel, site, kWarpSize));
-            parts.storeStatistics(kernel, site, results);
-            writeGroupResults(kernel, op, site, results);
-            return Exprs();
-          });
+  forEach(
+      first, end, kernel.constant(warps), {}, [&](Expr index, const Exprs &) {
+        Coordinates coords = emitter.mapping->getGroupCoordinates(index);
+        coords.active = coords.active & eq(kernel.getThreadId() % kWarpSize, 0);
+        Exprs results =
+            finish(op.analysis, partials.merge(kernel, coords, kWarpSize));
+        partials.storeStatistics(kernel, coords, results);
+        writeGroupResults(kernel, op, coords, results);
+        return Exprs();
+      });
 }
 
 void GridEmitter::merge(const Share &own) {
-  parts.store(kernel, phases.merge(own), part);
+  partials.store(kernel, emitter.merge(own), splitIndex);
   kernel.gridBarrier();
   if (schedule.getRemerge())
-    return parts.remerge(phases, /*ownsGroups=*/eq(part, 0));
+    return partials.remerge(emitter, /*ownsGroups=*/eq(splitIndex, 0));
   finishGroups();
   kernel.gridBarrier();
-  parts.share(phases);
+  partials.share(emitter);
 }
 
 void GridEmitter::writeTile(Expr step) {
   auto readAgain = [&] {
     Tile tile = getTile(step);
-    phases.loadTerms(tile);
-    return evaluateHeld(tile);
+    emitter.loadTerms(tile);
+    return evaluateLive(tile);
   };
   Exprs values =
-      choose(isStashed(step), [&] { return unstash(step); }, readAgain);
+      choose(isInShared(step), [&] { return loadShared(step); }, readAgain);
   Tile tile = getTile(step);
-  tile.bind(held, values);
-  phases.writeResults(tile);
+  tile.bind(live, values);
+  emitter.writeResults(tile);
 }
 
 void GridEmitter::writeResults() {
   op.setLastUse(schedule.getEvict());
-  phases.prepareResults();
-  phases.startTotals(maxSteps);
-  for (Tile &tile : kept) {
+  emitter.prepareResults();
+  emitter.startParamReductions(maxSteps);
+  for (Tile &tile : inRegisters) {
     // One tile at a time takes the fewest registers, but overlaps no loads.
-    if (!op.structure.hasLateData())
+    if (!op.analysis.hasLateData())
       kernel.keepOrder();
-    phases.writeResults(tile);
+    emitter.writeResults(tile);
   }
 
   // The last tiles come first. Between them and the stash lie the sequel's.
   Expr first = kernel.constant(schedule.getKept());
   auto visit = [&](Expr index, const Exprs &) {
     Expr step = steps + (schedule.getKept() - 1) - index;
-    if (firstCached == 0) {
+    if (firstInL2 == 0) {
       writeTile(step);
     } else {
-      Expr isOwn = isCached(step);
-      when(isOwn | isStashed(step), [&] { writeTile(step); });
+      Expr isOwn = isInL2(step);
+      when(isOwn | isInShared(step), [&] { writeTile(step); });
     }
     return Exprs();
   };
   if (!(maxSteps <= first).isTrue())
-    phases.forEachResult(first, steps, kernel.constant(1), {}, visit);
-  phases.storeTotals(part, kernel.getHost().constant(numParts));
+    emitter.forEachResult(first, steps, kernel.constant(1), {}, visit);
+  emitter.storeParamReductions(splitIndex,
+                               kernel.getHost().constant(numSplits));
 }
 
-void GridEmitter::emitUnit(Expr unit) {
-  phases.place(unit, kernel.constant(0));
+void GridEmitter::emitWorkTile(Expr workTile) {
+  emitter.place(workTile, kernel.constant(0));
   merge(accumulate());
   writeResults();
 }
 
 LogicalResult GridEmitter::emit() {
-  int64_t abreast = schedule.getUnits(), blocks = abreast * numParts;
+  int64_t abreast = schedule.getUnits(), blocks = abreast * numSplits;
   kernel.setResidentGrid(blocks);
 
-  Expr units = kernel.capture(phases.mapping->units);
+  Expr workTiles = kernel.capture(emitter.mapping->workTiles);
   auto emitRound = [&](Expr first, const Exprs &) {
-    Expr unit = first + kernel.getBlockId() % abreast;
+    Expr workTile = first + kernel.getBlockId() % abreast;
     auto idle = [&] {
       kernel.gridBarrier();
       if (!schedule.getRemerge())
         kernel.gridBarrier();
     };
     when(
-        eq(units % abreast, 0).isTrue() ? kernel.truth() : unit < units,
-        [&] { emitUnit(unit); }, idle);
+        eq(workTiles % abreast, 0).isTrue() ? kernel.truth()
+                                            : workTile < workTiles,
+        [&] { emitWorkTile(workTile); }, idle);
     return Exprs();
   };
   Expr zero = kernel.constant(0);
-  forEach(zero, units, kernel.constant(abreast), {}, emitRound);
-  return phases.launch(kernel.getHost().constant(blocks));
+  forEach(zero, workTiles, kernel.constant(abreast), {}, emitRound);
+  return emitter.launch(kernel.getHost().constant(blocks));
 }
 
 /// Returns a tiling whose tiles evenly divide those of `tiling`, with blocks
-/// that are small enough for several to share a multiprocessor.
+/// that are small enough for several to share an SM.
 static Tiling getLightTiling(Tiling tiling) {
   if (tiling.columns && tiling.rows % 2 == 0)
     tiling.rows /= 2;
@@ -309,33 +315,34 @@ static Tiling getLightTiling(Tiling tiling) {
 }
 
 LogicalResult GridEmitter::emitSequel(KernelTarget &target) {
-  if (firstCached == 0 || op.structure.elementResults.empty())
+  if (firstInL2 == 0 || op.analysis.elementResults.empty())
     return success();
   op.setLastUse(false);
   Tiling light = getLightTiling(tiling);
   int64_t ratio = tiling.getElements() / light.getElements();
-  int64_t numHeld =
-      schedule.getKept() + (stashes.empty() ? 0 : schedule.getStashed());
-  int64_t first = numHeld * numParts * ratio, end = firstCached * ratio;
+  int64_t numOnChip =
+      schedule.getKept() + (sharedArrays.empty() ? 0 : schedule.getStashed());
+  int64_t first = numOnChip * numSplits * ratio, end = firstInL2 * ratio;
 
-  Phases sequel(target, "sequel", op, light);
+  ReductionEmitter sequel(target, "sequel", op, light);
   Tile tile =
       sequel.getTile(sequel.placeInRounds(sequel.kernel.getBlockId()) + first);
   sequel.preload(tile);
   sequel.kernel.keepOrder();
-  parts.share(sequel);
+  partials.share(sequel);
   sequel.prepareResults();
   sequel.writeResults(tile);
-  return sequel.launch(sequel.mapping->units * (end - first));
+  return sequel.launch(sequel.mapping->workTiles * (end - first));
 }
 
 SplitScheduleAttr norm::getFallback(GridScheduleAttr grid) {
-  // A split takes all the units at once, in lighter blocks.
-  constexpr int64_t kBlocksPerPart = 4;
+  // A split takes all the work tiles at once, in lighter blocks.
+  constexpr int64_t kBlocksPerSplit = 4;
   Tiling light = getLightTiling(Tiling::of(grid));
   return SplitScheduleAttr::get(
-      grid.getContext(), light.lanes, light.vectors, light.threads, light.rows,
-      std::min(grid.getParts() * kBlocksPerPart, kMaxSplitParts), light.columns,
+      grid.getContext(), light.vectorWidth, light.vectors, light.threads,
+      light.rows, std::min(grid.getParts() * kBlocksPerSplit, kMaxSplits),
+      light.columns,
       /*evict=*/false, /*remerge=*/false);
 }
 

@@ -38,7 +38,7 @@ Kernel::Kernel(KernelTarget &target, StringRef name, int64_t blockThreads,
   preamble = gpu::BlockIdOp::create(builder, gpu::Dimension::x);
   blockId = {builder, preamble->getResult(0)};
   if (isDependent)
-    wait = kernel::AwaitPredecessorOp::create(builder);
+    wait = kernel::DependencyWaitOp::create(builder);
 }
 
 Value Kernel::addParameter(Value argument) {
@@ -55,7 +55,7 @@ Expr Kernel::capture(Value scalar) {
   return {builder, parameter ? parameter : addParameter(scalar)};
 }
 
-Expr Kernel::evaluate(const Product &product) {
+Expr Kernel::evaluate(const SymbolicSize &product) {
   return capture(getHost().evaluate(product));
 }
 
@@ -130,16 +130,16 @@ void Kernel::setResidentBlocks(int64_t blocks) {
 }
 
 void Kernel::setResidentGrid(int64_t blocks) {
-  int64_t wanted = llvm::divideCeil(blocks, target.chip.getMultiprocessors());
-  setResidentBlocks(std::min(wanted, kThreadsPerMultiprocessor / blockThreads));
+  int64_t wanted = llvm::divideCeil(blocks, target.chip.getNumSMs());
+  setResidentBlocks(std::min(wanted, kThreadsPerSM / blockThreads));
 }
 
-void Kernel::releaseSuccessor() {
+void Kernel::launchDependents() {
   if (isDependent)
-    kernel::ReleaseSuccessorOp::create(builder);
+    kernel::LaunchDependentsOp::create(builder);
 }
 
-void Kernel::awaitPredecessorHere() {
+void Kernel::waitForDependenciesHere() {
   if (isDependent)
     wait->moveBefore(builder.getBlock(), builder.getInsertionPoint());
 }
@@ -199,8 +199,8 @@ void Kernel::gridBarrier() {
   kernel::GridBarrierOp::create(builder);
 }
 
-Expr Kernel::sumAcross(Expr value, int64_t team) {
-  for (int64_t mask = team / 2; mask > 0; mask /= 2) {
+Expr Kernel::sumAcross(Expr value, int64_t numLanes) {
+  for (int64_t mask = numLanes / 2; mask > 0; mask /= 2) {
     auto shuffle = gpu::ShuffleOp::create(builder, value, mask, kWarpSize,
                                           gpu::ShuffleMode::XOR);
     value = value + value.wrap(shuffle.getShuffleResult());
@@ -224,17 +224,17 @@ void Kernel::keepRolled() {
   });
 }
 
-Value Kernel::openInbox(int64_t bytes) {
-  Value inbox = allocateShared(builder.getI64Type(), {});
+Value Kernel::initMbarrier(int64_t bytes) {
+  Value mbarrier = allocateShared(builder.getI64Type(), {});
   {
     OpBuilder::InsertionGuard guard(builder);
     builder.setInsertionPointAfter(preamble);
     when(eq(threadId, 0),
-         [&] { kernel::InboxOpenOp::create(builder, inbox, bytes); });
+         [&] { kernel::MBarrierInitOp::create(builder, mbarrier, bytes); });
     kernel::ClusterArriveOp::create(builder);
   }
   kernel::ClusterWaitOp::create(builder);
-  return inbox;
+  return mbarrier;
 }
 
 /// An index of the host has 64 bits, so those of a narrow kernel travel as i32.
@@ -269,7 +269,7 @@ LogicalResult Kernel::launch(Expr blocks) {
            << " bytes of shared memory, and " << kMaxStaticSharedBytes
            << " are available";
 
-  Host &host = getHost();
+  HostBuilder &host = getHost();
   Value one = host.constant(1);
   auto alongX = [&](Value size) { return gpu::KernelDim3{size, one, one}; };
   gpu::KernelDim3 block = alongX(host.constant(blockThreads));
@@ -305,7 +305,7 @@ LogicalResult Kernel::launch(Expr blocks) {
   return success();
 }
 
-LogicalResult norm::launchIf(Host &host, Expr condition,
+LogicalResult norm::launchIf(HostBuilder &host, Expr condition,
                              function_ref<LogicalResult()> emit) {
   OpBuilder &builder = host.builder;
   Block::iterator last = std::prev(builder.getInsertionPoint());

@@ -8,9 +8,9 @@
 #ifndef NORMDIALECT_LIB_CONVERSION_NORMTOGPU_KERNEL_H
 #define NORMDIALECT_LIB_CONVERSION_NORMTOGPU_KERNEL_H
 
-#include "Conversion/HostCode/Host.h"
+#include "Conversion/Host/HostBuilder.h"
 #include "NormDialect/Runtime.h"
-#include "Support/Chip.h"
+#include "Target/Chip.h"
 #include "mlir/IR/SymbolTable.h"
 
 namespace mlir::norm {
@@ -20,7 +20,7 @@ constexpr int64_t kMaxNarrowIndex = int64_t{1} << 30;
 
 /// Where the kernels of one op go, and how they are launched.
 struct KernelTarget {
-  Host &host;
+  HostBuilder &host;
   /// The `gpu.module`.
   SymbolTable &module;
   Chip chip;
@@ -44,7 +44,7 @@ public:
   Kernel(KernelTarget &target, StringRef name, int64_t blockThreads,
          int64_t clusterBlocks = 1);
 
-  Host &getHost() const { return target.host; }
+  HostBuilder &getHost() const { return target.host; }
   KernelTarget &getTarget() const { return target; }
   int64_t getBlockThreads() const { return blockThreads; }
   Expr getThreadId() const { return threadId; }
@@ -55,7 +55,7 @@ public:
 
   /// Returns the kernel's copy of a scalar of the host.
   Expr capture(Value scalar);
-  Expr evaluate(const Product &product);
+  Expr evaluate(const SymbolicSize &product);
 
   /// Returns the buffer of `operand` as a flat memref.
   Value getBuffer(const Operand &operand);
@@ -86,9 +86,9 @@ public:
   /// Waits for all the grid's threads, which makes the launch cooperative.
   void gridBarrier();
 
-  /// Returns the sum of `value` over the thread's run of `team` lanes, a power
-  /// of two. Each gets the same bits. The whole warp must run it.
-  Expr sumAcross(Expr value, int64_t team);
+  /// Returns the sum of `value` over the thread's run of `numLanes` lanes, a
+  /// power of two. Each gets the same bits. The whole warp must run it.
+  Expr sumAcross(Expr value, int64_t numLanes);
 
   /// Returns true if `condition` holds for any thread of the warp, all of which
   /// must run it.
@@ -98,12 +98,12 @@ public:
   /// unrolled. The registers that they took would be the whole kernel's.
   void keepRolled();
 
-  /// Returns an inbox for `bytes` bytes. It is opened as the kernel starts, so
-  /// the wait for all the cluster's inboxes, which is here, costs no time.
-  Value openInbox(int64_t bytes);
+  /// Returns an mbarrier for `bytes` bytes. It is opened as the kernel starts,
+  /// so the wait for all the cluster's mbarriers, which is here, costs no time.
+  Value initMbarrier(int64_t bytes);
 
   /// Gives each thread the registers that leave room for `blocks` blocks on a
-  /// multiprocessor. Loads are then issued as early as those allow.
+  /// SM. Loads are then issued as early as those allow.
   void setResidentBlocks(int64_t blocks);
 
   /// Likewise, for a grid of `blocks` blocks that should all run at once.
@@ -113,11 +113,11 @@ public:
   void setPersistent() { isPersistent = true; }
 
   /// Lets the next kernel start from here on, while this one runs.
-  void releaseSuccessor();
+  void launchDependents();
 
   /// Moves the wait for the kernel before this one from the start to here. The
   /// code so far must only read what that kernel does not write.
-  void awaitPredecessorHere();
+  void waitForDependenciesHere();
 
   /// Ends the kernel, and launches `blocks` blocks, a value of the host.
   LogicalResult launch(Expr blocks);
@@ -149,7 +149,7 @@ private:
 
 /// Runs `emit`, and empties the grids that it launches unless `condition`
 /// holds.
-LogicalResult launchIf(Host &host, Expr condition,
+LogicalResult launchIf(HostBuilder &host, Expr condition,
                        function_ref<LogicalResult()> emit);
 
 } // namespace mlir::norm

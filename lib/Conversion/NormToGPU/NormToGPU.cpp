@@ -5,13 +5,13 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Analysis/ProductTiling.h"
 #include "Conversion/NormToGPU/Emitters.h"
-#include "Conversion/NormToGPU/Matmul.h"
-#include "Conversion/NormToGPU/Product/ProductKernel.h"
+#include "Conversion/NormToGPU/Gemm/GemmKernel.h"
+#include "Conversion/NormToGPU/Gemm/LibraryCall.h"
 #include "Dialect/Host/HostOps.h"
 #include "Dialect/Kernel/KernelOps.h"
 #include "NormDialect/Conversion/Passes.h"
+#include "Scheduling/Gemm/GemmTiling.h"
 #include "Transforms/Fusion/Dependences.h"
 #include "Transforms/Order.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
@@ -44,8 +44,8 @@ public:
   Operation *getKernelModule() { return kernels ? kernels->getOp() : nullptr; }
 
 private:
-  FailureOr<SmallVector<Value>> emitProduct(Host &host, DotOp dot);
-  FailureOr<SmallVector<Value>> emitScheduled(Host &host, GenericOp op);
+  FailureOr<SmallVector<Value>> emitMatmul(HostBuilder &host, DotOp dot);
+  FailureOr<SmallVector<Value>> emitScheduled(HostBuilder &host, GenericOp op);
   SymbolTable &getKernels();
 
   ModuleOp module;
@@ -80,7 +80,8 @@ static std::string getKernelPrefix(Operation *op) {
   return prefix + "_";
 }
 
-FailureOr<SmallVector<Value>> Converter::emitProduct(Host &host, DotOp dot) {
+FailureOr<SmallVector<Value>> Converter::emitMatmul(HostBuilder &host,
+                                                    DotOp dot) {
   MatmulForm form(dot);
   if (!form.isAddressable(0) || !form.isAddressable(1))
     return emitError(dot.getLoc(), "the operands of this product need a copy; "
@@ -88,22 +89,22 @@ FailureOr<SmallVector<Value>> Converter::emitProduct(Host &host, DotOp dot) {
   return SmallVector<Value>{LibraryCall(host, dot, chip).getResult()};
 }
 
-FailureOr<SmallVector<Value>> Converter::emitScheduled(Host &host,
+FailureOr<SmallVector<Value>> Converter::emitScheduled(HostBuilder &host,
                                                        GenericOp op) {
   if (auto fused = op->getAttrOfType<ProductScheduleAttr>(
           NormDialect::kScheduleAttrName)) {
     KernelTarget target = {host, getKernels(), chip, getKernelPrefix(op),
                            /*hasNarrowDomain=*/false};
-    return emitFusedProduct(target, op, fused);
+    return emitFusedGemm(target, op, fused);
   }
-  FailureOr<Structure> structure = Structure::analyse(op);
-  if (failed(structure))
+  FailureOr<ReductionAnalysis> analysis = ReductionAnalysis::analyse(op);
+  if (failed(analysis))
     return failure();
   Attribute schedule = op->getAttr(NormDialect::kScheduleAttrName);
   if (!schedule)
     return emitError(op.getLoc(), "this op has no schedule; run "
                                   "--norm-select-schedule first");
-  if (failed(verifyFit(*structure, schedule, chip)))
+  if (failed(verifyFit(*analysis, schedule, chip)))
     return failure();
 
   std::optional<LibraryCall> call;
@@ -111,9 +112,9 @@ FailureOr<SmallVector<Value>> Converter::emitScheduled(Host &host,
   if (epilogue != epilogues.end()) {
     unsigned input = epilogue->second.input;
     auto product = op.getInputs()[input].getDefiningOp<GenericOp>();
-    call.emplace(host, getPlainProduct(product), chip).feed(*structure, input);
+    call.emplace(host, getPlainMatmul(product), chip).feed(*analysis, input);
   }
-  BoundOp bound(host, *structure);
+  BoundOp bound(host, *analysis);
   if (call)
     call->addEpilogue(epilogue->second, bound);
   bool hasElements = llvm::any_of(bound.results, [](const Operand &result) {
@@ -123,7 +124,7 @@ FailureOr<SmallVector<Value>> Converter::emitScheduled(Host &host,
   });
   if (hasElements || op.getAllReduce()) {
     KernelTarget target = {host, getKernels(), chip, getKernelPrefix(op),
-                           hasNarrowDomain(host, *structure)};
+                           hasNarrowDomain(host, *analysis)};
     if (call)
       target.ifDeclined = true;
     if (failed(emitKernels(target, bound, schedule)))
@@ -138,12 +139,12 @@ LogicalResult Converter::convert(GenericOp op) {
   if (auto epilogue = useEpilogues ? LibraryEpilogue::match(op) : std::nullopt;
       epilogue && epilogues.try_emplace(epilogue->user, *epilogue).second)
     return success();
-  GenericOp product = FusedProduct::findProduct(op);
+  GenericOp product = FusedGemm::findMatmul(op);
   Operation *before = op->getPrevNode();
-  Host host(rewriter, op);
-  DotOp dot = getPlainProduct(op);
+  HostBuilder host(rewriter, op);
+  DotOp dot = getPlainMatmul(op);
   FailureOr<SmallVector<Value>> results =
-      dot ? emitProduct(host, dot) : emitScheduled(host, op);
+      dot ? emitMatmul(host, dot) : emitScheduled(host, op);
   if (failed(results))
     return failure();
   epilogues.erase(op);

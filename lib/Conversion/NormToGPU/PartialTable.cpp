@@ -57,35 +57,36 @@ Partial PartialTable::load(Expr index, Expr isPresent) const {
   return partial;
 }
 
-Partial PartialTable::merge(const Structure &structure, int64_t count,
-                            int64_t team, function_ref<Expr(Expr)> getIndex,
+Partial PartialTable::merge(const ReductionAnalysis &analysis, int64_t count,
+                            int64_t numLanes, function_ref<Expr(Expr)> getIndex,
                             function_ref<void()> meanwhile) const {
-  Expr member = kernel.getThreadId() % team;
-  SmallVector<Partial> parts;
-  for (int64_t first = 0; first < count; first += team) {
+  Expr member = kernel.getThreadId() % numLanes;
+  SmallVector<Partial> partials;
+  for (int64_t first = 0; first < count; first += numLanes) {
     Expr entry = member + first;
-    Expr isPresent = first + team <= count ? kernel.truth() : entry < count;
-    parts.push_back(load(getIndex(zeroUnless(isPresent, entry)), isPresent));
+    Expr isPresent = first + numLanes <= count ? kernel.truth() : entry < count;
+    partials.push_back(load(getIndex(zeroUnless(isPresent, entry)), isPresent));
   }
   if (meanwhile)
     meanwhile();
-  return norm::merge(kernel, structure, parts, team);
+  return norm::merge(kernel, analysis, partials, numLanes);
 }
 
-Value PartialTable::openInbox(int64_t entries) const {
+Value PartialTable::initMbarrier(int64_t entries) const {
   int64_t bytes =
       cast<MemRefType>(buffer.getType()).getElementTypeBitWidth() / 8;
-  return kernel.openInbox(entries * (numValues + hasCounts) * bytes);
+  return kernel.initMbarrier(entries * (numValues + hasCounts) * bytes);
 }
 
 void PartialTable::send(Expr index, const Partial &partial, Expr isSender,
-                        Value inbox, int64_t blocks, int64_t team) const {
-  Expr member = kernel.getThreadId() % team;
-  for (int64_t first = 0; first < blocks; first += team) {
+                        Value mbarrier, int64_t blocks,
+                        int64_t numLanes) const {
+  Expr member = kernel.getThreadId() % numLanes;
+  for (int64_t first = 0; first < blocks; first += numLanes) {
     Expr block = member + first;
     when(isSender & (block < blocks), [&] {
       forEachField(index, partial, [&](Expr offset, Expr value) {
-        kernel::SendOp::create(kernel.builder, value, buffer, offset, inbox,
+        kernel::SendOp::create(kernel.builder, value, buffer, offset, mbarrier,
                                block);
       });
     });

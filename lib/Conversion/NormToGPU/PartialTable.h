@@ -34,20 +34,20 @@ public:
   Partial load(Expr index, Expr isPresent) const;
 
   /// Merges `count` entries, of which `getIndex` gives the i-th. A run of
-  /// `team` threads shares the work, and each gets the result. `meanwhile` runs
-  /// while the entries are on their way.
-  Partial merge(const Structure &structure, int64_t count, int64_t team,
-                function_ref<Expr(Expr)> getIndex,
+  /// `numLanes` threads shares the work, and each gets the result. `meanwhile`
+  /// runs while the entries are on their way.
+  Partial merge(const ReductionAnalysis &analysis, int64_t count,
+                int64_t numLanes, function_ref<Expr(Expr)> getIndex,
                 function_ref<void()> meanwhile = nullptr) const;
 
-  /// Returns an inbox that expects `entries` entries, from `send`.
-  Value openInbox(int64_t entries) const;
+  /// Returns an mbarrier that expects `entries` entries, from `send`.
+  Value initMbarrier(int64_t entries) const;
 
   /// Stores an entry in the table of each of the cluster's `blocks` blocks, if
-  /// `isSender` holds. A run of `team` threads, which all have it, shares the
-  /// work.
-  void send(Expr index, const Partial &partial, Expr isSender, Value inbox,
-            int64_t blocks, int64_t team) const;
+  /// `isSender` holds. A run of `numLanes` threads, which all have it, shares
+  /// the work.
+  void send(Expr index, const Partial &partial, Expr isSender, Value mbarrier,
+            int64_t blocks, int64_t numLanes) const;
 
 private:
   /// Calls `visit` with the offset and the value of each stored field.

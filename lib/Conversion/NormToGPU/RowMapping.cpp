@@ -6,7 +6,7 @@
 //===----------------------------------------------------------------------===//
 //
 // A team of `threads` threads takes a row, and a block takes `rows` rows. In
-// each slot the team covers one contiguous stretch, so its accesses coalesce.
+// each slot the team covers one contiguous run, so its accesses coalesce.
 //
 //===----------------------------------------------------------------------===//
 
@@ -20,29 +20,30 @@ using namespace mlir::norm;
 namespace {
 class RowMapping final : public Mapping {
 public:
-  RowMapping(Kernel &kernel, const Structure &structure, const Tiling &tiling);
+  RowMapping(Kernel &kernel, const ReductionAnalysis &analysis,
+             const Tiling &tiling);
 
-  void place(Expr unit, Expr rank) override;
-  Site getSite(Expr tile, Expr slot) override;
-  Site getOuterSite() override;
-  Site getGroupSite(Expr index) override;
+  void place(Expr workTile, Expr rank) override;
+  Coordinates getCoordinates(Expr tile, Expr slot) override;
+  Coordinates getOuterCoordinates() override;
+  Coordinates getGroupCoordinates(Expr index) override;
   std::vector<MergedGroup> merge(ArrayRef<Partial> own) override;
   Exprs share(ArrayRef<Exprs> results) override { return results.front(); }
   std::vector<MergedGroup> collect(GroupMerger mergeGroup) override;
 
 private:
-  Site getRaggedSite(Expr position, bool mayStartOutside,
-                     std::optional<int64_t> bound);
+  Coordinates getRaggedCoordinates(Expr position, bool mayStartOutside,
+                                   std::optional<int64_t> bound);
   Expr findLargestShift(ArrayRef<int64_t> dims);
-  Site getSiteInStretch(Expr vector);
+  Coordinates getCoordinatesInRun(Expr vector);
   Partial mergeWarps(const Partial &warp);
 
   RowAxes axes;
-  Product width;
+  SymbolicSize width;
   int64_t maxShift;
-  std::optional<Stretches> stretches;
+  std::optional<ContiguousRuns> runs;
   /// A value of the host.
-  Expr vectorsPerStretch;
+  Expr vectorsPerRun;
   Coordinate group;
   Expr firstGroup, rank;
   /// How far before the row's first element its first vector starts.
@@ -50,152 +51,159 @@ private:
 };
 } // namespace
 
-RowMapping::RowMapping(Kernel &kernel, const Structure &structure,
+RowMapping::RowMapping(Kernel &kernel, const ReductionAnalysis &analysis,
                        const Tiling &tiling)
-    : Mapping(kernel, structure, tiling), axes(structure.getRowAxes()),
-      width(structure.getExtent(axes.row)),
-      maxShift(getMaxRowShift(structure, tiling.lanes)),
-      stretches(Stretches::of(structure, tiling.lanes)) {
+    : Mapping(kernel, analysis, tiling), axes(analysis.getRowAxes()),
+      width(analysis.getExtent(axes.row)),
+      maxShift(getMaxRowShift(analysis, tiling.vectorWidth)),
+      runs(ContiguousRuns::of(analysis, tiling.vectorWidth)) {
   steppedDims = axes.row;
-  fold = tiling.lanes;
-  groupsPerUnit = tiling.rows;
+  fold = tiling.vectorWidth;
+  groupsPerWorkTile = tiling.rows;
   mergesByGroup =
       tiling.blocks == 1 && (tiling.rows == 1 || tiling.threads <= kWarpSize);
-  hasGaps = stretches.has_value();
+  hasGaps = runs.has_value();
 
-  Host &host = kernel.getHost();
-  units = ceilDiv(host.evaluate(structure.getExtent(axes.groups)), tiling.rows);
-  unitsAbreast = host.constant(1);
+  HostBuilder &host = kernel.getHost();
+  workTiles =
+      ceilDiv(host.evaluate(analysis.getExtent(axes.groups)), tiling.rows);
+  workTilesAbreast = host.constant(1);
   Expr elements = host.evaluate(width);
   Expr padded = elements + maxShift;
-  if (stretches) {
-    Expr largest = findLargestShift(stretches->inner);
-    vectorsPerStretch =
-        ceilDiv(host.evaluate(stretches->length) + largest, tiling.lanes);
-    padded = host.evaluate(structure.getExtent(stretches->outer)) *
-             vectorsPerStretch * tiling.lanes;
+  if (runs) {
+    Expr largest = findLargestShift(runs->inner);
+    vectorsPerRun =
+        ceilDiv(host.evaluate(runs->length) + largest, tiling.vectorWidth);
+    padded = host.evaluate(analysis.getExtent(runs->outer)) * vectorsPerRun *
+             tiling.vectorWidth;
   } else if (maxShift > 0 && !width.isStatic()) {
     padded = elements + findLargestShift(axes.row);
   }
-  Expr tiles = ceilDiv(padded, tiling.lanes * tiling.vectors * tiling.threads);
-  tilesPerUnit = zeroUnless(elements > 0, tiles);
+  Expr tiles =
+      ceilDiv(padded, tiling.vectorWidth * tiling.vectors * tiling.threads);
+  stepsPerWorkTile = zeroUnless(elements > 0, tiles);
 }
 
 /// Returns how far into a vector a run along `dims` can start in this call. A
 /// dynamic length may turn out to be aligned, and then needs no padding.
 Expr RowMapping::findLargestShift(ArrayRef<int64_t> dims) {
-  Host &host = kernel.getHost();
-  const Access &lead = structure.getLead();
-  Expr bits = host.constant(tiling.lanes);
-  for (const Product &term : lead.offset)
+  HostBuilder &host = kernel.getHost();
+  const Access &lead = analysis.getLead();
+  Expr bits = host.constant(tiling.vectorWidth);
+  for (const SymbolicSize &term : lead.offset)
     bits = bits | host.evaluate(term);
   for (int64_t dim : getOtherDims(dims, lead.strides.size()))
     bits = bits | host.evaluate(lead.strides[dim]);
-  return tiling.lanes - (bits & (0 - bits));
+  return tiling.vectorWidth - (bits & (0 - bits));
 }
 
-void RowMapping::place(Expr unit, Expr blockRank) {
+void RowMapping::place(Expr workTile, Expr blockRank) {
   rank = blockRank;
-  firstGroup = unit * tiling.rows;
+  firstGroup = workTile * tiling.rows;
   if (tiling.rows == 1) {
-    group = {axes.groups, unit, unit};
+    group = {axes.groups, workTile, workTile};
   } else {
-    std::optional<int64_t> bound = units.getConstant();
+    std::optional<int64_t> bound = workTiles.getConstant();
     if (bound)
       bound = *bound * tiling.rows - 1;
     group = locate(axes.groups, firstGroup + row, bound);
   }
   shift = maxShift == 0
               ? kernel.constant(0)
-              : getOffsets(kernel, structure.getLead(), getOuterSite()) &
-                    (tiling.lanes - 1);
+              : getOffsets(kernel, analysis.getLead(), getOuterCoordinates()) &
+                    (tiling.vectorWidth - 1);
 }
 
-Site RowMapping::getOuterSite() {
-  return {{group}, /*lanes=*/1, kernel.truth(), group.isInside()};
+Coordinates RowMapping::getOuterCoordinates() {
+  return {{group}, /*vectorWidth=*/1, kernel.truth(), group.isInside()};
 }
 
-Site RowMapping::getGroupSite(Expr index) {
+Coordinates RowMapping::getGroupCoordinates(Expr index) {
   Coordinate at = locate(axes.groups, firstGroup + index, {});
-  return {{at}, /*lanes=*/1, kernel.truth(), at.isInside()};
+  return {{at}, /*vectorWidth=*/1, kernel.truth(), at.isInside()};
 }
 
-Site RowMapping::getSite(Expr tile, Expr slot) {
+Coordinates RowMapping::getCoordinates(Expr tile, Expr slot) {
   Expr vector = (tile * tiling.vectors + slot) * tiling.threads + column;
-  if (stretches)
-    return getSiteInStretch(vector);
+  if (runs)
+    return getCoordinatesInRun(vector);
 
-  Expr position = vector * tiling.lanes;
+  Expr position = vector * tiling.vectorWidth;
   std::optional<int64_t> bound = getLastTile();
   if (bound)
     bound = (*bound * tiling.vectors + getLastSlot(slot) + 1) * tiling.threads *
-                tiling.lanes -
+                tiling.vectorWidth -
             1;
-  if (width.getAlignment(tiling.lanes) != tiling.lanes)
-    return getRaggedSite(position - shift,
-                         slot.getConstant().value_or(0) == 0 && maxShift > 0,
-                         bound);
+  if (width.getAlignment(tiling.vectorWidth) != tiling.vectorWidth)
+    return getRaggedCoordinates(
+        position - shift, slot.getConstant().value_or(0) == 0 && maxShift > 0,
+        bound);
 
-  Coordinate along = locate(axes.row, position, bound, tiling.lanes);
+  Coordinate along = locate(axes.row, position, bound, tiling.vectorWidth);
   Expr inside = along.isInside();
-  return {{group, along}, tiling.lanes, inside, group.isInside() & inside};
+  return {
+      {group, along}, tiling.vectorWidth, inside, group.isInside() & inside};
 }
 
-Site RowMapping::getRaggedSite(Expr position, bool mayStartOutside,
-                               std::optional<int64_t> bound) {
+Coordinates RowMapping::getRaggedCoordinates(Expr position,
+                                             bool mayStartOutside,
+                                             std::optional<int64_t> bound) {
   Type i32 = kernel.builder.getI32Type();
   Expr zero = kernel.constant(0);
   Expr first = mayStartOutside ? max(zero - position, 0) : zero;
-  Expr end = kernel.constant(tiling.lanes), index = position;
+  Expr end = kernel.constant(tiling.vectorWidth), index = position;
   if (!bound || *bound >= width.getStatic().value_or(0)) {
     Expr elements = kernel.evaluate(width);
     end = max(min(elements - position, end), 0);
-    Expr lastVector = ((elements + shift - 1) & -tiling.lanes) - shift;
+    Expr lastVector = ((elements + shift - 1) & -tiling.vectorWidth) - shift;
     index = min(position, lastVector);
   }
-  Overhang overhang = {first.to(i32), end.to(i32), tiling.lanes - maxShift,
-                       maxShift > 0 ? &structure.getLead() : nullptr};
+  Overhang overhang = {first.to(i32), end.to(i32),
+                       tiling.vectorWidth - maxShift,
+                       maxShift > 0 ? &analysis.getLead() : nullptr};
   Expr inside = overhang.end > 0;
   return {{group, {axes.row, position, index}},
-          tiling.lanes,
+          tiling.vectorWidth,
           inside,
           group.isInside() & inside,
           overhang};
 }
 
-Site RowMapping::getSiteInStretch(Expr vector) {
+Coordinates RowMapping::getCoordinatesInRun(Expr vector) {
   // Positions in a row may fit 32 bits where those in the domain do not.
   Type i32 = kernel.builder.getI32Type(), index = vector.getType();
-  int64_t most = structure.getMaxExtent(axes.row);
-  bool isNarrow = most > 0 && getPaddedWidth(structure, tiling.lanes, most) <=
-                                  kMaxNarrowIndex;
+  int64_t most = analysis.getMaxExtent(axes.row);
+  bool isNarrow = most > 0 && getPaddedWidth(analysis, tiling.vectorWidth,
+                                             most) <= kMaxNarrowIndex;
   Type type = isNarrow ? i32 : index;
-  Expr count = kernel.evaluate(structure.getExtent(stretches->outer)).to(type);
-  Expr length = kernel.evaluate(stretches->length).to(type);
-  Expr vectors = kernel.capture(vectorsPerStretch).to(type);
+  Expr count = kernel.evaluate(analysis.getExtent(runs->outer)).to(type);
+  Expr length = kernel.evaluate(runs->length).to(type);
+  Expr vectors = kernel.capture(vectorsPerRun).to(type);
   vector = vector.to(type);
 
   Expr number = vector / vectors;
   Expr isInRow = number < count;
   Expr nearest = min(number, count - 1).to(index);
-  Coordinate stretch = {stretches->outer, number.to(index), nearest};
-  const Access &lead = structure.getLead();
-  Site start = {{group, stretch}, /*lanes=*/1, kernel.truth(), kernel.truth()};
-  Expr before = getOffsets(kernel, lead, start).to(type) & (tiling.lanes - 1);
-  Expr position = vector % vectors * tiling.lanes - before;
-  Expr lastVector = ((before + (length - 1)) & -tiling.lanes) - before;
-  Coordinate along = {stretches->inner, position.to(index),
+  Coordinate contiguous = {runs->outer, number.to(index), nearest};
+  const Access &lead = analysis.getLead();
+  Coordinates start = {
+      {group, contiguous}, /*vectorWidth=*/1, kernel.truth(), kernel.truth()};
+  Expr before =
+      getOffsets(kernel, lead, start).to(type) & (tiling.vectorWidth - 1);
+  Expr position = vector % vectors * tiling.vectorWidth - before;
+  Expr lastVector = ((before + (length - 1)) & -tiling.vectorWidth) - before;
+  Coordinate along = {runs->inner, position.to(index),
                       min(position, lastVector).to(index)};
 
   Expr first = max(0 - position, 0).to(i32);
-  Expr end = max(min(length - position, tiling.lanes), 0).to(i32);
+  Expr end = max(min(length - position, tiling.vectorWidth), 0).to(i32);
   end = zeroUnless(isInRow, end);
   Expr inside = end > 0;
-  return {{group, stretch, along},
-          tiling.lanes,
+  return {{group, contiguous, along},
+          tiling.vectorWidth,
           inside,
           group.isInside() & inside,
-          Overhang{first, end, tiling.lanes - stretches->maxShift, &lead}};
+          Overhang{first, end, tiling.vectorWidth - runs->maxShift, &lead}};
 }
 
 /// Every warp publishes its result to the block, or to each block of the
@@ -212,31 +220,31 @@ Partial RowMapping::mergeWarps(const Partial &warp) {
     when(eq(column % kWarpSize, 0), [&] { table.store(own, warp); });
     kernel.barrier();
   } else {
-    Value inbox = table.openInbox(warps);
-    table.send(own, warp, kernel.truth(), inbox, tiling.blocks, kWarpSize);
-    kernel::InboxWaitOp::create(kernel.builder, inbox);
+    Value mbarrier = table.initMbarrier(warps);
+    table.send(own, warp, kernel.truth(), mbarrier, tiling.blocks, kWarpSize);
+    kernel::MBarrierWaitOp::create(kernel.builder, mbarrier);
   }
-  int64_t team = std::min<int64_t>(llvm::PowerOf2Ceil(warps), kWarpSize);
-  return table.merge(structure, warps, team,
+  int64_t numLanes = std::min<int64_t>(llvm::PowerOf2Ceil(warps), kWarpSize);
+  return table.merge(analysis, warps, numLanes,
                      [&](Expr entry) { return first + entry; });
 }
 
 std::vector<MergedGroup> RowMapping::merge(ArrayRef<Partial> own) {
   Partial partial =
-      norm::merge(kernel, structure, own, std::min(tiling.threads, kWarpSize));
+      norm::merge(kernel, analysis, own, std::min(tiling.threads, kWarpSize));
   if (tiling.threads > kWarpSize || tiling.blocks > 1)
     partial = mergeWarps(partial);
-  return collect([&](const Site &, int64_t) { return partial; });
+  return collect([&](const Coordinates &, int64_t) { return partial; });
 }
 
 std::vector<MergedGroup> RowMapping::collect(GroupMerger mergeGroup) {
-  Site site = getOuterSite();
-  site.active = site.active & eq(column + rank, 0);
-  return {{site, mergeGroup(site, std::min(tiling.threads, kWarpSize))}};
+  Coordinates coords = getOuterCoordinates();
+  coords.active = coords.active & eq(column + rank, 0);
+  return {{coords, mergeGroup(coords, std::min(tiling.threads, kWarpSize))}};
 }
 
-std::unique_ptr<Mapping> norm::createRowMapping(Kernel &kernel,
-                                                const Structure &structure,
-                                                const Tiling &tiling) {
-  return std::make_unique<RowMapping>(kernel, structure, tiling);
+std::unique_ptr<Mapping>
+norm::createRowMapping(Kernel &kernel, const ReductionAnalysis &analysis,
+                       const Tiling &tiling) {
+  return std::make_unique<RowMapping>(kernel, analysis, tiling);
 }

@@ -7,12 +7,12 @@
 
 #include "Conversion/NormToGPU/Emitters.h"
 #include "Conversion/NormToGPU/Exchange.h"
-#include "Conversion/NormToGPU/Parts.h"
+#include "Conversion/NormToGPU/SplitPartials.h"
 
 using namespace mlir;
 using namespace mlir::norm;
 
-/// Small blocks spread the few groups of a merge over many multiprocessors.
+/// Small blocks spread the few groups of a merge over many SMs.
 static constexpr int64_t kMergeBlockThreads = 64;
 
 namespace {
@@ -29,21 +29,22 @@ private:
   LogicalResult emitApply();
   LogicalResult emitApplyAcrossRanks();
 
-  void keepStatistics(Kernel &kernel, const Site &group, const Exprs &results);
-  LogicalResult applyPart(Phases &phases, Expr part);
+  void keepStatistics(Kernel &kernel, const Coordinates &group,
+                      const Exprs &results);
+  LogicalResult applySplit(ReductionEmitter &emitter, Expr splitIndex);
 
   /// A single part is already what this rank sends.
-  bool sendsPartials() const { return exchange && parts == 1; }
+  bool sendsPartials() const { return exchange && numSplits == 1; }
 
   KernelTarget &target;
   BoundOp &op;
-  const Structure &structure;
+  const ReductionAnalysis &analysis;
   SplitScheduleAttr schedule;
   Tiling tiling;
-  int64_t parts;
+  int64_t numSplits;
   bool hasApply;
 
-  Parts table;
+  SplitPartials table;
   /// Present if the op is a collective.
   std::optional<Exchange> exchange;
 };
@@ -51,16 +52,16 @@ private:
 
 SplitEmitter::SplitEmitter(KernelTarget &target, BoundOp &op,
                            SplitScheduleAttr schedule)
-    : target(target), op(op), structure(op.structure), schedule(schedule),
-      tiling(Tiling::of(schedule)), parts(schedule.getParts()),
-      hasApply(!structure.elementResults.empty() && !structure.isSinglePass()),
-      table(target.host, op, parts) {
-  if (AllReduceOp collective = GenericOp(structure.op).getAllReduce())
-    exchange.emplace(target.host, structure, collective);
+    : target(target), op(op), analysis(op.analysis), schedule(schedule),
+      tiling(Tiling::of(schedule)), numSplits(schedule.getParts()),
+      hasApply(!analysis.elementResults.empty() && !analysis.isSinglePass()),
+      table(target.host, op, numSplits) {
+  if (AllReduceOp collective = GenericOp(analysis.op).getAllReduce())
+    exchange.emplace(target.host, analysis, collective);
 }
 
 /// Leaves the statistics of one group, over this rank, for the last kernel.
-void SplitEmitter::keepStatistics(Kernel &kernel, const Site &group,
+void SplitEmitter::keepStatistics(Kernel &kernel, const Coordinates &group,
                                   const Exprs &results) {
   if (exchange || hasApply)
     table.storeStatistics(kernel, group, results);
@@ -68,22 +69,22 @@ void SplitEmitter::keepStatistics(Kernel &kernel, const Site &group,
     exchange->post(kernel, group, results);
 }
 
-/// Part p takes the tiles p, p + parts, and so on. The grid thus sweeps each
-/// unit once from front to back, and leaves its end in the cache.
+/// Split p takes the tiles p, p + splits, and so on. The grid thus sweeps each
+/// work tile once from front to back, and leaves its end in the cache.
 LogicalResult SplitEmitter::emitPartials() {
-  Phases phases(target, "partials", op, tiling);
-  Kernel &kernel = phases.kernel;
-  phases.prefetchParameters();
-  kernel.releaseSuccessor();
-  Expr part = phases.placeInRounds(kernel.getBlockId());
+  ReductionEmitter emitter(target, "partials", op, tiling);
+  Kernel &kernel = emitter.kernel;
+  emitter.prefetchParameters();
+  kernel.launchDependents();
+  Expr splitIndex = emitter.placeInRounds(kernel.getBlockId());
   std::vector<MergedGroup> merged =
-      phases.merge(phases.accumulate(part, parts));
+      emitter.merge(emitter.accumulate(splitIndex, numSplits));
   if (sendsPartials())
     for (const MergedGroup &group : merged)
-      keepStatistics(kernel, group.site, finish(structure, group.partial));
+      keepStatistics(kernel, group.coords, finish(analysis, group.partial));
   else
-    table.store(kernel, merged, part);
-  return kernel.launch(phases.mapping->units * parts);
+    table.store(kernel, merged, splitIndex);
+  return kernel.launch(emitter.mapping->workTiles * numSplits);
 }
 
 /// A warp, or a part of one, merges each group.
@@ -92,100 +93,103 @@ LogicalResult SplitEmitter::emitMerge() {
     return success();
 
   Kernel kernel(target, "merge", kMergeBlockThreads);
-  kernel.releaseSuccessor();
-  kernel.awaitPredecessorHere();
-  int64_t team = std::min<int64_t>(llvm::PowerOf2Ceil(parts), kWarpSize);
-  int64_t groupsPerBlock = kMergeBlockThreads / team;
-  Expr count = target.host.evaluate(structure.getExtent(table.groups.indexing));
+  kernel.launchDependents();
+  kernel.waitForDependenciesHere();
+  int64_t numLanes =
+      std::min<int64_t>(llvm::PowerOf2Ceil(numSplits), kWarpSize);
+  int64_t groupsPerBlock = kMergeBlockThreads / numLanes;
+  Expr count = target.host.evaluate(analysis.getExtent(table.groups.indexing));
 
   Expr position = kernel.getBlockId() * groupsPerBlock;
-  position = position + kernel.getThreadId() / team;
+  position = position + kernel.getThreadId() / numLanes;
   Coordinate group = {table.groups.indexing, position,
                       min(position, kernel.capture(count) - 1)};
-  Expr isLeader = eq(kernel.getThreadId() % team, 0);
-  Site site = {
-      {group}, /*lanes=*/1, kernel.truth(), isLeader & group.isInside()};
+  Expr isLeader = eq(kernel.getThreadId() % numLanes, 0);
+  Coordinates coords = {
+      {group}, /*vectorWidth=*/1, kernel.truth(), isLeader & group.isInside()};
 
-  Exprs results = finish(structure, table.merge(kernel, site, team));
-  keepStatistics(kernel, site, results);
+  Exprs results = finish(analysis, table.merge(kernel, coords, numLanes));
+  keepStatistics(kernel, coords, results);
   if (!exchange)
-    writeGroupResults(kernel, op, site, results);
+    writeGroupResults(kernel, op, coords, results);
   return kernel.launch(ceilDiv(count, groupsPerBlock));
 }
 
-/// Writes the results of one part's tiles, from the last to the first.
-LogicalResult SplitEmitter::applyPart(Phases &phases, Expr part) {
-  phases.walkBack(part, parts);
-  return phases.launch(phases.mapping->units * parts);
+/// Writes the results of one split's tiles, from the last to the first.
+LogicalResult SplitEmitter::applySplit(ReductionEmitter &emitter,
+                                       Expr splitIndex) {
+  emitter.writeResultsInReverse(splitIndex, numSplits);
+  return emitter.launch(emitter.mapping->workTiles * numSplits);
 }
 
-/// One block per tile, from the last tile to the first. With totals down the
-/// columns a block takes a part instead, so that it has fewer of them to write.
+/// One block per tile, from the last tile to the first. With parameter
+/// gradients down the columns a block takes a split instead, so that it has
+/// fewer of them to write.
 LogicalResult SplitEmitter::emitApply() {
   if (!hasApply)
     return success();
 
   op.setLastUse(schedule.getEvict());
-  Phases phases(target, "apply", op, tiling);
-  Kernel &kernel = phases.kernel;
+  ReductionEmitter emitter(target, "apply", op, tiling);
+  Kernel &kernel = emitter.kernel;
   // A merge takes longer than a tile, so its loads go first.
   auto getStatistics = [&](Expr round, function_ref<void()> meanwhile) {
     if (schedule.getRemerge())
-      return table.remerge(phases, /*ownsGroups=*/eq(round, 0), meanwhile);
+      return table.remerge(emitter, /*ownsGroups=*/eq(round, 0), meanwhile);
     meanwhile();
-    table.share(phases);
+    table.share(emitter);
   };
-  if (!structure.totals.empty() && tiling.columns) {
-    Expr part = phases.placeInRounds(kernel.getBlockId());
-    getStatistics(part, [] {});
-    return applyPart(phases, part);
+  if (!analysis.paramReductions.empty() && tiling.columns) {
+    Expr splitIndex = emitter.placeInRounds(kernel.getBlockId());
+    getStatistics(splitIndex, [] {});
+    return applySplit(emitter, splitIndex);
   }
 
-  Expr blocks = phases.mapping->units * phases.mapping->tilesPerUnit;
+  Expr blocks = emitter.mapping->workTiles * emitter.mapping->stepsPerWorkTile;
   Expr index =
-      phases.placeInRounds(kernel.capture(blocks) - 1 - kernel.getBlockId());
-  Tile tile = phases.getTile(index);
-  kernel.awaitPredecessorHere();
+      emitter.placeInRounds(kernel.capture(blocks) - 1 - kernel.getBlockId());
+  Tile tile = emitter.getTile(index);
+  kernel.waitForDependenciesHere();
   getStatistics(index, [&] {
-    phases.preload(tile);
+    emitter.preload(tile);
     kernel.keepOrder();
   });
-  phases.prepareResults();
-  phases.writeResults(tile);
-  return phases.launch(blocks);
+  emitter.prepareResults();
+  emitter.writeResults(tile);
+  return emitter.launch(blocks);
 }
 
 /// Every block merges the ranks for itself, so it takes many tiles: those of
-/// one part, from the last to the first. An empty rank has these blocks too,
+/// one split, from the last to the first. An empty rank has these blocks too,
 /// and they write its results per group. The wait stays at the start, because a
 /// provider's kernel may release this one while earlier kernels still run.
 LogicalResult SplitEmitter::emitApplyAcrossRanks() {
   op.setLastUse(schedule.getEvict());
-  Phases phases(target, "apply", op, tiling);
-  Kernel &kernel = phases.kernel;
-  Expr part = phases.placeInRounds(kernel.getBlockId());
+  ReductionEmitter emitter(target, "apply", op, tiling);
+  Kernel &kernel = emitter.kernel;
+  Expr splitIndex = emitter.placeInRounds(kernel.getBlockId());
   SmallVector<Exprs> results;
   std::vector<MergedGroup> merged =
-      phases.mapping->collect([&](const Site &group, int64_t) {
+      emitter.mapping->collect([&](const Coordinates &group, int64_t) {
         Exprs &values =
             results.emplace_back(table.loadStatistics(kernel, group));
         values.append(exchange->merge(kernel, group));
         return Partial();
       });
-  when(eq(part, 0), [&] {
+  when(eq(splitIndex, 0), [&] {
     for (auto [group, values] : llvm::zip_equal(merged, results))
-      writeGroupResults(kernel, op, group.site, values);
+      writeGroupResults(kernel, op, group.coords, values);
   });
   if (!hasApply)
-    return kernel.launch(phases.mapping->units);
+    return kernel.launch(emitter.mapping->workTiles);
 
-  bindStatistics(*phases.outer, structure, phases.mapping->share(results));
-  return applyPart(phases, part);
+  bindStatistics(*emitter.outer, analysis, emitter.mapping->share(results));
+  return applySplit(emitter, splitIndex);
 }
 
 LogicalResult SplitEmitter::emit() {
   // Only a collective gets here without groups. It still takes its turn.
-  bool hasGroups = structure.getExtent(table.groups.indexing) != 0;
+  bool hasGroups = analysis.getExtent(table.groups.indexing) != 0;
   if (hasGroups && (failed(emitPartials()) || failed(emitMerge())))
     return failure();
   if (!exchange)

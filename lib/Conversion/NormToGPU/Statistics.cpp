@@ -1,4 +1,4 @@
-//===- Statistics.cpp - Stable sums and moments, in parts -----------------===//
+//===- Statistics.cpp - Stable sums and moments, in splits ----------------===//
 //
 // Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
@@ -30,15 +30,15 @@ static Expr getWeight(Expr count) {
 // Within a thread
 //===----------------------------------------------------------------------===//
 
-Accumulators::Accumulators(Kernel &kernel, const Structure &structure,
-                           int64_t lanes, int64_t fold, bool compensate,
+Accumulators::Accumulators(Kernel &kernel, const ReductionAnalysis &analysis,
+                           int64_t vectorWidth, int64_t fold, bool compensate,
                            Exprs factors)
-    : structure(structure), fold(fold), factors(std::move(factors)) {
-  Expr zero = Expr::constant(kernel.builder, structure.getStatisticType(), 0);
-  if (structure.hasMoments())
+    : analysis(analysis), fold(fold), factors(std::move(factors)) {
+  Expr zero = Expr::constant(kernel.builder, analysis.getStatisticType(), 0);
+  if (analysis.hasMoments())
     count = zero;
-  sets.assign(lanes / fold,
-              SmallVector<CompensatedSum>(structure.getNumPartialValues(),
+  sets.assign(vectorWidth / fold,
+              SmallVector<CompensatedSum>(analysis.getNumPartialValues(),
                                           {zero, compensate ? zero : Expr()}));
 }
 
@@ -81,7 +81,7 @@ void Accumulators::add(ArrayRef<Evaluator *> vectors, Expr isFirst) {
   Expr weight;
   if (count) {
     Expr added = sum(llvm::map_to_vector(vectors, [&](Evaluator *vector) {
-      return vector->getSite().countInside(0, fold);
+      return vector->getCoordinates().countInside(0, fold);
     }));
     count = count + added.to(count.getType());
     weight = getWeight(count);
@@ -90,15 +90,16 @@ void Accumulators::add(ArrayRef<Evaluator *> vectors, Expr isFirst) {
   size_t number = 0;
   for (auto [set, values] : llvm::enumerate(sets)) {
     CompensatedSum *value = values.begin();
-    for (const Statistic &statistic : structure.statistics) {
+    for (const Statistic &statistic : analysis.statistics) {
       SmallVector<Sample> samples;
       for (Evaluator *vector : vectors) {
-        for (int64_t lane : llvm::seq<int64_t>(set * fold, (set + 1) * fold)) {
-          Expr term = applyFactor(vector->evaluate(statistic.getTerm())[lane],
+        for (int64_t elem : llvm::seq<int64_t>(set * fold, (set + 1) * fold)) {
+          Expr term = applyFactor(vector->evaluate(statistic.getTerm())[elem],
                                   factors, number);
           if (statistic.hasSquares() && !statistic.hasMean())
             term = fusableMul(term, term);
-          samples.push_back({term, vector->getSite().isLaneInside(lane)});
+          samples.push_back(
+              {term, vector->getCoordinates().isElementInside(elem)});
         }
       }
       if (statistic.hasMean())
@@ -137,7 +138,7 @@ SmallVector<Partial> Accumulators::getPartials(
   // One branch serves all the sets.
   Statistics all;
   for ([[maybe_unused]] const auto &set : sets)
-    llvm::append_range(all, structure.statistics);
+    llvm::append_range(all, analysis.statistics);
   Exprs values = keepInRange(all, getValues(), [&](const Exprs &factors) {
     return addAgain(factors).getValues();
   });
@@ -165,79 +166,81 @@ void Accumulators::setState(const Exprs &state) {
 //===----------------------------------------------------------------------===//
 
 namespace {
-/// Merges the parts that a run of `team` threads has.
+/// Merges the splits that a run of `numLanes` threads has.
 struct Merger {
   Expr total(function_ref<Expr(const Partial &)> term) const {
-    Expr result = sum(llvm::map_to_vector(parts, term));
-    return result.isConstant() ? result * team : kernel.sumAcross(result, team);
+    Expr result = sum(llvm::map_to_vector(inputs, term));
+    return result.isConstant() ? result * numLanes
+                               : kernel.sumAcross(result, numLanes);
   }
 
-  /// Returns the mean and the squares, given those of the parts from `at` on.
+  /// Returns the mean and the squares, given those of the splits from `at` on.
   Exprs mergeMoments(size_t at, Expr weight) const;
 
   Kernel &kernel;
-  SmallVector<Partial> parts;
-  int64_t team;
+  SmallVector<Partial> inputs;
+  int64_t numLanes;
 };
 } // namespace
 
 Exprs Merger::mergeMoments(size_t at, Expr weight) const {
-  Expr estimate = weight * total([&](const Partial &part) {
-                    return part.count * part.values[at];
+  Expr estimate = weight * total([&](const Partial &partial) {
+                    return partial.count * partial.values[at];
                   });
-  Expr linear = total([&](const Partial &part) {
-    return part.count * (part.values[at] - estimate);
+  Expr linear = total([&](const Partial &partial) {
+    return partial.count * (partial.values[at] - estimate);
   });
-  Expr quadratic = total([&](const Partial &part) {
-    Expr deviation = part.values[at] - estimate;
-    return mulAdd(part.count * deviation, deviation, part.values[at + 1]);
+  Expr quadratic = total([&](const Partial &partial) {
+    Expr deviation = partial.values[at] - estimate;
+    return mulAdd(partial.count * deviation, deviation, partial.values[at + 1]);
   });
   Expr shift = linear * weight;
   Expr mean = estimate + shift;
   return {mean, subtractSquares(quadratic, linear * shift)};
 }
 
-Partial norm::merge(Kernel &kernel, const Structure &structure,
-                    ArrayRef<Partial> parts, int64_t team) {
-  if (parts.size() == 1 && team == 1)
-    return parts.front();
+Partial norm::merge(Kernel &kernel, const ReductionAnalysis &analysis,
+                    ArrayRef<Partial> inputs, int64_t numLanes) {
+  if (inputs.size() == 1 && numLanes == 1)
+    return inputs.front();
 
-  Merger given = {kernel, SmallVector<Partial>(parts), team};
+  Merger given = {kernel, SmallVector<Partial>(inputs), numLanes};
   Expr count, weight;
-  if (parts.front().count) {
-    count = given.total([](const Partial &part) { return part.count; });
+  if (inputs.front().count) {
+    count = given.total([](const Partial &partial) { return partial.count; });
     weight = getWeight(count);
   }
   auto combine = [&](const Merger &merger) {
     Exprs values;
-    for (const Statistic &statistic : structure.statistics) {
+    for (const Statistic &statistic : analysis.statistics) {
       size_t at = values.size();
       if (statistic.hasMean())
         values.append(merger.mergeMoments(at, weight));
       else
-        values.push_back(
-            merger.total([&](const Partial &part) { return part.values[at]; }));
+        values.push_back(merger.total(
+            [&](const Partial &partial) { return partial.values[at]; }));
     }
     return values;
   };
-  if (!parts.front().isGuarded)
+  if (!inputs.front().isGuarded)
     return {count, combine(given), /*isGuarded=*/false};
 
   auto attempt = [&](const Exprs &factors) {
     Merger rescaled = given;
-    for (Partial &part : rescaled.parts)
-      part.values = rescale(structure.statistics, part.values, factors);
+    for (Partial &partial : rescaled.inputs)
+      partial.values = rescale(analysis.statistics, partial.values, factors);
     return combine(rescaled);
   };
-  auto agree = [&](Expr own) { return team > 1 ? kernel.anyInWarp(own) : own; };
-  return {count,
-          keepInRange(structure.statistics, attempt({}), attempt, agree)};
+  auto agree = [&](Expr own) {
+    return numLanes > 1 ? kernel.anyInWarp(own) : own;
+  };
+  return {count, keepInRange(analysis.statistics, attempt({}), attempt, agree)};
 }
 
-Exprs norm::finish(const Structure &structure, const Partial &whole) {
+Exprs norm::finish(const ReductionAnalysis &analysis, const Partial &whole) {
   Exprs values = whole.values;
   size_t at = 0;
-  for (const Statistic &statistic : structure.statistics) {
+  for (const Statistic &statistic : analysis.statistics) {
     if (statistic.hasMean())
       values[at + 1] =
           weighTagged(statistic, values[at + 1], getWeight(whole.count));
@@ -246,17 +249,18 @@ Exprs norm::finish(const Structure &structure, const Partial &whole) {
   return values;
 }
 
-void norm::bindStatistics(Evaluator &evaluator, const Structure &structure,
+void norm::bindStatistics(Evaluator &evaluator,
+                          const ReductionAnalysis &analysis,
                           ArrayRef<Expr> values) {
-  size_t numOwn = structure.getNumPartialValues();
+  size_t numOwn = analysis.getNumPartialValues();
   Exprs results =
-      toResults(structure.statistics, Exprs(values.take_front(numOwn)));
+      toResults(analysis.statistics, Exprs(values.take_front(numOwn)));
   llvm::append_range(results, values.drop_front(numOwn));
   const Expr *next = results.begin();
-  for (const Statistic &statistic : structure.statistics)
+  for (const Statistic &statistic : analysis.statistics)
     for (Value result : statistic.op->getResults())
       evaluator.bind(result, *next++);
-  if (AllReduceOp collective = GenericOp(structure.op).getAllReduce())
+  if (AllReduceOp collective = GenericOp(analysis.op).getAllReduce())
     for (Value result : collective.getResults())
       evaluator.bind(result, *next++);
 }

@@ -1,4 +1,4 @@
-//===- Statistics.h - Stable sums and moments, in parts -------------------===//
+//===- Statistics.h - Stable sums and moments, in pieces ------------------===//
 //
 // Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
@@ -25,13 +25,14 @@ struct Partial {
 };
 
 /// The partial results that a thread builds up over the steps of a loop: one
-/// for each set of `fold` adjacent lanes.
+/// for each set of `fold` adjacent elements.
 class Accumulators {
 public:
   /// With `compensate`, the error does not grow with the number of steps.
   /// `factors` are those of one set after another.
-  Accumulators(Kernel &kernel, const Structure &structure, int64_t lanes,
-               int64_t fold, bool compensate, Exprs factors = {});
+  Accumulators(Kernel &kernel, const ReductionAnalysis &analysis,
+               int64_t vectorWidth, int64_t fold, bool compensate,
+               Exprs factors = {});
 
   /// Takes in the elements of one step, which is the first if `isFirst` holds.
   void add(ArrayRef<Evaluator *> vectors, Expr isFirst);
@@ -55,28 +56,28 @@ private:
   Exprs getValues() const;
   SmallVector<Partial> divide(ArrayRef<Expr> values, bool isGuarded) const;
 
-  const Structure &structure;
+  const ReductionAnalysis &analysis;
   int64_t fold;
   Exprs factors;
-  /// The same for every set of lanes.
+  /// The same for every set of elements.
   Expr count;
-  /// For each set of lanes, the values of a `Partial`.
+  /// For each set of elements, the values of a `Partial`.
   SmallVector<SmallVector<CompensatedSum>> sets;
 };
 
-/// Merges `parts` of this thread with those of the other threads in its run of
-/// `team` lanes, a power of two. Each gets the same bits. The whole warp must
-/// run it.
-Partial merge(Kernel &kernel, const Structure &structure,
-              ArrayRef<Partial> parts, int64_t team);
+/// Merges `inputs` of this thread with those of the other threads in its run of
+/// `numLanes` lanes, a power of two. Each gets the same bits. The whole warp
+/// must run it.
+Partial merge(Kernel &kernel, const ReductionAnalysis &analysis,
+              ArrayRef<Partial> inputs, int64_t numLanes);
 
 /// Returns the values of the statistics, given all of a group: a variance takes
 /// the place of its sum. They keep their tags.
-Exprs finish(const Structure &structure, const Partial &whole);
+Exprs finish(const ReductionAnalysis &analysis, const Partial &whole);
 
 /// Gives `evaluator` the results of the statistics' ops, from their finished
 /// `values`. Those of the collective follow them, if there is one.
-void bindStatistics(Evaluator &evaluator, const Structure &structure,
+void bindStatistics(Evaluator &evaluator, const ReductionAnalysis &analysis,
                     ArrayRef<Expr> values);
 
 } // namespace mlir::norm

@@ -118,13 +118,13 @@ Subroutines::call(Kernel &kernel, ArrayRef<Operation *> piece,
     function = define(entry->getParentOp(), functions.size(), piece, boundary);
   }
 
-  // A value that is the same in all lanes stays a scalar.
-  int64_t lanes = 1;
+  // A value that is the same in all elements stays a scalar.
+  int64_t vectorWidth = 1;
   DenseSet<Value> vectors;
   for (Value input : boundary.inputs) {
     if (lookup(input).isVector())
       vectors.insert(input);
-    lanes = std::max(lanes, lookup(input).getLanes());
+    vectorWidth = std::max(vectorWidth, lookup(input).getVectorWidth());
   }
   for (Operation *op : piece)
     if (llvm::any_of(op->getOperands(),
@@ -132,10 +132,10 @@ Subroutines::call(Kernel &kernel, ArrayRef<Operation *> piece,
       vectors.insert_range(op->getResults());
 
   SmallVector<Value> records;
-  for (int64_t lane : llvm::seq(lanes)) {
+  for (int64_t elem : llvm::seq(vectorWidth)) {
     auto arguments =
         llvm::map_to_vector(boundary.inputs, [&](Value input) -> Value {
-          return lookup(input)[lane];
+          return lookup(input)[elem];
         });
     records.push_back(LLVM::CallOp::create(
                           builder, cast<LLVM::LLVMFuncOp>(function), arguments)
@@ -145,7 +145,8 @@ Subroutines::call(Kernel &kernel, ArrayRef<Operation *> piece,
   for (auto [index, output] : llvm::enumerate(boundary.outputs)) {
     bool isVector = vectors.contains(output);
     Exprs elements;
-    for (Value record : ArrayRef(records).take_front(isVector ? lanes : 1))
+    for (Value record :
+         ArrayRef(records).take_front(isVector ? vectorWidth : 1))
       elements.emplace_back(
           builder, LLVM::ExtractValueOp::create(builder, record,
                                                 static_cast<int64_t>(index)));

@@ -5,13 +5,13 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// Block b of n takes the units b, b + n, and so on, so the grid moves through
-// memory as one front.
+// Block b of n takes the work tiles b, b + n, and so on, so the grid moves
+// through memory as one front.
 //
 //===----------------------------------------------------------------------===//
 
 #include "Conversion/NormToGPU/Emitters.h"
-#include "Conversion/NormToGPU/Phases.h"
+#include "Conversion/NormToGPU/ReductionEmitter.h"
 #include "Support/ControlFlow.h"
 
 using namespace mlir;
@@ -20,18 +20,19 @@ using namespace mlir::norm;
 /// Returns the inputs that differ from row to row, each with the evaluator that
 /// reads it for `tile`.
 static SmallVector<std::pair<Evaluator *, Value>>
-getRowInputs(Phases &phases, const Structure &structure, Tile &tile) {
-  RowAxes axes = structure.getRowAxes();
+getRowInputs(ReductionEmitter &emitter, const ReductionAnalysis &analysis,
+             Tile &tile) {
+  RowAxes axes = analysis.getRowAxes();
   SmallVector<std::pair<Evaluator *, Value>> inputs;
-  for (Value input : GenericOp(structure.op).getBody()->getArguments()) {
+  for (Value input : GenericOp(analysis.op).getBody()->getArguments()) {
     auto variesAlong = [&](const Dims &dims) {
-      return structure.variation[input].anyCommon(
-          toDimSet(dims, structure.extents.size()));
+      return analysis.variation[input].anyCommon(
+          toDimSet(dims, analysis.extents.size()));
     };
     if (!variesAlong(axes.groups))
       continue;
     if (!variesAlong(axes.row))
-      inputs.emplace_back(&*phases.outer, input);
+      inputs.emplace_back(&*emitter.outer, input);
     else
       for (Evaluator *vector : tile.vectors)
         inputs.emplace_back(vector, input);
@@ -42,56 +43,58 @@ getRowInputs(Phases &phases, const Structure &structure, Tile &tile) {
 LogicalResult norm::emitSweep(KernelTarget &target, const BoundOp &op,
                               SweepScheduleAttr schedule) {
   Tiling tiling = Tiling::of(schedule);
-  Phases phases(target, "sweep", op, tiling);
-  Kernel &kernel = phases.kernel;
-  int64_t parts = schedule.getParts();
-  kernel.setResidentGrid(parts);
+  ReductionEmitter emitter(target, "sweep", op, tiling);
+  Kernel &kernel = emitter.kernel;
+  int64_t numSplits = schedule.getParts();
+  kernel.setResidentGrid(numSplits);
 
-  phases.totals.start(schedule.getCompensate());
-  Expr rounds = schedule.getCompensate()
-                    ? target.host.constant(1)
-                    : ceilDiv(phases.mapping->units, parts * kMaxSweepSteps);
-  Expr blocks = min(rounds * parts, phases.mapping->units);
-  Expr units = kernel.capture(phases.mapping->units);
+  emitter.paramReductions.start(schedule.getCompensate());
+  Expr rounds = schedule.getCompensate() ? target.host.constant(1)
+                                         : ceilDiv(emitter.mapping->workTiles,
+                                                   numSplits * kMaxSweepSteps);
+  Expr blocks = min(rounds * numSplits, emitter.mapping->workTiles);
+  Expr workTiles = kernel.capture(emitter.mapping->workTiles);
   Expr step = kernel.capture(blocks), zero = kernel.constant(0);
-  auto getTile = [&](Expr unit) {
-    phases.place(unit, zero);
-    return phases.getTile(zero);
+  auto getTile = [&](Expr workTile) {
+    emitter.place(workTile, zero);
+    return emitter.getTile(zero);
   };
-  auto load = [&](Expr unit) {
-    Tile tile = getTile(unit);
+  auto load = [&](Expr workTile) {
+    Tile tile = getTile(workTile);
     return Exprs(llvm::map_to_vector(
-        getRowInputs(phases, op.structure, tile),
+        getRowInputs(emitter, op.analysis, tile),
         [](auto input) { return input.first->evaluate(input.second); }));
   };
 
-  auto emitStep = [&](Expr unit, const Exprs &loaded) {
+  auto emitStep = [&](Expr workTile, const Exprs &loaded) {
     Exprs next;
     if (!loaded.empty())
       next = choose(
-          unit + step < units, [&] { return load(unit + step); },
+          workTile + step < workTiles, [&] { return load(workTile + step); },
           [&] { return loaded; });
-    Tile tile = getTile(unit);
+    Tile tile = getTile(workTile);
     for (auto [input, value] :
-         llvm::zip(getRowInputs(phases, op.structure, tile), loaded))
+         llvm::zip(getRowInputs(emitter, op.analysis, tile), loaded))
       input.first->bind(input.second, value);
-    Share own = phases.accumulate(tile);
-    phases.totals.addEarly(tile.vectors, phases.outer->getSite().active);
-    phases.reduce(own);
+    Share own = emitter.accumulate(tile);
+    emitter.paramReductions.addEarly(tile.vectors,
+                                     emitter.outer->getCoordinates().active);
+    emitter.reduce(own);
     // This also keeps the parameters from taking registers for the whole loop.
     kernel.keepOrder();
-    phases.prepareResults();
-    phases.writeResults(tile);
+    emitter.prepareResults();
+    emitter.writeResults(tile);
     // The next step's warps overwrite what this one's have exchanged.
     if (tiling.threads > kWarpSize)
       kernel.barrier();
     return next;
   };
   Expr block = kernel.getBlockId();
-  phases.forEachResult(block, units, step,
-                       schedule.getPreload() ? load(block) : Exprs(), emitStep);
+  emitter.forEachResult(block, workTiles, step,
+                        schedule.getPreload() ? load(block) : Exprs(),
+                        emitStep);
 
-  phases.place(block, zero);
-  phases.storeTotals(block, blocks);
-  return phases.launch(blocks);
+  emitter.place(block, zero);
+  emitter.storeParamReductions(block, blocks);
+  return emitter.launch(blocks);
 }

@@ -11,22 +11,22 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Analysis/Tiling.h"
 #include "Conversion/NormToGPU/Evaluator.h"
+#include "Scheduling/Tiling.h"
 
 using namespace mlir;
 using namespace mlir::norm;
 
 size_t Evaluator::getWindowCoordinate() const {
-  return llvm::find_if(site.coordinates,
+  return llvm::find_if(coords.axes,
                        [&](const Coordinate &coordinate) {
-                         return coordinate.dims == op.structure.windowDims;
+                         return coordinate.dims == op.analysis.windowDims;
                        }) -
-         site.coordinates.begin();
+         coords.axes.begin();
 }
 
-bool Evaluator::hasWindowAcrossLanes() const {
-  return getWindowCoordinate() + 1 == site.coordinates.size();
+bool Evaluator::hasWindowAlongVector() const {
+  return getWindowCoordinate() + 1 == coords.axes.size();
 }
 
 Evaluator &Evaluator::getNeighbour(int64_t steps) {
@@ -37,14 +37,15 @@ Evaluator &Evaluator::getNeighbour(int64_t steps) {
 
   std::unique_ptr<Evaluator> &neighbour = neighbours[steps];
   if (!neighbour) {
-    bool acrossLanes = hasWindowAcrossLanes();
+    bool alongVector = hasWindowAlongVector();
     Expr extent =
-        kernel.evaluate(op.structure.getExtent(op.structure.windowDims));
-    Expr distance = kernel.constant(acrossLanes ? steps * site.lanes : steps);
+        kernel.evaluate(op.analysis.getExtent(op.analysis.windowDims));
+    Expr distance =
+        kernel.constant(alongVector ? steps * coords.vectorWidth : steps);
     // What `outer` knows is for this thread's own channels.
     neighbour = std::make_unique<Evaluator>(
-        kernel, op, site.moved(getWindowCoordinate(), distance, extent),
-        acrossLanes ? nullptr : outer);
+        kernel, op, coords.moved(getWindowCoordinate(), distance, extent),
+        alongVector ? nullptr : outer);
     neighbour->origin = this;
     neighbour->place = steps;
   }
@@ -55,36 +56,36 @@ Evaluator &Evaluator::getNeighbour(int64_t steps) {
 Expr Evaluator::getWindowTerm(WindowSumOp window, int64_t distance) {
   auto getVector = [&](int64_t steps) {
     Evaluator &neighbour = getNeighbour(steps);
-    const Coordinate &at = neighbour.site.coordinates[getWindowCoordinate()];
+    const Coordinate &at = neighbour.coords.axes[getWindowCoordinate()];
     Expr term = neighbour.evaluate(window.getValue());
     return zeroUnless(at.isInside(), term);
   };
-  if (!hasWindowAcrossLanes() || site.lanes == 1)
+  if (!hasWindowAlongVector() || coords.vectorWidth == 1)
     return getVector(distance);
 
-  int64_t steps = llvm::divideFloorSigned(distance, site.lanes);
-  int64_t first = distance - steps * site.lanes;
-  Expr low = getVector(steps).broadcast(site.lanes);
+  int64_t steps = llvm::divideFloorSigned(distance, coords.vectorWidth);
+  int64_t first = distance - steps * coords.vectorWidth;
+  Expr low = getVector(steps).broadcast(coords.vectorWidth);
   if (first == 0)
     return low;
-  Expr high = getVector(steps + 1).broadcast(site.lanes);
-  return concat({low, high}).slice(first, site.lanes);
+  Expr high = getVector(steps + 1).broadcast(coords.vectorWidth);
+  return concat({low, high}).slice(first, coords.vectorWidth);
 }
 
 Expr Evaluator::sumWindowInLoop(WindowSumOp window) {
   size_t coordinate = getWindowCoordinate();
-  Expr extent = kernel.evaluate(op.structure.getExtent(window.getDims()));
-  Expr centre = site.coordinates[coordinate].position;
+  Expr extent = kernel.evaluate(op.analysis.getExtent(window.getDims()));
+  Expr centre = coords.axes[coordinate].position;
   Expr first = centre - min(centre, window.getBefore());
   Expr end = centre + min(extent - centre - 1, window.getAfter()) + 1;
 
   Type type = window.getType();
-  if (site.lanes > 1)
-    type = VectorType::get(site.lanes, type);
+  if (coords.vectorWidth > 1)
+    type = VectorType::get(coords.vectorWidth, type);
   Expr zero = Expr::constant(kernel.builder, type, 0);
   auto addTerm = [&](Expr position, const Exprs &state) {
     Evaluator neighbour(kernel, op,
-                        site.moved(coordinate, position - centre, extent));
+                        coords.moved(coordinate, position - centre, extent));
     CompensatedSum sum = CompensatedSum{state[0], state[1]} +
                          neighbour.evaluate(window.getValue());
     return Exprs{sum.total, sum.excess};
@@ -93,9 +94,9 @@ Expr Evaluator::sumWindowInLoop(WindowSumOp window) {
 }
 
 Expr Evaluator::evaluateWindow(WindowSumOp window) {
-  if (op.structure.windowDims.empty())
+  if (op.analysis.windowDims.empty())
     return evaluate(window.getValue());
-  if (hasWideWindow(op.structure))
+  if (hasWideWindow(op.analysis))
     return sumWindowInLoop(window);
 
   Exprs terms;

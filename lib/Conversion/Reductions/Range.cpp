@@ -199,8 +199,9 @@ static Expr hasOverflowed(Values values) {
   Expr infinity = values.squares.like(INFINITY);
   return infinity.wrap(arith::CmpFOp::create(
       infinity.getBuilder(), arith::CmpFPredicate::UEQ, values.squares,
-      values.squares.isVector() ? infinity.broadcast(values.squares.getLanes())
-                                : infinity));
+      values.squares.isVector()
+          ? infinity.broadcast(values.squares.getVectorWidth())
+          : infinity));
 }
 
 static Expr hasUnderflowed(const Statistic &statistic, Values values) {

@@ -32,7 +32,7 @@ Expr applyFactor(Expr term, const Exprs &factors, size_t index);
 /// Returns the tagged values of one step of a reduction. `first` are those
 /// without factors, and `attempt` takes the step again if they are out of
 /// range. `agree` turns that condition into one for all who must then take
-/// part, such as the lanes of a vector or the threads of a warp.
+/// part, such as the elements of a vector or the threads of a warp.
 Exprs keepInRange(ArrayRef<Statistic> statistics, const Exprs &first,
                   function_ref<Exprs(const Exprs &factors)> attempt,
                   function_ref<Expr(Expr)> agree = nullptr);

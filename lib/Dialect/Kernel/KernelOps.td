@@ -19,11 +19,11 @@ def Kernel_Dialect : Dialect {
     The emitters use these ops in place of vendor instructions. They are an
     implementation detail, and may change in any release.
 
-    An *inbox* is a word of shared memory that counts the bytes which blocks of
+    An *mbarrier* is a word of shared memory that counts the bytes which blocks of
     the cluster have sent to this block. It serves one exchange.
   }];
   let extraClassDeclaration = [{
-    /// On a kernel: how many blocks should fit on a multiprocessor.
+    /// On a kernel: how many blocks should fit on an SM.
     static constexpr ::llvm::StringLiteral kResidentBlocksAttrName =
         "norm_kernel.resident_blocks";
     /// On a kernel: every value of type index fits in 32 bits, with its sign.
@@ -35,12 +35,12 @@ def Kernel_Dialect : Dialect {
 class Kernel_Op<string mnemonic, list<Trait> traits = []>
     : Op<Kernel_Dialect, mnemonic, traits>;
 
-def Kernel_Inbox : MemRefRankOf<[I64], [0]>;
+def Kernel_MBarrier : MemRefRankOf<[I64], [0]>;
 
 def Kernel_ClusterArriveOp : Kernel_Op<"cluster_arrive"> {
   let summary = "Arrives at the cluster's barrier, without waiting";
   let description = [{
-    Every thread of the cluster must arrive. It publishes earlier `inbox_open`s,
+    Every thread of the cluster must arrive. It publishes earlier `mbarrier_init`s,
     and orders no other access to memory.
   }];
   let assemblyFormat = "attr-dict";
@@ -67,40 +67,40 @@ def Kernel_AnyOp : Kernel_Op<"any"> {
   let assemblyFormat = "$condition attr-dict";
 }
 
-def Kernel_InboxOpenOp : Kernel_Op<"inbox_open"> {
-  let summary = "Prepares an inbox to receive `bytes` bytes";
+def Kernel_MBarrierInitOp : Kernel_Op<"mbarrier_init"> {
+  let summary = "Prepares an mbarrier to receive `bytes` bytes";
   let description = [{
-    One thread of the block runs it. No thread may send to the inbox or wait on
+    One thread of the block runs it. No thread may send to the mbarrier or wait on
     it until it has passed a cluster barrier after that.
   }];
-  let arguments = (ins Kernel_Inbox:$inbox, I32Attr:$bytes);
-  let assemblyFormat = "$inbox `expect` $bytes attr-dict `:` type($inbox)";
+  let arguments = (ins Kernel_MBarrier:$mbarrier, I32Attr:$bytes);
+  let assemblyFormat = "$mbarrier `expect` $bytes attr-dict `:` type($mbarrier)";
 }
 
 def Kernel_SendOp : Kernel_Op<"send"> {
   let summary = "Stores a value in the shared memory of a block of the cluster";
   let description = [{
     Stores `value` at `buffer[index]` of the block whose rank in the cluster is
-    `block`, and then counts its bytes in that block's `inbox`. The store is
-    asynchronous: it is visible only after that block's `inbox_wait`, and that
+    `block`, and then counts its bytes in that block's `mbarrier`. The store is
+    asynchronous: it is visible only after that block's `mbarrier_wait`, and that
     block must not exit before.
   }];
   let arguments = (ins AnyTypeOf<[F32, F64]>:$value,
                        MemRefRankOf<[F32, F64], [1]>:$buffer, Index:$index,
-                       Kernel_Inbox:$inbox, Index:$block);
+                       Kernel_MBarrier:$mbarrier, Index:$block);
   let assemblyFormat = [{
-    $value `to` $buffer `[` $index `]` `,` $inbox `of` $block attr-dict
-    `:` type($value) `,` type($buffer) `,` type($inbox)
+    $value `to` $buffer `[` $index `]` `,` $mbarrier `of` $block attr-dict
+    `:` type($value) `,` type($buffer) `,` type($mbarrier)
   }];
 }
 
-def Kernel_InboxWaitOp : Kernel_Op<"inbox_wait"> {
-  let summary = "Waits until an inbox has received all the bytes it expects";
-  let arguments = (ins Kernel_Inbox:$inbox);
-  let assemblyFormat = "$inbox attr-dict `:` type($inbox)";
+def Kernel_MBarrierWaitOp : Kernel_Op<"mbarrier_wait"> {
+  let summary = "Waits until an mbarrier has received all the bytes it expects";
+  let arguments = (ins Kernel_MBarrier:$mbarrier);
+  let assemblyFormat = "$mbarrier attr-dict `:` type($mbarrier)";
 }
 
-def Kernel_AwaitPredecessorOp : Kernel_Op<"await_predecessor"> {
+def Kernel_DependencyWaitOp : Kernel_Op<"dependency_wait"> {
   let summary = "Waits until the kernel before this one has finished";
   let description = [{
     A kernel that is launched as `norm_host.dependent` may start early, and must
@@ -109,7 +109,7 @@ def Kernel_AwaitPredecessorOp : Kernel_Op<"await_predecessor"> {
   let assemblyFormat = "attr-dict";
 }
 
-def Kernel_ReleaseSuccessorOp : Kernel_Op<"release_successor"> {
+def Kernel_LaunchDependentsOp : Kernel_Op<"launch_dependents"> {
   let summary = "Lets a dependent kernel start once every block has run this";
   let assemblyFormat = "attr-dict";
 }

@@ -12,7 +12,7 @@
 
 #include "NormDialect/Dialect/NormDialect.h"
 #include "NormDialect/Dialect/NormSchedules.h"
-#include "Support/GPULimits.h"
+#include "Target/GPULimits.h"
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/DialectImplementation.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -101,7 +101,7 @@ LogicalResult SplitScheduleAttr::verify(ErrorEmitter error, int64_t lanes,
                                         int64_t rows, int64_t parts,
                                         bool columns, bool evict,
                                         bool remerge) {
-  if (failed(verifyRange(error, "parts", parts, kMaxSplitParts)))
+  if (failed(verifyRange(error, "parts", parts, kMaxSplits)))
     return failure();
   return verifyTile(error, lanes, vectors, threads, rows, /*blocks=*/1,
                     columns);
@@ -111,7 +111,7 @@ LogicalResult SweepScheduleAttr::verify(ErrorEmitter error, int64_t lanes,
                                         int64_t vectors, int64_t threads,
                                         int64_t rows, int64_t parts,
                                         bool preload, bool compensate) {
-  if (failed(verifyRange(error, "parts", parts, kMaxSplitParts)))
+  if (failed(verifyRange(error, "parts", parts, kMaxSplits)))
     return failure();
   return verifyTile(error, lanes, vectors, threads, rows, /*blocks=*/1,
                     /*columns=*/false);
@@ -129,8 +129,8 @@ LogicalResult GridScheduleAttr::verify(ErrorEmitter error, int64_t lanes,
       failed(verifyTile(error, lanes, vectors, threads, rows, /*blocks=*/1,
                         columns)) ||
       failed(verifyRange(error, "cached", cached, INT32_MAX, /*least=*/0)) ||
-      failed(verifyRange(error, "parts", parts, kMaxSplitParts)) ||
-      failed(verifyRange(error, "units", units, kMaxSplitParts / parts)) ||
+      failed(verifyRange(error, "parts", parts, kMaxSplits)) ||
+      failed(verifyRange(error, "units", units, kMaxSplits / parts)) ||
       failed(verifyRange(error, "kept", kept, kMaxVectorsPerThread / vectors,
                          /*least=*/0)) ||
       failed(verifyRange(error, "stashed", stashed,

@@ -50,11 +50,11 @@ bool raising::hasInterleavedGroups(Match &match) {
 }
 
 /// Returns the one node that `products` add up to, if it is that simple.
-static Node *getSingleNode(ArrayRef<Product> products) {
+static Node *getSingleNode(ArrayRef<Monomial> products) {
   if (products.size() != 1 || products.front().constant != 1 ||
       products.front().factors.size() != 1)
     return nullptr;
-  const Product::Factor &factor = products.front().factors.front();
+  const Monomial::Factor &factor = products.front().factors.front();
   return factor.exponent == 1 ? factor.node : nullptr;
 }
 
@@ -186,7 +186,7 @@ Form raising::chooseForm(Match &match) {
   Form form = {Form::Op::Layer};
   form.scale = getSingleNode(match.scale);
   form.bias = getSingleNode(match.bias);
-  const Product &first = match.scale.front();
+  const Monomial &first = match.scale.front();
   bool isUnscaled =
       match.scale.size() == 1 && first.constant == 1 && first.factors.empty();
   if ((form.scale || isUnscaled) && (form.bias || match.bias.empty()))

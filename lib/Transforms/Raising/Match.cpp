@@ -117,7 +117,7 @@ namespace {
 struct Term {
   int inputs = 0, means = 0;
   double power = 0;
-  Product rest = {};
+  Monomial rest = {};
 
   bool isForeign() const { return inputs == 0 && means == 0 && power == 0; }
 };
@@ -177,7 +177,7 @@ static std::optional<Term> raiseTo(Term term, double exponent) {
   term.means *= whole;
   term.power *= whole;
   term.rest.constant = std::pow(term.rest.constant, whole);
-  for (Product::Factor &factor : term.rest.factors)
+  for (Monomial::Factor &factor : term.rest.factors)
     if (std::abs(factor.exponent *= whole) > kMaxExponent)
       return std::nullopt;
   return term;
@@ -245,7 +245,7 @@ bool Expander::isWorthExpanding(Node *node, const Polynomial &polynomial) {
     return true;
   if (polynomial.size() != 1 || graph.strip(node)->kind != NodeKind::Mul)
     return false;
-  const Product &product = polynomial.front().rest;
+  const Monomial &product = polynomial.front().rest;
   return match.denominator.kind == Kind::Given ||
          (product.constant == -1 && product.factors.size() == 1);
 }
@@ -271,12 +271,12 @@ std::optional<Polynomial> Expander::expand(Node *node, unsigned depth) {
 //===----------------------------------------------------------------------===//
 
 /// Removes the factors of `divisor` from `product`, and negates it.
-static std::optional<Product> divideNegated(Graph &graph, Product product,
-                                            const Product &divisor) {
+static std::optional<Monomial> divideNegated(Graph &graph, Monomial product,
+                                             const Monomial &divisor) {
   if (product.constant != -divisor.constant)
     return std::nullopt;
-  for (const Product::Factor &factor : divisor.factors) {
-    auto *found = llvm::find_if(product.factors, [&](Product::Factor &other) {
+  for (const Monomial::Factor &factor : divisor.factors) {
+    auto *found = llvm::find_if(product.factors, [&](Monomial::Factor &other) {
       return other.exponent == factor.exponent &&
              succeeded(graph.unify(other.node, factor.node));
     });
@@ -297,7 +297,7 @@ static LogicalResult matchCentring(Match &match, SmallVector<Term> shifts) {
     return failure();
 
   if (kind == Kind::Given) {
-    std::optional<Product> mean =
+    std::optional<Monomial> mean =
         divideNegated(graph, shifts.front().rest, match.scale.front());
     if (shifts.size() != 1 || !mean || mean->factors.size() != 1 ||
         mean->factors.front().exponent != 1)
@@ -308,9 +308,9 @@ static LogicalResult matchCentring(Match &match, SmallVector<Term> shifts) {
                    !mayComeFromReduction(match.mean));
   }
 
-  for (const Product &scale : match.scale) {
+  for (const Monomial &scale : match.scale) {
     auto *found = llvm::find_if(shifts, [&](const Term &shift) {
-      std::optional<Product> rest = divideNegated(graph, shift.rest, scale);
+      std::optional<Monomial> rest = divideNegated(graph, shift.rest, scale);
       return shift.means == 1 && rest && rest->factors.empty();
     });
     if (found == shifts.end())
@@ -461,8 +461,9 @@ std::optional<Match> raising::matchNorm(BlockFacts &facts, Value output,
     return std::nullopt;
   }
   // A parameter with an axis of its own would enlarge the output.
-  for (const Product &product : llvm::concat<Product>(match.scale, match.bias))
-    for (const Product::Factor &factor : product.factors)
+  for (const Monomial &product :
+       llvm::concat<Monomial>(match.scale, match.bias))
+    for (const Monomial::Factor &factor : product.factors)
       if (Position counters = graph.getCounters(factor.node);
           !isDistinct(counters) ||
           !containsAll(graph.space.resolve(flatten(match.output->access)),

@@ -15,7 +15,7 @@
 namespace mlir::norm::raising {
 
 /// A constant times whole powers of nodes that have values.
-struct Product {
+struct Monomial {
   struct Factor {
     Node *node;
     int exponent = 1;
@@ -36,7 +36,7 @@ struct Match {
   Node *input = nullptr;
   /// The mean, if it is given rather than computed.
   Node *mean = nullptr;
-  SmallVector<Product, 1> scale = {}, bias = {};
+  SmallVector<Monomial, 1> scale = {}, bias = {};
 
   Position getReduced() const;
   Position getKept() const;

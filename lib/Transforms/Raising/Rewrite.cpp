@@ -162,12 +162,12 @@ Operation *OpEmitter::emit() {
 }
 
 /// Evaluates a sum of `products`, whose factors are the next of `elements`.
-static Expr evaluate(ArrayRef<Product> products, ValueRange &elements,
+static Expr evaluate(ArrayRef<Monomial> products, ValueRange &elements,
                      Expr like) {
   Expr total;
-  for (const Product &product : products) {
+  for (const Monomial &product : products) {
     Expr term = like.like(product.constant);
-    for (const Product::Factor &factor : product.factors) {
+    for (const Monomial::Factor &factor : product.factors) {
       Expr element = like.wrap(elements.front()).to(like.getType());
       elements = elements.drop_front();
       for (int count = std::abs(factor.exponent); count > 0; --count)
@@ -182,9 +182,9 @@ Value OpEmitter::applyParameters(Value normalized, ArrayRef<Counter> counters) {
   SmallVector<TensorBuilder::Operand> operands = {
       {tensors.rearrange(normalized, form.layout, separate(counters)),
        Position(counters)}};
-  for (const Product &product :
-       llvm::concat<Product>(match.scale, match.bias)) {
-    for (const Product::Factor &factor : product.factors) {
+  for (const Monomial &product :
+       llvm::concat<Monomial>(match.scale, match.bias)) {
+    for (const Monomial::Factor &factor : product.factors) {
       Position own = match.graph->getCounters(factor.node);
       operands.push_back(
           {tensors.materialize(factor.node, separate(own)), own});

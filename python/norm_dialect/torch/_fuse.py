@@ -13,7 +13,7 @@ from torch.fx import Graph, Node
 from .._compiler import CompileError
 from . import _layout
 from ._call import CALL, RELAYOUT, Program
-from ._cluster import Cluster, find_formula, find_product
+from ._partition import Partition, find_formula, find_product
 from ._decompose import decompose_apply, decompose_norm
 from ._emit import emit
 from ._graph import insert, restore_layout, value
@@ -43,16 +43,16 @@ _APPLY_OPERANDS = (
 
 
 class _Translator:
-    """Builds the region of a cluster, and lists the nodes that it reads."""
+    """Builds the region of a partition, and lists the nodes that it reads."""
 
-    def __init__(self, cluster: Cluster, storage: Storage, alone: bool):
+    def __init__(self, partition: Partition, storage: Storage, alone: bool):
         """Unless the norm is to be `alone`, small operands are computed again."""
-        self._cluster, self._storage, self._alone = cluster, storage, alone
+        self._partition, self._storage, self._alone = partition, storage, alone
         self._values: dict[tuple[Node, Axes], Value] = {}
         self.inputs: list[Node] = []
         self.names: list[str] = []
 
-        kind, nodes = cluster.kind, cluster.call
+        kind, nodes = partition.kind, partition.call
         call = {name: value(argument) for name, argument in nodes.items()}
         self.region = Region(kind, call, kind.domain(call, self._order()))
         for operand in kind.operands:
@@ -60,21 +60,21 @@ class _Translator:
                 axes = self.region.axes_of(operand.span)
                 whole = operand.name == "input"
                 self.region.operands[operand.name] = self._get(node, axes, whole=whole)
-        self.outputs = cluster.outputs()
+        self.outputs = partition.outputs()
         data = self.region.axes_of(Span.DATA)
         self.region.outputs += [self._get(node, data) for node in self.outputs]
 
     def _order(self) -> list[int]:
-        cluster, node = self._cluster, self._cluster.call["input"]
+        partition, node = self._partition, self._partition.call["input"]
         rank = value(node).dim()
-        if cluster.product:
+        if partition.product:
             return list(range(rank))
         # Where Inductor runs convolutions channels-last, so must the norms between.
-        is_image = rank == 4 and cluster.kind.family is not Family.ROW
+        is_image = rank == 4 and partition.kind.family is not Family.ROW
         if is_image and self._storage.channels_last:
             return CHANNELS_LAST
-        while node in cluster.members and (
-            source := next(filter(cluster.is_full, node.all_input_nodes), None)
+        while node in partition.members and (
+            source := next(filter(partition.is_full, node.all_input_nodes), None)
         ):
             node = source
         return _layout.memory_order(self._storage.predict(node))
@@ -82,17 +82,17 @@ class _Translator:
     def _get(
         self, node: Node, axes: Axes, depth: int = 0, whole: bool = False
     ) -> Value:
-        cluster = self._cluster
-        if node in cluster.norm.users:
+        partition = self._partition
+        if node in partition.norm.users:
             return self.region.results[node.args[1]]
         if (node, axes) not in self._values:
-            if node in cluster.members and axes != self.region.axes_of(Span.DATA):
+            if node in partition.members and axes != self.region.axes_of(Span.DATA):
                 raise UnfitError("a neighbour is also a parameter")
-            if node is cluster.product:
+            if node is partition.product:
                 result = self._translate_product(node, axes)
-            elif node in cluster.members and node.target is APPLY:
+            elif node in partition.members and node.target is APPLY:
                 result = self._translate_apply(node, axes)
-            elif node in cluster.members:
+            elif node in partition.members:
                 result = self._translate(node, axes, 0)
             elif depth < _MAX_SMALL_DEPTH and self._is_small(node):
                 result = self._translate(node, axes, depth + 1)
@@ -104,10 +104,10 @@ class _Translator:
         return self._values[node, axes]
 
     def _is_small(self, node: Node) -> bool:
-        is_large = self._cluster.is_full(node) and node.all_input_nodes
+        is_large = self._partition.is_full(node) and node.all_input_nodes
         if self._alone or is_large or node.target is RELAYOUT:
             return False
-        return find_formula(node) is not None and self._cluster.shares_context(node)
+        return find_formula(node) is not None and self._partition.shares_context(node)
 
     def _translate(self, node: Node, axes: Axes, depth: int) -> Value:
         formula, inputs = find_formula(node), node.all_input_nodes
@@ -177,37 +177,37 @@ class _Fuser:
         )
         self._last_collective: Node | None = None
 
-    def _find_clusters(self, norm: Node) -> Iterator[Cluster]:
+    def _find_partitions(self, norm: Node) -> Iterator[Partition]:
         """Yields ever smaller ones."""
         if self._options.fuse and norm < self._end:
-            cluster = Cluster(norm)
-            cluster.grow(self._end, self._options.dense)
-            yield cluster
-            if cluster.product:
-                cluster = Cluster(norm)
-                cluster.grow(self._end, dense=False)
-                yield cluster
+            partition = Partition(norm)
+            partition.grow(self._end, self._options.dense)
+            yield partition
+            if partition.product:
+                partition = Partition(norm)
+                partition.grow(self._end, dense=False)
+                yield partition
 
     def fuse(self, norm: Node) -> None:
         # The results belong next to the norm, wherever the partitioner put them.
         for result in list(norm.users):
             norm.append(result)
         is_greedy = self._options.is_greedy(value(norm.args[0]).device)
-        for cluster in self._find_clusters(norm):
-            if not is_greedy and (reason := find_advantage(cluster)):
-                self._report.add(Left(cluster.kind.name, locate(norm), reason))
+        for partition in self._find_partitions(norm):
+            if not is_greedy and (reason := find_advantage(partition)):
+                self._report.add(Left(partition.kind.name, locate(norm), reason))
                 return decompose_norm(norm)
             with contextlib.suppress(UnfitError, CompileError):
-                return self._replace(cluster, alone=False)
-        return self._replace(Cluster(norm), alone=True)
+                return self._replace(partition, alone=False)
+        return self._replace(Partition(norm), alone=True)
 
-    def _replace(self, cluster: Cluster, alone: bool) -> None:
+    def _replace(self, partition: Partition, alone: bool) -> None:
         """Changes the graph only once the program has compiled."""
-        translator = _Translator(cluster, self._storage, alone)
+        translator = _Translator(partition, self._storage, alone)
         region, inputs = translator.region, translator.inputs
         if not inputs:
             raise UnfitError("a call takes its device from a tensor")
-        if cluster.kind.is_collective and (previous := self._last_collective):
+        if partition.kind.is_collective and (previous := self._last_collective):
             # Every rank must keep the same order, so Inductor is given no choice.
             inputs.append(previous)
             region.add_argument(value(previous), ((),) * value(previous).dim())
@@ -215,8 +215,8 @@ class _Fuser:
         remarks = program.build().remarks
         self._report.add(
             Taken(
-                cluster.kind.name,
-                locate(cluster.norm),
+                partition.kind.name,
+                locate(partition.norm),
                 _describe(region.call["input"]),
                 tuple(translator.names),
                 program.source,
@@ -224,31 +224,31 @@ class _Fuser:
             )
         )
         layouts = list(map(wanted_layout, region.arguments, placements))
-        self._rewrite(cluster, program, inputs, layouts)
+        self._rewrite(partition, program, inputs, layouts)
 
     def _rewrite(
-        self, cluster: Cluster, program: Program, inputs: list[Node], layouts: list[Any]
+        self, partition: Partition, program: Program, inputs: list[Node], layouts: list[Any]
     ) -> None:
-        delayed, position = cluster.find_delayed(), cluster.norm
+        delayed, position = partition.find_delayed(), partition.norm
         assert delayed is not None
-        members, outputs = sorted(cluster.members), cluster.outputs()
+        members, outputs = sorted(partition.members), partition.outputs()
         # The new nodes go before the norm, which gives them its context.
         members[-1].append(position)
         call = insert(position, CALL, program.encode(), inputs)
         call.meta["eager_input_vals"] = (call.args[0], layouts), {}
-        call.meta["is_collective"] = cluster.kind.is_collective
-        call.stack_trace = cluster.norm.stack_trace
+        call.meta["is_collective"] = partition.kind.is_collective
+        call.stack_trace = partition.norm.stack_trace
         results = []
         for index, old in enumerate(outputs):
             new = insert(position, operator.getitem, call, index)
             new = restore_layout(position, new, old)
-            old.replace_all_uses_with(new, lambda user: user not in cluster.members)
+            old.replace_all_uses_with(new, lambda user: user not in partition.members)
             results.append(new)
         for node in delayed:
             position.prepend(node)
         for node in reversed(members):
             node.graph.erase_node(node)
-        if cluster.kind.is_collective:
+        if partition.kind.is_collective:
             self._last_collective = min(results, key=lambda node: value(node).dim())
 
 

@@ -13,7 +13,7 @@ from torch.fx import Graph, Node
 
 from . import _layout
 from ._call import RELAYOUT
-from ._cluster import find_formula
+from ._partition import find_formula
 from ._decompose import insert_apply
 from ._graph import insert, value
 from ._operators import OPERATORS

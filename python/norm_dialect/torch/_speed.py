@@ -14,7 +14,7 @@ import torch
 import torch.nn.functional as F
 from torch.fx import Node
 
-from ._cluster import Cluster
+from ._partition import Partition
 from ._decompose import DECOMPOSABLE
 from ._graph import is_alias
 from ._kinds import Family, Kind
@@ -62,37 +62,37 @@ def _is_fusable(node: Node) -> bool:
     return node.target in _MOVES or torch.Tag.pointwise in tags
 
 
-def _find_producer(cluster: Cluster) -> Node | None:
-    operands = {node for member in cluster.members for node in member.all_input_nodes}
-    for node in sorted(filter(cluster.is_full, operands - cluster.members.keys())):
+def _find_producer(partition: Partition) -> Node | None:
+    operands = {node for member in partition.members for node in member.all_input_nodes}
+    for node in sorted(filter(partition.is_full, operands - partition.members.keys())):
         while is_alias(node):
             node = node.args[0]
         # Inductor adds a convolution's bias in the next kernel.
         has_bias = node.target is aten.convolution.default and node.args[2]
-        is_ours_alone = set(_find_readers(node)) <= cluster.members.keys()
-        if is_ours_alone and (has_bias or _is_fusable(node)) and cluster.is_large(node):
+        is_ours_alone = set(_find_readers(node)) <= partition.members.keys()
+        if is_ours_alone and (has_bias or _is_fusable(node)) and partition.is_large(node):
             return node
     return None
 
 
-def _find_consumer(cluster: Cluster) -> Node | None:
-    derived = {user for user in cluster.norm.users if user.args[1] == 0}
-    for member in sorted(cluster.members):
+def _find_consumer(partition: Partition) -> Node | None:
+    derived = {user for user in partition.norm.users if user.args[1] == 0}
+    for member in sorted(partition.members):
         if not derived.isdisjoint(member.all_input_nodes):
             derived.add(member)
     readers = {reader for node in derived for reader in _find_readers(node)}
-    readers -= cluster.members.keys()
+    readers -= partition.members.keys()
     if all(_is_fusable(node) or node.target in _REDUCTIONS for node in readers):
         return min(readers, default=None)
     return None
 
 
-def find_advantage(cluster: Cluster) -> str | None:
-    """Returns why Inductor is faster than this cluster, if it is."""
-    if cluster.product or cluster.kind.name not in DECOMPOSABLE:
+def find_advantage(partition: Partition) -> str | None:
+    """Returns why Inductor is faster than this partition, if it is."""
+    if partition.product or partition.kind.name not in DECOMPOSABLE:
         return None
     for side, find in (("before", _find_producer), ("after", _find_consumer)):
-        if node := find(cluster):
+        if node := find(partition):
             name = node.target.overloadpacket.__name__
             return f"Inductor is faster: it fuses the {name} {side} it"
     return None

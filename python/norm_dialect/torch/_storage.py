@@ -12,7 +12,7 @@ from torch.fx import Graph, Node
 
 from . import _layout
 from ._call import RELAYOUT
-from ._cluster import RESHAPES, find_formula
+from ._partition import RESHAPES, find_formula
 from ._graph import value
 
 aten = torch.ops.aten

@@ -1,0 +1,429 @@
+//===- ReductionAnalysis.cpp - A norm.generic as the GPU schedules see it -===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Analysis/ReductionAnalysis.h"
+#include "Target/GPULimits.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "llvm/ADT/SetOperations.h"
+
+using namespace mlir;
+using namespace mlir::norm;
+
+static InFlightDiagnostic emitUnsupported(Operation *op) {
+  return emitError(op->getLoc(), "no GPU schedule takes this op: ");
+}
+
+ReductionAnalysis::ReductionAnalysis(GenericOp op)
+    : op(op), variation(op),
+      extents(llvm::map_to_vector(op.getExtents(), SymbolicSize::of)),
+      reduced(op.getNumDims()) {
+  for (auto [index, input] : llvm::enumerate(op.getInputs()))
+    inputs.push_back(
+        Access::ofInput(input, getInputIndexing(op, index), extents));
+  // No kernel reads a communicator. As an operand it counts as its address.
+  for (Access &input : inputs)
+    if (isa<CommType>(input.element))
+      input.element = IntegerType::get(op.getContext(), 64);
+  for (auto [index, result] : llvm::enumerate(op.getResults()))
+    results.push_back(Access::dense(getElementTypeOrSelf(result),
+                                    getResultIndexing(op, index), extents));
+
+  for (auto [index, result] : llvm::enumerate(results))
+    if (isFullSize(result))
+      elementResults.push_back(index);
+
+  SmallVector<const Access *> fullSize = getFullSizeOperands();
+  lead = fullSize.empty()
+             ? Access::dense(Float32Type::get(op.getContext()),
+                             getOtherDims({}, op.getNumDims()), extents)
+             : *fullSize.front();
+  order = withoutUnitDims(lead.indexing);
+}
+
+Dims ReductionAnalysis::withoutUnitDims(ArrayRef<int64_t> dims) const {
+  return norm::withoutUnitDims(extents, dims);
+}
+
+/// Returns `roots` and what they are computed from, up to the values that
+/// satisfy `isLeaf`.
+static SetVector<Value> findSources(ValueRange roots,
+                                    function_ref<bool(Value)> isLeaf) {
+  SetVector<Value> found(llvm::from_range, roots);
+  for (size_t next = 0; next < found.size(); ++next)
+    if (Operation *scalar = found[next].getDefiningOp();
+        scalar && !isLeaf(found[next]))
+      found.insert_range(getBodyOperands(scalar));
+  return found;
+}
+
+static bool isReduced(Value value) {
+  return value.getDefiningOp() && isStatistic(value.getDefiningOp());
+}
+
+SetVector<Operation *> norm::findReductionsBehind(ValueRange roots) {
+  SetVector<Operation *> reductions;
+  for (Value value : findSources(roots, isReduced))
+    if (isReduced(value))
+      reductions.insert(value.getDefiningOp());
+  return reductions;
+}
+
+DimSet ReductionAnalysis::getReducedDims(Operation *reduction) const {
+  return toDimSet(withoutUnitDims(cast<DomainOpInterface>(reduction).getDims()),
+                  extents.size());
+}
+
+LogicalResult ReductionAnalysis::findWindows() {
+  if (!op.getOps<DotOp>().empty())
+    return emitUnsupported(op) << "its product has not been split off";
+  for (WindowSumOp window : op.getOps<WindowSumOp>()) {
+    Dims dims = withoutUnitDims(window.getDims());
+    if (!windows.empty() && dims != windowDims)
+      return emitUnsupported(op) << "its windows run along different axes";
+    windows.push_back(window);
+    windowDims = dims;
+  }
+  return success();
+}
+
+LogicalResult ReductionAnalysis::findReductions() {
+  auto reductions = llvm::filter_to_vector(
+      llvm::make_pointer_range(*op.getBody()), isStatistic);
+  if (reductions.empty())
+    return success();
+  if (!windows.empty())
+    return emitUnsupported(op) << "it has both a window and statistics";
+
+  // The statistics are what the elements need, or else whatever comes first.
+  SetVector<Operation *> needed = findReductionsBehind(getOutputs());
+  Operation *model = needed.empty() ? reductions.front() : needed.front();
+  reduced = getReducedDims(model);
+  SetVector<Operation *> taken;
+  for (Operation *reduction : reductions) {
+    SetVector<Operation *> earlier =
+        findReductionsBehind(reduction->getOperands());
+    DimSet dims = getReducedDims(reduction);
+    if (earlier.empty() && dims == reduced &&
+        reduction->getResult(0).getType() == model->getResult(0).getType()) {
+      statistics.push_back(reduction);
+      taken.insert(reduction);
+      continue;
+    }
+    if (needed.contains(reduction) || !isa<SumOp>(reduction) ||
+        !llvm::set_is_subset(earlier, taken))
+      return emitUnsupported(op)
+             << (earlier.empty() ? "its statistics differ in axes or in type"
+                                 : "one statistic depends on another");
+    auto *set =
+        llvm::find_if(paramReductions, [&](const ParamReduction &other) {
+          return other.reduced == dims;
+        });
+    if (set == paramReductions.end())
+      set = &paramReductions.emplace_back(ParamReduction{dims, {}, {}});
+    set->sums.push_back(cast<SumOp>(reduction));
+  }
+  return success();
+}
+
+LogicalResult ReductionAnalysis::classifyResults() {
+  for (auto [index, result] : llvm::enumerate(results)) {
+    if (isFullSize(result))
+      continue;
+    SetVector<Operation *> used =
+        findReductionsBehind(op.getYieldedValues()[index]);
+    auto countUsed = [&](const ParamReduction &set) -> size_t {
+      return llvm::count_if(set.sums,
+                            [&](SumOp sum) { return used.contains(sum); });
+    };
+    auto *set = llvm::find_if(paramReductions, countUsed);
+    bool isParamGradient = set != paramReductions.end();
+    if (isParamGradient && countUsed(*set) != used.size())
+      return emitUnsupported(op) << "its statistics differ in axes or in type";
+    if (toDimSet(withoutUnitDims(result.indexing), extents.size()) !=
+        toDimSet(order, extents.size())
+            .reset(isParamGradient ? set->reduced : reduced))
+      return emitUnsupported(op)
+             << "result " << index
+             << " has neither an element per point nor one per group";
+    (isParamGradient ? set->results : groupResults).push_back(index);
+  }
+  llvm::erase_if(paramReductions,
+                 [](const ParamReduction &set) { return set.results.empty(); });
+
+  AllReduceOp collective = op.getAllReduce();
+  if (collective && (getReducedDims(collective) !=
+                         toDimSet(order, extents.size()).reset(reduced) ||
+                     !paramReductions.empty()))
+    return emitUnsupported(op) << "its collective is not per group";
+  return success();
+}
+
+LogicalResult ReductionAnalysis::checkElements() const {
+  for (const Access &access : llvm::concat<const Access>(inputs, results))
+    if (!isSupportedElement(access.element))
+      return emitUnsupported(op)
+             << "it has elements of type " << access.element;
+  return success();
+}
+
+FailureOr<ReductionAnalysis> ReductionAnalysis::analyse(GenericOp op) {
+  ReductionAnalysis analysis(op);
+  if (failed(analysis.findWindows()) || failed(analysis.findReductions()) ||
+      failed(analysis.checkElements()) || failed(analysis.classifyResults()))
+    return failure();
+  return analysis;
+}
+
+SymbolicSize ReductionAnalysis::getExtent(ArrayRef<int64_t> dims) const {
+  return norm::getExtent(extents, dims);
+}
+
+SymbolicSize ReductionAnalysis::getNumPoints() const {
+  return getExtent(getOtherDims({}, extents.size()));
+}
+
+int64_t ReductionAnalysis::getMaxExtent(ArrayRef<int64_t> dims) const {
+  SymbolicSize extent = getExtent(dims);
+  if (extent.isStatic())
+    return extent.getFactor();
+  if (maxGroupSize == 0 ||
+      !llvm::all_of(dims, [&](int64_t dim) { return reduced[dim]; }))
+    return 0;
+  // The other extents of the group are at least their factors.
+  DimSet others = reduced;
+  others.reset(toDimSet(dims, extents.size()));
+  return maxGroupSize / getExtent(toDims(others)).getFactor();
+}
+
+Dims ReductionAnalysis::getCaseDims() const {
+  RowAxes axes = getRowAxes();
+  return getExtent(axes.row).isStatic() ? axes.groups : axes.row;
+}
+
+ReductionAnalysis ReductionAnalysis::upTo(int64_t limit) const {
+  ReductionAnalysis bounded = *this;
+  if (!getGroupSize().isStatic())
+    bounded.maxGroupSize = limit;
+  return bounded;
+}
+
+bool ReductionAnalysis::isFullSize(const Access &access) const {
+  return withoutUnitDims(getOtherDims(access.indexing, extents.size())).empty();
+}
+
+SmallVector<const Access *> ReductionAnalysis::getFullSizeOperands() const {
+  SmallVector<const Access *> operands;
+  for (const Access &access : llvm::concat<const Access>(results, inputs))
+    if (isFullSize(access))
+      operands.push_back(&access);
+  return operands;
+}
+
+int64_t ReductionAnalysis::getNarrowestBytes() const {
+  int64_t narrowest = lead.getElementBytes();
+  for (const Access *access : getFullSizeOperands())
+    narrowest = std::min(narrowest, access->getElementBytes());
+  return narrowest;
+}
+
+int64_t ReductionAnalysis::getInputBytes() const {
+  int64_t bytes = 0;
+  for (const Access &input : inputs)
+    if (isFullSize(input))
+      bytes += input.getElementBytes();
+  return bytes;
+}
+
+SmallVector<Value> ReductionAnalysis::getTerms() const {
+  return llvm::map_to_vector(statistics, std::mem_fn(&Statistic::getTerm));
+}
+
+SmallVector<Value> ReductionAnalysis::getOutputs() const {
+  OperandRange yielded = GenericOp(op).getYieldedValues();
+  auto outputs = llvm::map_to_vector(
+      elementResults, [&](unsigned index) -> Value { return yielded[index]; });
+  for (const ParamReduction &set : paramReductions)
+    for (SumOp sum : set.sums)
+      outputs.push_back(sum.getValue());
+  return outputs;
+}
+
+bool ReductionAnalysis::isLateInput(unsigned index) const {
+  return !findSources(getTerms(), isReduced)
+              .contains(GenericOp(op).getBody()->getArgument(index));
+}
+
+bool ReductionAnalysis::hasLateData() const {
+  return llvm::any_of(llvm::seq(inputs.size()), [&](unsigned index) {
+    return isFullSize(inputs[index]) && isLateInput(index);
+  });
+}
+
+bool ReductionAnalysis::isSinglePass() const {
+  // A statistic that overflows reads again what the results may overwrite.
+  return !elementResults.empty() && paramReductions.empty() &&
+         llvm::none_of(statistics, std::mem_fn(&Statistic::mayOverflow)) &&
+         !GenericOp(op).getAllReduce() &&
+         findReductionsBehind(getOutputs()).empty();
+}
+
+int64_t ReductionAnalysis::getChannelRegisters(int64_t vectorWidth) const {
+  auto isParameter = [&](Value value) {
+    auto input = dyn_cast<BlockArgument>(value);
+    return input && !isFullSize(inputs[input.getArgNumber()]);
+  };
+  int64_t values =
+      getNumPartialValues() +
+      llvm::count_if(findSources(getOutputs(), isReduced), isParameter);
+  for (const ParamReduction &set : paramReductions)
+    values += set.sums.size();
+  // Each has a second: what is derived from it, or its rounding error.
+  return 2 * values * vectorWidth * getStatisticType().getIntOrFloatBitWidth() /
+         32;
+}
+
+static int64_t getBytes(ArrayRef<Value> floats) {
+  int64_t bytes = 0;
+  for (Value value : floats)
+    bytes += value.getType().getIntOrFloatBitWidth() / 8;
+  return bytes;
+}
+
+SmallVector<Value> ReductionAnalysis::getLiveValues() const {
+  SetVector<Value> known = findSources(getTerms(), isReduced);
+  DimSet all = toDimSet(order, extents.size());
+
+  // Cuts the body at the last known values of at most `bits` bits, or inputs.
+  auto cutAt = [&](unsigned bits) {
+    auto isLive = [&](Value value) {
+      auto type = dyn_cast<FloatType>(value.getType());
+      return type && type.getWidth() >= 16 && known.contains(value) &&
+             !all.test(variation[value]) &&
+             (type.getWidth() <= bits || isa<BlockArgument>(value));
+    };
+    auto isLeaf = [&](Value value) {
+      return isReduced(value) || isLive(value);
+    };
+    return llvm::filter_to_vector(findSources(getOutputs(), isLeaf), isLive);
+  };
+  SmallVector<Value> best = cutAt(64);
+  for (unsigned bits : {32, 16, 0})
+    if (auto other = cutAt(bits); getBytes(other) < getBytes(best))
+      best = other;
+  return best;
+}
+
+int64_t ReductionAnalysis::getLiveBytes() const {
+  return getBytes(getLiveValues());
+}
+
+int64_t ReductionAnalysis::getNumPartialValues() const {
+  return statistics.size() +
+         llvm::count_if(statistics, std::mem_fn(&Statistic::hasMean));
+}
+
+bool ReductionAnalysis::hasMoments() const {
+  return llvm::any_of(statistics, std::mem_fn(&Statistic::hasMean));
+}
+
+//===----------------------------------------------------------------------===//
+// Axes
+//===----------------------------------------------------------------------===//
+
+/// Returns how many of the innermost dimensions every operand walks evenly.
+size_t ReductionAnalysis::getNumContiguousDims() const {
+  size_t count = order.size();
+  auto isEven = [&](const Access &access) {
+    return access.getStride(ArrayRef(order).take_back(count)).has_value();
+  };
+  while (!llvm::all_of(llvm::concat<const Access>(inputs, results), isEven))
+    --count;
+  return count;
+}
+
+/// Removes from `dims` the innermost ones that satisfy `matches`, and returns
+/// them.
+static Dims takeInnermost(Dims &dims, function_ref<bool(int64_t)> matches) {
+  Dims taken;
+  while (!dims.empty() && matches(dims.back()))
+    taken.insert(taken.begin(), dims.pop_back_val());
+  return taken;
+}
+
+RowAxes ReductionAnalysis::getRowAxes() const {
+  if (statistics.empty()) {
+    size_t count = getNumContiguousDims();
+    return {Dims(ArrayRef(order).drop_back(count)),
+            Dims(ArrayRef(order).take_back(count))};
+  }
+  RowAxes axes;
+  for (int64_t dim : order)
+    (reduced[dim] ? axes.row : axes.groups).push_back(dim);
+  return axes;
+}
+
+bool ReductionAnalysis::hasParameterAlong(ArrayRef<int64_t> dims) const {
+  return llvm::any_of(inputs, [&](const Access &input) {
+    return !isFullSize(input) && input.getStride(dims) != SymbolicSize(0);
+  });
+}
+
+bool ReductionAnalysis::hasShortPlanes() const {
+  // Longer ones have few ends for their size.
+  constexpr int64_t kMaxBytes = 2048;
+  Dims plane = getRowAxes().row;
+  int64_t size = getExtent(plane).getStatic().value_or(0);
+  return statistics.empty() && windows.empty() && !hasParameterAlong(plane) &&
+         size <= kMaxBytes / getNarrowestBytes() &&
+         size * getNarrowestBytes() % kVectorBytes != 0;
+}
+
+std::optional<ColumnAxes> ReductionAnalysis::getColumnAxes() const {
+  ColumnAxes axes;
+  if (!windowDims.empty()) {
+    // The window runs down the pixels, unless nothing lies inside it.
+    auto isOutside = [&](int64_t dim) {
+      return !llvm::is_contained(windowDims, dim);
+    };
+    Dims outer = order;
+    Dims inner = takeInnermost(outer, isOutside);
+    outer = llvm::filter_to_vector(outer, isOutside);
+    if (inner.empty())
+      return ColumnAxes{{}, outer, windowDims};
+    return ColumnAxes{outer, windowDims, inner};
+  }
+
+  if (statistics.empty()) {
+    // The pixels are what the parameters of the channels do not vary along.
+    RowAxes rows = getRowAxes();
+    axes.channels = rows.row;
+    axes.batch = rows.groups;
+    if (hasShortPlanes()) {
+      Dims planes = takeInnermost(
+          axes.batch, [&](int64_t dim) { return hasParameterAlong(dim); });
+      axes.channels.insert(axes.channels.begin(), planes.begin(), planes.end());
+    }
+    axes.pixels = takeInnermost(axes.batch, [&](int64_t dim) {
+      return llvm::all_of(inputs, [&](const Access &input) {
+        return isFullSize(input) || input.strides[dim] == 0 ||
+               input.getStride(axes.channels) == SymbolicSize(0);
+      });
+    });
+    return axes;
+  }
+
+  Dims outer = order;
+  Dims group =
+      takeInnermost(outer, [&](int64_t dim) { return reduced.test(dim); });
+  axes.channels =
+      takeInnermost(outer, [&](int64_t dim) { return !reduced[dim]; });
+  llvm::append_range(axes.channels, group);
+  for (int64_t dim : outer)
+    (reduced[dim] ? axes.pixels : axes.batch).push_back(dim);
+  axes.groupWidth = getExtent(group).getStatic().value_or(0);
+  return axes.groupWidth > 0 ? std::optional(axes) : std::nullopt;
+}

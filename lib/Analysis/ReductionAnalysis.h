@@ -1,0 +1,170 @@
+//===- ReductionAnalysis.h - A norm.generic as the GPU schedules see it ---===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef NORMDIALECT_LIB_ANALYSIS_REDUCTIONANALYSIS_H
+#define NORMDIALECT_LIB_ANALYSIS_REDUCTIONANALYSIS_H
+
+#include "Analysis/Layout.h"
+#include "llvm/ADT/SetVector.h"
+
+namespace mlir::norm {
+
+/// The domain as independent rows. A vector runs along a row.
+struct RowAxes {
+  Dims groups;
+  Dims row;
+};
+
+/// The domain as a batch of matrices whose columns are contiguous in memory. A
+/// vector runs across channels, and a thread walks down the pixels.
+struct ColumnAxes {
+  Dims batch;
+  Dims pixels;
+  Dims channels;
+  /// How many adjacent channels share their statistics.
+  int64_t groupWidth = 1;
+};
+
+/// The sums along one set of dimensions that no element depends on, and that
+/// are not the op's statistics: the gradients of parameters, for example.
+struct ParamReduction {
+  DimSet reduced;
+  SmallVector<SumOp> sums;
+  /// The results that are computed from them.
+  SmallVector<unsigned> results;
+};
+
+/// The operands, statistics and axes of a `norm.generic` without a product.
+class ReductionAnalysis {
+public:
+  /// Analyses `op`, or reports at its location why no schedule can take it.
+  static FailureOr<ReductionAnalysis> analyse(GenericOp op);
+
+  /// Returns the number of points along `dims`.
+  SymbolicSize getExtent(ArrayRef<int64_t> dims) const;
+
+  /// Likewise, in the whole domain and in one group.
+  SymbolicSize getNumPoints() const;
+  SymbolicSize getGroupSize() const { return getExtent(toDims(reduced)); }
+
+  /// Returns a bound on the points along `dims`, or 0 if there is none.
+  int64_t getMaxExtent(ArrayRef<int64_t> dims) const;
+
+  /// Returns the dimensions whose extent decides among `#norm.cases`.
+  Dims getCaseDims() const;
+
+  /// Returns the op as a case sees it, where that extent is from 1 to `limit`.
+  ReductionAnalysis upTo(int64_t limit) const;
+
+  /// Returns the operand that decides the order in which threads walk the
+  /// domain: a full-size result if there is one.
+  const Access &getLead() const { return lead; }
+
+  /// Returns true if `access` has an element for every point of the domain.
+  bool isFullSize(const Access &access) const;
+
+  /// Returns the full-size inputs and results.
+  SmallVector<const Access *> getFullSizeOperands() const;
+
+  /// Returns the size of the narrowest full-size operand's elements.
+  int64_t getNarrowestBytes() const;
+
+  /// Returns what the full-size inputs have at each point, in bytes.
+  int64_t getInputBytes() const;
+
+  /// Returns the operands of the statistics.
+  SmallVector<Value> getTerms() const;
+
+  /// Returns what is computed at each point once the statistics are known: the
+  /// elements of the full-size results, and the terms of the parameter
+  /// gradients.
+  SmallVector<Value> getOutputs() const;
+
+  /// Returns true if no statistic reads the input of that number.
+  bool isLateInput(unsigned index) const;
+
+  /// Returns true if a full-size input is late, like a residual after a norm.
+  bool hasLateData() const;
+
+  /// Returns true if the full-size results can be written while the statistics
+  /// are still being taken, since they do not depend on them.
+  bool isSinglePass() const;
+
+  /// Returns about how many registers a thread needs for what belongs to its
+  /// `vectorWidth` channels: their parameters, statistics and parameter
+  /// gradients.
+  int64_t getChannelRegisters(int64_t vectorWidth) const;
+
+  /// Returns the values to hold at each point while the statistics are merged,
+  /// so that the outputs need not read again what the statistics have read.
+  /// They take the fewest bytes, and then leave the least to compute twice.
+  SmallVector<Value> getLiveValues() const;
+  int64_t getLiveBytes() const;
+
+  RowAxes getRowAxes() const;
+
+  /// Returns true if an input that is not full-size varies along `dims`.
+  bool hasParameterAlong(ArrayRef<int64_t> dims) const;
+
+  /// Returns true if the op is elementwise, and its parameters change after
+  /// every few vectors, within one. Its columns then run across those planes.
+  bool hasShortPlanes() const;
+
+  /// Returns nothing if the groups have a dynamic number of channels, or none.
+  std::optional<ColumnAxes> getColumnAxes() const;
+
+  /// Returns the type that the statistics are computed in.
+  Type getStatisticType() const { return statistics.front().getType(); }
+
+  /// Returns true if a statistic has a mean. Partial results then have counts.
+  bool hasMoments() const;
+
+  /// Returns the number of values in a partial result of all the statistics.
+  int64_t getNumPartialValues() const;
+
+  GenericOp op;
+  Variation variation;
+  SmallVector<SymbolicSize> extents;
+  std::vector<Access> inputs, results;
+
+  /// The results that have an element per point, and one per group.
+  SmallVector<unsigned> elementResults, groupResults;
+
+  /// Those that reduce `reduced`, and depend on no other.
+  Statistics statistics;
+  DimSet reduced;
+
+  SmallVector<ParamReduction, 1> paramReductions;
+
+  /// The `norm.window_sum` ops, which all run along `windowDims`.
+  SmallVector<WindowSumOp> windows;
+  Dims windowDims;
+
+private:
+  explicit ReductionAnalysis(GenericOp op);
+
+  LogicalResult findWindows();
+  LogicalResult findReductions();
+  LogicalResult classifyResults();
+  LogicalResult checkElements() const;
+  DimSet getReducedDims(Operation *reduction) const;
+  Dims withoutUnitDims(ArrayRef<int64_t> dims) const;
+  size_t getNumContiguousDims() const;
+
+  Access lead;
+  /// The dimensions of other extents than 1, in the lead's order.
+  Dims order;
+  /// A bound on the size of a group, if that is dynamic and positive; or 0.
+  int64_t maxGroupSize = 0;
+};
+
+/// Returns the statistics that `roots` use, other than through one of those.
+SetVector<Operation *> findReductionsBehind(ValueRange roots);
+
+} // namespace mlir::norm
+
+#endif // NORMDIALECT_LIB_ANALYSIS_REDUCTIONANALYSIS_H

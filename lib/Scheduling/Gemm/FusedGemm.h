@@ -1,0 +1,77 @@
+//===- FusedGemm.h - A matmul and the norm of its rows --------------------===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef NORMDIALECT_LIB_SCHEDULING_GEMM_FUSEDGEMM_H
+#define NORMDIALECT_LIB_SCHEDULING_GEMM_FUSEDGEMM_H
+
+#include "Analysis/MatmulForm.h"
+#include "Analysis/ReductionAnalysis.h"
+#include "llvm/Support/Error.h"
+
+namespace mlir::norm {
+
+/// What one kernel needs to know to compute an op together with the plain
+/// matmul that it reads: `m` rows of `n` columns, each a sum of `k` terms.
+struct FusedGemm {
+  /// One of the two passes over the accumulators. Full-size operands are
+  /// *staged* if TMA can move them through shared memory.
+  struct EpiloguePass {
+    /// The values of the body that it computes for each element.
+    SmallVector<Value> roots;
+    /// The largest parts of those that are the same in every row.
+    SmallVector<Value> columnValues;
+    /// Indices of the op's operands.
+    SmallVector<unsigned> stagedInputs, stagedResults, directResults;
+  };
+
+  /// Returns the first plain matmul that `op` reads, which is the one that it
+  /// may take in; or null.
+  static GenericOp findMatmul(GenericOp op);
+
+  /// Fails with the reason why no kernel can take both ops.
+  static llvm::Expected<FusedGemm> match(const ReductionAnalysis &analysis);
+
+  /// Returns the element of the matmul, as the op's body has it.
+  Value getElement() const;
+  Value getYielded(unsigned result) const;
+
+  /// Returns the column values of both passes.
+  SetVector<Value> getColumnValues() const;
+
+  const ReductionAnalysis &analysis;
+  DotOp dot;
+  MatmulForm form;
+  /// The index of the matmul among the op's inputs.
+  unsigned input;
+
+  /// In the op's domain.
+  Dims rowDims = {}, columnDims = {};
+  SymbolicSize m = {};
+  int64_t n = 0, k = 0;
+  /// Whether the weight is stored as n rows of k, rather than k rows of n.
+  bool isWeightAlongK = false;
+
+  /// Before and after the statistics are known.
+  EpiloguePass early = {}, late = {};
+  /// What each element keeps in registers from one pass to the other.
+  SetVector<Value> live = SetVector<Value>();
+  int64_t liveBytes = 0;
+  /// Whether threads access a full-size operand in global memory themselves.
+  bool hasDirectOperands = false;
+};
+
+inline bool isHalf(Type type) { return type.isF16() || type.isBF16(); }
+
+/// Returns the stride between the rows of `access`, if TMA can move
+/// it as a matrix of `rows` by `columns`.
+std::optional<SymbolicSize> getRowStride(const Access &access,
+                                         ArrayRef<int64_t> rows,
+                                         ArrayRef<int64_t> columns);
+
+} // namespace mlir::norm
+
+#endif // NORMDIALECT_LIB_SCHEDULING_GEMM_FUSEDGEMM_H

@@ -1,0 +1,97 @@
+//===- GemmTiling.h - The sizes of a #norm.product ------------------------===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef NORMDIALECT_LIB_SCHEDULING_GEMM_GEMMTILING_H
+#define NORMDIALECT_LIB_SCHEDULING_GEMM_GEMMTILING_H
+
+#include "NormDialect/Dialect/NormSchedules.h"
+#include "Scheduling/Gemm/FusedGemm.h"
+#include "Target/Chip.h"
+
+namespace mlir::norm {
+
+/// A `#norm.product` on one op: its sizes, and the layout of shared memory.
+struct GemmTiling {
+  /// The warpgroups that compute. A third only moves data.
+  static constexpr int64_t kConsumers = 2;
+  static constexpr int64_t kGroupWarps = 4;
+  static constexpr int64_t kGroupThreads = kGroupWarps * kWarpSize;
+  /// A warpgroup holds this many rows.
+  static constexpr int64_t kGroupRows = 64;
+  /// A *chunk* is a warpgroup's rows by these columns, and fills a slot.
+  static constexpr int64_t kChunkColumns = 64;
+  /// A stage has this much of K.
+  static constexpr int64_t kDepth = 64;
+  static constexpr int64_t kElementBytes = 2;
+  static constexpr int64_t kSlotBytes =
+      kGroupRows * kChunkColumns * kElementBytes;
+  static constexpr int64_t kBarrierBytes = 8;
+  /// Successive tiles exchange their statistics through different exchange
+  /// buffers.
+  static constexpr int64_t kExchangesPerWarp = 2;
+  static constexpr int64_t kMaxSharedBytes = int64_t{227} << 10;
+
+  GemmTiling(const FusedGemm &fused, ProductScheduleAttr schedule);
+
+  /// Returns why the schedule cannot work, or nothing.
+  std::optional<std::string> findObstacle() const;
+
+  bool takesTurns() const { return rows == kGroupRows; }
+  /// Whether a tile asks for its staged inputs only behind the loads of its
+  /// first pass. That pass reads the left factor from memory, and would have to
+  /// share the bandwidth; the later ones leave the memory idle.
+  bool defersInputs() const {
+    return !takesTurns() && passes > 1 && steps > stages &&
+           !fused.early.stagedInputs.empty();
+  }
+  int64_t getBlockColumns() const { return passes * columns; }
+  int64_t getChunks() const { return getBlockColumns() / kChunkColumns; }
+  /// Returns the registers of a thread that hold elements, at their peak.
+  int64_t getElementRegisters() const;
+
+  const FusedGemm &fused;
+  ProductScheduleAttr schedule;
+  int64_t rows, columns, passes, blocks, stages;
+  /// Along K, in one pass.
+  int64_t steps;
+  /// Of each warpgroup; no more than a tile has chunks to move.
+  int64_t slots;
+  /// The two factors of one step, and what a warp receives for one tile.
+  int64_t lhsBytes, rhsBytes, exchangeBytes;
+
+  /// Offsets in shared memory.
+  struct {
+    int64_t lhs, rhs, slots, exchanges;
+    /// One entry per column of the block, for each column value.
+    DenseMap<Value, int64_t> tables{};
+    /// Arrays of barriers: per stage, per slot, per consumer and per exchange
+    /// buffer.
+    int64_t stageFull, stageFree, slotReady, slotDone, turn, exchangeFull;
+    /// One barrier, at which the loader lets the epilogue warps start: once, or
+    /// for each tile if `defersInputs`.
+    int64_t started;
+    int64_t end;
+  } shared = {};
+};
+
+/// Returns true if `chip` has the instructions of a `#norm.product`.
+inline bool hasFusedGemm(const Chip &chip) {
+  return chip.version == 90 && chip.suffix == "a";
+}
+
+/// Returns the op and its matmul, or reports why `schedule` does not fit them.
+std::optional<FusedGemm> matchSchedule(const ReductionAnalysis &analysis,
+                                       ProductScheduleAttr schedule,
+                                       const Chip &chip);
+
+/// Returns true if `op` is a plain matmul that the kernel of its user
+/// computes.
+bool isFusedIntoUser(GenericOp op);
+
+} // namespace mlir::norm
+
+#endif // NORMDIALECT_LIB_SCHEDULING_GEMM_GEMMTILING_H

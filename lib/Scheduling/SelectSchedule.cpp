@@ -1,0 +1,136 @@
+//===- SelectSchedule.cpp - Gives each structured op a schedule -----------===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Analysis/MatmulForm.h"
+#include "NormDialect/Dialect/NormSchedules.h"
+#include "NormDialect/Transforms/Passes.h"
+#include "Scheduling/Cases.h"
+#include "Scheduling/Gemm/CostModel.h"
+#include "Scheduling/Gemm/LibraryEpilogue.h"
+#include "Scheduling/ScheduleNames.h"
+#include "Transforms/Order.h"
+#include "llvm/ADT/StringExtras.h"
+
+using namespace mlir;
+using namespace mlir::norm;
+
+namespace mlir::norm {
+#define GEN_PASS_DEF_NORMSELECTSCHEDULEPASS
+#include "NormDialect/Transforms/Passes.h.inc"
+} // namespace mlir::norm
+
+StringRef norm::getScheduleName(Attribute schedule) {
+  auto row = dyn_cast<RowScheduleAttr>(schedule);
+  if (!row)
+    return schedule.getAbstractAttribute().getName().split('.').second;
+  if (row.getBlocks() > 1)
+    return "cluster";
+  if (row.getThreads() == kWarpSize)
+    return "warp";
+  return row.getThreads() < kWarpSize ? "subwarp" : "block";
+}
+
+namespace {
+struct SelectSchedulePass
+    : norm::impl::NormSelectSchedulePassBase<SelectSchedulePass> {
+  using Base::Base;
+
+  void runOnOperation() override;
+  LogicalResult select(GenericOp op, const Chip &target);
+  Attribute choose(const ReductionAnalysis &analysis, const Chip &target);
+  void explainMatmul(GenericOp op);
+
+  /// For each plain product that a norm reads, why it is fused or not.
+  DenseMap<Operation *, std::string> reasons;
+};
+} // namespace
+
+Attribute SelectSchedulePass::choose(const ReductionAnalysis &analysis,
+                                     const Chip &target) {
+  bool isNamed = !schedule.empty() && !analysis.statistics.empty();
+  bool wantsGemm = schedule == kProductScheduleName;
+  Attribute chosen = chooseForAllSizes(analysis, target, schedule);
+  if (isNamed && getScheduleName(chosen) == schedule)
+    return chosen;
+
+  if (GenericOp product = FusedGemm::findMatmul(analysis.op);
+      product && fuseProducts && !analysis.statistics.empty()) {
+    GemmChoice choice = chooseGemmSchedule(analysis, target, chosen, wantsGemm);
+    reasons[product] = choice.reason;
+    if (choice.schedule)
+      chosen = choice.schedule;
+  }
+  if (isNamed && getScheduleName(chosen) != schedule)
+    emitRemark(analysis.op->getLoc())
+        << "no '" << schedule << "' schedule fits this op "
+        << "on " << chip << ", so it gets the default";
+  return chosen;
+}
+
+void SelectSchedulePass::explainMatmul(GenericOp op) {
+  InFlightDiagnostic remark = emitRemark(op.getLoc(), "the matrix product ");
+  remark << (isFusedIntoUser(op) ? "is computed in the norm's kernel"
+                                 : "calls cuBLASLt");
+  if (std::string reason = reasons.lookup(op); !reason.empty())
+    remark << ": " << reason;
+  if (auto epilogue = fuseProducts ? LibraryEpilogue::match(op) : std::nullopt)
+    remark << ", whose epilogue takes "
+           << (!epilogue->hasReLU ? "the bias"
+               : epilogue->bias   ? "the bias and the ReLU"
+                                  : "the ReLU")
+           << " where it can";
+}
+
+LogicalResult SelectSchedulePass::select(GenericOp op, const Chip &target) {
+  if (getPlainMatmul(op))
+    return success();
+  FailureOr<ReductionAnalysis> analysis = ReductionAnalysis::analyse(op);
+  if (failed(analysis))
+    return failure();
+
+  Attribute chosen = op->getAttr(NormDialect::kScheduleAttrName);
+  if (!chosen)
+    chosen = choose(*analysis, target);
+  auto fused = dyn_cast<ProductScheduleAttr>(chosen);
+  if (fused ? !matchSchedule(*analysis, fused, target)
+            : failed(verifyFit(*analysis, chosen, target)))
+    return failure();
+
+  op->setAttr(NormDialect::kScheduleAttrName, chosen);
+  if (remarks)
+    emitRemark(op.getLoc())
+        << "schedule '" << getScheduleName(chosen) << "': " << chosen;
+  return success();
+}
+
+void SelectSchedulePass::runOnOperation() {
+  if (failed(verifyOrder(getOperation())))
+    return signalPassFailure();
+  Location loc = getOperation()->getLoc();
+  FailureOr<Chip> target = Chip::parse(chip, loc);
+  if (failed(target))
+    return signalPassFailure();
+  SmallVector<StringRef> names(std::begin(kScheduleNames),
+                               std::end(kScheduleNames));
+  names.append({kProductScheduleName, PointwiseScheduleAttr::getMnemonic(),
+                CasesScheduleAttr::getMnemonic()});
+  if (!schedule.empty() && !llvm::is_contained(names, schedule)) {
+    emitError(loc) << "unknown schedule '" << schedule << "'; expected one of "
+                   << llvm::join(names, ", ");
+    return signalPassFailure();
+  }
+  getOperation()->walk([&](GenericOp op) {
+    if (failed(select(op, *target)))
+      signalPassFailure();
+  });
+  if (remarks)
+    getOperation()->walk([&](GenericOp op) {
+      if (getPlainMatmul(op))
+        explainMatmul(op);
+    });
+  reasons.clear();
+}
