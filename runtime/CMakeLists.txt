@@ -16,6 +16,7 @@ add_library(NormRuntime STATIC
   lib/Runtime/Processor.cpp
   lib/Runtime/SharedLibrary.cpp
   lib/Runtime/Steps.cpp
+  lib/Runtime/Stopwatch.cpp
   lib/Runtime/TensorMap.cpp
   lib/Runtime/Threads.cpp)
 target_include_directories(NormRuntime PUBLIC

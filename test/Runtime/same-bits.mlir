@@ -15,6 +15,9 @@
 
 // CHECK: repeated
 // CHECK-NEXT: captured
+// CHECK-NEXT: grid{{.*}} us
+// CHECK: cuBLASLt matmul: {{.*}} us
+// CHECK: memcpy: {{.*}} us
 // CHECK-NEXT: two streams
 // CHECK-NEXT: no current context
 // CHECK-NEXT: two contexts

@@ -45,6 +45,10 @@ static Error optimize(StringRef input, StringRef output,
 
 int norm::normOptMain(int argc, char **argv) {
   DialectRegistry registry;
+  return normOptMain(argc, argv, registry);
+}
+
+int norm::normOptMain(int argc, char **argv, DialectRegistry &registry) {
   registerDialects(registry);
   registerPasses();
   registerTransformsPasses();

@@ -6,5 +6,15 @@
 //===----------------------------------------------------------------------===//
 
 #include "NormOptMain.h"
+#include "mlir/InitAllDialects.h"
+#include "mlir/InitAllExtensions.h"
+#include "mlir/InitAllPasses.h"
 
-int main(int argc, char **argv) { return mlir::norm::normOptMain(argc, argv); }
+// The bundle has a main of its own, and so stays free of all this.
+int main(int argc, char **argv) {
+  mlir::DialectRegistry registry;
+  mlir::registerAllDialects(registry);
+  mlir::registerAllExtensions(registry);
+  mlir::registerAllPasses();
+  return mlir::norm::normOptMain(argc, argv, registry);
+}

@@ -72,9 +72,13 @@ typedef struct NormCall {
   void *workspace;
   size_t workspace_bytes;
   uint64_t flags; ///< NormCallFlags.
+  /// If set, the call waits for each kernel, matmul and copy that it runs on a
+  /// GPU, and passes its time here. `name` lasts as long as the library.
+  void (*report_time)(void *context, const char *name, double microseconds);
+  void *report_context;
 } NormCall;
 
-#define NORM_CALL_INIT {sizeof(NormCall), NULL, NULL, 0, 0}
+#define NORM_CALL_INIT {sizeof(NormCall), NULL, NULL, 0, 0, NULL, NULL}
 
 /// Describes the calling thread's last failure. Never null, and valid until
 /// that thread's next failure.

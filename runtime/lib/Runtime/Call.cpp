@@ -10,6 +10,7 @@
 #include "Runtime/Faults.h"
 #include "Runtime/Support.h"
 
+#include <algorithm>
 #include <alloca.h>
 #include <cinttypes>
 #include <cstdio>
@@ -328,11 +329,14 @@ static NormStatus run(const Code &code, const NormCall &call,
     offset += alignToSlot(bytes);
   }
 
+  // Fields beyond the caller's `size` are 0.
+  NormCall options = {};
+  memcpy(&options, &call, std::min(call.size, sizeof(NormCall)));
   Frame frame = {};
   frame.code = &code;
-  frame.stream = call.stream;
-  frame.isShared =
-      call.size >= sizeof(NormCall) && (call.flags & NORM_SHARED_GPU);
+  frame.stream = options.stream;
+  frame.isShared = options.flags & NORM_SHARED_GPU;
+  frame.timedCall = options.report_time ? &options : nullptr;
   frame.pointers = pointers;
   frame.bytes = layout.bytes;
   NormStatus status =

@@ -120,6 +120,8 @@ struct Frame {
   void *stream;
   /// Whether the call has `NORM_SHARED_GPU`.
   bool isShared;
+  /// The call, if it has a `report_time`.
+  const NormCall *timedCall;
   /// What `run` is given, and the bytes behind each. Null while preparing.
   void *const *pointers;
   const int64_t *bytes;

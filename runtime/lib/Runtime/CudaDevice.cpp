@@ -13,6 +13,7 @@
 #include "Runtime/Blas.h"
 #include "Runtime/Context.h"
 #include "Runtime/Driver.h"
+#include "Runtime/Stopwatch.h"
 #include "Runtime/Support.h"
 
 #include <algorithm>
@@ -472,6 +473,8 @@ static NormStatus launch(Frame &frame, const Launch &launch) {
     attributes[count++] = {kLaunchProgrammaticSerialization, {1}};
 
   void *function = instance.functions[launch.kernel];
+  Stopwatch stopwatch(frame);
+  NORM_TRY(stopwatch.start());
   Result result =
       driver().launch(&config, function, launch.parameters, nullptr);
   // Under MPS the queries may count more multiprocessors than the process has.
@@ -480,24 +483,34 @@ static NormStatus launch(Frame &frame, const Launch &launch) {
     frame.declinedLaunch = true;
     return NORM_SUCCESS;
   }
-  return checkLaunch(result, frame.code->module->kernels[launch.kernel],
-                     function, launch.sharedBytes);
+  const Kernel &kernel = frame.code->module->kernels[launch.kernel];
+  NORM_TRY(checkLaunch(result, kernel, function, launch.sharedBytes));
+  return stopwatch.stop(kernel.name);
 }
 
 static NormStatus matmul(Frame &frame, const Matmul &matmul,
                          const MatmulOptions &options) {
   blas::Session *session = nullptr;
   NORM_TRY(getSession(*static_cast<Instance *>(frame.deviceState), session));
-  return blas::multiply(*session, matmul, options, frame.stream,
-                        frame.declinedLaunch);
+  Stopwatch stopwatch(frame);
+  NORM_TRY(stopwatch.start());
+  NORM_TRY(blas::multiply(*session, matmul, options, frame.stream,
+                          frame.declinedLaunch));
+  return stopwatch.stop("cuBLASLt matmul");
 }
 
 static NormStatus copy(Frame &frame, void *target, const void *source,
                        int64_t bytes) {
-  if (!source)
-    return check(driver().fill(target, 0, bytes, frame.stream), "write zeros");
-  return check(driver().copy(target, source, bytes, frame.stream),
-               "copy a tensor");
+  Stopwatch stopwatch(frame);
+  NORM_TRY(stopwatch.start());
+  if (!source) {
+    NORM_TRY(
+        check(driver().fill(target, 0, bytes, frame.stream), "write zeros"));
+    return stopwatch.stop("memset");
+  }
+  NORM_TRY(check(driver().copy(target, source, bytes, frame.stream),
+                 "copy a tensor"));
+  return stopwatch.stop("memcpy");
 }
 
 static NormStatus map(void *page, int64_t bytes, void *&address) {

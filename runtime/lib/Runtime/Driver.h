@@ -156,6 +156,7 @@ struct Resource {
   X(createEvent, cuEventCreate, void **, unsigned)                             \
   X(destroyEvent, cuEventDestroy_v2, void *)                                   \
   X(recordEvent, cuEventRecord, void *, void *)                                \
+  X(getElapsedTime, cuEventElapsedTime, float *, void *, void *)               \
   X(getStreamContext, cuStreamGetCtx, void *, void **)                         \
   X(getCaptureStatus, cuStreamIsCapturing, void *, int *)                      \
   X(exchangeCaptureMode, cuThreadExchangeStreamCaptureMode, int *)
@@ -182,8 +183,7 @@ struct Resource {
   X(instantiateGraph, cuGraphInstantiateWithFlags, void **, void *,            \
     unsigned long long)                                                        \
   X(destroyGraphInstance, cuGraphExecDestroy, void *)                          \
-  X(launchGraph, cuGraphLaunch, void *, void *)                                \
-  X(getElapsedTime, cuEventElapsedTime, float *, void *, void *)
+  X(launchGraph, cuGraphLaunch, void *, void *)
 // clang-format on
 
 struct Driver {

@@ -561,6 +561,11 @@ Result cuEventRecord(void *, void *stream) {
   return kSuccess;
 }
 
+Result cuEventElapsedTime(float *milliseconds, void *, void *) {
+  IN_CONTEXT();
+  return give(milliseconds, 0.25f);
+}
+
 Result cuStreamWaitEvent(void *stream, void *, unsigned) {
   IN_CONTEXT();
   fake::note("wait", stream);

@@ -49,6 +49,8 @@ using Body = std::function<NormStatus(Frame *)>;
 
 /// The `NormCall::flags` of the calls.
 static uint64_t callFlags = 0;
+/// If set, calls are timed and append their steps to it.
+static std::string *timeLog = nullptr;
 
 /// Calls a function `f` that has no arguments and does what `body` does.
 static NormStatus call(const Body &body, void *stream = nullptr,
@@ -72,7 +74,15 @@ static NormStatus call(const Body &body, void *stream = nullptr,
       Code::kUsesMatmul | Code::kRecordsFaults};
   Code other = code;
   other.version = version;
-  NormCall options = {sizeof(NormCall), stream, nullptr, 0, callFlags};
+  NormCall options = NORM_CALL_INIT;
+  options.stream = stream;
+  options.flags = callFlags;
+  options.report_context = timeLog;
+  if (timeLog)
+    options.report_time = [](void *log, const char *name, double microseconds) {
+      *static_cast<std::string *>(log) +=
+          name + (" " + std::to_string(int(microseconds)) + ";");
+    };
   return normrt_invoke(version == kCodeVersion ? &code : &other, &options,
                        nullptr, nullptr);
 }
@@ -365,6 +375,22 @@ static void aGreenContextGetsWhatFits() {
   }
 }
 
+static void onlyATimedCallRecordsEvents() {
+  EXPECT(isCooperative() && fake::takeOrder().empty());
+  std::string log;
+  timeLog = &log;
+  int alive = state().alive;
+  callFlags = NORM_SHARED_GPU;
+  EXPECT(launchAll({kWholeGPU, Kernel::kSequel, Kernel::kFallback}) == "2");
+  EXPECT(log == "plain 250;" && state().alive == alive);
+
+  void *stream = fake::createStream(fake::createContext(0));
+  state().capturing = true;
+  state().capturedStream = stream;
+  EXPECT(launch(kPlain, stream) == NORM_INVALID_ARGUMENT);
+  EXPECT(says("the stream is being captured") && !state().ruinedCapture);
+}
+
 static void aFaultIsReportedOnceToItsStream() {
   void *context = fake::createContext(1);
   void *first = fake::createStream(context);
@@ -599,6 +625,7 @@ int main() {
   RUN(aCooperativeLaunchFallsBack);
   RUN(aProgramWithNcclIsNotCooperative);
   RUN(aGreenContextGetsWhatFits);
+  RUN(onlyATimedCallRecordsEvents);
   RUN(aFaultIsReportedOnceToItsStream);
   RUN(eachContextHasItsOwnState);
   RUN(aFirstCallMayBeCaptured);

@@ -119,6 +119,20 @@ static void captureAndReplay(Caller *caller) {
   CHECK(cuGraphDestroy(graph));
 }
 
+static void printTime(void *context, const char *name, double microseconds) {
+  CHECK(!(microseconds > 0));
+  fprintf(context, "%s: %.1f us\n", name, microseconds);
+}
+
+static void timeSteps(Caller *caller) {
+  caller->call.report_time = printTime;
+  caller->call.report_context = stdout;
+  load(caller, 0);
+  CHECK(run(caller));
+  verify(caller, 0);
+  caller->call.report_time = NULL;
+}
+
 static CUcontext createContext(CUdevice device) {
   CUcontext context;
 #if CUDA_VERSION >= 13000
@@ -169,6 +183,7 @@ int main(void) {
 
   captureAndReplay(first);
   puts("captured");
+  timeSteps(first);
 
   repeatInTwoThreads(first, openCaller(primary));
   puts("two streams");
