@@ -21,8 +21,8 @@ struct Number {
   /// A non-finite value has no error: it demands a non-finite result.
   Number(Real value, Real error = 0)
       : value(value), error(!std::isfinite(value) ? 0
-                            : std::isnan(error) ? INFINITY
-                                                : error) {}
+                            : std::isnan(error)   ? INFINITY
+                                                  : error) {}
 
   /// Any result is right, even NaN: that of poison, of uninitialized memory, or
   /// of an operand that may lie on either side of a pole or an overflow.

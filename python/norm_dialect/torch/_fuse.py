@@ -13,13 +13,13 @@ from torch.fx import Graph, Node
 from .._compiler import CompileError
 from . import _layout
 from ._call import CALL, RELAYOUT, Program
-from ._partition import Partition, find_formula, find_product
 from ._decompose import decompose_apply, decompose_norm
 from ._emit import emit
 from ._graph import insert, restore_layout, value
 from ._kinds import Family, Span
 from ._operators import APPLY, OPERATORS
 from ._options import Options
+from ._partition import Partition, find_formula, find_product
 from ._region import Axes, Elementwise, Normalized, Product, Region, Value
 from ._report import Left, Report, Taken, locate
 from ._saved import merge_updates, release_collectives
@@ -227,7 +227,11 @@ class _Fuser:
         self._rewrite(partition, program, inputs, layouts)
 
     def _rewrite(
-        self, partition: Partition, program: Program, inputs: list[Node], layouts: list[Any]
+        self,
+        partition: Partition,
+        program: Program,
+        inputs: list[Node],
+        layouts: list[Any],
     ) -> None:
         delayed, position = partition.find_delayed(), partition.norm
         assert delayed is not None

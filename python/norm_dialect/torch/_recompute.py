@@ -13,10 +13,10 @@ from torch.fx import Graph, Node
 
 from . import _layout
 from ._call import RELAYOUT
-from ._partition import find_formula
 from ._decompose import insert_apply
 from ._graph import insert, value
 from ._operators import OPERATORS
+from ._partition import find_formula
 from ._streams import get_context
 
 # Marks the nodes whose result `emulate_precision_casts` rounds.

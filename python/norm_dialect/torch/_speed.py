@@ -14,10 +14,10 @@ import torch
 import torch.nn.functional as F
 from torch.fx import Node
 
-from ._partition import Partition
 from ._decompose import DECOMPOSABLE
 from ._graph import is_alias
 from ._kinds import Family, Kind
+from ._partition import Partition
 
 aten = torch.ops.aten
 
@@ -70,7 +70,11 @@ def _find_producer(partition: Partition) -> Node | None:
         # Inductor adds a convolution's bias in the next kernel.
         has_bias = node.target is aten.convolution.default and node.args[2]
         is_ours_alone = set(_find_readers(node)) <= partition.members.keys()
-        if is_ours_alone and (has_bias or _is_fusable(node)) and partition.is_large(node):
+        if (
+            is_ours_alone
+            and (has_bias or _is_fusable(node))
+            and partition.is_large(node)
+        ):
             return node
     return None
 

@@ -12,8 +12,8 @@ from torch.fx import Graph, Node
 
 from . import _layout
 from ._call import RELAYOUT
-from ._partition import RESHAPES, find_formula
 from ._graph import value
+from ._partition import RESHAPES, find_formula
 
 aten = torch.ops.aten
 
