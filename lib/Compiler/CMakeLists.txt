@@ -12,17 +12,24 @@ if("NVPTX" IN_LIST LLVM_TARGETS_TO_BUILD)
   set(gpu_backend NVPTX)
 endif()
 
-norm_add_library(NormCompiler
+norm_add_library(NormCodeGen
   CodeGen.cpp
+  EmbedKernels.cpp
+  Kernels.cpp
+  Programs.cpp
+
+  LINK NormHostToLLVM
+  MLIR MLIRBuiltinToLLVMIRTranslation MLIRGPUToLLVMIRTranslation
+       MLIRLLVMToLLVMIRTranslation MLIRNVVMToLLVMIRTranslation
+       MLIRTargetLLVMIRExport
+  LLVM IRReader Linker Object Passes ipo native ${gpu_backend})
+
+norm_add_library(NormCompiler
   Compiler.cpp
   Executable.cpp
   Header.cpp
-  Kernels.cpp
   Processor.cpp
-  Programs.cpp
 
-  LINK NormPipelines NormRuntime
-  MLIR MLIRBuiltinToLLVMIRTranslation MLIRGPUToLLVMIRTranslation
-       MLIRLLVMToLLVMIRTranslation MLIRNVVMToLLVMIRTranslation MLIRParser
-       MLIRTargetLLVMIRExport
-  LLVM IRReader Linker Object OrcJIT Passes ipo native ${gpu_backend})
+  LINK NormCodeGen NormPipelines NormRuntime
+  MLIR MLIRParser
+  LLVM OrcJIT)

@@ -142,13 +142,17 @@ SmallVector<StringRef> CodeGenerator::getKnownGPUs() {
   return names;
 }
 
-LogicalResult CodeGenerator::translate(Operation *op) {
-  MLIRContext *mlirContext = op->getContext();
-  DialectRegistry registry;
+void CodeGenerator::registerTranslations(DialectRegistry &registry) {
   registerBuiltinDialectTranslation(registry);
   registerGPUDialectTranslation(registry);
   registerLLVMDialectTranslation(registry);
   registerNVVMDialectTranslation(registry);
+}
+
+LogicalResult CodeGenerator::translate(Operation *op) {
+  MLIRContext *mlirContext = op->getContext();
+  DialectRegistry registry;
+  registerTranslations(registry);
   mlirContext->appendDialectRegistry(registry);
 
   // The translation already needs the layout, for default alignments.

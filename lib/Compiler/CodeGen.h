@@ -35,6 +35,9 @@ public:
   CodeGenerator(CodeGenerator &&);
   ~CodeGenerator();
 
+  /// A pass that calls `translate` must depend on these.
+  static void registerTranslations(DialectRegistry &registry);
+
   /// Starts from `op`, a module of the LLVM and NVVM dialects.
   LogicalResult translate(Operation *op);
   llvm::Module &getModule() { return *module; }

@@ -137,6 +137,10 @@ FailureOr<std::string> norm::compileToPTX(Operation *kernels, const Chip &chip,
 // Images
 //===----------------------------------------------------------------------===//
 
+static int64_t getExactness(const Chip &chip) {
+  return chip.suffix == "a" ? int64_t{Image::kExactChip} : 0;
+}
+
 /// Returns `ptx` for the chip without its suffix, which later GPUs can run too,
 /// or nothing if it has an instruction that needs the suffix.
 static std::optional<std::string> makePortable(StringRef ptx,
@@ -150,9 +154,16 @@ static std::optional<std::string> makePortable(StringRef ptx,
   return (before + ".target sm_" + Twine(chip.version) + after).str();
 }
 
+PTXImage norm::getPTXImage(StringRef ptx, const Chip &chip) {
+  Chip known = getPTXChip(chip);
+  if (std::optional<std::string> portable = makePortable(ptx, known))
+    return {*portable, known.version, Image::kPTX};
+  return {ptx.str(), known.version, Image::kPTX | getExactness(chip)};
+}
+
 /// Returns a `normrt::Image`. Its data ends with a null, as PTX must.
 static llvm::Constant *createImage(llvm::Module &host, StringRef data,
-                                   const Chip &chip, int64_t flags) {
+                                   int64_t capability, int64_t flags) {
   llvm::Constant *bytes =
       llvm::ConstantDataArray::getString(host.getContext(), data);
   auto *global = new llvm::GlobalVariable(
@@ -160,9 +171,9 @@ static llvm::Constant *createImage(llvm::Module &host, StringRef data,
       llvm::GlobalValue::PrivateLinkage, bytes, "normrt_image");
   global->setAlignment(llvm::Align(16));
   auto *i64 = llvm::Type::getInt64Ty(host.getContext());
-  return llvm::ConstantStruct::getAnon(
-      {global, llvm::ConstantInt::get(i64, chip.version),
-       llvm::ConstantInt::get(i64, flags)});
+  return llvm::ConstantStruct::getAnon({global,
+                                        llvm::ConstantInt::get(i64, capability),
+                                        llvm::ConstantInt::get(i64, flags)});
 }
 
 LogicalResult norm::embedKernels(llvm::Module &host, Location loc,
@@ -172,15 +183,13 @@ LogicalResult norm::embedKernels(llvm::Module &host, Location loc,
       loc, ptxas.empty() ? findEveryPtxas() : ptxas.vec(), ptx, chip.getName());
   if (failed(cubin))
     return failure();
-  int64_t exact = chip.suffix == "a" ? int64_t{Image::kExactChip} : 0;
   SmallVector<llvm::Constant *> images;
   if (!cubin->empty())
-    images.push_back(createImage(host, *cubin, chip, exact));
-  Chip known = getPTXChip(chip);
-  std::optional<std::string> portable = makePortable(ptx, known);
-  images.push_back(portable
-                       ? createImage(host, *portable, known, Image::kPTX)
-                       : createImage(host, ptx, known, Image::kPTX | exact));
+    images.push_back(
+        createImage(host, *cubin, chip.version, getExactness(chip)));
+  PTXImage image = getPTXImage(ptx, chip);
+  images.push_back(
+      createImage(host, image.text, image.capability, image.flags));
   images.push_back(llvm::Constant::getNullValue(images.front()->getType()));
 
   llvm::GlobalVariable *table = host.getGlobalVariable(kImagesSymbol);

@@ -22,6 +22,15 @@ namespace mlir::norm {
 FailureOr<std::string> compileToPTX(Operation *kernels, const Chip &chip,
                                     StringRef libdevice);
 
+/// The contents of a `normrt::Image`.
+struct PTXImage {
+  std::string text;
+  int64_t capability, flags;
+};
+
+/// Returns the form of `ptx` that the most GPUs can run.
+PTXImage getPTXImage(StringRef ptx, const Chip &chip);
+
 /// Defines the images that `host` declares: a cubin if a ptxas can make one,
 /// and PTX for the driver to compile for other GPUs. An empty `ptxas` is
 /// searched for.

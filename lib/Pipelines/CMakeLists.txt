@@ -5,8 +5,8 @@ norm_add_library(NormPipelines
   RegisterDialects.cpp
   RegisterPasses.cpp
 
-  LINK NormHostDialect NormHostToLLVM NormKernelDialect NormToLinalg
-       NormInterfaces NormKernelToNVVM NormSupport NormToCPU NormToGPU
+  LINK NormCodeGen NormHostDialect NormHostToLLVM NormKernelDialect
+       NormToLinalg NormInterfaces NormKernelToNVVM NormSupport NormToCPU NormToGPU
        NormTransforms
   MLIR MLIRBufferizationToMemRef MLIRControlFlowTransforms MLIRFuncDialect
        MLIRFuncInlinerExtension MLIRLinalgTransforms MLIRMathToFuncs

@@ -33,8 +33,12 @@ void norm::buildSchedulingPipeline(OpPassManager &pm,
   pm.addPass(std::make_unique<CheckLayoutsPass>());
   if (options.raise)
     pm.addPass(createNormRaisePass({options.remarks}));
-  pm.addPass(createNormFusePass(
-      {options.wholeFunctions, options.fuse, options.remarks}));
+  NormFusePassOptions fusion;
+  fusion.wholeFunctions = options.wholeFunctions;
+  fusion.absorb = options.fuse;
+  fusion.remarks = options.remarks;
+  fusion.matmuls = options.matmuls;
+  pm.addPass(createNormFusePass(fusion));
   pm.addPass(createNormSplitProductsPass());
   pm.addPass(createNormSplitSumsPass(
       {options.chip, options.schedule, options.remarks}));

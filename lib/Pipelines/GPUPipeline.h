@@ -27,6 +27,8 @@ struct GPUPipelineOptions {
   bool remarks = false;
   /// Whether norms are looked for in linalg and TOSA.
   bool raise = true;
+  /// Whether any matmul is taken.
+  bool matmuls = true;
 };
 
 /// From named ops to `norm.generic`s that each have a schedule or are a plain

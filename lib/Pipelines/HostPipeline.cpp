@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Pipelines/HostPipeline.h"
+#include "Compiler/EmbedKernels.h"
 #include "Conversion/Host/HostPasses.h"
 #include "Conversion/NormToLinalg/Collectives.h"
 #include "NormDialect/Conversion/Passes.h"
@@ -88,6 +89,8 @@ struct PipelineFlags : PassPipelineOptions<PipelineFlags> {
                      llvm::cl::desc("Find norms in linalg and TOSA")};
   Option<bool> fuse{*this, "fuse", llvm::cl::init(true),
                     llvm::cl::desc("Let ops absorb their neighbours")};
+  Option<bool> matmuls{*this, "matmuls", llvm::cl::init(true),
+                       llvm::cl::desc("Take the matmuls that feed norms")};
   Option<bool> wholeFunctions{
       *this, "whole-functions", llvm::cl::init(false),
       llvm::cl::desc("Also take elementwise ops and products far from a norm")};
@@ -102,6 +105,7 @@ struct PipelineFlags : PassPipelineOptions<PipelineFlags> {
     options.schedule = schedule;
     options.raise = raise;
     options.fuse = fuse;
+    options.matmuls = matmuls;
     options.wholeFunctions = wholeFunctions;
     options.remarks = remarks;
     return options;
@@ -121,5 +125,6 @@ void norm::registerPipelines() {
         buildGPUHostPipeline(pm, flags.get());
         pm.addPass(createHostToLLVMPass({flags.chip}));
         buildKernelsToNVVMPipeline(pm, flags.get());
+        pm.addPass(createEmbedKernelsPass(flags.chip));
       });
 }

@@ -43,8 +43,9 @@ struct Anchor {
 
 class Fuser final : RewriterBase::Listener {
 public:
-  Fuser(Operation *root, bool absorb)
-      : root(root), absorb(absorb), rewriter(root->getContext(), this) {}
+  Fuser(Operation *root, bool absorb, bool takesMatmuls)
+      : root(root), absorb(absorb), takesMatmuls(takesMatmuls),
+        rewriter(root->getContext(), this) {}
 
   void fuseNorms();
   void fuseLeftovers();
@@ -57,6 +58,8 @@ public:
 private:
   using Absorber = Absorption (*)(RewriterBase &, GenericOp, const Neighbour &);
 
+  std::optional<Neighbour>
+  describeUpstream(Operation *op, StringRef *obstacle = nullptr) const;
   bool tryAbsorb(Anchor &anchor, Operation *candidate, Absorber absorber);
   bool absorbOneProducer(Anchor &anchor);
   bool absorbOneConsumer(Anchor &anchor);
@@ -71,7 +74,7 @@ private:
   }
 
   Operation *root;
-  bool absorb;
+  bool absorb, takesMatmuls;
   IRRewriter rewriter;
   SmallVector<Anchor> anchors;
   /// For each op that was not absorbed, the last reason.
@@ -107,8 +110,8 @@ Anchor *Fuser::findAnchor(Operation *op) {
   return found == anchors.end() ? nullptr : found;
 }
 
-static std::optional<Neighbour>
-describeUpstream(Operation *op, StringRef *obstacle = nullptr) {
+std::optional<Neighbour> Fuser::describeUpstream(Operation *op,
+                                                 StringRef *obstacle) const {
   if (hasConflictingExtents(op))
     return std::nullopt;
   if (mayBroadcastAtRunTime(op)) {
@@ -116,8 +119,12 @@ describeUpstream(Operation *op, StringRef *obstacle = nullptr) {
       *obstacle = "it may broadcast a dynamic extent at run time";
     return std::nullopt;
   }
-  std::optional<Neighbour> sum = Neighbour::describeSum(op);
-  return sum ? sum : Neighbour::describe(op, obstacle);
+  if (std::optional<Neighbour> sum = Neighbour::describeSum(op))
+    return sum;
+  std::optional<Neighbour> neighbour = Neighbour::describe(op, obstacle);
+  if (neighbour && neighbour->isProduct() && !takesMatmuls)
+    return std::nullopt;
+  return neighbour;
 }
 
 /// Returns the size of the body, less what a kernel holds only one copy of.
@@ -290,7 +297,7 @@ struct FusePass : norm::impl::NormFusePassBase<FusePass> {
   void runOnOperation() override {
     if (failed(verifyOrder(getOperation(), wholeFunctions)))
       return signalPassFailure();
-    Fuser fuser(getOperation(), absorb);
+    Fuser fuser(getOperation(), absorb, matmuls);
     fuser.fuseNorms();
     // The reasons concern the norms; a leftover is converted in any case.
     fuser.reportObstacles();

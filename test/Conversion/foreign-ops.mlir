@@ -35,6 +35,7 @@ func.func @no_norm(%x: !m) -> !m {
 // GPU: linalg.softmax dimension(0) ins(%{{.*}} : tensor<8x8xf32>)
 // NVVM-LABEL: @mixed
 // NVVM: linalg.softmax dimension(1)
+// NVVM: call @normrt_stage0
 // NVVM: linalg.softmax dimension(0)
 func.func @mixed(%x: !m) -> !m {
   %before = linalg.softmax dimension(1) ins(%x : !m) outs(%x : !m) -> !m
@@ -43,6 +44,7 @@ func.func @mixed(%x: !m) -> !m {
   return %after : !m
 }
 
-// CHECK-LABEL: gpu.module @norm_kernels
+// GPU-LABEL: gpu.module @norm_kernels
 // GPU: gpu.func
-// NVVM: llvm.func {{.*}} nvvm.kernel
+// NVVM-NOT: gpu.module
+// NVVM: llvm.mlir.global private constant @normrt_ptx({{.*}}.target sm_80

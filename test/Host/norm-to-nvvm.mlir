@@ -6,9 +6,8 @@
 // RUN: not norm-opt %s --norm-to-nvvm=whole-functions 2>&1 \
 // RUN:   | FileCheck %s --check-prefix=WHOLE
 
-// KERNELS: gpu.module
-// KERNELS-NOT: gpu.func
-// KERNELS-COUNT-2: llvm.func {{.*}} nvvm.kernel
+// KERNELS-NOT: gpu.module
+// KERNELS: @normrt_ptx({{.*}}.entry norm_whole_{{.*}}.entry norm_fn_main_
 
 // LOWERED-NOT: func.func @whole
 // LOWERED-LABEL: llvm.func internal @normrt_plan_whole(
@@ -37,7 +36,7 @@ func.func @whole(%x: tensor<?x64xf32>, %skip: tensor<?x64xf32>) -> tensor<?x64xf
 // KEPT-LABEL: func.func @main(%{{.*}}: tensor<?xf32>
 // KEPT-NOT: {{norm_host|arith.cmpi eq}}
 // KEPT: linalg.conv_1d
-// KEPT: gpu.launch_func
+// KEPT: call @normrt_stage0(
 // KEPT: return %{{.*}} : tensor<?xf32>
 func.func @main(%x: tensor<?xf32>, %w: tensor<3xf32>, %init: tensor<?xf32>) -> tensor<?xf32> {
   // WHOLE: [[#@LINE+1]]:10: error: 'linalg.conv_1d' cannot run on the GPU

@@ -105,7 +105,9 @@ def NormFusePass : Pass<"norm-fuse"> {
     Option<"remarks", "remarks", "bool", "false",
            "Also say in remarks what was fused">,
     Option<"reportsStatistics", "statistics", "bool", "false",
-           "Print the statistics to standard error">
+           "Print the statistics to standard error">,
+    Option<"matmuls", "matmuls", "bool", "true",
+           "Take matrix products; if false, they stay as they are">
   ];
   let statistics = [
     Statistic<"numAbsorbed", "absorbed", "Ops moved into a norm.generic">

@@ -26,6 +26,7 @@ norm_add_library(NormHostToLLVM
   ToLLVM/EntryPoints.cpp
   ToLLVM/HostToLLVM.cpp
   ToLLVM/RuntimeCalls.cpp
+  ToLLVM/Stages.cpp
 
   LINK NormToHost
   MLIR MLIRAffineToStandard MLIRArithToLLVM MLIRArithTransforms

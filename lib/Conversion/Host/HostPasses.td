@@ -149,13 +149,16 @@ def HostToLLVMPass : Pass<"norm-host-to-llvm", "::mlir::ModuleOp"> {
   let description = [{
     Also defines the exported C functions and the signature table. Code for a
     GPU refers to `normrt_images`, which is defined when kernels are assembled.
+
+    In a function without an entry, each stretch of GPU work becomes a call.
   }];
   let options = [
     Option<"target", "target", "std::string", "\"cpu\"", "`cpu`, or a chip">
   ];
   let dependentDialects = [
-    "::mlir::affine::AffineDialect", "::mlir::cf::ControlFlowDialect",
-    "::mlir::LLVM::LLVMDialect"
+    "::mlir::affine::AffineDialect", "::mlir::arith::ArithDialect",
+    "::mlir::cf::ControlFlowDialect", "::mlir::LLVM::LLVMDialect",
+    "::mlir::memref::MemRefDialect"
   ];
 }
 

@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Conversion/KernelToNVVM/Patterns.h"
+#include "Dialect/Host/HostOps.h"
 #include "Dialect/Kernel/KernelOps.h"
 #include "NormDialect/Conversion/Passes.h"
 #include "Support/Expansions.h"
@@ -155,7 +156,9 @@ struct KernelsToNVVMPass
     : norm::impl::NormKernelsToNVVMPassBase<KernelsToNVVMPass> {
   void runOnOperation() override {
     for (auto module : getOperation().getOps<gpu::GPUModuleOp>())
-      if (module.getName().starts_with("norm_kernels") && failed(lower(module)))
+      if (module.getName().starts_with(
+              host::HostDialect::kKernelModulePrefix) &&
+          failed(lower(module)))
         return signalPassFailure();
   }
 };

@@ -5,6 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Dialect/Host/HostOps.h"
 #include "NormDialect/Conversion/Passes.h"
 #include "Transforms/PassStatistics.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
@@ -58,7 +59,7 @@ struct DeduplicateKernelsPass
     DenseMap<SymbolRefAttr, SymbolRefAttr> originalOf;
     unsigned kept = 0;
     for (auto module : getOperation().getOps<gpu::GPUModuleOp>()) {
-      if (!module.getName().starts_with("norm_kernels"))
+      if (!module.getName().starts_with(host::HostDialect::kKernelModulePrefix))
         continue;
       DenseMap<unsigned, SmallVector<gpu::GPUFuncOp, 1>> originals;
       for (auto kernel :

@@ -61,8 +61,8 @@ private:
 SymbolTable &Converter::getKernels() {
   if (!kernels) {
     OpBuilder builder(module.getContext());
-    auto container =
-        gpu::GPUModuleOp::create(builder, module.getLoc(), "norm_kernels");
+    auto container = gpu::GPUModuleOp::create(
+        builder, module.getLoc(), host::HostDialect::kKernelModulePrefix);
     SymbolTable(module).insert(container);
     module->setAttr(gpu::GPUDialect::getContainerModuleAttrName(),
                     builder.getUnitAttr());

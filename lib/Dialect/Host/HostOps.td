@@ -19,6 +19,8 @@ def Host_Dialect : Dialect {
     These ops are an implementation detail, and may change in any release.
   }];
   let extraClassDeclaration = [{
+    /// How the names of the `gpu.module`s of our kernels start.
+    static constexpr ::llvm::StringLiteral kKernelModulePrefix = "norm_kernels";
     /// On a `gpu.launch_func`: all its blocks are resident at once.
     static constexpr ::llvm::StringLiteral kCooperativeAttrName =
         "norm_host.cooperative";

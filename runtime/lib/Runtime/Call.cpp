@@ -7,6 +7,7 @@
 
 #include "Runtime/CodeABI.h"
 #include "Runtime/Collectives.h"
+#include "Runtime/Driver.h"
 #include "Runtime/Faults.h"
 #include "Runtime/Support.h"
 
@@ -407,6 +408,22 @@ NormStatus normrt::normrt_prepare(const Code *code) {
                                                 : NORM_SUCCESS;
     });
   });
+}
+
+void normrt::normrt_run_stage(const Code *code, void *const *pointers) {
+  NormStatus status = enter(*code, [&] {
+    Frame frame = {};
+    frame.code = code;
+    return onDevice(frame, [&] {
+      NORM_TRY(code->run(&frame, pointers, nullptr));
+      return cuda::check(cuda::driver().synchronizeStream(frame.stream),
+                         "finish the kernels");
+    });
+  });
+  if (status == NORM_SUCCESS && faults::take(nullptr) == NORM_SUCCESS)
+    return;
+  fprintf(stderr, "NormDialect: %s\n", norm_last_error());
+  abort();
 }
 
 void normrt::normrt_unload(Module *module) {

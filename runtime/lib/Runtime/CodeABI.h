@@ -280,6 +280,11 @@ NormStatus normrt_result_shapes(const Code *code, const int64_t *extents,
 NormStatus normrt_prepare(const Code *code);
 void normrt_unload(Module *module);
 
+/// Runs `code->run` on the default stream and waits for it. The caller, which
+/// another compiler has finished, has no status to return. So a failure prints
+/// its message and aborts.
+void normrt_run_stage(const Code *code, void *const *pointers);
+
 /// Fails with `message`, in which {0} and {1} stand for the two numbers.
 NormStatus normrt_refuse(Frame *frame, const char *message, int64_t first,
                          int64_t second);

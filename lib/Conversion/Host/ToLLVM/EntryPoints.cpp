@@ -97,6 +97,23 @@ static void defineTables(Emitter &emit, host::EntryOp entry, int64_t flags) {
   });
 }
 
+/// Messages need the signature's name, and nothing reads the rest of it.
+static void defineTables(Emitter &emit, const StageRoutine &stage,
+                         int64_t flags) {
+  auto getSignature = [&](size_t) {
+    Value name = emit.string(stage.sourceFunction);
+    Value zero = emit.i32(0), null = emit.null();
+    return emit.record({name, name, zero, zero, zero, zero, null, null, null,
+                        null, null, null});
+  };
+  emit.defineGlobal(stage.code, /*isConstant=*/true, [&] {
+    return emit.record(
+        {emit.i64(normrt::kCodeVersion), emit.table(1, getSignature),
+         emit.addressOf(kModuleSymbol), emit.null(),
+         emit.addressOf(stage.routine), emit.i64(0), emit.i64(flags)});
+  });
+}
+
 static void defineModule(Emitter &emit, const DeviceUses *device) {
   DeviceUses none;
   const DeviceUses &uses = device ? *device : none;
@@ -249,7 +266,8 @@ static void defineExports(Emitter &emit, host::EntryOp entry) {
                       });
 }
 
-void norm::defineEntryPoints(ArrayRef<host::EntryOp> entries, StringRef target,
+void norm::defineEntryPoints(ArrayRef<host::EntryOp> entries,
+                             ArrayRef<StageRoutine> stages, StringRef target,
                              Emitter &emitter, const DeviceUses *uses) {
   for (host::EntryOp entry : entries) {
     emitter.builder.setLoc(entry.getLoc());
@@ -259,8 +277,11 @@ void norm::defineEntryPoints(ArrayRef<host::EntryOp> entries, StringRef target,
                  uses ? uses->routines.lookup(entry.getRunAttr().getAttr())
                       : 0);
   }
+  for (const StageRoutine &stage : stages)
+    defineTables(emitter, stage, uses->routines.lookup(stage.routine));
   defineModule(emitter, uses);
   if (uses)
     defineDestructor(emitter);
-  defineLibrary(emitter, entries, target);
+  if (!entries.empty())
+    defineLibrary(emitter, entries, target);
 }

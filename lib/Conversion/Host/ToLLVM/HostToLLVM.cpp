@@ -159,8 +159,6 @@ static void reconcileCasts(ModuleOp module) {
 
 static LogicalResult lowerHostCode(ModuleOp module, StringRef target) {
   auto entries = llvm::to_vector(module.getOps<host::EntryOp>());
-  if (entries.empty())
-    return success();
   SymbolTable symbols(module);
   SmallVector<Operation *> routines;
   for (host::EntryOp entry : entries) {
@@ -170,6 +168,16 @@ static LogicalResult lowerHostCode(ModuleOp module, StringRef target) {
       if (!routines.emplace_back(symbols.lookup<func::FuncOp>(name)))
         return entry.emitOpError("refers to the missing function ") << name;
   }
+  Emitter emitter(module);
+  FailureOr<SmallVector<StageRoutine>> stages =
+      outlineStages(module, emitter, {llvm::from_range, routines});
+  if (failed(stages))
+    return failure();
+  SymbolTable withStages(module);
+  for (const StageRoutine &stage : *stages)
+    routines.push_back(withStages.lookup(stage.routine));
+  if (routines.empty())
+    return success();
   if (failed(expandOps(
           llvm::filter_to_vector(withUsedSymbols(routines, module),
                                  llvm::IsaPred<FunctionOpInterface>))))
@@ -179,7 +187,6 @@ static LogicalResult lowerHostCode(ModuleOp module, StringRef target) {
   SmallVector<Operation *> ops(withUsedSymbols(routines, module)
                                    .getArrayRef()
                                    .drop_front(routines.size()));
-  Emitter emitter(module);
   LLVMTypeConverter types(module.getContext());
   types.addConversion([&](CommType) { return emitter.pointerType; });
   DeviceUses deviceUses;
@@ -197,7 +204,8 @@ static LogicalResult lowerHostCode(ModuleOp module, StringRef target) {
   for (Operation *routine : ArrayRef(ops).take_back(routines.size()))
     lowerHeapCalls(cast<LLVM::LLVMFuncOp>(routine), emitter, types);
 
-  defineEntryPoints(entries, target, emitter, uses);
+  emitter.builder.setInsertionPointToEnd(module.getBody());
+  defineEntryPoints(entries, *stages, target, emitter, uses);
   for (host::EntryOp entry : entries)
     entry.erase();
   return success();

@@ -27,6 +27,20 @@ struct DeviceUses {
   DenseMap<StringAttr, int64_t> routines;
 };
 
+/// The symbols of a stretch of GPU work in a function that has no entry.
+struct StageRoutine {
+  StringAttr routine;
+  /// Its `normrt::Code`, to which the IR already refers.
+  std::string code;
+  StringAttr sourceFunction;
+};
+
+/// Moves the GPU work of all functions but `entryRoutines` into routines, and
+/// leaves calls in upstream's dialects.
+FailureOr<SmallVector<StageRoutine>>
+outlineStages(ModuleOp module, Emitter &emitter,
+              const DenseSet<Operation *> &entryRoutines);
+
 /// Replaces `routine`, which has no structured control flow, by a
 /// `normrt::Routine` in which checks and GPU work are calls of the runtime. Its
 /// other ops are left to upstream's patterns. `uses` is null for the CPU.
@@ -41,7 +55,8 @@ void lowerHeapCalls(LLVM::LLVMFuncOp routine, Emitter &emitter,
 
 /// Defines the exported functions, and the tables that describe them to callers
 /// and to the runtime.
-void defineEntryPoints(ArrayRef<host::EntryOp> entries, StringRef target,
+void defineEntryPoints(ArrayRef<host::EntryOp> entries,
+                       ArrayRef<StageRoutine> stages, StringRef target,
                        Emitter &emitter, const DeviceUses *uses);
 
 } // namespace norm

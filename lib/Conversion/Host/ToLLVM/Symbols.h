@@ -16,6 +16,10 @@ namespace mlir::norm {
 constexpr llvm::StringLiteral kLibrarySymbol = "norm_library";
 /// The array of `normrt::Image`s, which the conversion only declares.
 constexpr llvm::StringLiteral kImagesSymbol = "normrt_images";
+/// The text of the only image, where the images are defined in MLIR.
+constexpr llvm::StringLiteral kPTXSymbol = "normrt_ptx";
+/// The runtime's entry for functions that another compiler finishes.
+constexpr llvm::StringLiteral kRunStageSymbol = "normrt_run_stage";
 /// The `normrt::Device` of code for a GPU, which the runtime defines.
 constexpr llvm::StringLiteral kDeviceSymbol = "normrt_cuda";
 /// The destructor of code for a GPU, a `void (void)`.

@@ -67,7 +67,9 @@ int main(void) {
   const NormFunction *f = norm_executable_function(executable, "f");
   _Alignas(16) float x[8] = {3, 3, 3, 3, 0, 0, 0, -5}, y[8], workspace[256];
   void *values[] = {x, y};
-  NormCall call = {sizeof(NormCall), NULL, workspace, sizeof(workspace)};
+  NormCall call = NORM_CALL_INIT;
+  call.workspace = workspace;
+  call.workspace_bytes = sizeof(workspace);
   if (!f || f->invoke(&call, values, NULL))
     return 1;
   // CHECK: 1.0000 -2.0000
