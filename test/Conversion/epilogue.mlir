@@ -13,8 +13,9 @@
 // The kernel runs only if the library declines.
 // REMARK: calls cuBLASLt, whose epilogue takes the bias and the ReLU
 // CHECK-LABEL: func.func @taken
-// CHECK: norm_host.matmul {{.*}} finished %{{.*}} bias %{{.*}} {relu} :
-// CHECK: gpu.launch_func {{.*}}norm_host.if_declined = true
+// CHECK: %[[DECLINED:.*]] = norm_host.matmul {{.*}} finished %{{.*}} bias %{{.*}} {relu} :
+// CHECK: scf.if %[[DECLINED]]
+// CHECK-NEXT: gpu.launch_func
 !y = tensor<8x8xf32>
 func.func @taken(%a: !y, %w: !y, %b: tensor<8xf32>) -> !y {
   %zeros = arith.constant dense<0.0> : !y

@@ -7,8 +7,10 @@
 // Clusters of two always fit.
 // CHECK-LABEL: func.func @rows
 // CHECK: gpu.launch_func {{.*}}_row clusters {{.*}} {norm_host.dependent}
-// CHECK: gpu.launch_func {{.*}}_row{{.*}} clusters {{.*}}norm_host.declinable
-// CHECK: gpu.launch_func {{.*}}_stream blocks {{.*}}if_declined = true
+// CHECK: %[[DECLINED:.*]] = norm_host.try_launch
+// CHECK-NEXT: gpu.launch_func {{.*}}_row{{.*}} clusters
+// CHECK: scf.if %[[DECLINED]]
+// CHECK: gpu.launch_func {{.*}}_stream blocks
 func.func @rows(%x: !x) -> !x {
   %a:2 = norm.rms_norm %x axes = [1] epsilon = 1.0e-5
       {norm.schedule = #norm.row<lanes = 4, vectors = 1, threads = 128, blocks = 2>}
@@ -27,10 +29,13 @@ func.func @rows(%x: !x) -> !x {
 
 // Each path adds up its own totals.
 // CHECK-LABEL: func.func @totals
-// CHECK: gpu.launch_func {{.*}}_slab clusters {{.*}}norm_host.declinable
-// CHECK: gpu.launch_func {{.*}}_totals{{.*}}if_declined = false
-// CHECK: gpu.launch_func {{.*}}_stream blocks {{.*}}if_declined = true
-// CHECK: gpu.launch_func {{.*}}_totals{{.*}}if_declined = true
+// CHECK: %[[DECLINED:.*]] = norm_host.try_launch
+// CHECK-NEXT: gpu.launch_func {{.*}}_slab clusters
+// CHECK: scf.if %[[DECLINED]]
+// CHECK: gpu.launch_func {{.*}}_stream blocks
+// CHECK: gpu.launch_func {{.*}}_totals
+// CHECK-NEXT: } else {
+// CHECK-NEXT: gpu.launch_func {{.*}}_totals
 func.func @totals(%dy: !x, %x: !x, %m: !s, %r: !s, %g: !p) -> (!x, !p) {
   %d:3 = norm.group_norm_grad %dy, %x mean(%m) rstd(%r) scale(%g) groups = 2 channel_axis = 2
       {norm.schedule = #norm.slab<lanes = 4, vectors = 1, threads = 2, rows = 16, blocks = 4>}
@@ -43,9 +48,11 @@ func.func @totals(%dy: !x, %x: !x, %m: !s, %r: !s, %g: !p) -> (!x, !p) {
 !y = tensor<256x256xf16>
 
 // CHECK-LABEL: func.func @product
-// CHECK: gpu.launch_func {{.*}}_product clusters {{.*}}norm_host.declinable
-// CHECK: norm_host.matmul {{.*}}if_declined = true{{.*}}memref<0xi8>
-// CHECK: gpu.launch_func {{.*}}_stream blocks {{.*}}if_declined = true
+// CHECK: %[[DECLINED:.*]] = norm_host.try_launch
+// CHECK-NEXT: gpu.launch_func {{.*}}_product clusters
+// CHECK: scf.if %[[DECLINED]]
+// CHECK: norm_host.matmul {{.*}}{rare}{{.*}}memref<0xi8>
+// CHECK: gpu.launch_func {{.*}}_stream blocks
 func.func @product(%x: tensor<256x64xf16>, %w: tensor<64x256xf16>, %residual: !y) -> !y {
   %p = linalg.matmul ins(%x, %w : tensor<256x64xf16>, tensor<64x256xf16>) outs(%residual : !y) -> !y
   %r:2 = norm.rms_norm %p axes = [1] epsilon = 1.0e-5

@@ -4,10 +4,12 @@
 
 // The second kernel runs with the cooperative one, and a split in place of both.
 // CHECK: launch_func @norm_kernels::@norm_f_grid {{.*}} dynamic_shared_memory_size {{.*}}norm_host.cooperative
-// CHECK: launch_func @norm_kernels::@norm_f_sequel {{.*}}if_declined = false
-// CHECK: launch_func @norm_kernels::@norm_f_partials {{.*}}if_declined = true
-// CHECK: launch_func @norm_kernels::@norm_f_merge {{.*}}if_declined = true
-// CHECK: launch_func @norm_kernels::@norm_f_apply {{.*}}if_declined = true
+// CHECK: scf.if
+// CHECK: launch_func @norm_kernels::@norm_f_partials
+// CHECK: launch_func @norm_kernels::@norm_f_merge
+// CHECK: launch_func @norm_kernels::@norm_f_apply
+// CHECK-NEXT: } else {
+// CHECK-NEXT: launch_func @norm_kernels::@norm_f_sequel
 
 // The stash would overlap the static arrays unless it is external. What other
 // blocks have written must not be read through the read-only cache.

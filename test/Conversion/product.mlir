@@ -44,19 +44,16 @@ func.func @one_kernel(%a: !a, %w: !w, %residual: !y) -> !y {
 
 // -----
 
-// The path that a call does not take is empty.
+// Each path is a branch.
 // CHECK-LABEL: func.func @two_paths
 // CHECK: %[[LARGE:.*]] = arith.cmpi sge, %{{.*}}, %c512 : index
-// CHECK: %[[BATCH:.*]] = arith.select %[[SMALL:[^,]*]], %c1
-// CHECK: memref.reinterpret_cast {{.*}} sizes: [%[[BATCH]],
-// CHECK: norm_host.matmul
-// CHECK: %[[FEW:.*]] = arith.select %[[SMALL]], %{{.*}}, %c0{{.*}} : index
-// CHECK: gpu.launch_func @norm_kernels::@norm_two_paths_row blocks in (%{{.*}}
-// CHECK: %[[ROWS:.*]] = arith.select %[[LARGE]], %{{.*}}, %c0{{.*}} : index
-// CHECK-NEXT: memref.reinterpret_cast {{.*}} sizes: [%[[ROWS]], 64]
+// CHECK: %[[SMALL:.*]] = arith.cmpi eq, %[[LARGE]], %false
+// CHECK: scf.if %[[SMALL]]
+// CHECK-NEXT: norm_host.matmul
+// CHECK-NEXT: gpu.launch_func @norm_kernels::@norm_two_paths_row
+// CHECK: scf.if %[[LARGE]]
 // CHECK-COUNT-3: norm_host.tensor_map
-// CHECK: %[[MANY:.*]] = arith.select %[[LARGE]], %{{.*}}, %c0{{.*}} : index
-// CHECK-NEXT: gpu.launch_func @norm_kernels::@norm_two_paths_product blocks in (%[[MANY]],
+// CHECK-NEXT: gpu.launch_func @norm_kernels::@norm_two_paths_product
 !a = tensor<?x64xf16>
 !w = tensor<64x256xf16>
 !y = tensor<?x256xf16>

@@ -53,7 +53,8 @@ private:
     return *static_cast<const Device *>(frame.code->module->device)->target;
   }
   static NormStatus enter(Frame &frame);
-  static NormStatus launch(Frame &frame, const normrt::Launch &launch);
+  static NormStatus launch(Frame &frame, const normrt::Launch &launch,
+                           bool &declined);
 
   Device device;
   SubstituteDevice substitute;
@@ -127,7 +128,8 @@ static bool isMostlyIdle(const KernelLaunch &launch) {
          });
 }
 
-NormStatus SimulatorTarget::launch(Frame &frame, const normrt::Launch &launch) {
+NormStatus SimulatorTarget::launch(Frame &frame, const normrt::Launch &launch,
+                                   bool &) {
   const char *name = frame.code->module->kernels[launch.kernel].name;
   const Executable *executable =
       get(frame).executables.lookup(frame.code->signature);
@@ -255,11 +257,12 @@ private:
 } // namespace
 
 static NormStatus multiply(Frame &frame, const normrt::Matmul &matmul,
-                           const normrt::MatmulOptions &options) {
+                           const normrt::MatmulOptions &options,
+                           bool &declined) {
   // As the real library may, it declines some epilogues: those of f64.
   bool finishes = options.flags & normrt::MatmulOptions::kEpilogue;
   if (finishes && matmul.out.type == NORM_F64) {
-    frame.declinedLaunch = true;
+    declined = true;
     finishes = false;
   }
   int64_t m = matmul.m, n = matmul.n, k = matmul.k;

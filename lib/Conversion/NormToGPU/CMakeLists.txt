@@ -4,6 +4,7 @@ norm_add_library(NormToGPU
   ColumnMapping.cpp
   Coordinates.cpp
   Deduplicate.cpp
+  Dispatch.cpp
   Emitters.cpp
   Evaluator.cpp
   Exchange.cpp

@@ -5,11 +5,11 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// All the cases write the same buffers. Those that a call does not take have
-// empty grids.
+// Each case is a branch on one size, and all write the same buffers.
 //
 //===----------------------------------------------------------------------===//
 
+#include "Conversion/NormToGPU/Dispatch.h"
 #include "Conversion/NormToGPU/Emitters.h"
 #include "llvm/Support/SaveAndRestore.h"
 
@@ -22,10 +22,9 @@ LogicalResult norm::emitCases(KernelTarget &target, const BoundOp &op,
   SymbolicSize measure = op.analysis.getExtent(op.analysis.getCaseDims());
   Expr size = host.evaluate(measure);
   Attribute last = cases.getSchedules().back();
-  auto emitLast = [&](KernelTarget into) {
-    into.hasNarrowDomain = target.hasNarrowDomain;
+  auto emitLast = [&] {
     BoundOp bound(op, op.analysis);
-    return emitKernels(into, bound, last);
+    return emitKernels(target, bound, last);
   };
 
   int64_t below = 0;
@@ -41,12 +40,12 @@ LogicalResult norm::emitCases(KernelTarget &target, const BoundOp &op,
       // Equal kernels are merged later, so this fallback adds none.
       return emitKernels(own, bound, schedule, emitLast);
     };
-    if (failed(launchIf(host, isReached & (size <= limit), emit)))
+    if (failed(launchIf(isReached & (size <= limit), emit)))
       return failure();
   }
 
   Expr isReached = size > below;
   isReached = isReached | eq(size, 0);
   llvm::SaveAndRestore restore(host.reservation, {isReached, measure, {}});
-  return launchIf(host, isReached, [&] { return emitLast(target); });
+  return launchIf(isReached, emitLast);
 }

@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Conversion/NormToGPU/Emitters.h"
+#include "Conversion/NormToGPU/Dispatch.h"
 #include "Conversion/NormToGPU/ReductionEmitter.h"
 #include "NormDialect/Dialect/NormSchedules.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -182,29 +183,18 @@ static Attribute findFallback(const ReductionAnalysis &analysis,
   return carriesAll ? light : getStream(tiling.vectors);
 }
 
-LogicalResult norm::emitWithFallback(const KernelTarget &target,
-                                     KernelEmitter emit,
-                                     KernelEmitter emitFallback) {
-  KernelTarget first = target, fallback = target;
-  first.isDeclinable = true;
-  fallback.ifDeclined = true;
-  return failure(failed(emit(first)) || failed(emitFallback(fallback)));
-}
-
 LogicalResult norm::emitKernels(KernelTarget &target, BoundOp &op,
-                                Attribute schedule,
-                                KernelEmitter emitFallback) {
+                                Attribute schedule, WorkEmitter emitFallback) {
   if (auto cases = dyn_cast<CasesScheduleAttr>(schedule))
     return emitCases(target, op, cases);
   Attribute fallback = findFallback(op.analysis, schedule);
   if (!fallback)
     return emitSchedule(target, op, schedule);
-  return emitWithFallback(
-      target,
-      [&](KernelTarget &into) { return emitSchedule(into, op, schedule); },
-      [&](KernelTarget &into) {
+  return launchOrElse(
+      target.host.builder, [&] { return emitSchedule(target, op, schedule); },
+      [&] {
         op.setLastUse(false);
-        return emitFallback ? emitFallback(into)
-                            : emitSchedule(into, op, fallback);
+        return emitFallback ? emitFallback()
+                            : emitSchedule(target, op, fallback);
       });
 }

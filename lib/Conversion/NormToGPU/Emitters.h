@@ -8,6 +8,7 @@
 #ifndef NORMDIALECT_LIB_CONVERSION_NORMTOGPU_EMITTERS_H
 #define NORMDIALECT_LIB_CONVERSION_NORMTOGPU_EMITTERS_H
 
+#include "Conversion/NormToGPU/Dispatch.h"
 #include "Conversion/NormToGPU/Evaluator.h"
 #include "NormDialect/Dialect/NormSchedules.h"
 #include "Scheduling/Tiling.h"
@@ -18,18 +19,11 @@ namespace mlir::norm {
 bool hasNarrowDomain(const HostBuilder &host,
                      const ReductionAnalysis &analysis);
 
-using KernelEmitter = function_ref<LogicalResult(KernelTarget &)>;
-
 /// Emits and launches the kernels of `op`. `schedule` must fit it. If a GPU may
 /// have no room for them, those of `emitFallback` follow, or else those of a
 /// schedule that fits any GPU.
 LogicalResult emitKernels(KernelTarget &target, BoundOp &op, Attribute schedule,
-                          KernelEmitter emitFallback = {});
-
-/// Emits the kernels of `emit`, the first of which a GPU may decline, and those
-/// that then run in their place.
-LogicalResult emitWithFallback(const KernelTarget &target, KernelEmitter emit,
-                               KernelEmitter emitFallback);
+                          WorkEmitter emitFallback = {});
 
 /// Even the least part of a GPU has two SMs that can be a cluster.
 constexpr int64_t kSafeClusterBlocks = 2;

@@ -294,32 +294,5 @@ LogicalResult Kernel::launch(Expr blocks) {
   if (isPersistent)
     launch->setAttr(host::HostDialect::kPersistentAttrName,
                     builder.getUnitAttr());
-  if (target.ifDeclined)
-    launch->setAttr(host::HostDialect::kIfDeclinedAttrName,
-                    builder.getBoolAttr(*target.ifDeclined));
-  if (std::exchange(target.isDeclinable, false)) {
-    launch->setAttr(host::HostDialect::kDeclinableAttrName,
-                    builder.getUnitAttr());
-    target.ifDeclined = false;
-  }
-  return success();
-}
-
-LogicalResult norm::launchIf(HostBuilder &host, Expr condition,
-                             function_ref<LogicalResult()> emit) {
-  OpBuilder &builder = host.builder;
-  Block::iterator last = std::prev(builder.getInsertionPoint());
-  if (failed(emit()))
-    return failure();
-  for (Operation &op :
-       llvm::make_range(std::next(last), builder.getInsertionPoint())) {
-    auto call = dyn_cast<gpu::LaunchFuncOp>(op);
-    if (!call)
-      continue;
-    OpBuilder::InsertionGuard guard(builder);
-    builder.setInsertionPoint(call);
-    call.getGridSizeXMutable().set(
-        zeroUnless(condition, condition.wrap(call.getGridSizeX())));
-  }
   return success();
 }

@@ -29,12 +29,6 @@ struct KernelTarget {
   /// Whether positions in the domain, and whatever the body computes from them,
   /// are at most `kMaxNarrowIndex`.
   bool hasNarrowDomain;
-  /// Whether the GPU may decline the next kernel, for lack of room. Those after
-  /// it then run only if it did not.
-  bool isDeclinable = false;
-  /// If set, the kernels run only if the latest declinable one was declined, or
-  /// only if it was not.
-  std::optional<bool> ifDeclined = std::nullopt;
 };
 
 /// Builds a kernel with one-dimensional blocks and grid. Whatever its code
@@ -146,11 +140,6 @@ private:
   /// For each message, its flag on the host.
   llvm::StringMap<Value> faultFlags;
 };
-
-/// Runs `emit`, and empties the grids that it launches unless `condition`
-/// holds.
-LogicalResult launchIf(HostBuilder &host, Expr condition,
-                       function_ref<LogicalResult()> emit);
 
 } // namespace mlir::norm
 

@@ -5,6 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Conversion/NormToGPU/Dispatch.h"
 #include "Conversion/NormToGPU/Emitters.h"
 #include "Conversion/NormToGPU/Gemm/GemmKernel.h"
 #include "Conversion/NormToGPU/Gemm/LibraryCall.h"
@@ -115,8 +116,8 @@ FailureOr<SmallVector<Value>> Converter::emitScheduled(HostBuilder &host,
     call.emplace(host, getPlainMatmul(product), chip).feed(*analysis, input);
   }
   BoundOp bound(host, *analysis);
-  if (call)
-    call->addEpilogue(epilogue->second, bound);
+  Expr isNeeded = call ? call->addEpilogue(epilogue->second, bound)
+                       : Expr::boolean(host.builder, true);
   bool hasElements = llvm::any_of(bound.results, [](const Operand &result) {
     return llvm::none_of(result.access.indexing, [&](int64_t dim) {
       return dim != kUnitAxis && result.access.extents[dim] == 0;
@@ -125,9 +126,8 @@ FailureOr<SmallVector<Value>> Converter::emitScheduled(HostBuilder &host,
   if (hasElements || op.getAllReduce()) {
     KernelTarget target = {host, getKernels(), chip, getKernelPrefix(op),
                            hasNarrowDomain(host, *analysis)};
-    if (call)
-      target.ifDeclined = true;
-    if (failed(emitKernels(target, bound, schedule)))
+    if (failed(launchIf(isNeeded,
+                        [&] { return emitKernels(target, bound, schedule); })))
       return failure();
   }
   return bound.getTensors(host);

@@ -3,4 +3,5 @@ norm_tablegen(HostOps.td HostDialect.cpp.inc -gen-dialect-defs)
 norm_tablegen(HostOps.td HostOps.h.inc -gen-op-decls)
 norm_tablegen(HostOps.td HostOps.cpp.inc -gen-op-defs)
 
-norm_add_library(NormHostDialect HostOps.cpp MLIR MLIRIR MLIRSideEffectInterfaces)
+norm_add_library(NormHostDialect HostOps.cpp
+  MLIR MLIRInferTypeOpInterface MLIRIR MLIRSideEffectInterfaces)

@@ -9,6 +9,7 @@
 #define NORMDIALECT_LIB_DIALECT_HOST_HOSTOPS_TD
 
 include "mlir/IR/OpBase.td"
+include "mlir/Interfaces/InferTypeOpInterface.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
 
 def Host_Dialect : Dialect {
@@ -24,14 +25,6 @@ def Host_Dialect : Dialect {
     /// On a `gpu.launch_func`: all its blocks are resident at once.
     static constexpr ::llvm::StringLiteral kCooperativeAttrName =
         "norm_host.cooperative";
-    /// On a `gpu.launch_func`: it is left out if the GPU has no room for its
-    /// clusters, or for all its cooperative blocks.
-    static constexpr ::llvm::StringLiteral kDeclinableAttrName =
-        "norm_host.declinable";
-    /// On a `gpu.launch_func` or a `matmul`: it runs only if whether the latest
-    /// declinable launch was left out equals this boolean.
-    static constexpr ::llvm::StringLiteral kIfDeclinedAttrName =
-        "norm_host.if_declined";
     /// On a `gpu.launch_func`: it may start before the previous kernel ends.
     static constexpr ::llvm::StringLiteral kDependentAttrName =
         "norm_host.dependent";
@@ -83,10 +76,22 @@ def Host_RequireOp : Host_Op<"require", [MemoryEffects<[MemWrite]>]> {
   }];
 }
 
-def Host_TensorMapOp : Host_Op<"tensor_map"> {
-  let summary = "Describes a matrix to the copy engine of sm_90";
+def Host_TryLaunchOp : Host_Op<"try_launch", [SingleBlock, NoTerminator]> {
+  let summary = "A launch that the GPU may decline";
   let description = [{
-    The rows of `matrix` are contiguous, and aligned to 16 bytes. The engine
+    The region holds one `gpu.launch_func`. It is left out, and `declined` is
+    true, if the GPU has no room for its clusters or for all its cooperative
+    blocks.
+  }];
+  let regions = (region SizedRegion<1>:$region);
+  let results = (outs I1:$declined);
+  let assemblyFormat = "$region attr-dict";
+}
+
+def Host_TensorMapOp : Host_Op<"tensor_map"> {
+  let summary = "Describes a matrix to the TMA of sm_90";
+  let description = [{
+    The rows of `matrix` are contiguous, and aligned to 16 bytes. The TMA
     moves boxes of `box_rows` by `box_columns` elements, whose rows have
     128 bytes and are swizzled by as many. The result points at the map, which a
     launch passes by value. That launch must take the matrix's buffer too.
@@ -190,8 +195,9 @@ def Host_MatmulOp : Host_Op<"matmul", [AttrSizedOperandSegments]> {
 
     With `finished`, which is like `out` and may be `out`, the library is asked
     to add `bias` to each row, take the `relu`, round once, and write only that
-    buffer. If it cannot, it writes only `out`, and counts as a launch that
-    was declined.
+    buffer. If it cannot, it writes only `out`, and `declined` is true.
+
+    For an op that is `rare`, the library is not loaded ahead of time.
   }];
   let arguments = (ins Arg<Host_Matrices, "", [MemRead]>:$lhs,
                        Arg<Host_Matrices, "", [MemRead]>:$rhs,
@@ -201,7 +207,8 @@ def Host_MatmulOp : Host_Op<"matmul", [AttrSizedOperandSegments]> {
                        Arg<Optional<Host_Matrices>, "", [MemWrite]>:$finished,
                        Arg<Optional<MemRefRankOf<[F16, BF16, F32, F64], [1]>>,
                            "", [MemRead]>:$bias,
-                       UnitAttr:$relu, UnitAttr:$tf32);
+                       UnitAttr:$relu, UnitAttr:$tf32, UnitAttr:$rare);
+  let results = (outs I1:$declined);
   let assemblyFormat = [{
     $lhs `,` $rhs `into` $out `scratch` $scratch (`finished` $finished^)?
     (`bias` $bias^)? attr-dict `:` type(operands)

@@ -58,12 +58,7 @@ struct Kernel {
     kPersistent = 16,
     /// The device may decline it, if it has no room for its clusters or for all
     /// its cooperative blocks. All its launches have the same cluster too.
-    kDeclinable = 32,
-    /// Runs only if the device declined the latest declinable launch or
-    /// epilogue.
-    kFallback = 64,
-    /// Runs only if it ran that.
-    kSequel = 128
+    kDeclinable = 32
   };
   const char *name;
   /// What any of its launches uses.
@@ -135,11 +130,6 @@ struct Frame {
   /// Set by the device, for code that records faults, if the call goes into a
   /// graph.
   bool isCaptured;
-  /// Set by the device if it declines a launch, or cannot apply an epilogue.
-  bool declinedLaunch;
-  /// Whether the latest declinable launch was itself a fallback that was not
-  /// needed. Then neither its sequels nor its fallbacks run.
-  bool skippedLaunch;
 };
 
 struct Launch {
@@ -183,9 +173,7 @@ struct MatmulOptions {
     /// Asks for `finished` in place of `Matmul::out`. The device may decline,
     /// as it does a launch, and then computes `Matmul::out`.
     kEpilogue = 2,
-    kReLU = 4,
-    /// Runs only if the device declined the latest declinable launch.
-    kFallback = 8
+    kReLU = 4
   };
   int64_t flags;
   Matmul::Operand finished;
@@ -242,10 +230,10 @@ struct Device {
   void (*leave)(Frame &frame);
   /// Releases `module.state`.
   void (*unload)(Module &module);
-  NormStatus (*launch)(Frame &frame, const Launch &launch);
+  NormStatus (*launch)(Frame &frame, const Launch &launch, bool &declined);
   /// `k` is positive.
   NormStatus (*matmul)(Frame &frame, const Matmul &matmul,
-                       const MatmulOptions &options);
+                       const MatmulOptions &options, bool &declined);
   /// Writes zeros if `source` is null.
   NormStatus (*copy)(Frame &frame, void *target, const void *source,
                      int64_t bytes);
@@ -288,15 +276,18 @@ void normrt_run_stage(const Code *code, void *const *pointers);
 /// Fails with `message`, in which {0} and {1} stand for the two numbers.
 NormStatus normrt_refuse(Frame *frame, const char *message, int64_t first,
                          int64_t second);
-NormStatus normrt_launch(Frame *frame, const Launch *launch);
+/// These two set `*declined`, unless it is null, if the device declines.
+NormStatus normrt_launch(Frame *frame, const Launch *launch,
+                         bool *declined = nullptr);
+NormStatus normrt_matmul(Frame *frame, const Matmul *matmul,
+                         const MatmulOptions *options,
+                         bool *declined = nullptr);
 /// Finds the word in host memory that a kernel sets to 1, to make a later check
 /// fail with `status` and `message`. The fault is that of `comm`, or if that is
 /// null, of the frame's stream.
 NormStatus normrt_fault_flag(Frame *frame, NormStatus status,
                              const char *message, const NormComm *comm,
                              void **flag);
-NormStatus normrt_matmul(Frame *frame, const Matmul *matmul,
-                         const MatmulOptions *options);
 /// Writes `TiledMatrix::kMapBytes` bytes to `map`.
 NormStatus normrt_tensor_map(Frame *frame, const TiledMatrix *matrix,
                              void *map);

@@ -438,7 +438,7 @@ static NormStatus checkLaunch(Result result, const Kernel &kernel,
   return check(result, "launch kernel", kernel.name);
 }
 
-static NormStatus launch(Frame &frame, const Launch &launch) {
+static NormStatus launch(Frame &frame, const Launch &launch, bool &declined) {
   const auto &instance = *static_cast<Instance *>(frame.deviceState);
   LaunchAttribute attributes[3] = {};
   LaunchConfig config = {};
@@ -457,7 +457,7 @@ static NormStatus launch(Frame &frame, const Launch &launch) {
   if (isDeclinable || (launch.flags & Kernel::kPersistent))
     NORM_TRY(countResident(instance, launch, config, resident));
   if (isDeclinable && !hasRoom(frame, launch, resident)) {
-    frame.declinedLaunch = true;
+    declined = true;
     return NORM_SUCCESS;
   }
   if ((launch.flags & Kernel::kPersistent) && resident > 0)
@@ -480,7 +480,7 @@ static NormStatus launch(Frame &frame, const Launch &launch) {
   // Under MPS the queries may count more multiprocessors than the process has.
   if (isDeclinable && (result == kErrorCooperativeLaunchTooLarge ||
                        result == kErrorInvalidClusterSize)) {
-    frame.declinedLaunch = true;
+    declined = true;
     return NORM_SUCCESS;
   }
   const Kernel &kernel = frame.code->module->kernels[launch.kernel];
@@ -489,13 +489,12 @@ static NormStatus launch(Frame &frame, const Launch &launch) {
 }
 
 static NormStatus matmul(Frame &frame, const Matmul &matmul,
-                         const MatmulOptions &options) {
+                         const MatmulOptions &options, bool &declined) {
   blas::Session *session = nullptr;
   NORM_TRY(getSession(*static_cast<Instance *>(frame.deviceState), session));
   Stopwatch stopwatch(frame);
   NORM_TRY(stopwatch.start());
-  NORM_TRY(blas::multiply(*session, matmul, options, frame.stream,
-                          frame.declinedLaunch));
+  NORM_TRY(blas::multiply(*session, matmul, options, frame.stream, declined));
   return stopwatch.stop("cuBLASLt matmul");
 }
 

@@ -46,39 +46,33 @@ static NormStatus checkLimits(const char *kernel, const char *what,
   return NORM_SUCCESS;
 }
 
-NormStatus normrt::normrt_launch(Frame *frame, const Launch *launch) {
+NormStatus normrt::normrt_launch(Frame *frame, const Launch *launch,
+                                 bool *declined) {
   static constexpr int64_t kMaxGrid[] = {INT32_MAX, 65535, 65535};
   static constexpr int64_t kMaxBlock[] = {1024, 1024, 64};
-  bool hasRun = !frame->declinedLaunch && !frame->skippedLaunch;
-  bool isSkipped =
-      ((launch->flags & Kernel::kFallback) && !frame->declinedLaunch) ||
-      ((launch->flags & Kernel::kSequel) && !hasRun);
-  if (launch->flags & Kernel::kDeclinable) {
-    frame->declinedLaunch = false;
-    frame->skippedLaunch = isSkipped;
-  }
-  if (isSkipped)
-    return NORM_SUCCESS;
   if (launch->grid[0] == 0 || launch->grid[1] == 0 || launch->grid[2] == 0)
     return NORM_SUCCESS;
   const char *name = frame->code->module->kernels[launch->kernel].name;
   NORM_TRY(checkLimits(name, "grid", launch->grid, kMaxGrid));
   NORM_TRY(checkLimits(name, "block", launch->block, kMaxBlock));
-  return enqueue(name,
-                 [&] { return getDevice(frame).launch(*frame, *launch); });
+  bool ignored = false;
+  return enqueue(name, [&] {
+    return getDevice(frame).launch(*frame, *launch,
+                                   declined ? *declined : ignored);
+  });
 }
 
 NormStatus normrt::normrt_matmul(Frame *frame, const Matmul *matmul,
-                                 const MatmulOptions *options) {
-  if ((options->flags & MatmulOptions::kFallback) && !frame->declinedLaunch)
-    return NORM_SUCCESS;
+                                 const MatmulOptions *options, bool *declined) {
+  bool ignored = false;
+  bool &isDeclined = declined ? *declined : ignored;
   int64_t elements = matmul->batch * matmul->m * matmul->n;
   bool isEmpty = elements == 0 || matmul->k == 0;
   if (options->flags & MatmulOptions::kEpilogue)
-    frame->declinedLaunch = isEmpty;
+    isDeclined = isEmpty;
   if (!isEmpty)
     return enqueue("cuBLASLt matmul", [&] {
-      return getDevice(frame).matmul(*frame, *matmul, *options);
+      return getDevice(frame).matmul(*frame, *matmul, *options, isDeclined);
     });
   return normrt_copy(frame, matmul->out.data, nullptr,
                      elements * matmul->out.getElementBytes());

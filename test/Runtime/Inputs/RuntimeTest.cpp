@@ -296,28 +296,23 @@ static void launchesAreConfigured() {
   EXPECT(launch(special) == NORM_SUCCESS && state().launches == launches);
 }
 
-/// Returns the places in `flags` of the launches that run. Each has 100 blocks.
-static std::string launchAll(std::initializer_list<int64_t> flags,
-                             void *stream = nullptr, int64_t sharedBytes = 0) {
-  std::string places;
+/// Returns whether a launch of 100 blocks with `flags` runs.
+static bool runs(int64_t flags, void *stream = nullptr,
+                 int64_t sharedBytes = 0) {
+  Launch step = flags & Kernel::kClusters ? kLarge : kPlain;
+  step.flags = flags;
+  step.grid[0] = 100;
+  step.grid[1] = 1;
+  step.cluster[0] = flags & Kernel::kClusters ? 4 : 1;
+  step.sharedBytes = sharedBytes;
+  int before = state().launches;
+  bool declined = false;
   auto body = [&](Frame *frame) {
-    char place = '0';
-    for (int64_t each : flags) {
-      Launch step = each & Kernel::kClusters ? kLarge : kPlain;
-      step.flags = each;
-      step.grid[0] = 100;
-      step.grid[1] = 1;
-      step.cluster[0] = each & Kernel::kClusters ? 4 : 1;
-      step.sharedBytes = each & Kernel::kCooperative ? sharedBytes : 0;
-      int before = state().launches;
-      if (NormStatus status = normrt_launch(frame, &step))
-        return status;
-      places.append(state().launches - before, place++);
-    }
-    return NORM_SUCCESS;
+    return normrt_launch(frame, &step, &declined);
   };
   EXPECT(call(body, stream) == NORM_SUCCESS);
-  return places;
+  EXPECT(state().launches - before == !declined);
+  return !declined;
 }
 
 constexpr int64_t kWholeGPU = Kernel::kCooperative | Kernel::kDeclinable;
@@ -325,10 +320,7 @@ constexpr int64_t kOneCluster = Kernel::kClusters | Kernel::kDeclinable;
 
 static bool isCooperative(int64_t sharedBytes = 0) {
   normrt_unload(&module);
-  std::string places = launchAll(
-      {kWholeGPU, Kernel::kSequel, Kernel::kFallback}, nullptr, sharedBytes);
-  EXPECT(places == "01" || places == "2");
-  return places == "01";
+  return runs(kWholeGPU, nullptr, sharedBytes);
 }
 
 static void aCooperativeLaunchFallsBack() {
@@ -361,17 +353,10 @@ static void aGreenContextGetsWhatFits() {
   void *sixteen = fake::createGreenStream(16);
   void *four = fake::createGreenStream(4);
   fake::setContext(fake::createContext(0));
-  // The fallback has clusters, and so a sequel and a fallback of its own.
-  auto launchOn = [](void *stream) {
-    return launchAll({kWholeGPU, Kernel::kSequel,
-                      Kernel::kFallback | kOneCluster, Kernel::kSequel,
-                      Kernel::kFallback},
-                     stream);
-  };
   for (int round = 0; round < 2; ++round) {
-    EXPECT(launchOn(nullptr) == "01");
-    EXPECT(launchOn(sixteen) == "23");
-    EXPECT(launchOn(four) == "4");
+    EXPECT(runs(kWholeGPU));
+    EXPECT(!runs(kWholeGPU, sixteen) && runs(kOneCluster, sixteen));
+    EXPECT(!runs(kWholeGPU, four) && !runs(kOneCluster, four));
   }
 }
 
@@ -381,7 +366,7 @@ static void onlyATimedCallRecordsEvents() {
   timeLog = &log;
   int alive = state().alive;
   callFlags = NORM_SHARED_GPU;
-  EXPECT(launchAll({kWholeGPU, Kernel::kSequel, Kernel::kFallback}) == "2");
+  EXPECT(!runs(kWholeGPU) && runs(0));
   EXPECT(log == "plain 250;" && state().alive == alive);
 
   void *stream = fake::createStream(fake::createContext(0));
@@ -565,14 +550,11 @@ static bool takesEpilogue(int64_t flags, int64_t k = 2) {
                     matrix(out), nullptr, 0};
   MatmulOptions options = {flags | MatmulOptions::kEpilogue, matrix(finished),
                            padded + 1};
-  Launch fallback = kPlain;
-  fallback.flags = Kernel::kFallback;
-  int before = state().launches;
+  bool declined = false;
   EXPECT(call([&](Frame *frame) {
-           NormStatus status = normrt_matmul(frame, &product, &options);
-           return status ? status : normrt_launch(frame, &fallback);
+           return normrt_matmul(frame, &product, &options, &declined);
          }) == NORM_SUCCESS);
-  if (state().launches != before) {
+  if (declined) {
     EXPECT(out[3] == (k ? -4 : 0) && finished[0] == 0);
     return false;
   }

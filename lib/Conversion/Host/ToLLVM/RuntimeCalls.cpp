@@ -59,6 +59,10 @@ private:
   Value askForAddress(Operation *op, StringRef callee,
                       SmallVector<Value> arguments);
 
+  /// Likewise, for a flag that says whether the device has declined.
+  Value askIfDeclined(Operation *op, StringRef callee,
+                      SmallVector<Value> arguments);
+
   Value castTo(Type type, Value value) {
     if (value.getType() == type)
       return value;
@@ -146,11 +150,8 @@ static int64_t getFlags(gpu::LaunchFuncOp op) {
     flags |= Kernel::kClusters;
   if (op->hasAttr(HostDialect::kCooperativeAttrName))
     flags |= Kernel::kCooperative;
-  if (op->hasAttr(HostDialect::kDeclinableAttrName))
+  if (isa<host::TryLaunchOp>(op->getParentOp()))
     flags |= Kernel::kDeclinable;
-  if (auto declined =
-          op->getAttrOfType<BoolAttr>(HostDialect::kIfDeclinedAttrName))
-    flags |= declined.getValue() ? Kernel::kFallback : Kernel::kSequel;
   if (op->hasAttr(HostDialect::kDependentAttrName))
     flags |= Kernel::kDependent;
   if (op->hasAttr(HostDialect::kPersistentAttrName))
@@ -195,13 +196,16 @@ LogicalResult RoutineLowering::lowerLaunch(gpu::LaunchFuncOp op) {
        triple(op.getClusterSizeX(), op.getClusterSizeY(), op.getClusterSizeZ()),
        number(op.getDynamicSharedMemorySize(), 0), emit.i64(parameters.size()),
        emit.onStack(emit.array(parameters))});
-  tryCall("normrt_launch", emit.onStack(launch));
+  if (auto attempt = dyn_cast<host::TryLaunchOp>(op->getParentOp()))
+    attempt.replaceAllUsesWith(
+        askIfDeclined(attempt, "normrt_launch", {emit.onStack(launch)}));
+  else
+    tryCall("normrt_launch", {emit.onStack(launch), emit.null()});
   return success();
 }
 
 void RoutineLowering::lowerMatmul(host::MatmulOp op) {
-  bool isFallback = op->hasAttr(HostDialect::kIfDeclinedAttrName);
-  if (!isFallback)
+  if (!op.getRare())
     uses->routines[function.getNameAttr()] |= normrt::Code::kUsesMatmul;
   auto describe = [&](Value memref) {
     Type element = cast<MemRefType>(memref.getType()).getElementType();
@@ -218,14 +222,14 @@ void RoutineLowering::lowerMatmul(host::MatmulOp op) {
   using normrt::MatmulOptions;
   int64_t flags = (op.getFinished() ? int64_t{MatmulOptions::kEpilogue} : 0) |
                   (op.getRelu() ? int64_t{MatmulOptions::kReLU} : 0) |
-                  (op.getTf32() ? int64_t{MatmulOptions::kTF32} : 0) |
-                  (isFallback ? int64_t{MatmulOptions::kFallback} : 0);
+                  (op.getTf32() ? int64_t{MatmulOptions::kTF32} : 0);
   Value options = emit.record(
       {emit.i64(flags),
        describe(op.getFinished() ? op.getFinished() : op.getOut()),
        op.getBias() ? getData(op.getBias())
                     : LLVM::ZeroOp::create(builder, emit.pointerType)});
-  tryCall("normrt_matmul", {emit.onStack(matmul), emit.onStack(options)});
+  op.replaceAllUsesWith(askIfDeclined(
+      op, "normrt_matmul", {emit.onStack(matmul), emit.onStack(options)}));
 }
 
 void RoutineLowering::lowerTensorMap(host::TensorMapOp op) {
@@ -265,6 +269,17 @@ Value RoutineLowering::askForAddress(Operation *op, StringRef callee,
   tryCall(callee, arguments);
   builder.setInsertionPoint(op);
   return LLVM::LoadOp::create(builder, emit.pointerType, place);
+}
+
+Value RoutineLowering::askIfDeclined(Operation *op, StringRef callee,
+                                     SmallVector<Value> arguments) {
+  Value no = LLVM::ZeroOp::create(builder, builder.getI8Type());
+  Value place = emit.onStack(no);
+  arguments.push_back(place);
+  tryCall(callee, arguments);
+  builder.setInsertionPoint(op);
+  Value flag = LLVM::LoadOp::create(builder, no.getType(), place);
+  return LLVM::ICmpOp::create(builder, LLVM::ICmpPredicate::ne, flag, no);
 }
 
 void RoutineLowering::lowerFaultFlag(host::FaultFlagOp op) {
@@ -352,6 +367,8 @@ LogicalResult RoutineLowering::lowerDeviceOp(Operation *op) {
            << "'" << op->getName() << "' cannot run on the CPU target";
   if (auto launch = dyn_cast<gpu::LaunchFuncOp>(op))
     return lowerLaunch(launch);
+  if (auto attempt = dyn_cast<host::TryLaunchOp>(op))
+    return lowerLaunch(cast<gpu::LaunchFuncOp>(attempt.getBody()->front()));
   TypeSwitch<Operation *>(op)
       .Case([&](host::MatmulOp matmul) { lowerMatmul(matmul); })
       .Case([&](host::TensorMapOp map) { lowerTensorMap(map); })
@@ -378,8 +395,8 @@ LogicalResult RoutineLowering::lowerOp(Operation *op) {
     lowerParallel(parallel);
   else if (isa<func::ReturnOp>(op))
     LLVM::ReturnOp::create(builder, emit.i32(NORM_SUCCESS));
-  else if (!isa<gpu::LaunchFuncOp, host::TensorMapOp, host::MatmulOp,
-                host::FaultFlagOp, host::CounterOp>(op) &&
+  else if (!isa<gpu::LaunchFuncOp, host::TryLaunchOp, host::TensorMapOp,
+                host::MatmulOp, host::FaultFlagOp, host::CounterOp>(op) &&
            !(uses && isa<memref::CopyOp, memref::GetGlobalOp>(op)))
     return success();
   else if (failed(lowerDeviceOp(op)))

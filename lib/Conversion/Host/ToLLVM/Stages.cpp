@@ -16,9 +16,11 @@
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Matchers.h"
+#include "mlir/Transforms/RegionUtils.h"
 
 using namespace mlir;
 using namespace mlir::norm;
@@ -43,6 +45,16 @@ static bool needsRuntime(Operation *op) {
   if (auto launch = dyn_cast<gpu::LaunchFuncOp>(op))
     return launch.getKernelModuleName().strref().starts_with(
         HostDialect::kKernelModulePrefix);
+  // The branches of a dispatch hold nothing else.
+  if (auto choice = dyn_cast<scf::IfOp>(op)) {
+    auto holdsWork = [](Block &block) {
+      return !llvm::hasSingleElement(block) &&
+             llvm::all_of(llvm::make_pointer_range(block.without_terminator()),
+                          needsRuntime);
+    };
+    return holdsWork(*choice.thenBlock()) &&
+           llvm::all_of(choice.getElseRegion(), holdsWork);
+  }
   return isa_and_nonnull<HostDialect>(op->getDialect());
 }
 
@@ -61,30 +73,37 @@ static bool mayOvertake(Operation *op, const Stage &stage) {
           llvm::none_of(op->getOperandTypes(), llvm::IsaPred<TensorType>));
 }
 
+/// Returns the uses, in `op` and its regions, of values from outside it.
+static SmallVector<OpOperand *> getInputs(Operation *op) {
+  SmallVector<OpOperand *> inputs(
+      llvm::make_pointer_range(op->getOpOperands()));
+  visitUsedValuesDefinedAbove(op->getRegions(),
+                              [&](OpOperand *use) { inputs.push_back(use); });
+  return inputs;
+}
+
 static void findStages(Block &block, SmallVectorImpl<Stage> &stages) {
   Stage stage;
   for (Operation &op : block) {
     bool dependsOnWork = llvm::any_of(op.getOperands(), [&](Value operand) {
       return stage.work.contains(operand.getDefiningOp());
     });
-    if (dependsOnWork || needsRuntime(&op))
+    if (dependsOnWork || needsRuntime(&op)) {
       stage.work.insert(&op);
-    else if (stage.work.empty())
       continue;
-    else if (!mayOvertake(&op, stage))
+    }
+    for (Region &region : op.getRegions())
+      for (Block &inner : region)
+        findStages(inner, stages);
+    if (stage.work.empty())
+      continue;
+    if (!mayOvertake(&op, stage))
       stages.push_back(std::exchange(stage, {}));
     else if (auto tensor = dyn_cast<ToTensorOp>(op))
       stage.results.insert(tensor);
   }
   if (!stage.work.empty())
     stages.push_back(std::move(stage));
-}
-
-static bool startsWithFallback(const Stage &stage) {
-  const auto *first = llvm::find_if(
-      stage.work, llvm::IsaPred<gpu::LaunchFuncOp, host::MatmulOp>);
-  return first != stage.work.end() &&
-         (*first)->hasAttr(HostDialect::kIfDeclinedAttrName);
 }
 
 //===----------------------------------------------------------------------===//
@@ -130,7 +149,8 @@ static void unpackMemRefs(Stage &stage) {
   SetVector<Operation *> work;
   for (Operation *op : stage.work) {
     ImplicitLocOpBuilder builder(op->getLoc(), op);
-    for (OpOperand &operand : op->getOpOperands()) {
+    SmallVector<OpOperand *> uses = getInputs(op);
+    for (OpOperand &operand : llvm::make_pointee_range(uses)) {
       auto type = dyn_cast<MemRefType>(operand.get().getType());
       if (!type || (type.getRank() == 0 && type.getLayout().isIdentity()) ||
           stage.work.contains(operand.get().getDefiningOp()))
@@ -186,7 +206,8 @@ static func::FuncOp createRoutine(ImplicitLocOpBuilder &builder, StringRef name,
     inputs.push_back(input);
   };
   for (Operation *op : stage.work) {
-    for (Value operand : op->getOperands()) {
+    for (OpOperand *use : getInputs(op)) {
+      Value operand = use->get();
       if (mapping.contains(operand))
         continue;
       if (matchPattern(operand, m_Constant()))
@@ -236,9 +257,6 @@ static StageRoutine outline(Emitter &emit, func::FuncOp function, Stage &stage,
                             size_t number) {
   ImplicitLocOpBuilder &builder = emit.builder;
   builder.setLoc(stage.work.front()->getLoc());
-  // The runtime forgets between stages whether a launch was declined.
-  if (startsWithFallback(stage))
-    llvm::reportFatalInternalError("a stage starts within a dispatch");
   sinkResults(stage);
   unpackMemRefs(stage);
 
@@ -275,7 +293,8 @@ norm::outlineStages(ModuleOp module, Emitter &emitter,
     if (failed(refuseCollectives(function)))
       return failure();
     SmallVector<Stage> stages;
-    function.walk([&](Block *block) { findStages(*block, stages); });
+    for (Block &block : function.getBody())
+      findStages(block, stages);
     if (stages.empty())
       continue;
     for (Stage &stage : stages)

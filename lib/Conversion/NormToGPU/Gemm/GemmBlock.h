@@ -70,8 +70,6 @@ struct GemmBlock {
   Kernel kernel;
   Hopper hopper;
 
-  /// On the host: whether this call launches the kernel.
-  Expr isTaken;
   Value lhsMap, rhsMap;
   SmallVector<Move> moves;
   Expr warp;

@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Conversion/NormToGPU/Gemm/GemmKernel.h"
+#include "Conversion/NormToGPU/Dispatch.h"
 #include "Conversion/NormToGPU/Emitters.h"
 #include "Conversion/NormToGPU/Gemm/GemmBlock.h"
 #include "Conversion/NormToGPU/Gemm/LibraryCall.h"
@@ -35,9 +36,8 @@ static Value createMap(GemmBlock &block, const Operand &operand,
                        const Dims &rows, const Dims &columns, int64_t boxRows) {
   // The launch must name each buffer, or its memory would count as free.
   block.kernel.getBuffer(operand);
-  Value matrix =
-      viewAsMatrix(block.kernel.getHost(), operand, rows, columns,
-                   *getRowStride(operand.access, rows, columns), block.isTaken);
+  Value matrix = viewAsMatrix(block.kernel.getHost(), operand, rows, columns,
+                              *getRowStride(operand.access, rows, columns));
   Value map = block.hopper.createMap(
       matrix, boxRows, SharedMatrix::kLineBytes / GemmTiling::kElementBytes);
   when(eq(block.kernel.getThreadId(), 0),
@@ -112,12 +112,11 @@ static void emitProducers(GemmBlock &block) {
 }
 
 static LogicalResult emitKernel(KernelTarget &target, const BoundOp &op,
-                                const GemmTiling &tiling, Expr isTaken) {
+                                const GemmTiling &tiling) {
   auto &[left, right] = tiling.fused.form.operands;
   Operand lhs = target.host.bindInput(left.root, left);
   Operand rhs = target.host.bindInput(right.root, right);
   GemmBlock block(target, op, tiling);
-  block.isTaken = isTaken;
   mapFactors(block, lhs, rhs);
   planMoves(block, tiling.fused.early);
   planMoves(block, tiling.fused.late);
@@ -177,7 +176,7 @@ norm::emitFusedGemm(KernelTarget &target, GenericOp op,
   if (!fused)
     return failure();
 
-  // All paths write the same buffers, and those that are not taken are empty.
+  // All paths write the same buffers.
   HostBuilder &host = target.host;
   Expr rows = host.evaluate(fused->m);
   SmallVector<std::pair<ProductScheduleAttr, Expr>> kernels;
@@ -195,26 +194,29 @@ norm::emitFusedGemm(KernelTarget &target, GenericOp op,
   };
   std::optional<LibraryCall> library;
   if (!isRest.isFalse() || llvm::any_of(kernels, mayBeDeclined))
-    library.emplace(host, fused->dot, target.chip, isRest)
+    library.emplace(host, fused->dot, target.chip, /*isDeferred=*/true)
         .feed(*analysis, fused->input);
   BoundOp bound(host, *analysis);
-  auto emitRest = [&] { return emitKernels(target, bound, rest); };
-  if (!isRest.isFalse() && failed(launchIf(host, isRest, emitRest)))
+  auto emitApart = [&](Attribute norm, bool isRare) {
+    library->emitCall(isRare);
+    return emitKernels(target, bound, norm);
+  };
+  if (failed(
+          launchIf(isRest, [&] { return emitApart(rest, /*isRare=*/false); })))
     return failure();
   for (const std::pair<ProductScheduleAttr, Expr> &path : kernels) {
-    auto emitFused = [&](KernelTarget &into) {
-      return emitKernel(into, bound, {*fused, path.first}, path.second);
+    auto emitFused = [&] {
+      return emitKernel(target, bound, {*fused, path.first});
     };
-    auto emitApart = [&](KernelTarget &into) {
-      library->addFallback(path.second);
-      return emitKernels(into, bound, getUnfusedSchedule(op.getContext()));
+    auto emitFallback = [&] {
+      return emitApart(getUnfusedSchedule(op.getContext()), /*isRare=*/true);
     };
     auto emit = [&] {
       return mayBeDeclined(path)
-                 ? emitWithFallback(target, emitFused, emitApart)
-                 : emitFused(target);
+                 ? launchOrElse(host.builder, emitFused, emitFallback)
+                 : emitFused();
     };
-    if (!path.second.isFalse() && failed(launchIf(host, path.second, emit)))
+    if (failed(launchIf(path.second, emit)))
       return failure();
   }
   return bound.getTensors(host);

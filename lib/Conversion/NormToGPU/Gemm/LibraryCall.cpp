@@ -13,6 +13,9 @@
 using namespace mlir;
 using namespace mlir::norm;
 
+/// What cuBLASLt requires.
+static constexpr int64_t kScratchAlignment = 256;
+
 /// What cuBLASLt's documentation recommends. With less, some of its kernels are
 /// out of reach.
 static int64_t getScratchBytes(const Chip &chip) {
@@ -21,19 +24,16 @@ static int64_t getScratchBytes(const Chip &chip) {
 
 static OpFoldResult fold(Expr expr) { return getAsOpFoldResult(Value(expr)); }
 
-/// Returns `operand` as a strided memref with one axis for each of `axes`. The
-/// first is empty if there is a `condition` and it is false.
-static Value view(HostBuilder &host, const Operand &operand, ArrayRef<Run> axes,
-                  Expr condition) {
+/// Returns `operand` as a strided memref with one axis for each of `axes`.
+static Value view(HostBuilder &host, const Operand &operand,
+                  ArrayRef<Run> axes) {
   Expr offset = host.constant(0);
   for (const SymbolicSize &term : operand.access.offset)
     offset = offset + host.evaluate(term);
 
   SmallVector<OpFoldResult> sizes, strides;
   for (const Run &axis : axes) {
-    Expr size = host.evaluate(axis.extent);
-    sizes.push_back(
-        fold(condition && sizes.empty() ? zeroUnless(condition, size) : size));
+    sizes.push_back(fold(host.evaluate(axis.extent)));
     strides.push_back(fold(host.evaluate(axis.stride)));
   }
   return memref::ReinterpretCastOp::create(host.builder, operand.base,
@@ -49,18 +49,17 @@ static Run getAxis(const Access &access, const Dims &dims) {
 }
 
 static Value viewAsMatrices(HostBuilder &host, const Operand &operand,
-                            ArrayRef<Dims> axes, Expr condition) {
+                            ArrayRef<Dims> axes) {
   auto runs = llvm::map_to_vector(
       axes, [&](const Dims &dims) { return getAxis(operand.access, dims); });
-  return view(host, operand, runs, condition);
+  return view(host, operand, runs);
 }
 
 Value norm::viewAsMatrix(HostBuilder &host, const Operand &operand,
                          const Dims &rows, const Dims &columns,
-                         const SymbolicSize &rowStride, Expr condition) {
+                         const SymbolicSize &rowStride) {
   Run down = {getAxis(operand.access, rows).extent, rowStride};
-  return view(host, operand, {down, getAxis(operand.access, columns)},
-              condition);
+  return view(host, operand, {down, getAxis(operand.access, columns)});
 }
 
 static bool mayUseTF32(DotOp dot) {
@@ -71,38 +70,33 @@ static bool mayUseTF32(DotOp dot) {
 }
 
 LibraryCall::LibraryCall(HostBuilder &host, DotOp dot, const Chip &chip,
-                         Expr condition)
-    : host(host), form(dot), allowsTF32(mayUseTF32(dot)) {
+                         bool isDeferred)
+    : host(host), form(dot), allowsTF32(mayUseTF32(dot)),
+      scratchBytes(getScratchBytes(chip)) {
   for (const Access &access : form.operands)
     factors.push_back(host.bindInput(access.root, access));
   auto type = cast<RankedTensorType>(dot.getParentOp().getType(0));
   matmul = host.allocate(
       Access::dense(type.getElementType(), form.getResultDims(), form.extents),
       type);
-  if (!condition || !condition.isFalse())
-    call = createCall(condition, getScratchBytes(chip));
+  if (!isDeferred)
+    emitCall(/*isRare=*/false);
   result = host.getTensor(matmul, type);
 }
 
-host::MatmulOp LibraryCall::createCall(Expr condition, int64_t scratchBytes) {
+void LibraryCall::emitCall(bool isRare) {
   SmallVector<Value> operands;
   for (auto [index, factor] : llvm::enumerate(factors))
     operands.push_back(
-        viewAsMatrices(host, factor, form.getOperandAxes(index), condition));
-  Value out =
-      viewAsMatrices(host, matmul, {form.batch, form.m, form.n}, condition);
-  Value scratch = memref::AllocOp::create(
-      host.builder, MemRefType::get(scratchBytes, host.builder.getI8Type()));
-  return host::MatmulOp::create(host.builder, operands[0], operands[1], out,
+        viewAsMatrices(host, factor, form.getOperandAxes(index)));
+  Value out = viewAsMatrices(host, matmul, {form.batch, form.m, form.n});
+  auto scratch = memref::AllocOp::create(
+      host.builder,
+      MemRefType::get(isRare ? 0 : scratchBytes, host.builder.getI8Type()));
+  scratch.setAlignment(kScratchAlignment);
+  call = host::MatmulOp::create(host.builder, operands[0], operands[1], out,
                                 scratch, /*finished=*/Value(), /*bias=*/Value(),
-                                /*relu=*/false, allowsTF32);
-}
-
-/// Scratch would add to the workspace of every call, for one that seldom runs.
-void LibraryCall::addFallback(Expr condition) {
-  createCall(condition, /*scratchBytes=*/0)
-      ->setAttr(host::HostDialect::kIfDeclinedAttrName,
-                host.builder.getBoolAttr(true));
+                                /*relu=*/false, allowsTF32, isRare);
 }
 
 void LibraryCall::feed(ReductionAnalysis &user, unsigned input) const {
@@ -110,17 +104,17 @@ void LibraryCall::feed(ReductionAnalysis &user, unsigned input) const {
   user.inputs[input].root = result;
 }
 
-void LibraryCall::addEpilogue(const LibraryEpilogue &epilogue,
+Expr LibraryCall::addEpilogue(const LibraryEpilogue &epilogue,
                               const BoundOp &user) {
   Operand finished = user.results.front();
   finished.access = Access::dense(finished.access.element, form.getResultDims(),
                                   form.extents);
-  call.getFinishedMutable().assign(viewAsMatrices(
-      host, finished, {form.batch, form.m, form.n}, /*condition=*/{}));
+  call.getFinishedMutable().assign(
+      viewAsMatrices(host, finished, {form.batch, form.m, form.n}));
   if (epilogue.bias)
     call.getBiasMutable().assign(view(host, user.inputs[*epilogue.bias],
-                                      getAxis(finished.access, form.n),
-                                      /*condition=*/{}));
+                                      getAxis(finished.access, form.n)));
   call.setRelu(epilogue.hasReLU);
   call->moveBefore(host.builder.getBlock(), host.builder.getInsertionPoint());
+  return {host.builder, call.getDeclined()};
 }

@@ -18,40 +18,37 @@ namespace mlir::norm {
 /// The call of the library for an op that is only a `norm.dot`.
 class LibraryCall {
 public:
-  /// The result holds anything if there is a `condition` and it is false.
+  /// If `isDeferred`, nothing writes the result until `emitCall`.
   LibraryCall(HostBuilder &host, DotOp dot, const Chip &chip,
-              Expr condition = {});
+              bool isDeferred = false);
 
-  /// Also computes the result here, if `condition` holds and the latest
-  /// declinable launch was declined.
-  void addFallback(Expr condition);
+  /// Computes the result here. A call that `isRare` gets no scratch, which
+  /// would add to the workspace of every call.
+  void emitCall(bool isRare);
 
   Value getResult() const { return result; }
 
   /// Has the op of `user` read the result as its input `input`.
   void feed(ReductionAnalysis &user, unsigned input) const;
 
-  /// Asks the library to compute the result of `user` too. The kernels of
-  /// `user` must follow, as those for a declined launch.
-  void addEpilogue(const LibraryEpilogue &epilogue, const BoundOp &user);
+  /// Asks the library to compute the result of `user` too, and returns whether
+  /// it has declined. The kernels of `user` must run then.
+  Expr addEpilogue(const LibraryEpilogue &epilogue, const BoundOp &user);
 
 private:
-  host::MatmulOp createCall(Expr condition, int64_t scratchBytes);
-
   HostBuilder &host;
   MatmulForm form;
   bool allowsTF32;
+  int64_t scratchBytes;
   SmallVector<Operand, 2> factors;
   Operand matmul;
   host::MatmulOp call;
   Value result;
 };
 
-/// Returns `operand` as a memref of `rows` by contiguous `columns`. It has no
-/// rows unless `condition` holds.
+/// Returns `operand` as a memref of `rows` by contiguous `columns`.
 Value viewAsMatrix(HostBuilder &host, const Operand &operand, const Dims &rows,
-                   const Dims &columns, const SymbolicSize &rowStride,
-                   Expr condition);
+                   const Dims &columns, const SymbolicSize &rowStride);
 
 } // namespace mlir::norm
 
