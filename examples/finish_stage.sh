@@ -5,7 +5,7 @@
 # Usage: finish_stage.sh INPUT.mlir OUTPUT.o
 set -eu
 norm-opt "$1" --norm-to-nvvm=chip=sm_90a -o "$2.staged.mlir"
-mlir-opt "$2.staged.mlir" -o "$2.llvm.mlir" \
+mlir-opt "$2.staged.mlir" -o "$2.llvm.mlir" --convert-elementwise-to-linalg \
   --one-shot-bufferize="bufferize-function-boundaries allow-return-allocs-from-loops \
       function-boundary-type-conversion=identity-layout-map" \
   --buffer-deallocation-pipeline --convert-bufferization-to-memref \
