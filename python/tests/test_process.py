@@ -10,6 +10,9 @@ PRELUDE = """
 import os, resource, signal, threading, time
 import norm_dialect, numpy as np
 
+# A shell starts its background jobs with this signal ignored.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+
 T = "tensor<?x?xf32>"
 PRODUCT = f'''
 func.func @product(%a: {T}, %b: {T}, %c: {T}) -> {T} {{
