@@ -54,12 +54,15 @@ private:
   void returnUnless(Value condition, function_ref<Value()> fail);
   /// Calls the runtime with the frame first, and returns if that fails.
   void tryCall(StringRef callee, ArrayRef<Value> arguments);
-  /// Likewise in front of `op`, with one more argument at which the runtime
-  /// stores the address to return.
+  /// Likewise in front of `op`, with one more argument: the address of a
+  /// variable that starts as `initial`. Returns what the runtime leaves there.
+  Value ask(Operation *op, StringRef callee, SmallVector<Value> arguments,
+            Value initial);
   Value askForAddress(Operation *op, StringRef callee,
-                      SmallVector<Value> arguments);
-
-  /// Likewise, for a flag that says whether the device has declined.
+                      SmallVector<Value> arguments) {
+    return ask(op, callee, std::move(arguments), emit.null());
+  }
+  /// Returns an `i1` that says whether the device has declined.
   Value askIfDeclined(Operation *op, StringRef callee,
                       SmallVector<Value> arguments);
 
@@ -262,23 +265,19 @@ void RoutineLowering::lowerAllGather(host::AllGatherOp op) {
            emit.i64(getElementBytes(word))});
 }
 
-Value RoutineLowering::askForAddress(Operation *op, StringRef callee,
-                                     SmallVector<Value> arguments) {
-  Value place = emit.onStack(emit.null());
+Value RoutineLowering::ask(Operation *op, StringRef callee,
+                           SmallVector<Value> arguments, Value initial) {
+  Value place = emit.onStack(initial);
   arguments.push_back(place);
   tryCall(callee, arguments);
   builder.setInsertionPoint(op);
-  return LLVM::LoadOp::create(builder, emit.pointerType, place);
+  return LLVM::LoadOp::create(builder, initial.getType(), place);
 }
 
 Value RoutineLowering::askIfDeclined(Operation *op, StringRef callee,
                                      SmallVector<Value> arguments) {
   Value no = LLVM::ZeroOp::create(builder, builder.getI8Type());
-  Value place = emit.onStack(no);
-  arguments.push_back(place);
-  tryCall(callee, arguments);
-  builder.setInsertionPoint(op);
-  Value flag = LLVM::LoadOp::create(builder, no.getType(), place);
+  Value flag = ask(op, callee, std::move(arguments), no);
   return LLVM::ICmpOp::create(builder, LLVM::ICmpPredicate::ne, flag, no);
 }
 

@@ -157,19 +157,10 @@ static void unpackMemRefs(Stage &stage) {
         continue;
       auto parts =
           memref::ExtractStridedMetadataOp::create(builder, operand.get());
-      auto [strides, offset] = type.getStridesAndOffset();
-      auto mix = [&](ArrayRef<int64_t> known, ValueRange values) {
-        SmallVector<OpFoldResult> mixed(values.begin(), values.end());
-        for (auto [number, value] : llvm::zip_equal(known, mixed))
-          if (ShapedType::isStatic(number))
-            value = builder.getIndexAttr(number);
-        return mixed;
-      };
       auto view = memref::ReinterpretCastOp::create(
           builder, type, parts.getBaseBuffer(),
-          mix(offset, parts.getOffset()).front(),
-          mix(type.getShape(), parts.getSizes()),
-          mix(strides, parts.getStrides()));
+          parts.getConstifiedMixedOffset(), parts.getConstifiedMixedSizes(),
+          parts.getConstifiedMixedStrides());
       operand.set(view);
       work.insert(view);
     }
