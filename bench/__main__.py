@@ -10,9 +10,10 @@ from pathlib import Path
 
 from bench import build, peers, report, turns, variants, workloads
 from bench.build import Builder, CompileError
+from bench.child import ChildError
 from bench.report import Result
 from bench.variants import Variant
-from bench.worker import Outcome, Request, Worker, WorkerError
+from bench.worker import Outcome, Request, Worker
 from bench.workloads import InputError, Workload
 
 # How long to wait before taking a measurement for hung. A floor includes making
@@ -75,6 +76,12 @@ def parse_arguments() -> argparse.Namespace:
         metavar="FILE",
         help="one --variant per line",
     )
+    add(
+        "--fit",
+        metavar="SETTINGS",
+        help="time each combination of a chip's settings, as in "
+        "'row-vectors={2,3}:row-warps={2,4}', and print the best",
+    )
     add("--top", type=int, default=5, help="variants shown per workload (default: 5)")
     add("--tsv", type=Path, metavar="FILE", help="write every result here")
     add("--target", help="as for norm-compile (default: the local GPU)")
@@ -93,8 +100,10 @@ def plan(options: argparse.Namespace) -> dict[Workload, list[Variant | None]]:
     for path in options.variants:
         lines += path.read_text().splitlines()
     schedules = variants.parse(lines, known)
+    settings = variants.expand(options.fit) if options.fit else []
+    fitted = [Variant(settings=each) for each in settings]
     return {
-        w: [None, *schedules.get(w.id, [])]
+        w: [None, *schedules.get(w.id, []), *fitted]
         for w in workloads.select(known, options.names or list(schedules))
     }
 
@@ -122,13 +131,17 @@ def measure(
     result = Result(workload)
     floor = Request(workload, "floor", copy_kernel)
     result.floor = worker.measure(floor, FLOOR_SECONDS)
+    # Many settings give the same code, and must not differ by noise.
+    outcomes: dict[bytes, Outcome] = {}
     for schedule, library in libraries.items():
         try:
             request = Request(workload, "ours", library.result())
         except CompileError as error:
             result.ours[schedule] = Outcome(error=str(error))
-        else:
-            result.ours[schedule] = worker.measure(request, OURS_SECONDS)
+            continue
+        if (code := library.result().read_bytes()) not in outcomes:
+            outcomes[code] = worker.measure(request, OURS_SECONDS)
+        result.ours[schedule] = outcomes[code]
     for peer in peer_names:
         if peers.covers(peer, workload):
             request = Request(workload, "peer", peer=peer)
@@ -199,6 +212,8 @@ def run(options: argparse.Namespace, stack: ExitStack) -> bool:
 
     description = next((w.description for w in workers if w.description), target)
     print_results(results, f"Microseconds on {description}", options.top)
+    if options.fit:
+        print(report.best_settings(results))
     return all(result.ratio(None) for result in results)
 
 
@@ -207,7 +222,7 @@ def main() -> None:
     try:
         with ExitStack() as stack:
             sys.exit(0 if run(options, stack) else 1)
-    except (CompileError, InputError, OSError, WorkerError) as error:
+    except (CompileError, InputError, OSError, ChildError) as error:
         sys.exit(f"error: {error}")
 
 

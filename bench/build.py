@@ -33,13 +33,15 @@ def find_compiler(name: str = "norm-compile") -> str:
 
 
 def local_chip() -> str:
-    """Returns the first GPU's name as a target."""
-    query = ["nvidia-smi", "--query-gpu=compute_cap", "--format=csv,noheader"]
-    try:
-        version = subprocess.check_output(query, text=True).split()[0]
-    except (OSError, subprocess.CalledProcessError, IndexError):
-        raise InputError("nvidia-smi finds no GPU; try --target=cpu") from None
-    return "sm_90a" if version == "9.0" else f"sm_{version.replace('.', '')}"
+    """Returns the target for the first GPU."""
+    query = subprocess.run(
+        [find_compiler(), "--print-target"], capture_output=True, text=True
+    )
+    if query.returncode:
+        raise InputError(
+            f"{query.stderr.partition('error: ')[2].strip()}; try --target=cpu"
+        )
+    return query.stdout.strip()
 
 
 def _run(command: list[str], output: Path) -> Path:
@@ -67,6 +69,7 @@ class Builder:
         self._compiler = compiler
         self._target = target
         self._directory = directory
+        self._sources: dict[str, Path] = {}
         self._numbers = itertools.count()
         self._pool = ThreadPoolExecutor(len(os.sched_getaffinity(0)))
 
@@ -74,7 +77,7 @@ class Builder:
         home = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"))
         command = [
             find_tool("nvcc", home / "bin"),
-            *("-shared", "-Xcompiler=-fPIC", f"-arch={self._target}"),
+            *("-shared", "-Xcompiler=-fPIC", "-arch=native"),
             str(Path(__file__).with_name("copy.cu")),
         ]
         return self._pool.submit(_run, command, self._directory / "libcopy.so")
@@ -84,13 +87,18 @@ class Builder:
         text = programs.to_mlir(
             workload, forced.get(False), library.FUNCTION, forced.get(True)
         )
-        return self.program(text, f"--target={self._target}")
+        settings = f":{variant.settings}" if variant and variant.settings else ""
+        return self.program(text, f"--target={self._target}{settings}")
 
     def program(self, text: str, *flags: str) -> Future[Path]:
-        source = self._directory / f"workload{next(self._numbers)}.mlir"
-        source.write_text(text)
-        command = [self._compiler, str(source), *flags]
-        return self._pool.submit(_run, command, source.with_suffix(".so"))
+        # A library names its source, so equal texts share a file.
+        if not (source := self._sources.get(text)):
+            source = self._sources[text] = (
+                self._directory / f"workload{len(self._sources)}.mlir"
+            )
+            source.write_text(text)
+        output = self._directory / f"workload{next(self._numbers)}.so"
+        return self._pool.submit(_run, [self._compiler, str(source), *flags], output)
 
     def close(self) -> None:
         self._pool.shutdown(cancel_futures=True)

@@ -18,8 +18,8 @@ import torch
 
 from bench import build, library, programs, workloads
 from bench.build import Builder, CompileError
-from bench.library import CallError
-from bench.measure import Bench, WrongResultError
+from bench.library import CallError, WrongResultError
+from bench.measure import Bench
 from bench.peers import pytorch
 from bench.timing import CpuTimer
 from bench.workloads import InputError, Workload

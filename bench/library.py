@@ -11,6 +11,10 @@ class CallError(Exception):
     """The library returned a status other than NORM_SUCCESS."""
 
 
+class WrongResultError(Exception):
+    pass
+
+
 class NormCall(ctypes.Structure):
     _fields_ = (
         ("size", ctypes.c_size_t),

@@ -2,6 +2,7 @@
 
 import ctypes
 import math
+import statistics
 from collections.abc import Callable
 from pathlib import Path
 from time import sleep
@@ -9,7 +10,7 @@ from time import sleep
 import torch
 
 from bench import peers, turns
-from bench.library import Library
+from bench.library import Library, WrongResultError
 from bench.peers import pytorch
 from bench.peers.pytorch import Tensors
 from bench.timing import Action, Timer, median_time
@@ -23,6 +24,8 @@ MIN_CALLS = 12
 # Products reach the power limit, and slow whatever is timed right after them
 # by up to a tenth. A rest gives every contender the same start.
 REST_SECONDS = 1
+# In turns, each rests for this many times its own length instead.
+TURNS, REST_PER_TURN = 5, 3
 # That of a fresh allocation.
 ALIGNMENT = 512
 
@@ -40,10 +43,6 @@ DTYPES = {
 UNITS = {"f16": 2**-11, "bf16": 2**-8, "f32": 2**-20, "f64": 2**-48}
 MAX_ERROR_UNITS = 16
 RMS_ERROR_UNITS = 2
-
-
-class WrongResultError(Exception):
-    pass
 
 
 def _random(w: Workload, tensor: Tensor, device: str) -> torch.Tensor:
@@ -90,13 +89,15 @@ def _allocate(sets: int, tensor: Tensor, device: str) -> torch.Tensor:
 
 
 class Bench:
-    def __init__(self, workload: Workload, timer: Timer) -> None:
+    def __init__(
+        self, workload: Workload, timer: Timer, most_sets: int = MAX_SETS
+    ) -> None:
         self.workload = workload
         self.timer = timer
         device = timer.device
         rotated = ROTATED_BYTES if device == "cuda" else 0
         least = min(function.compulsory_bytes for function in workload.functions)
-        count = min(max(2, math.ceil(rotated / least)), MAX_SETS)
+        count = min(max(2, math.ceil(rotated / least)), most_sets)
         self.rounds = math.ceil(MIN_CALLS / count)
 
         # Every set holds the same values, so one reference serves them all.
@@ -169,6 +170,25 @@ class Bench:
         """Returns the time and, if there are two functions, that of each alone."""
         calls = [self._load(path, function) for function in self.workload.functions]
         time, replay = self._time(lambda i: [call(i) for call in calls])
+        self._check_replay(replay)
+        return time, tuple(self._time(call)[0] for call in calls if len(calls) > 1)
+
+    def in_turns(self, paths: list[Path]) -> list[float]:
+        """Times forward functions in turns, so that a drifting clock meets all."""
+        function = self.workload.functions[0]
+        replays = [self._record(self._load(path, function)) for path in paths]
+        samples: list[list[float]] = [[] for _ in paths]
+        for replay in replays:
+            self._check_replay(replay)
+        for _ in range(TURNS):
+            for replay, times in zip(replays, samples, strict=True):
+                # The first replay hides the launch of the second.
+                lengths = self.timer.time_each(replay, 2)
+                times.append(lengths[-1] / (len(self.sets) * self.rounds))
+                sleep(REST_PER_TURN * sum(lengths) / 1e6)
+        return [statistics.median(times) for times in samples]
+
+    def _check_replay(self, replay: Action) -> None:
         self._reset()
         replay()
         self._check(self.sets[0])
@@ -176,7 +196,6 @@ class Bench:
             stack = self.stacks[name]
             if not torch.equal(stack[1:], stack[:-1]):
                 raise WrongResultError(f"'{name}' differs between equal calls")
-        return time, tuple(self._time(call)[0] for call in calls if len(calls) > 1)
 
     def peer(self, name: str) -> float:
         with turns.device_unused():
@@ -194,21 +213,24 @@ class Bench:
         self._check(inputs[0] | results[0])
         return time
 
-    def _time(self, call: Callable[[int], object]) -> tuple[float, Action]:
-        """Returns the time per call, and the action that was timed."""
-        order = list(range(len(self.sets))) * self.rounds
-
+    def _record(self, call: Callable[[int], object]) -> Action:
         def calls() -> None:
-            for index in order:
+            for index in list(range(len(self.sets))) * self.rounds:
                 call(index)
 
         # Loading, compiling and tuning cannot happen under capture.
         call(0)
-        replay = self.timer.record(calls)
+        return self.timer.record(calls)
+
+    def _time(self, call: Callable[[int], object]) -> tuple[float, Action]:
+        """Returns the time per call, and the action that was timed."""
+        replay = self._record(call)
         if self.workload.has_matmul and self.timer.device == "cuda":
             sleep(REST_SECONDS)
         with turns.others_stopped():
-            return median_time(self.timer, replay) / len(order), replay
+            return median_time(self.timer, replay) / (
+                len(self.sets) * self.rounds
+            ), replay
 
     def _reset(self) -> None:
         for name, stack in self.stacks.items():

@@ -120,3 +120,14 @@ def summary(results: list[Result]) -> str:
         text += f" Best peer / ours: {mean:.3f} (of {len(speedups)}), "
         text += f"at worst {', '.join(worst)}."
     return text
+
+
+def best_settings(results: list[Result]) -> str:
+    """Ranks the chip's settings that ran on every workload, the fastest last."""
+    rows = []
+    for variant in results[0].ours:
+        ratios = [r.ratio(variant) for r in results if variant in r.ours]
+        if variant and variant.settings and all(ratios):
+            mean = statistics.geometric_mean(filter(None, ratios))
+            rows.append(f"{mean:9.4f} x floor  {variant}")
+    return "\n".join(sorted(rows, reverse=True))

@@ -79,23 +79,23 @@ def others_stopped() -> Iterator[None]:
         _signal(others, signal.SIGCONT)
 
 
+def receive(child: Connection, seconds: float) -> Any:
+    if not child.poll(max(seconds, 0)):
+        raise TimeoutError
+    return child.recv()
+
+
 def run(child: Connection, request: object, device: Device, seconds: float) -> Any:
     """Returns the child's reply. Each turn and each pause may last `seconds`."""
-
-    def receive() -> Any:
-        if not child.poll(seconds):
-            raise TimeoutError
-        return child.recv()
-
     while True:
         with device.lock:
             try:
                 child.send(request)
-                while (reply := receive()) is _Signal.LIST_USERS:
+                while (reply := receive(child, seconds)) is _Signal.LIST_USERS:
                     child.send(device.users.copy())
             finally:
                 # The child may have died or hung while the others were stopped.
                 _signal(device.users.copy(), signal.SIGCONT)
         if reply is not _Signal.PAUSE:
             return reply
-        request = receive()
+        request = receive(child, seconds)

@@ -11,14 +11,15 @@ from bench.workloads import InputError, Workload
 
 @dataclass(frozen=True, order=True)
 class Variant:
-    schedule: str
+    schedule: str = ""
     backward: bool = False  # which of a workload's functions it is forced on
+    settings: str = ""  # of the chip, in place of a schedule
 
     def __str__(self) -> str:
-        return f"bwd {self.schedule}" if self.backward else self.schedule
+        return "bwd " * self.backward + self.schedule + self.settings
 
 
-def _expand(schedule: str) -> list[str]:
+def expand(schedule: str) -> list[str]:
     """Returns every combination of the alternatives written as {a,b}."""
     parts = re.split(r"\{([^{}]*)\}", schedule)
     choices = [
@@ -44,6 +45,6 @@ def parse(lines: Iterable[str], known: list[Workload]) -> dict[str, list[Variant
             raise InputError(f"'{match[1]}' has no backward function")
         for workload in selected:
             variants.setdefault(workload.id, []).extend(
-                Variant(schedule, backward) for schedule in _expand(match[3])
+                Variant(schedule, backward) for schedule in expand(match[3])
             )
     return {name: list(dict.fromkeys(found)) for name, found in variants.items()}

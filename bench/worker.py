@@ -1,6 +1,5 @@
 """Measures in a child process, since a device fault ruins the process it hits."""
 
-import multiprocessing
 import traceback
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
@@ -8,6 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from bench import turns
+from bench.child import Child, ChildError
 from bench.workloads import Workload
 
 START_SECONDS = 180
@@ -31,10 +31,6 @@ class Outcome:
     apart: tuple[float, ...] = ()
 
 
-class WorkerError(Exception):
-    """The child cannot start, so nothing can be measured."""
-
-
 def _serve(connection: Connection, on_gpu: bool) -> None:
     """Sends a description of the device, then one reply per request."""
     try:
@@ -47,7 +43,7 @@ def _serve(connection: Connection, on_gpu: bool) -> None:
 
         timer = timing.CudaTimer() if on_gpu else timing.CpuTimer()
     except Exception as error:
-        connection.send(WorkerError(f"cannot start PyTorch: {error}"))
+        connection.send(ChildError(f"cannot start PyTorch: {error}"))
         return
     torch.set_grad_enabled(False)
     turns.ask_through(connection)
@@ -70,7 +66,7 @@ def _serve(connection: Connection, on_gpu: bool) -> None:
                 outcome = Outcome(bench.peer(request.peer))
         except Exception as error:
             outcome = Outcome(error=str(error).strip() or repr(error))
-            if not isinstance(error, library.CallError | measure.WrongResultError):
+            if not isinstance(error, library.CallError | library.WrongResultError):
                 traceback.print_exc(limit=-4)
             try:
                 timer.synchronize()
@@ -87,7 +83,7 @@ class Worker:
         """Workers that share `device` take turns to measure."""
         self._on_gpu = on_gpu
         self._device = device
-        self._faults = 0
+        self._faults, self._ready = 0, False
         self.description = ""
         self._start()
 
@@ -95,17 +91,18 @@ class Worker:
         if self._faults == MAX_FAULTS:
             return Outcome(error=f"not run after {MAX_FAULTS} faults")
         if not self._ready:
-            self._wait_for_start()
+            with self._child.watched():
+                greeting = turns.receive(self._child.pipe, START_SECONDS)
+            if isinstance(greeting, ChildError):
+                raise greeting
+            self.description, self._ready = greeting, True
         try:
-            outcome, usable = turns.run(
-                self._connection, request, self._device, seconds
-            )
-        except TimeoutError:
-            outcome, usable = Outcome(error=f"no result in {seconds:g} s"), False
-        except (EOFError, ConnectionError):
-            self._process.join()
-            error = f"the process died with code {self._process.exitcode}"
-            outcome, usable = Outcome(error=error), False
+            with self._child.watched():
+                outcome, usable = turns.run(
+                    self._child.pipe, request, self._device, seconds
+                )
+        except ChildError as error:
+            outcome, usable = Outcome(error=f"the process {error}"), False
         if not usable:
             self.close()
             self._faults += 1
@@ -114,29 +111,9 @@ class Worker:
         return outcome
 
     def close(self) -> None:
-        self._device.users.discard(self._process.pid)
-        self._process.kill()
-        self._process.join()
-        self._connection.close()
+        self._device.users.discard(self._child.pid)
+        self._child.close()
 
     def _start(self) -> None:
-        context = multiprocessing.get_context("spawn")
-        self._connection, child = context.Pipe()
-        self._process = context.Process(target=_serve, args=(child, self._on_gpu))
-        self._process.start()
-        assert self._process.pid
-        self._device.users.add(self._process.pid)
-        child.close()
-        self._ready = False
-
-    def _wait_for_start(self) -> None:
-        try:
-            if not self._connection.poll(START_SECONDS):
-                raise WorkerError(f"PyTorch did not start in {START_SECONDS} s")
-            greeting = self._connection.recv()
-        except EOFError:
-            raise WorkerError("the process died while starting PyTorch") from None
-        if isinstance(greeting, WorkerError):
-            raise greeting
-        self.description = greeting
-        self._ready = True
+        self._child, self._ready = Child(_serve, self._on_gpu), False
+        self._device.users.add(self._child.pid)

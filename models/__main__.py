@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from . import checks, zoo
+from . import checks, recipes
 from .excerpts import write_excerpts
 from .export import DIALECTS, export, to_text
 from .tools import ROOT
@@ -20,11 +20,11 @@ def parse_arguments() -> argparse.Namespace:
     )
     commands = parser.add_subparsers(dest="command", required=True)
     one = commands.add_parser("export", help="print a model with random weights")
-    one.add_argument("model", choices=zoo.MODELS)
+    one.add_argument("model", choices=recipes.MODELS)
     one.add_argument("--dialect", choices=DIALECTS, default="linalg")
     one.add_argument("--batch", type=int, help="dynamic by default")
     count = commands.add_parser("count", help="print the norms found and present")
-    count.add_argument("--model", action="append", choices=zoo.MODELS)
+    count.add_argument("--model", action="append", choices=recipes.MODELS)
     verify = commands.add_parser("verify", help="run trained BERT and ResNet-50")
     verify.add_argument("--dialect", action="append", choices=DIALECTS)
     commands.add_parser("scale", help="time a Llama of 32 layers and of 320")
@@ -35,7 +35,7 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> bool:
     options = parse_arguments()
     if options.command == "export":
-        module = export(zoo.MODELS[options.model](), options.dialect, options.batch)
+        module = export(recipes.build(options.model), options.dialect, options.batch)
         print(to_text(module, weights=True))
         return True
     if options.command == "excerpts":
@@ -43,7 +43,7 @@ def main() -> bool:
         return True
     options.directory.mkdir(parents=True, exist_ok=True)
     if options.command == "count":
-        return checks.count(options.model or list(zoo.MODELS), options.directory)
+        return checks.count(options.model or list(recipes.MODELS), options.directory)
     if options.command == "verify":
         return checks.verify(options.dialect or list(DIALECTS), options.directory)
     return checks.scale(options.directory)

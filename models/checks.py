@@ -10,8 +10,11 @@ import torch
 import transformers
 from torch_mlir.compiler_utils import TorchMlirCompilerError
 
-from . import zoo
-from .export import DIALECTS, Function, Model, export, producer, to_text
+from bench.models import zoo
+from bench.models.zoo import Function, Model
+
+from . import recipes
+from .export import DIALECTS, export, producer, to_text
 from .tools import Run, run
 
 # The largest difference from PyTorch, as a share of the largest output. Both
@@ -34,8 +37,8 @@ def count(names: list[str], directory: Path) -> bool:
     print("|---|---|---|---|---|")
     passed = True
     for name in names:
-        model = zoo.MODELS[name]()
-        present = zoo.count_norms(model)
+        model = recipes.build(name)
+        present = recipes.count_norms(model)
         cells = []
         for dialect in DIALECTS:
             for batch in (1, None):
@@ -60,12 +63,12 @@ def _trained_models() -> Iterator[tuple[str, Model]]:
     )
     tokenizer = transformers.AutoTokenizer.from_pretrained(name)
     tokens = tokenizer(SENTENCE, return_tensors="pt").input_ids
-    yield name, Model(zoo.first_output(module), lambda _: (tokens,))
+    yield name, Model(zoo.first_output(module).eval(), lambda _: (tokens,))
 
     name = "microsoft/resnet-50"
     module = transformers.ResNetForImageClassification.from_pretrained(name)
     image = torch.randn(1, 3, 224, 224, generator=torch.Generator().manual_seed(0))
-    yield name, Model(zoo.first_output(module), lambda _: (image,))
+    yield name, Model(zoo.first_output(module).eval(), lambda _: (image,))
 
 
 def verify(dialects: list[str], directory: Path) -> bool:
@@ -90,7 +93,9 @@ def verify(dialects: list[str], directory: Path) -> bool:
                 f"largest difference {error:.2g}",
                 flush=True,
             )
-            passed &= raised == zoo.count_norms(model) and error <= TOLERANCE * largest
+            passed &= (
+                raised == recipes.count_norms(model) and error <= TOLERANCE * largest
+            )
     return passed
 
 
@@ -127,7 +132,7 @@ def _measure(program: Path) -> Run:
 def scale(directory: Path) -> bool:
     """Times raising and fusion of a Llama, and of ten of them in a row."""
     stack = Function(
-        zoo.llama().module.module,
+        recipes.build("llama").module.module,
         lambda model, x, mask: model(inputs_embeds=x, attention_mask=mask)[0],
     )
     model = Model(

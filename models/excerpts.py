@@ -8,8 +8,11 @@ from typing import Any
 import torch
 from torch import nn
 
-from . import zoo
-from .export import Function, Model, export, producer, to_text
+from bench.models import zoo
+from bench.models.zoo import Function, Model
+
+from . import recipes
+from .export import export, producer, to_text
 
 HEADER = """\
 // {title}, as {producer} exports it.
@@ -38,33 +41,38 @@ class Excerpt:
 def _excerpts() -> Iterator[Excerpt]:
     tokens = (zoo.TOKENS, zoo.WIDTH)
     layer_norm = "layer_norm {{.*}} scale({{.*}}) bias({{.*}}) axes = [2]"
-    block = zoo.bert().module.module.encoder.layer[0].attention.output
+    block = recipes.build("bert").module.module.encoder.layer[0].attention.output
     yield Excerpt("bert", "BERT's output block", layer_norm, block, [tokens, tokens])
 
-    block = zoo.gpt2().module.module.h[0]
+    block = recipes.build("gpt2").module.module.h[0]
     block = nn.Sequential(block.ln_2, block.mlp.c_fc)
     yield Excerpt("gpt2", "The start of GPT-2's MLP", layer_norm, block, [tokens])
 
-    block = zoo.vit().module.module.layernorm
+    block = recipes.build("vit").module.module.layernorm
     yield Excerpt("vit", "The last norm of ViT", layer_norm, block, [tokens])
 
     rms_norm = "rms_norm %arg0 axes = [2] epsilon = 9.9999999999999995E-7"
-    block = zoo.llama(layers=1).module.module.norm
+    block = recipes.build("llama").module.module.norm
     yield Excerpt("llama", "Llama's norm", rms_norm, block, [tokens])
 
-    block = zoo.t5().module.module.encoder.final_layer_norm
+    block = recipes.build("t5").module.module.encoder.final_layer_norm
     yield Excerpt("t5", "T5's norm", rms_norm, block, [tokens])
 
-    block = zoo.resnet50().module.module.resnet.encoder.stages[0].layers[0].layer[0]
+    block = (
+        recipes.build("resnet50")
+        .module.module.resnet.encoder.stages[0]
+        .layers[0]
+        .layer[0]
+    )
     op = "batch_norm_inference {{.*}} scale({{.*}}) bias({{.*}}) axes ="
     yield Excerpt("resnet50", "A layer of ResNet-50", op, block, [(8, 4, 4)])
 
-    block = zoo.unet_block().module.module.resnets[0]
+    block = recipes.build("unet_block").module.module.resnets[0]
     block = nn.Sequential(block.norm1, block.nonlinearity)
     op = "group_norm %arg0 scale(%arg1) bias(%arg2) groups = 4 channel_axis = 1"
     yield Excerpt("unet", "A UNet's norm and SiLU", op, block, [(zoo.WIDTH, 3, 3)])
 
-    block = zoo.alexnet(flat=True).module[2]
+    block = recipes.build("alexnet_flat").module[2]
     op = "lrn {{.*}} axis = 1 window = [2, 2] alpha = 2.000000e-05 beta = 7.5"
     yield Excerpt("alexnet", "AlexNet's LRN", op, block, [(12, 3, 3)])
 

@@ -1,8 +1,6 @@
 """Turns a PyTorch module into linalg or TOSA with torch-mlir."""
 
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any
 
@@ -10,29 +8,11 @@ import torch
 from torch_mlir import fx
 from torch_mlir.extras.fx_decomp_util import get_decomposition_table
 
+from bench.models.zoo import Model
+
 DIALECTS = {"linalg": "linalg-on-tensors", "tosa": "tosa"}
 # torch.export takes an extent of 1 for a constant.
 DYNAMIC_BATCH = 2
-
-
-@dataclass
-class Model:
-    """A module, and a function that makes its inputs for a batch size."""
-
-    module: Any
-    inputs: Callable[[int], tuple[Any, ...]]
-
-
-class Function(torch.nn.Module):  # type: ignore[misc, unused-ignore]
-    """Calls `body(module, *inputs)`, which picks the tensors to return."""
-
-    def __init__(self, module: Any, body: Callable[..., Any]) -> None:
-        super().__init__()
-        self.module = module
-        self.body = body
-
-    def forward(self, *inputs: Any) -> Any:
-        return self.body(self.module, *inputs)
 
 
 def producer() -> str:

@@ -18,7 +18,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from .worker import Job, Worker, WorkerError
+from bench.child import ChildError
+
+from .worker import Job, Worker
 from .zoo import MODELS
 
 BACKENDS = ("inductor", "norm")
@@ -62,7 +64,7 @@ class Entry:
         try:
             deadline = deadline or time.monotonic() + self._limit
             return self._worker.call(deadline, method, *arguments)
-        except WorkerError as error:
+        except ChildError as error:
             self._worker = None
             return self._fail(f"{error} in `{method}`")
 
@@ -71,7 +73,7 @@ class Entry:
             try:
                 self.compile_times.append(worker.call(deadline, "time", 1)[0])
                 self._log(f"compiled with full caches in {self.compile_times[1]:.1f} s")
-            except WorkerError as error:
+            except ChildError as error:
                 self._fail(f"{error} with full caches")
 
     def prepare(self, again: bool) -> None:

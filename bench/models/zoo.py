@@ -1,80 +1,118 @@
-"""The models, with random weights, at their usual size or a tiny one."""
+"""The models, with random weights, at their usual size or a tiny one.
+
+Keywords go on to the library's configuration.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import torch
+import transformers
 from torch import nn
 
-Built = tuple[Any, tuple[Any, ...]]
-"""A model that returns one tensor, and its inputs."""
+# Of a tiny transformer.
+TOKENS, VOCABULARY, WIDTH, HEADS = 8, 100, 32, 2
 
 
-class _First(nn.Module):  # type: ignore[misc]
-    """Keeps the first of a library's many results."""
+@dataclass
+class Model:
+    """A module, and a function that makes its inputs for a batch size."""
 
-    def __init__(self, model: Any):
+    module: Any
+    inputs: Callable[[int], tuple[Any, ...]]
+
+
+class Function(nn.Module):  # type: ignore[misc, unused-ignore]
+    """Calls `body(module, *inputs)`, which picks the tensors to return."""
+
+    def __init__(self, module: Any, body: Callable[..., Any]) -> None:
         super().__init__()
-        self.model = model
+        self.module = module
+        self.body = body
 
     def forward(self, *inputs: Any) -> Any:
-        return self.model(*inputs, return_dict=False)[0]
+        return self.body(self.module, *inputs)
 
 
-def _transformer_sizes(tiny: bool) -> dict[str, int]:
-    sizes = {"hidden_size": 32, "intermediate_size": 48, "num_attention_heads": 2}
-    return sizes | {"num_hidden_layers": 2} if tiny else {}
+def first_output(module: Any) -> Any:
+    return Function(module, lambda model, *inputs: model(*inputs, return_dict=False)[0])
 
 
-def bert(batch: int, tiny: bool) -> Built:
-    from transformers import BertConfig, BertModel
-
-    config = BertConfig(
-        vocab_size=100 if tiny else 30522,
-        hidden_dropout_prob=0.0,
-        attention_probs_dropout_prob=0.0,
-        **_transformer_sizes(tiny),
+def _sizes(tiny: bool) -> dict[str, Any]:
+    sizes = {"hidden_size": WIDTH, "intermediate_size": 48, "vocab_size": VOCABULARY}
+    return (
+        sizes | {"num_attention_heads": HEADS, "num_hidden_layers": 2} if tiny else {}
     )
-    tokens = torch.randint(config.vocab_size, (batch, 8 if tiny else 512))
-    return _First(BertModel(config, add_pooling_layer=False)), (tokens,)
 
 
-def llama(batch: int, tiny: bool) -> Built:
-    from transformers import LlamaConfig, LlamaModel
-
-    sizes = _transformer_sizes(tiny) or {
-        "hidden_size": 2048,
-        "intermediate_size": 5632,
-        "num_attention_heads": 32,
-        "num_hidden_layers": 8,
-    }
-    config = LlamaConfig(vocab_size=100 if tiny else 32000, use_cache=False, **sizes)
-    tokens = torch.randint(config.vocab_size, (batch, 8 if tiny else 1024))
-    return _First(LlamaModel(config)), (tokens,)
+def _on_tokens(module: Any, length: int) -> Model:
+    words = module.config.vocab_size
+    return Model(first_output(module), lambda n: (torch.randint(words, (n, length)),))
 
 
-def vit(batch: int, tiny: bool) -> Built:
-    from transformers import ViTConfig, ViTModel
+def _on_images(module: Any, side: int, channels: int = 3) -> Model:
+    return Model(module, lambda batch: (torch.randn(batch, channels, side, side),))
 
+
+def bert(tiny: bool, **config: Any) -> Model:
+    config |= {"hidden_dropout_prob": 0.0, "attention_probs_dropout_prob": 0.0}
+    settings = transformers.BertConfig(**_sizes(tiny) | config)
+    module = transformers.BertModel(settings, add_pooling_layer=False)
+    return _on_tokens(module, TOKENS if tiny else 512)
+
+
+def gpt2(tiny: bool, **config: Any) -> Model:
+    config |= {"bos_token_id": 0, "eos_token_id": 0, "use_cache": False}
+    config |= dict.fromkeys(("resid_pdrop", "embd_pdrop", "attn_pdrop"), 0.0)
+    module = transformers.GPT2Model(transformers.GPT2Config(**_sizes(tiny) | config))
+    return _on_tokens(module, TOKENS if tiny else 1024)
+
+
+def llama(tiny: bool, **config: Any) -> Model:
+    sizes = {"hidden_size": 2048, "intermediate_size": 5632, "num_hidden_layers": 8}
+    settings = transformers.LlamaConfig(
+        use_cache=False, **sizes | _sizes(tiny) | config
+    )
+    return _on_tokens(transformers.LlamaModel(settings), TOKENS if tiny else 1024)
+
+
+def t5(tiny: bool, **config: Any) -> Model:
+    if tiny:
+        config |= {
+            "d_model": WIDTH,
+            "d_kv": WIDTH // HEADS,
+            "d_ff": 48,
+            "num_heads": HEADS,
+            "vocab_size": VOCABULARY,
+        }
+    module = transformers.T5Model(
+        transformers.T5Config(use_cache=False, dropout_rate=0.0, **config)
+    )
+    tokens = _on_tokens(module, TOKENS if tiny else 512).inputs
+    call = Function(module, lambda model, x, y: model(x, decoder_input_ids=y)[0])
+    return Model(call, lambda batch: tokens(batch) + tokens(batch))
+
+
+def vit(tiny: bool, **config: Any) -> Model:
     side = 32 if tiny else 224
-    config = ViTConfig(image_size=side, **_transformer_sizes(tiny))
-    model = ViTModel(config, add_pooling_layer=False)
-    return _First(model), (torch.randn(batch, 3, side, side),)
+    settings = transformers.ViTConfig(image_size=side, **_sizes(tiny) | config)
+    module = transformers.ViTModel(settings, add_pooling_layer=False)
+    return _on_images(first_output(module), side)
 
 
-def resnet50(batch: int, tiny: bool) -> Built:
-    from transformers import ResNetConfig, ResNetForImageClassification
-
+def resnet50(tiny: bool, **config: Any) -> Model:
     small = {"embedding_size": 8, "hidden_sizes": [16, 32], "depths": [2, 1]}
-    config = ResNetConfig(num_labels=10 if tiny else 1000, **(small if tiny else {}))
-    side = 32 if tiny else 224
-    images = torch.randn(batch, 3, side, side)
-    return _First(ResNetForImageClassification(config)), (images,)
+    config = small | {"num_labels": 10} | config if tiny else {"num_labels": 1000}
+    module = transformers.ResNetForImageClassification(
+        transformers.ResNetConfig(**config)
+    )
+    return _on_images(first_output(module), 32 if tiny else 224)
 
 
-def alexnet(batch: int, tiny: bool) -> Built:
+def alexnet(tiny: bool) -> Model:
     """With the LRN layers of the paper, which torchvision's leaves out."""
     a, b, c, hidden = (6, 16, 24, 32) if tiny else (96, 256, 384, 4096)
     side, pooled = (67, 1) if tiny else (227, 6)
@@ -91,10 +129,10 @@ def alexnet(batch: int, tiny: bool) -> Built:
         *(nn.Linear(b * pooled**2, hidden), nn.ReLU()),
         *(nn.Linear(hidden, hidden), nn.ReLU(), nn.Linear(hidden, 1000)),
     )
-    return model, (torch.randn(batch, 3, side, side),)
+    return _on_images(model, side)
 
 
-def unet(batch: int, tiny: bool) -> Built:
+def unet(tiny: bool) -> Model:
     """That of Stable Diffusion 1.5."""
     from diffusers import UNet2DConditionModel
 
@@ -108,11 +146,15 @@ def unet(batch: int, tiny: bool) -> Built:
     }
     side, words, width = (8, 5, 16) if tiny else (64, 77, 768)
     model = UNet2DConditionModel(cross_attention_dim=width, **(small if tiny else {}))
-    latents, text = torch.randn(batch, 4, side, side), torch.randn(batch, words, width)
-    return _First(model), (latents, torch.randint(1000, (batch,)), text)
+
+    def inputs(n: int) -> tuple[Any, ...]:
+        latents, text = torch.randn(n, 4, side, side), torch.randn(n, words, width)
+        return latents, torch.randint(1000, (n,)), text
+
+    return Model(first_output(model), inputs)
 
 
-def vae_decoder(batch: int, tiny: bool) -> Built:
+def vae_decoder(tiny: bool) -> Model:
     """That of Stable Diffusion, to 512 x 512 pixels."""
     from diffusers.models.autoencoders.vae import Decoder
 
@@ -124,11 +166,10 @@ def vae_decoder(batch: int, tiny: bool) -> Built:
         layers_per_block=1 if tiny else 2,
         norm_num_groups=4 if tiny else 32,
     )
-    side = 4 if tiny else 64
-    return model, (torch.randn(batch, 4, side, side),)
+    return _on_images(model, 4 if tiny else 64, channels=4)
 
 
-MODELS: dict[str, tuple[Callable[[int, bool], Built], int]] = {
+MODELS: dict[str, tuple[Callable[[bool], Model], int]] = {
     "bert": (bert, 32),
     "llama": (llama, 8),
     "vit": (vit, 64),
@@ -140,12 +181,15 @@ MODELS: dict[str, tuple[Callable[[int, bool], Built], int]] = {
 """Each with the batch size that it is timed at."""
 
 
-def build(name: str, device: str, tiny: bool, batch: int | None = None) -> Built:
+def build(
+    name: str, device: str, tiny: bool, batch: int | None = None
+) -> tuple[Any, tuple[Any, ...]]:
     """Images and convolutions are channels-last."""
     make, usual = MODELS[name]
     torch.manual_seed(0)
     with torch.device(device):
-        model, inputs = make(batch or (3 if tiny else usual), tiny)
+        made = make(tiny)
+        model, inputs = made.module, made.inputs(batch or (3 if tiny else usual))
     layout = torch.channels_last
     for parameter in model.parameters():
         if parameter.dim() == 4:

@@ -38,7 +38,8 @@ typedef void (*NormDiagnosticHandler)(NormSeverity severity,
 typedef struct NormCompileOptions {
   /// sizeof(NormCompileOptions), so that fields can be appended.
   size_t size;
-  /// "cpu", which is the default, or a chip such as "sm_90a".
+  /// "cpu", which is the default; "cuda" for the first GPU; or a GPU such as
+  /// "sm_90a" or "h200".
   const char *target;
   /// What messages call the source.
   const char *name;

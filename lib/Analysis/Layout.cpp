@@ -16,62 +16,6 @@
 using namespace mlir;
 using namespace mlir::norm;
 
-//===----------------------------------------------------------------------===//
-// Product
-//===----------------------------------------------------------------------===//
-
-SymbolicSize SymbolicSize::of(OpFoldResult size) {
-  if (std::optional<int64_t> constant = getConstantIntValue(size))
-    return *constant;
-  auto value = cast<Value>(size);
-  if (auto query = value.getDefiningOp<tensor::DimOp>()) {
-    auto type = dyn_cast<RankedTensorType>(query.getSource().getType());
-    std::optional<int64_t> axis = query.getConstantIndex();
-    if (type && axis && *axis >= 0 && *axis < type.getRank())
-      return ofAxis(query.getSource(), *axis);
-  }
-  if (auto product = value.getDefiningOp<arith::MulIOp>())
-    return of(product.getLhs()) * of(product.getRhs());
-  SymbolicSize product = 1;
-  product.symbols.push_back({value, std::nullopt});
-  return product;
-}
-
-SymbolicSize SymbolicSize::ofAxis(Value tensor, int64_t axis) {
-  auto type = cast<RankedTensorType>(tensor.getType());
-  if (!type.isDynamicDim(axis))
-    return type.getDimSize(axis);
-  SymbolicSize product = 1;
-  product.symbols.push_back({tensor, axis});
-  return product;
-}
-
-std::optional<int64_t> SymbolicSize::getStatic() const {
-  return isStatic() ? std::optional(factor) : std::nullopt;
-}
-
-int64_t SymbolicSize::getAlignment(int64_t limit) const {
-  return std::gcd(factor, limit);
-}
-
-SymbolicSize SymbolicSize::operator*(const SymbolicSize &other) const {
-  SymbolicSize product;
-  // No buffer is that large, so the call is refused before this matters.
-  if (llvm::MulOverflow(factor, other.factor, product.factor))
-    product.factor = int64_t{1} << 62;
-  if (product.factor != 0) {
-    product.symbols = symbols;
-    llvm::append_range(product.symbols, other.symbols);
-  }
-  return product;
-}
-
-bool SymbolicSize::operator==(const SymbolicSize &other) const {
-  return factor == other.factor &&
-         std::is_permutation(symbols.begin(), symbols.end(),
-                             other.symbols.begin(), other.symbols.end());
-}
-
 SymbolicSize norm::getExtent(ArrayRef<SymbolicSize> extents,
                              ArrayRef<int64_t> dims) {
   SymbolicSize extent = 1;

@@ -8,43 +8,10 @@
 #ifndef NORMDIALECT_LIB_ANALYSIS_LAYOUT_H
 #define NORMDIALECT_LIB_ANALYSIS_LAYOUT_H
 
+#include "Analysis/Sizes.h"
 #include "Dialect/Norm/Domain.h"
 
 namespace mlir::norm {
-
-/// A constant times some sizes that are known at run time. Extents and strides
-/// have this form, which is enough to tell what is contiguous and what aligned.
-class SymbolicSize {
-public:
-  /// An index value, or the extent of `axis` of a tensor.
-  struct Symbol {
-    Value value;
-    std::optional<int64_t> axis;
-    bool operator==(const Symbol &other) const {
-      return value == other.value && axis == other.axis;
-    }
-  };
-
-  SymbolicSize(int64_t factor = 0) : factor(factor) {}
-  static SymbolicSize of(OpFoldResult size);
-  static SymbolicSize ofAxis(Value tensor, int64_t axis);
-
-  int64_t getFactor() const { return factor; }
-  ArrayRef<Symbol> getSymbols() const { return symbols; }
-  bool isStatic() const { return symbols.empty(); }
-  std::optional<int64_t> getStatic() const;
-
-  /// Returns the largest divisor of `limit` that is known to divide this.
-  int64_t getAlignment(int64_t limit) const;
-
-  SymbolicSize operator*(const SymbolicSize &other) const;
-  bool operator==(const SymbolicSize &other) const;
-  bool operator!=(const SymbolicSize &other) const { return !(*this == other); }
-
-private:
-  int64_t factor;
-  SmallVector<Symbol, 2> symbols;
-};
 
 /// Returns the number of points along `dims` of a domain with these `extents`.
 SymbolicSize getExtent(ArrayRef<SymbolicSize> extents, ArrayRef<int64_t> dims);

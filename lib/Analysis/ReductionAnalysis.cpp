@@ -8,7 +8,6 @@
 #include "Analysis/ReductionAnalysis.h"
 #include "Target/GPULimits.h"
 #include "mlir/IR/TypeUtilities.h"
-#include "llvm/ADT/SetOperations.h"
 
 using namespace mlir;
 using namespace mlir::norm;
@@ -48,33 +47,9 @@ Dims ReductionAnalysis::withoutUnitDims(ArrayRef<int64_t> dims) const {
   return norm::withoutUnitDims(extents, dims);
 }
 
-/// Returns `roots` and what they are computed from, up to the values that
-/// satisfy `isLeaf`.
-static SetVector<Value> findSources(ValueRange roots,
-                                    function_ref<bool(Value)> isLeaf) {
-  SetVector<Value> found(llvm::from_range, roots);
-  for (size_t next = 0; next < found.size(); ++next)
-    if (Operation *scalar = found[next].getDefiningOp();
-        scalar && !isLeaf(found[next]))
-      found.insert_range(getBodyOperands(scalar));
-  return found;
-}
-
-static bool isReduced(Value value) {
-  return value.getDefiningOp() && isStatistic(value.getDefiningOp());
-}
-
-SetVector<Operation *> norm::findReductionsBehind(ValueRange roots) {
-  SetVector<Operation *> reductions;
-  for (Value value : findSources(roots, isReduced))
-    if (isReduced(value))
-      reductions.insert(value.getDefiningOp());
-  return reductions;
-}
-
-DimSet ReductionAnalysis::getReducedDims(Operation *reduction) const {
-  return toDimSet(withoutUnitDims(cast<DomainOpInterface>(reduction).getDims()),
-                  extents.size());
+/// Returns `roots` and what they are computed from, up to the statistics.
+static SetVector<Value> findOwnSources(ValueRange roots) {
+  return findSources(roots, std::not_fn(isReduced));
 }
 
 LogicalResult ReductionAnalysis::findWindows() {
@@ -91,33 +66,26 @@ LogicalResult ReductionAnalysis::findWindows() {
 }
 
 LogicalResult ReductionAnalysis::findReductions() {
-  auto reductions = llvm::filter_to_vector(
-      llvm::make_pointer_range(*op.getBody()), isStatistic);
-  if (reductions.empty())
+  Rounds rounds(op);
+  if (rounds.getAll().empty())
     return success();
   if (!windows.empty())
     return emitUnsupported(op) << "it has both a window and statistics";
 
-  // The statistics are what the elements need, or else whatever comes first.
-  SetVector<Operation *> needed = findReductionsBehind(getOutputs());
-  Operation *model = needed.empty() ? reductions.front() : needed.front();
-  reduced = getReducedDims(model);
-  SetVector<Operation *> taken;
-  for (Operation *reduction : reductions) {
-    SetVector<Operation *> earlier =
-        findReductionsBehind(reduction->getOperands());
-    DimSet dims = getReducedDims(reduction);
-    if (earlier.empty() && dims == reduced &&
-        reduction->getResult(0).getType() == model->getResult(0).getType()) {
-      statistics.push_back(reduction);
-      taken.insert(reduction);
+  const Round &main = rounds.getMain();
+  statistics = main.statistics;
+  reduced = toDimSet(withoutUnitDims(toDims(main.dims)), extents.size());
+  auto isMain = [&](Operation *each) { return &rounds.of(each) == &main; };
+  for (Operation *reduction : llvm::make_pointer_range(*op.getBody())) {
+    if (!isStatistic(reduction) || isMain(reduction))
       continue;
-    }
-    if (needed.contains(reduction) || !isa<SumOp>(reduction) ||
-        !llvm::set_is_subset(earlier, taken))
+    const Round &round = rounds.of(reduction);
+    if (round.isAwaited || !isa<SumOp>(reduction) ||
+        !llvm::all_of(findReductionsBehind(reduction->getOperands()), isMain))
       return emitUnsupported(op)
-             << (earlier.empty() ? "its statistics differ in axes or in type"
-                                 : "one statistic depends on another");
+             << (round.depth == 0 ? "its statistics differ in axes or in type"
+                                  : "one statistic depends on another");
+    DimSet dims = toDimSet(withoutUnitDims(toDims(round.dims)), extents.size());
     auto *set =
         llvm::find_if(paramReductions, [&](const ParamReduction &other) {
           return other.reduced == dims;
@@ -155,9 +123,10 @@ LogicalResult ReductionAnalysis::classifyResults() {
                  [](const ParamReduction &set) { return set.results.empty(); });
 
   AllReduceOp collective = op.getAllReduce();
-  if (collective && (getReducedDims(collective) !=
-                         toDimSet(order, extents.size()).reset(reduced) ||
-                     !paramReductions.empty()))
+  if (collective &&
+      (toDimSet(withoutUnitDims(collective.getDims()), extents.size()) !=
+           toDimSet(order, extents.size()).reset(reduced) ||
+       !paramReductions.empty()))
     return emitUnsupported(op) << "its collective is not per group";
   return success();
 }
@@ -190,13 +159,22 @@ int64_t ReductionAnalysis::getMaxExtent(ArrayRef<int64_t> dims) const {
   SymbolicSize extent = getExtent(dims);
   if (extent.isStatic())
     return extent.getFactor();
-  if (maxGroupSize == 0 ||
+  if (caseLimit == 0 ||
       !llvm::all_of(dims, [&](int64_t dim) { return reduced[dim]; }))
     return 0;
   // The other extents of the group are at least their factors.
   DimSet others = reduced;
   others.reset(toDimSet(dims, extents.size()));
-  return maxGroupSize / getExtent(toDims(others)).getFactor();
+  return caseLimit / getExtent(toDims(others)).getFactor();
+}
+
+double ReductionAnalysis::getMaxPoints() const {
+  Dims dims = caseLimit > 0 ? getCaseDims() : Dims();
+  SymbolicSize rest = getExtent(getOtherDims(dims, extents.size()));
+  if (!rest.isStatic())
+    return std::numeric_limits<double>::infinity();
+  return static_cast<double>(rest.getFactor()) *
+         static_cast<double>(std::max<int64_t>(caseLimit, 1));
 }
 
 Dims ReductionAnalysis::getCaseDims() const {
@@ -206,8 +184,7 @@ Dims ReductionAnalysis::getCaseDims() const {
 
 ReductionAnalysis ReductionAnalysis::upTo(int64_t limit) const {
   ReductionAnalysis bounded = *this;
-  if (!getGroupSize().isStatic())
-    bounded.maxGroupSize = limit;
+  bounded.caseLimit = limit;
   return bounded;
 }
 
@@ -253,7 +230,7 @@ SmallVector<Value> ReductionAnalysis::getOutputs() const {
 }
 
 bool ReductionAnalysis::isLateInput(unsigned index) const {
-  return !findSources(getTerms(), isReduced)
+  return !findOwnSources(getTerms())
               .contains(GenericOp(op).getBody()->getArgument(index));
 }
 
@@ -276,9 +253,8 @@ int64_t ReductionAnalysis::getChannelRegisters(int64_t vectorWidth) const {
     auto input = dyn_cast<BlockArgument>(value);
     return input && !isFullSize(inputs[input.getArgNumber()]);
   };
-  int64_t values =
-      getNumPartialValues() +
-      llvm::count_if(findSources(getOutputs(), isReduced), isParameter);
+  int64_t values = getNumPartialValues() +
+                   llvm::count_if(findOwnSources(getOutputs()), isParameter);
   for (const ParamReduction &set : paramReductions)
     values += set.sums.size();
   // Each has a second: what is derived from it, or its rounding error.
@@ -294,7 +270,7 @@ static int64_t getBytes(ArrayRef<Value> floats) {
 }
 
 SmallVector<Value> ReductionAnalysis::getLiveValues() const {
-  SetVector<Value> known = findSources(getTerms(), isReduced);
+  SetVector<Value> known = findOwnSources(getTerms());
   DimSet all = toDimSet(order, extents.size());
 
   // Cuts the body at the last known values of at most `bits` bits, or inputs.
@@ -308,7 +284,8 @@ SmallVector<Value> ReductionAnalysis::getLiveValues() const {
     auto isLeaf = [&](Value value) {
       return isReduced(value) || isLive(value);
     };
-    return llvm::filter_to_vector(findSources(getOutputs(), isLeaf), isLive);
+    return llvm::filter_to_vector(
+        findSources(getOutputs(), std::not_fn(isLeaf)), isLive);
   };
   SmallVector<Value> best = cutAt(64);
   for (unsigned bits : {32, 16, 0})

@@ -9,6 +9,7 @@
 #define NORMDIALECT_LIB_ANALYSIS_REDUCTIONANALYSIS_H
 
 #include "Analysis/Layout.h"
+#include "Analysis/Rounds.h"
 #include "llvm/ADT/SetVector.h"
 
 namespace mlir::norm {
@@ -53,6 +54,8 @@ public:
 
   /// Returns a bound on the points along `dims`, or 0 if there is none.
   int64_t getMaxExtent(ArrayRef<int64_t> dims) const;
+  /// Likewise in the whole domain, or infinity.
+  double getMaxPoints() const;
 
   /// Returns the dimensions whose extent decides among `#norm.cases`.
   Dims getCaseDims() const;
@@ -151,19 +154,15 @@ private:
   LogicalResult findReductions();
   LogicalResult classifyResults();
   LogicalResult checkElements() const;
-  DimSet getReducedDims(Operation *reduction) const;
   Dims withoutUnitDims(ArrayRef<int64_t> dims) const;
   size_t getNumContiguousDims() const;
 
   Access lead;
   /// The dimensions of other extents than 1, in the lead's order.
   Dims order;
-  /// A bound on the size of a group, if that is dynamic and positive; or 0.
-  int64_t maxGroupSize = 0;
+  /// A bound on the points along `getCaseDims`, which is then positive; or 0.
+  int64_t caseLimit = 0;
 };
-
-/// Returns the statistics that `roots` use, other than through one of those.
-SetVector<Operation *> findReductionsBehind(ValueRange roots);
 
 } // namespace mlir::norm
 

@@ -68,6 +68,13 @@ static NormExecutable *compile(ModuleOp module,
   CompileOptions settings;
   if (options.target)
     settings.target = options.target;
+  if (settings.target == "cuda") {
+    if (llvm::Error error = describeGPU(0).moveInto(settings.target)) {
+      emitError(UnknownLoc::get(module.getContext()))
+          << toString(std::move(error));
+      return nullptr;
+    }
+  }
   FailureOr<std::unique_ptr<Executable>> executable =
       Executable::compile(module, settings);
   if (failed(executable))

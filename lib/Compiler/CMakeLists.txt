@@ -18,7 +18,7 @@ norm_add_library(NormCodeGen
   Kernels.cpp
   Programs.cpp
 
-  LINK NormHostToLLVM
+  LINK NormHostToLLVM NormTarget
   MLIR MLIRBuiltinToLLVMIRTranslation MLIRGPUToLLVMIRTranslation
        MLIRLLVMToLLVMIRTranslation MLIRNVVMToLLVMIRTranslation
        MLIRTargetLLVMIRExport

@@ -15,12 +15,14 @@
 #include "Conversion/Host/ToLLVM/Symbols.h"
 #include "Pipelines/GPUPipeline.h"
 #include "Pipelines/HostPipeline.h"
+#include "Runtime/Driver.h"
 #include "Support/InputFiles.h"
 #include "Support/Limits.h"
 #include "mlir/Parser/Parser.h"
 #include "mlir/Pass/PassManager.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/IR/Module.h"
+#include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/SourceMgr.h"
 
 using namespace mlir;
@@ -98,16 +100,31 @@ static Location getNoLocation(ModuleOp module) {
   return UnknownLoc::get(module.getContext());
 }
 
-static LogicalResult checkOptions(ModuleOp module,
-                                  const CompileOptions &options) {
-  Location loc = getNoLocation(module);
-  if (!options.targetsCPU() && !Chip::parse(options.target))
-    return emitError(loc) << "unknown target '" << options.target
-                          << "'; use cpu, or a GPU from sm_80 on, such as "
-                             "sm_80, sm_86, sm_89, sm_90 or sm_90a";
-  if (options.targetsCPU() && !options.schedule.empty())
-    return emitError(loc) << "a schedule is for a GPU, but the target is cpu";
-  return success();
+llvm::Expected<std::string> norm::describeGPU(int ordinal) {
+  using namespace normrt::cuda;
+  int device = 0, capability = 0, sms = 0, l2 = 0, kilohertz = 0, bits = 0;
+  auto query = [&](int &value, int attribute) {
+    return check(driver().getDeviceAttribute(&value, attribute, device),
+                 "query the GPU");
+  };
+  if (loadDriver() ||
+      check(driver().getDevice(&device, ordinal), "find the GPU") ||
+      getCapability(device, capability) || query(sms, kDeviceMultiprocessors) ||
+      query(l2, kDeviceL2Bytes) || query(kilohertz, kDeviceMemoryKilohertz) ||
+      query(bits, kDeviceMemoryBusBits))
+    return llvm::createStringError(Twine(norm_last_error()));
+  if (capability < 80)
+    return llvm::createStringError(
+        "the GPU is sm_%d, but sm_80 or later is needed", capability);
+  std::string target = llvm::formatv("sm_{0}{1}:sms={2}", capability,
+                                     capability == 90 ? "a" : "", sms);
+  // The memory transfers twice in a cycle. Integrated GPUs may report no clock.
+  int64_t bandwidth = int64_t{kilohertz} * bits / 4'000'000;
+  for (auto [name, value] : {std::pair<StringRef, int64_t>("l2", l2 >> 10),
+                             {"bandwidth", bandwidth}})
+    if (value > 0)
+      target += llvm::formatv(":{0}={1}", name, value);
+  return target;
 }
 
 static void warnOfRenamedFunctions(ModuleOp module) {
@@ -125,8 +142,17 @@ static OwningOpRef<ModuleOp> lower(ModuleOp source,
                                    const CompileOptions &options,
                                    std::string *header,
                                    int64_t vectorBits = 0) {
-  if (failed(checkOptions(source, options)))
+  std::string name = "cpu";
+  if (!options.targetsCPU()) {
+    FailureOr<Chip> chip = Chip::parse(options.target, getNoLocation(source));
+    if (failed(chip))
+      return nullptr;
+    name = chip->getName();
+  } else if (!options.schedule.empty()) {
+    emitError(getNoLocation(source),
+              "a schedule is for a GPU, but the target is cpu");
     return nullptr;
+  }
   GPUPipelineOptions gpu;
   gpu.chip = options.target;
   gpu.schedule = options.schedule;
@@ -146,10 +172,10 @@ static OwningOpRef<ModuleOp> lower(ModuleOp source,
     return nullptr;
   if (header) {
     warnOfRenamedFunctions(*module);
-    *header = generateHeader(*module, options.target);
+    *header = generateHeader(*module, name);
   }
   if (failed(runPasses(*module, [&](OpPassManager &pm) {
-        pm.addPass(createHostToLLVMPass({options.target}));
+        pm.addPass(createHostToLLVMPass({name}));
         if (!options.targetsCPU() && !options.substitute)
           buildKernelsToNVVMPipeline(pm, gpu);
       })))
@@ -218,7 +244,7 @@ FailureOr<std::string> norm::compileToObject(ModuleOp source,
     return failure();
 
   if (*kernels && host->getModule().getGlobalVariable(kImagesSymbol)) {
-    Chip chip = *Chip::parse(options.target);
+    Chip chip = *Chip::parse(options.target, loc);
     FailureOr<std::string> ptx =
         compileToPTX(kernels->get(), chip, options.libdevice);
     if (failed(ptx) ||
@@ -247,7 +273,8 @@ static FailureOr<std::string> compileKernels(ModuleOp source,
     return failure();
   if (!*kernels)
     *kernels = ModuleOp::create(source.getLoc()).getOperation();
-  return compileToPTX(kernels->get(), *Chip::parse(options.target),
+  return compileToPTX(kernels->get(),
+                      *Chip::parse(options.target, source.getLoc()),
                       options.libdevice);
 }
 

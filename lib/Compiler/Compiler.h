@@ -44,7 +44,7 @@ struct SubstituteDevice {
 };
 
 struct CompileOptions {
-  /// "cpu", or a chip such as "sm_90a".
+  /// "cpu", or what `Chip::parse` takes, such as "sm_90a".
   std::string target = "cpu";
   /// The GPU schedule to force, or empty to choose by shape.
   std::string schedule;
@@ -67,6 +67,10 @@ struct CompileOptions {
 
   bool targetsCPU() const { return target == "cpu"; }
 };
+
+/// Returns the target for a GPU of this machine, with its sizes as the driver
+/// reports them.
+llvm::Expected<std::string> describeGPU(int ordinal);
 
 /// Parses the main buffer of `sources`, which is from `prepareSource`. Function
 /// arguments keep their names as NameLocs, from where they reach signatures and

@@ -55,12 +55,14 @@ struct EmbedKernelsPass
           return each.getName().starts_with(
               host::HostDialect::kKernelModulePrefix);
         });
-    Chip chip = *Chip::parse(chipName);
-    FailureOr<std::string> ptx = compileToPTX(kernels, chip, /*libdevice=*/"");
+    FailureOr<Chip> chip = Chip::parse(chipName, module.getLoc());
+    FailureOr<std::string> ptx = failure();
+    if (succeeded(chip))
+      ptx = compileToPTX(kernels, *chip, /*libdevice=*/"");
     if (failed(ptx))
       return signalPassFailure();
     kernels.erase();
-    defineImages(module, getPTXImage(*ptx, chip));
+    defineImages(module, getPTXImage(*ptx, *chip));
   }
 
   std::string chipName;

@@ -25,7 +25,7 @@ using normrt::Image;
 
 /// Returns the oldest PTX that has the chip and `st.async`, since a driver
 /// refuses any that is newer than itself.
-static int getPTXVersion(const Chip &chip) {
+static int getPTXVersion(const Architecture &chip) {
   if (chip.version == 88 || chip.version == 110)
     return 90;
   if (chip.suffix == "f" || chip.version == 103 || chip.version > 120)
@@ -37,12 +37,12 @@ static int getPTXVersion(const Chip &chip) {
 
 /// Returns `chip` if LLVM knows it, or else the newest known chip whose PTX
 /// runs on it.
-static Chip getPTXChip(const Chip &chip) {
-  std::optional<Chip> newest;
+static Architecture getPTXChip(const Architecture &chip) {
+  std::optional<Architecture> newest;
   for (StringRef name : CodeGenerator::getKnownGPUs()) {
     if (name == chip.getName())
       return chip;
-    std::optional<Chip> known = Chip::parse(name);
+    std::optional<Architecture> known = Architecture::parse(name);
     if (known && known->suffix.empty() && known->version <= chip.version &&
         (!newest || known->version > newest->version))
       newest = known;
@@ -113,10 +113,11 @@ static LogicalResult linkLibdevice(llvm::Module &module, Location loc,
   return success();
 }
 
-FailureOr<std::string> norm::compileToPTX(Operation *kernels, const Chip &chip,
+FailureOr<std::string> norm::compileToPTX(Operation *kernels,
+                                          const Architecture &chip,
                                           StringRef libdevice) {
   Location loc = kernels->getLoc();
-  Chip known = getPTXChip(chip);
+  Architecture known = getPTXChip(chip);
   if (known.getName() != chip.getName())
     emitWarning(UnknownLoc::get(loc.getContext()))
         << "LLVM does not know " << chip.getName() << ", so the PTX is for "
@@ -137,14 +138,14 @@ FailureOr<std::string> norm::compileToPTX(Operation *kernels, const Chip &chip,
 // Images
 //===----------------------------------------------------------------------===//
 
-static int64_t getExactness(const Chip &chip) {
+static int64_t getExactness(const Architecture &chip) {
   return chip.suffix == "a" ? int64_t{Image::kExactChip} : 0;
 }
 
 /// Returns `ptx` for the chip without its suffix, which later GPUs can run too,
 /// or nothing if it has an instruction that needs the suffix.
 static std::optional<std::string> makePortable(StringRef ptx,
-                                               const Chip &chip) {
+                                               const Architecture &chip) {
   if (chip.suffix.empty())
     return ptx.str();
   for (StringRef mnemonic : {"wgmma.", "setmaxnreg.", "tcgen05.", "tensormap."})
@@ -154,8 +155,8 @@ static std::optional<std::string> makePortable(StringRef ptx,
   return (before + ".target sm_" + Twine(chip.version) + after).str();
 }
 
-PTXImage norm::getPTXImage(StringRef ptx, const Chip &chip) {
-  Chip known = getPTXChip(chip);
+PTXImage norm::getPTXImage(StringRef ptx, const Architecture &chip) {
+  Architecture known = getPTXChip(chip);
   if (std::optional<std::string> portable = makePortable(ptx, known))
     return {*portable, known.version, Image::kPTX};
   return {ptx.str(), known.version, Image::kPTX | getExactness(chip)};
@@ -177,7 +178,7 @@ static llvm::Constant *createImage(llvm::Module &host, StringRef data,
 }
 
 LogicalResult norm::embedKernels(llvm::Module &host, Location loc,
-                                 StringRef ptx, const Chip &chip,
+                                 StringRef ptx, const Architecture &chip,
                                  ArrayRef<std::string> ptxas) {
   FailureOr<std::string> cubin = assemblePTX(
       loc, ptxas.empty() ? findEveryPtxas() : ptxas.vec(), ptx, chip.getName());

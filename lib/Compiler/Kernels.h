@@ -19,8 +19,8 @@ namespace mlir::norm {
 /// `kernels` is a module of the LLVM and NVVM dialects. An empty `libdevice`
 /// is searched for. If LLVM does not know `chip`, the PTX is for the newest
 /// chip before it that LLVM knows.
-FailureOr<std::string> compileToPTX(Operation *kernels, const Chip &chip,
-                                    StringRef libdevice);
+FailureOr<std::string>
+compileToPTX(Operation *kernels, const Architecture &chip, StringRef libdevice);
 
 /// The contents of a `normrt::Image`.
 struct PTXImage {
@@ -29,13 +29,14 @@ struct PTXImage {
 };
 
 /// Returns the form of `ptx` that the most GPUs can run.
-PTXImage getPTXImage(StringRef ptx, const Chip &chip);
+PTXImage getPTXImage(StringRef ptx, const Architecture &chip);
 
 /// Defines the images that `host` declares: a cubin if a ptxas can make one,
 /// and PTX for the driver to compile for other GPUs. An empty `ptxas` is
 /// searched for.
 LogicalResult embedKernels(llvm::Module &host, Location loc, StringRef ptx,
-                           const Chip &chip, ArrayRef<std::string> ptxas);
+                           const Architecture &chip,
+                           ArrayRef<std::string> ptxas);
 
 } // namespace mlir::norm
 

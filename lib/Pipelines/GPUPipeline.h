@@ -17,7 +17,7 @@ namespace norm {
 
 struct GPUPipelineOptions {
   std::string chip = "sm_90a";
-  /// One of `kScheduleNames`, to use wherever it fits; or empty.
+  /// One of `getScheduleNames`, to use wherever it fits; or empty.
   std::string schedule;
   bool fuse = true;
   /// Whether elementwise ops and products that are next to no norm are taken.

@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Runner/GPU.h"
+#include "Compiler/Compiler.h"
 #include "Runtime/CodeABI.h"
 #include "Runtime/Driver.h"
 
@@ -24,26 +25,18 @@ static Error toError(Result result, const char *action) {
 }
 
 Expected<std::unique_ptr<GPU>> GPU::open() {
-  if (Error error = toError(loadDriver()))
-    return error;
   std::unique_ptr<GPU> gpu(new GPU);
+  if (Error error = describeGPU(0).moveInto(gpu->chip))
+    return error;
   if (Error error = toError(driver().getDevice(&gpu->device, 0), "find a GPU"))
     return error;
 
   char name[256] = {};
-  int capability = 0;
   if (Error error =
           toError(driver().getDeviceName(name, sizeof(name) - 1, gpu->device),
                   "query the GPU"))
     return error;
-  if (Error error = toError(getCapability(gpu->device, capability)))
-    return error;
   gpu->name = name;
-  gpu->chip =
-      "sm_" + std::to_string(capability) + (capability == 90 ? "a" : "");
-  if (capability < 80)
-    return createStringError("the " + gpu->name + " is " + gpu->chip +
-                             ", but sm_80 or later is needed");
 
   void *context = nullptr;
   if (Error error =

@@ -30,7 +30,7 @@ public:
 
   /// Returns a name such as "NVIDIA H100 80GB HBM3".
   llvm::StringRef getName() const { return name; }
-  /// Returns the target to compile for, such as "sm_90a".
+  /// Returns the target to compile for, as `describeGPU` does.
   llvm::StringRef getChip() const { return chip; }
   /// Returns the value for `NormCall::stream`.
   void *getStream() const { return stream; }

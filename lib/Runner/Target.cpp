@@ -84,7 +84,7 @@ public:
   explicit CudaTarget(std::unique_ptr<GPU> gpu) : gpu(std::move(gpu)) {}
 
   std::string getName() const override {
-    return (gpu->getName() + " (" + getChip() + ")").str();
+    return (gpu->getName() + " (" + getChip().split(':').first + ")").str();
   }
   StringRef getChip() const override { return gpu->getChip(); }
   void *getStream() const override { return gpu->getStream(); }

@@ -15,7 +15,7 @@
 #include "NormDialect/Dialect/NormSchedules.h"
 #include "NormDialect/Transforms/Passes.h"
 #include "Pipelines/GPUPipeline.h"
-#include "Scheduling/Candidates.h"
+#include "Scheduling/Schedule.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
 #include "mlir/Pass/PassManager.h"
@@ -117,9 +117,9 @@ LogicalResult Search::run(const Chip &chip) {
   Attribute first = best;
   if (isa<CasesScheduleAttr>(first))
     bestTime = std::numeric_limits<double>::infinity();
-  tryAll(getScheduleOfEachKind(*analysis, chip));
+  tryAll(getScheduleOfEachKind({*analysis, chip}));
   for (int step = 0; step < kMaxSteps; ++step)
-    if (!tryAll(getNearbySchedules(*analysis, chip, best)))
+    if (!tryAll(getNearbySchedules({*analysis, chip}, best)))
       break;
   if (bestTime >= firstTime * (1 - kLeastGain)) {
     best = first;

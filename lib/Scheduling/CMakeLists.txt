@@ -1,19 +1,19 @@
+file(GLOB schedules CONFIGURE_DEPENDS Schedules/*.cpp)
+
 norm_add_library(NormScheduling
   Candidates.cpp
   Cases.cpp
-  ChooseColumns.cpp
-  ChooseGrid.cpp
-  ChooseRows.cpp
-  ChooseSweep.cpp
   Estimate.cpp
   Gemm/CostModel.cpp
   Gemm/FusedGemm.cpp
   Gemm/GemmTiling.cpp
   Gemm/LibraryEpilogue.cpp
-  Heuristics.cpp
+  Planner.cpp
+  Schedule.cpp
   Tiling.cpp
+  ${schedules}
 
-  LINK NormAnalysis NormDialect NormSupport
+  LINK NormAnalysis NormDialect NormSupport NormTarget
   MLIR MLIRMathDialect)
 
 # The passes are declared with the other transforms, and ship in their library.

@@ -11,12 +11,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Scheduling/Cases.h"
-#include "NormDialect/Dialect/NormSchedules.h"
-#include "Scheduling/Heuristics.h"
-#include "Scheduling/ScheduleNames.h"
-#include "Scheduling/Sizes.h"
-#include "Scheduling/Tiling.h"
+#include "Scheduling/Schedule.h"
 
 using namespace mlir;
 using namespace mlir::norm;
@@ -30,20 +25,9 @@ static constexpr double kLargestBytes = 1 << 29;
 /// Each case adds to the time of compiling.
 static constexpr size_t kMaxCases = 8;
 
-static bool holdsGroups(Attribute schedule) {
-  return isa<RowScheduleAttr, SlabScheduleAttr, SweepScheduleAttr>(schedule);
-}
-
-/// Returns true if `schedule` takes long, masked rows, whose time depends much
-/// on the number of blocks that share one.
-static bool sharesRuns(const ReductionAnalysis &analysis, Attribute schedule) {
-  auto stream = dyn_cast<StreamScheduleAttr>(schedule);
-  return stream && stream.getThreads() >= kMediumBlock &&
-         hasContiguousRuns(analysis, Tiling::of(stream));
-}
-
 /// Returns the case whose sizes the next one can take over with the least loss.
-static size_t findLeastUseful(int64_t smallest, ArrayRef<int64_t> limits,
+static size_t findLeastUseful(const Planner &planner, int64_t smallest,
+                              ArrayRef<int64_t> limits,
                               ArrayRef<Attribute> schedules) {
   auto getLoss = [&](size_t index) {
     double below = index == 0 ? smallest / 2.0 : limits[index - 1];
@@ -51,7 +35,9 @@ static size_t findLeastUseful(int64_t smallest, ArrayRef<int64_t> limits,
         index + 1 < limits.size() ? limits[index + 1] : 4.0 * limits.back();
     // Threads that hold too small a group idle, while a loop only ends sooner.
     double range = above / below;
-    return holdsGroups(schedules[index + 1]) ? range * range : range;
+    return ScheduleKind::of(schedules[index + 1], planner)->holdsGroups()
+               ? range * range
+               : range;
   };
   auto indices = llvm::to_vector(llvm::seq(limits.size()));
   return *llvm::min_element(indices, [&](size_t lhs, size_t rhs) {
@@ -76,11 +62,11 @@ static bool needsCases(const ReductionAnalysis &analysis) {
 
 Attribute norm::chooseForAllSizes(const ReductionAnalysis &analysis,
                                   const Chip &chip, StringRef name) {
-  if (!analysis.statistics.empty() && llvm::is_contained(kScheduleNames, name))
-    if (Attribute named = chooseSchedule(analysis, chip, name))
-      return named;
+  Planner planner(analysis, chip);
+  if (Attribute named = chooseSchedule(planner, name))
+    return named;
   if (!needsCases(analysis))
-    return chooseSchedule(analysis, chip, Estimate(analysis));
+    return chooseSchedule(planner);
 
   Dims dims = analysis.getCaseDims();
   bool isBySize = dims == analysis.getRowAxes().row;
@@ -99,23 +85,21 @@ Attribute norm::chooseForAllSizes(const ReductionAnalysis &analysis,
     if (isBySize && (estimate.getInputBytes() < kSmallestBytes ||
                      estimate(dims) < kSmallestGroup))
       continue;
-    Attribute schedule =
-        chooseSchedule(analysis.upTo(estimate(dims)), chip, estimate);
-    // One that loops does well on twice the size too.
-    bool isOnChip = isa<GridScheduleAttr>(schedule) &&
-                    estimate.getInputBytes() <= kMaxReadOnceBytes;
-    if (!holdsGroups(schedule) && !isOnChip && !sharesRuns(analysis, schedule))
+    ReductionAnalysis bounded = analysis.upTo(estimate(dims));
+    Planner own(bounded, chip, estimate);
+    Attribute schedule = chooseSchedule(own);
+    if (ScheduleKind::of(schedule, own)->suitsTwiceTheSize(schedule))
       multiple *= 2;
     add(schedule);
     limits.push_back(Estimate(analysis, multiple)(dims));
   }
-  add(chooseSchedule(analysis, chip, Estimate(analysis, multiple)));
+  add(chooseSchedule({analysis, chip, Estimate(analysis, multiple)}));
   if (limits.empty())
     return schedules.front();
 
   int64_t smallest = limits.front();
   while (schedules.size() > kMaxCases) {
-    size_t index = findLeastUseful(smallest, limits, schedules);
+    size_t index = findLeastUseful(planner, smallest, limits, schedules);
     limits.erase(limits.begin() + index);
     schedules.erase(schedules.begin() + index);
   }

@@ -74,17 +74,14 @@ static bool isReadByWriter(OpOperand &read, OpResult result) {
 
   // Other threads read it for a window or a product; and one value per group is
   // read by all the group's threads, if their results depend on it.
-  auto isFullSize = [&](const Dims &dims) {
-    return !getElementDims(op).test(toDimSet(dims, op.getNumDims()));
-  };
   auto isSharedRead = [&](OpOperand &use) {
     Operation *user = use.getOwner();
     if (isa<WindowSumOp, DotOp>(user))
       return true;
-    return !isFullSize(indexing) &&
+    return !isFullSizeResult(op, result.getResultNumber()) &&
            (isStatistic(user) ||
             (isa<YieldOp>(user) &&
-             isFullSize(getResultIndexing(op, use.getOperandNumber()))));
+             isFullSizeResult(op, use.getOperandNumber())));
   };
   return !flowsInto(op.getBody()->getArgument(input), op, isSharedRead);
 }

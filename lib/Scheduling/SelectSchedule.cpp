@@ -8,10 +8,9 @@
 #include "Analysis/MatmulForm.h"
 #include "NormDialect/Dialect/NormSchedules.h"
 #include "NormDialect/Transforms/Passes.h"
-#include "Scheduling/Cases.h"
 #include "Scheduling/Gemm/CostModel.h"
 #include "Scheduling/Gemm/LibraryEpilogue.h"
-#include "Scheduling/ScheduleNames.h"
+#include "Scheduling/Schedule.h"
 #include "Transforms/Order.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -22,17 +21,6 @@ namespace mlir::norm {
 #define GEN_PASS_DEF_NORMSELECTSCHEDULEPASS
 #include "NormDialect/Transforms/Passes.h.inc"
 } // namespace mlir::norm
-
-StringRef norm::getScheduleName(Attribute schedule) {
-  auto row = dyn_cast<RowScheduleAttr>(schedule);
-  if (!row)
-    return schedule.getAbstractAttribute().getName().split('.').second;
-  if (row.getBlocks() > 1)
-    return "cluster";
-  if (row.getThreads() == kWarpSize)
-    return "warp";
-  return row.getThreads() < kWarpSize ? "subwarp" : "block";
-}
 
 namespace {
 struct SelectSchedulePass
@@ -52,7 +40,7 @@ struct SelectSchedulePass
 Attribute SelectSchedulePass::choose(const ReductionAnalysis &analysis,
                                      const Chip &target) {
   bool isNamed = !schedule.empty() && !analysis.statistics.empty();
-  bool wantsGemm = schedule == kProductScheduleName;
+  bool wantsGemm = schedule == ProductScheduleAttr::getMnemonic();
   Attribute chosen = chooseForAllSizes(analysis, target, schedule);
   if (isNamed && getScheduleName(chosen) == schedule)
     return chosen;
@@ -67,7 +55,7 @@ Attribute SelectSchedulePass::choose(const ReductionAnalysis &analysis,
   if (isNamed && getScheduleName(chosen) != schedule)
     emitRemark(analysis.op->getLoc())
         << "no '" << schedule << "' schedule fits this op "
-        << "on " << chip << ", so it gets the default";
+        << "on " << target.getName() << ", so it gets the default";
   return chosen;
 }
 
@@ -100,6 +88,7 @@ LogicalResult SelectSchedulePass::select(GenericOp op, const Chip &target) {
             : failed(verifyFit(*analysis, chosen, target)))
     return failure();
 
+  chosen = addHints(*analysis, chosen, target);
   op->setAttr(NormDialect::kScheduleAttrName, chosen);
   if (remarks)
     emitRemark(op.getLoc())
@@ -114,9 +103,9 @@ void SelectSchedulePass::runOnOperation() {
   FailureOr<Chip> target = Chip::parse(chip, loc);
   if (failed(target))
     return signalPassFailure();
-  SmallVector<StringRef> names(std::begin(kScheduleNames),
-                               std::end(kScheduleNames));
-  names.append({kProductScheduleName, PointwiseScheduleAttr::getMnemonic(),
+  SmallVector<StringRef> names = getScheduleNames();
+  names.append({ProductScheduleAttr::getMnemonic(),
+                PointwiseScheduleAttr::getMnemonic(),
                 CasesScheduleAttr::getMnemonic()});
   if (!schedule.empty() && !llvm::is_contained(names, schedule)) {
     emitError(loc) << "unknown schedule '" << schedule << "'; expected one of "

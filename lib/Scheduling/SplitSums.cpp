@@ -8,7 +8,7 @@
 #include "Dialect/Norm/GenericBuilder.h"
 #include "NormDialect/Dialect/NormSchedules.h"
 #include "NormDialect/Transforms/Passes.h"
-#include "Scheduling/Cases.h"
+#include "Scheduling/Schedule.h"
 #include "Transforms/Order.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/PatternMatch.h"
@@ -121,7 +121,7 @@ SplitSumsPass::findUncarried(const ReductionAnalysis &analysis,
   bool fits = findMisfit(analysis, chosen, target).empty();
   const ParamReduction *paramReductions =
       llvm::find_if(analysis.paramReductions, [&](const ParamReduction &set) {
-        return !fits || !canCarry(analysis, chosen, set);
+        return !fits || !canCarry(analysis, chosen, target, set);
       });
   return paramReductions == analysis.paramReductions.end() ? nullptr
                                                            : paramReductions;

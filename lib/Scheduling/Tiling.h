@@ -17,13 +17,15 @@ namespace mlir::norm {
 /// in one step: `vectors` vectors of `vectorWidth` elements for each of its
 /// `rows` times `threads` threads.
 struct Tiling {
-  /// Reads any of the schedule attributes but `#norm.cases` and
-  /// `#norm.product`.
+  /// Reads a `TiledScheduleAttr`.
   static Tiling of(Attribute schedule);
 
   int64_t getBlockThreads() const;
   /// Returns the size of a tile.
   int64_t getElements() const;
+  /// Returns a tiling whose tiles evenly divide these, with blocks that are
+  /// small enough for several to share an SM.
+  Tiling getLight() const;
 
   int64_t vectorWidth = 1;
   int64_t vectors = 1;
@@ -86,10 +88,6 @@ int64_t getColumnSharedBytes(const ReductionAnalysis &analysis,
 int64_t getStepsPerWorkTile(const ReductionAnalysis &analysis,
                             const Tiling &tiling);
 
-/// Returns how many tiles' live values fit into a block's shared memory.
-int64_t getMaxTilesInShared(const ReductionAnalysis &analysis,
-                            const Tiling &tiling, const Chip &chip);
-
 /// How threads that lie along rows take parameter gradients that sum contiguous
 /// runs of the rows, such as the pixels of one channel. A *team* adds up some
 /// of its vectors, and leaves one entry in a table.
@@ -108,20 +106,6 @@ struct Segments {
   int64_t span, entriesPerSpan;
   int64_t entriesPerRun;
 };
-
-/// Returns true if the kernels of `schedule`, which fits, can take
-/// `paramReductions`.
-bool canCarry(const ReductionAnalysis &analysis, Attribute schedule,
-              const ParamReduction &paramReductions);
-
-/// Returns why `schedule` cannot run the op on `chip`, its parameter gradients
-/// aside; or an empty string.
-std::string findMisfit(const ReductionAnalysis &analysis, Attribute schedule,
-                       const Chip &chip);
-
-/// Reports a misfit as an error at the op.
-LogicalResult verifyFit(const ReductionAnalysis &analysis, Attribute schedule,
-                        const Chip &chip);
 
 } // namespace mlir::norm
 

@@ -40,10 +40,6 @@ constexpr int64_t kMaxSplits = 2048;
 /// its plain running sums within the accuracy bound.
 constexpr int64_t kMaxSweepSteps = 32;
 
-/// Blocks that hold rows take an input of this size in several waves, however
-/// few registers they have.
-constexpr int64_t kManyWavesBytes = int64_t{9} << 20;
-
 } // namespace mlir::norm
 
 #endif // NORMDIALECT_LIB_TARGET_GPULIMITS_H

@@ -25,7 +25,6 @@ norm_add_library(NormTransforms
   Raising/Reader.cpp
   Raising/Rewrite.cpp
   Raising/SideResults.cpp
-  Raising/Sizes.cpp
   Raising/Space.cpp
   Raising/Tensors.cpp
   Reshapes.cpp

@@ -87,6 +87,12 @@ static std::string readNotes() {
   return notes;
 }
 
+std::string normpy::describeGPU(int ordinal, std::string &error) {
+  std::string target;
+  error = toString(mlir::norm::describeGPU(ordinal).moveInto(target));
+  return target;
+}
+
 std::string normpy::getFingerprint() {
   SmallVector<std::string> parts;
   for (const auto &feature : llvm::sys::getHostCPUFeatures())

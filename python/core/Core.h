@@ -47,17 +47,18 @@ std::shared_ptr<const NormLibrary> load(std::string_view object,
 /// objects: it names the build of this library, and the host's processor.
 std::string getFingerprint();
 
+/// Returns the target for a GPU, or sets `error`.
+std::string describeGPU(int ordinal, std::string &error);
+
 /// As `norm_last_error`.
 const char *getLastError();
 
 /// As `norm_set_num_threads`.
 int setNumThreads(int count);
 
-/// GPU memory for callers that bring no allocator. All but the first two need
+/// GPU memory for callers that bring no allocator. All but the first need
 /// an entered device, and return when the work on the default stream is done.
 namespace cuda {
-/// Finds 10 * major + minor.
-NormStatus getCapability(int ordinal, int &capability);
 /// Makes a GPU's primary context current, until `leave`.
 NormStatus enter(int ordinal);
 void leave();

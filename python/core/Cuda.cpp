@@ -16,17 +16,6 @@
 using normrt::cuda::check;
 using normrt::cuda::driver;
 
-static NormStatus findDevice(int ordinal, int &device) {
-  NORM_TRY(normrt::cuda::loadDriver());
-  return check(driver().getDevice(&device, ordinal), "find the GPU");
-}
-
-NormStatus normpy::cuda::getCapability(int ordinal, int &capability) {
-  int device = 0;
-  NORM_TRY(findDevice(ordinal, device));
-  return normrt::cuda::getCapability(device, capability);
-}
-
 NormStatus normpy::cuda::enter(int ordinal) {
   // Kernels and results outlive a call, so a context is never released.
   static std::mutex mutex;
@@ -35,7 +24,8 @@ NormStatus normpy::cuda::enter(int ordinal) {
   void *&context = contexts[ordinal];
   if (!context) {
     int device = 0;
-    NORM_TRY(findDevice(ordinal, device));
+    NORM_TRY(normrt::cuda::loadDriver());
+    NORM_TRY(check(driver().getDevice(&device, ordinal), "find the GPU"));
     NORM_TRY(check(driver().retainPrimaryContext(&context, device),
                    "create a context"));
   }

@@ -86,10 +86,11 @@ void normpy::bindArrays(nb::module_ &module) {
   module.def("import_array", &importArray);
   module.def("export_array", &exportArray);
 
-  module.def("capability", [](int ordinal) {
-    int capability = 0;
-    check(cuda::getCapability(ordinal, capability));
-    return capability;
+  module.def("describe_gpu", [](int ordinal) {
+    std::string error, target = describeGPU(ordinal, error);
+    if (!error.empty())
+      throw std::runtime_error(error);
+    return target;
   });
   module.def("run_on_device", [](int ordinal, const nb::callable &enqueue) {
     Entered entered(ordinal);

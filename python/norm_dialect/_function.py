@@ -115,7 +115,8 @@ class Function:
         if target != "cpu":
             _toolkit.load_cublaslt()
         (code,) = chosen
-        self.name, self.target, self.remarks = code.name, target, library.remarks
+        self.name, self.remarks = code.name, library.remarks
+        self.target = target.partition(":")[0]
         self._recipe = source, target, entry, schedule, fuse
         self._code = code
         self._arguments = [_Value(*value) for value in code.arguments]
@@ -259,10 +260,10 @@ class Function:
 
 def _resolve(target: str) -> str:
     if target == "cuda":
-        return _toolkit.get_chip(0)
+        return _native.describe_gpu(0)
     if target == "auto":
         try:
-            return _toolkit.get_chip(0) if _native.capability(0) >= 80 else "cpu"
+            return _native.describe_gpu(0)
         except RuntimeError:
             return "cpu"
     return target
@@ -280,7 +281,7 @@ def compile(
 
     Args:
         source: The text of an MLIR module.
-        target: "cpu"; a chip such as "sm_90a"; "cuda" for the first GPU's chip;
+        target: "cpu"; a GPU such as "sm_90a" or "h200"; "cuda" for the first GPU;
             or "auto", which is "cuda" if there is a usable GPU.
         entry: The function's name, if the module has several public ones.
         schedule: The name of a GPU schedule to use wherever it fits.

@@ -57,7 +57,7 @@ def export_array(
 ) -> object:
     """Returns a dense array that speaks DLPack and keeps `owner` alive."""
 
-def capability(ordinal: int, /) -> int: ...
+def describe_gpu(ordinal: int, /) -> str: ...
 def run_on_device(ordinal: int, enqueue: Callable[[], None], /) -> None:
     """Calls `enqueue` in a GPU's context, and waits for the default stream."""
 

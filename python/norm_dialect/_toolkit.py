@@ -10,8 +10,6 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from . import _native
-
 
 def _in_package(package: str, *paths: str) -> Iterator[Path]:
     spec = importlib.util.find_spec(package)
@@ -61,9 +59,3 @@ def load_cublaslt() -> None:
         with contextlib.suppress(OSError):
             ctypes.CDLL(str(path))
             return
-
-
-def get_chip(ordinal: int) -> str:
-    """Returns the target for a GPU, such as sm_90a."""
-    capability = _native.capability(ordinal)
-    return f"sm_{capability}{'a' if capability == 90 else ''}"

@@ -6,7 +6,7 @@
 // RUN: not norm-opt %s --norm-fuse="whole-functions absorb=false" --norm-emit-kernels 2>&1 \
 // RUN:   | FileCheck %s --check-prefix=COPY
 
-// CHIP: error: unsupported chip 'sm_70'; expected sm_80 or later
+// CHIP: error: unknown target 'sm_70'; a GPU is an architecture from sm_80 on
 // NAME: error: unknown schedule 'fast'; expected one of
 // SPLIT: error: no GPU schedule takes this op: its product has not been split off
 // SELECT: error: this op has no schedule; run --norm-select-schedule first

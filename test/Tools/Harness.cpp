@@ -12,7 +12,7 @@
 #include "Pipelines/GPUPipeline.h"
 #include "Reference/Reference.h"
 #include "Runner/Arguments.h"
-#include "Scheduling/ScheduleNames.h"
+#include "Scheduling/Schedule.h"
 #include "Simulator/SimulatorTarget.h"
 #include "mlir/IR/Diagnostics.h"
 #include "mlir/Pass/PassManager.h"
@@ -46,13 +46,13 @@ SmallVector<CompileOptions> test::getForcedVariants(StringRef chip) {
   SmallVector<CompileOptions> variants;
   if (chip == "cpu")
     return variants;
-  for (StringRef name : kScheduleNames) {
+  for (StringRef name : getScheduleNames()) {
     variants.emplace_back().target = chip;
     variants.back().schedule = name;
   }
-  if (chip == "sm_90a") {
+  if (chip.starts_with("sm_90a")) {
     variants.emplace_back().target = chip;
-    variants.back().schedule = kProductScheduleName;
+    variants.back().schedule = ProductScheduleAttr::getMnemonic();
   }
   return variants;
 }

@@ -12,7 +12,7 @@
 // RUN:   | FileCheck %s --check-prefix=UNKNOWN
 
 // MISFIT: remark: no 'warp' schedule fits this op on sm_90a, so it gets the default
-// UNKNOWN: error: unknown schedule 'wrap'; expected one of subwarp, warp,
+// UNKNOWN: error: unknown schedule 'wrap'; expected one of sweep, subwarp, warp,
 
 // CHECK-LABEL: @narrow
 // CHECK: #norm.row<lanes = 8, vectors = {{[0-9]+}}, threads = {{4|8|16}},

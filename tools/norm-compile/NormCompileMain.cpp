@@ -29,6 +29,13 @@ using llvm::Error;
 namespace cl = llvm::cl;
 namespace fs = llvm::sys::fs;
 
+static void printLocalTarget() {
+  llvm::Expected<std::string> target = describeGPU(0);
+  if (target)
+    llvm::outs() << *target << "\n";
+  std::exit(getExitStatus("norm-compile", target.takeError()));
+}
+
 namespace {
 struct Flags {
   cl::OptionCategory category{"norm-compile options"};
@@ -42,7 +49,12 @@ struct Flags {
       cl::desc("The C header (by default the output, with the extension .h)")};
   cl::opt<std::string> target{
       "target", cl::Required, cl::value_desc("name"), cl::cat(category),
-      cl::desc("cpu, or a GPU: sm_80, sm_86, sm_89, sm_90, sm_90a or later")};
+      cl::desc("cpu, or a GPU: an architecture from sm_80 on, such as sm_90a, "
+               "or a model such as h200")};
+  cl::opt<bool> printTarget{
+      "print-target", cl::cat(category),
+      cl::callback([](const bool &) { printLocalTarget(); }),
+      cl::desc("Print the target for the first GPU, and exit")};
   cl::opt<OutputKind> emit{
       "emit", cl::init(OutputKind::Shared), cl::cat(category),
       cl::desc("What to write"),

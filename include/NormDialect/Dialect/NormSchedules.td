@@ -8,93 +8,28 @@
 #ifndef NORMDIALECT_DIALECT_NORMSCHEDULES_TD
 #define NORMDIALECT_DIALECT_NORMSCHEDULES_TD
 
-include "NormDialect/Dialect/NormBase.td"
 include "NormDialect/Dialect/NormProductSchedule.td"
-include "mlir/IR/AttrTypeBase.td"
+include "NormDialect/Dialect/NormScheduleBase.td"
 
-// Every schedule has blocks of `rows` times `threads` threads, each of which
-// takes `vectors` vectors of `lanes` elements in one step.
-class Norm_Schedule<string name, string scheduleMnemonic, dag ownParameters>
-    : AttrDef<Norm_Dialect, name # "Schedule"> {
-  let mnemonic = scheduleMnemonic;
-  let parameters = !con(
-      (ins "int64_t":$lanes, "int64_t":$vectors, "int64_t":$threads,
-           DefaultValuedParameter<"int64_t", "1">:$rows),
-      ownParameters);
-  let assemblyFormat = "`<` struct(params) `>`";
-  let genVerifyDecl = 1;
-}
+def Norm_Parts : Norm_Number<"kMaxSplits">;
+def Norm_Blocks : Norm_Count<"kMaxClusterBlocks">;
+defvar Norm_Hints = (ins Norm_FlagHint:$evict, Norm_FlagHint:$fence,
+                         Norm_FlagHint:$compact, Norm_Hint<"32">:$occupancy);
 
-def Norm_Count : DefaultValuedParameter<"int64_t", "1">;
-def Norm_None : DefaultValuedParameter<"int64_t", "0">;
-def Norm_Flag : DefaultValuedParameter<"bool", "false">;
+// This is the list of schedules. Selection takes the first that proposes
+// itself; see lib/Scheduling/Schedule.h.
 
-def Norm_RowScheduleAttr
-    : Norm_Schedule<"Row", "row", (ins Norm_Count:$blocks, Norm_Flag:$preload,
-                                       Norm_Flag:$reverse)> {
-  let summary = "A team of threads holds a row in registers";
+def Norm_PointwiseScheduleAttr : Norm_Schedule<"Pointwise", "pointwise", 
+    (ins Norm_Flag:$columns)> {
+  let summary = "Each thread computes a few vectors on its own";
   let description = [{
-    A *row* is the set of elements that share their statistics. It is read once
-    and spread over `blocks` blocks of a cluster, with `threads` threads in each
-    and `vectors` vectors of `lanes` elements per thread; these must cover the
-    row. A block holds `rows` rows.
-
-    `threads` divides 32, for a warp or a part of one, or is a multiple of 32.
-    A cluster has one row per block, and needs sm_90.
-
-    `preload` reads all inputs before the reduction, which spends registers to
-    save a trip to memory. `reverse` takes the last rows first, since those of
-    an input that was just written are still in the cache.
+    For an op without statistics. With `columns` a thread keeps to its channels,
+    so it reads their parameters once; a window needs that layout.
   }];
 }
 
-def Norm_SlabScheduleAttr
-    : Norm_Schedule<"Slab", "slab", (ins Norm_Count:$blocks,
-                                         Norm_Flag:$preload)> {
-  let summary = "A block or a cluster holds a slab of columns in registers";
-  let description = [{
-    For statistics that run down the columns of a matrix, as they do with the
-    channels last. A *slab* is `threads * lanes` adjacent channels, which must
-    be whole groups, by all the pixels. Each of `blocks` blocks takes
-    `rows * vectors` pixels of it. `preload` is as in `#norm.row`.
-  }];
-}
-
-def Norm_StreamScheduleAttr
-    : Norm_Schedule<"Stream", "stream", (ins Norm_Count:$blocks,
-                                             Norm_Flag:$columns,
-                                             Norm_Flag:$evict)> {
-  let summary = "A team of threads reads its groups twice";
-  let description = [{
-    For any size, dynamic included. The threads are laid out as in `#norm.row`,
-    or as in `#norm.slab` if `columns` is set. They walk their groups in steps:
-    forwards for the statistics, then backwards for the results.
-
-    With `evict`, the cache gives up first what the second walk has read or
-    written, and so keeps more of what that walk has yet to read.
-  }];
-}
-
-def Norm_SplitScheduleAttr
-    : Norm_Schedule<"Split", "split", (ins "int64_t":$parts, Norm_Flag:$columns,
-                                           Norm_Flag:$evict,
-                                           Norm_Flag:$remerge)> {
-  let summary = "Separate kernels for partial statistics, merge and apply";
-  let description = [{
-    For groups that are too few to fill the GPU. The threads are laid out as in
-    `#norm.stream`, and `parts` blocks share each group. Their partial results
-    go through the workspace, and are merged in a fixed order.
-
-    With `remerge` there are two kernels: each block of the last merges the
-    parts of its own groups. That needs groups of a static, positive size.
-    `evict` is as in `#norm.stream`.
-  }];
-}
-
-def Norm_SweepScheduleAttr
-    : Norm_Schedule<"Sweep", "sweep", (ins "int64_t":$parts,
-                                           Norm_Flag:$preload,
-                                           Norm_Flag:$compensate)> {
+def Norm_SweepScheduleAttr : Norm_Schedule<"Sweep", "sweep", 
+    (ins Norm_Parts:$parts, Norm_Flag:$preload, Norm_Flag:$compensate)> {
   let summary = "A team of threads takes row after row, and sums its columns";
   let description = [{
     For an op that also sums across its rows, as the gradient of a LayerNorm
@@ -109,12 +44,67 @@ def Norm_SweepScheduleAttr
   }];
 }
 
-def Norm_GridScheduleAttr
-    : Norm_Schedule<"Grid", "grid", (ins "int64_t":$parts, Norm_Count:$units,
-                                         Norm_None:$kept, Norm_None:$stashed,
-                                         Norm_None:$cached,
-                                         Norm_Flag:$columns, Norm_Flag:$evict,
-                                         Norm_Flag:$remerge)> {
+def Norm_RowScheduleAttr : Norm_Schedule<"Row", "row", !con(
+    (ins Norm_Blocks:$blocks, Norm_Flag:$preload, Norm_Flag:$reverse),
+    Norm_Hints)> {
+  let summary = "A team of threads holds a row in registers";
+  let description = [{
+    A *row* is the set of elements that share their statistics. It is read once
+    and spread over `blocks` blocks of a cluster, with `threads` threads in each
+    and `vectors` vectors of `lanes` elements per thread; these must cover the
+    row. A block holds `rows` rows.
+
+    `threads` divides 32, for a warp or a part of one, or is a multiple of 32.
+    A cluster has one row per block, and needs sm_90.
+
+    `preload` reads all inputs before the reduction, which spends registers to
+    save a trip to memory. `reverse` takes the last rows first, since those of
+    an input that was just written are still in the cache.
+
+    The rest are *hints*, which schedule selection decides where they are left
+    out. `evict` has the cache give up first what the kernel reads and writes.
+    `fence` keeps ptxas from moving loads down to their uses. `compact` keeps
+    only the values that are live across the reduction, in their narrowest type.
+    `occupancy` caps the registers so that this many blocks fit on an SM.
+  }];
+  let builders = [
+    AttrBuilder<(ins "int64_t":$lanes, "int64_t":$vectors, "int64_t":$threads,
+                     "int64_t":$rows, "int64_t":$blocks, "bool":$preload,
+                     "bool":$reverse), [{
+      return $_get($_ctxt, lanes, vectors, threads, rows, blocks, preload,
+                   reverse, std::nullopt, std::nullopt, std::nullopt,
+                   std::nullopt);
+    }]>
+  ];
+}
+
+def Norm_SlabScheduleAttr : Norm_Schedule<"Slab", "slab", 
+    !con((ins Norm_Blocks:$blocks, Norm_Flag:$preload), Norm_Hints)> {
+  let summary = "A block or a cluster holds a slab of columns in registers";
+  let description = [{
+    For statistics that run down the columns of a matrix, as they do with the
+    channels last. A *slab* is `threads * lanes` adjacent channels, which must
+    be whole groups, by all the pixels. Each of `blocks` blocks takes
+    `rows * vectors` pixels of it. `preload` and the hints are as in
+    `#norm.row`.
+  }];
+  let extraClassDeclaration = "bool getColumns() const { return true; }";
+  let layout = "true";
+  let builders = [
+    AttrBuilder<(ins "int64_t":$lanes, "int64_t":$vectors, "int64_t":$threads,
+                     "int64_t":$rows, "int64_t":$blocks, "bool":$preload), [{
+      return $_get($_ctxt, lanes, vectors, threads, rows, blocks, preload,
+                   std::nullopt, std::nullopt, std::nullopt, std::nullopt);
+    }]>
+  ];
+}
+
+def Norm_GridScheduleAttr : Norm_Schedule<"Grid", "grid", 
+    (ins Norm_Parts:$parts, Norm_Count<"kMaxSplits / parts">:$units,
+         Norm_Count<"kMaxVectorsPerThread / vectors", 0>:$kept,
+         Norm_Count<"kMaxSharedBytes / (threads * rows)", 0>:$stashed,
+         Norm_Count<"INT32_MAX", 0>:$cached, Norm_Flag:$columns,
+         Norm_Flag:$evict, Norm_Flag:$remerge)> {
   let summary = "The whole GPU holds the groups, in one cooperative kernel";
   let description = [{
     A `#norm.split` whose three steps are one kernel, with barriers across the
@@ -132,14 +122,37 @@ def Norm_GridScheduleAttr
     On a GPU that cannot run all the blocks at once, the kernels of a
     `#norm.split` run instead.
   }];
+  let ownChecks = [{
+    if (cached != 0 && remerge)
+      return error() << "'cached' and 'remerge' exclude each other";
+  }];
 }
 
-def Norm_PointwiseScheduleAttr
-    : Norm_Schedule<"Pointwise", "pointwise", (ins Norm_Flag:$columns)> {
-  let summary = "Each thread computes a few vectors on its own";
+def Norm_StreamScheduleAttr : Norm_Schedule<"Stream", "stream", 
+    (ins Norm_Blocks:$blocks, Norm_Flag:$columns, Norm_Flag:$evict)> {
+  let summary = "A team of threads reads its groups twice";
   let description = [{
-    For an op without statistics. With `columns` a thread keeps to its channels,
-    so it reads their parameters once; a window needs that layout.
+    For any size, dynamic included. The threads are laid out as in `#norm.row`,
+    or as in `#norm.slab` if `columns` is set. They walk their groups in steps:
+    forwards for the statistics, then backwards for the results.
+
+    With `evict`, the cache gives up first what the second walk has read or
+    written, and so keeps more of what that walk has yet to read.
+  }];
+}
+
+def Norm_SplitScheduleAttr : Norm_Schedule<"Split", "split", 
+    (ins Norm_Parts:$parts, Norm_Flag:$columns, Norm_Flag:$evict,
+         Norm_Flag:$remerge)> {
+  let summary = "Separate kernels for partial statistics, merge and apply";
+  let description = [{
+    For groups that are too few to fill the GPU. The threads are laid out as in
+    `#norm.stream`, and `parts` blocks share each group. Their partial results
+    go through the workspace, and are merged in a fixed order.
+
+    With `remerge` there are two kernels: each block of the last merges the
+    parts of its own groups. That needs groups of a static, positive size.
+    `evict` is as in `#norm.stream`.
   }];
 }
 

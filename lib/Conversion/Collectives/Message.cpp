@@ -13,6 +13,7 @@
 
 #include "Conversion/Collectives/Message.h"
 #include "Conversion/Reductions/Range.h"
+#include "Conversion/Reductions/Reducer.h"
 #include "Dialect/Host/HostOps.h"
 #include "Runtime/CodeABI.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -106,29 +107,10 @@ static Expr toInteger(Expr digit) {
       arith::FPToSIOp::create(builder, builder.getI64Type(), digit));
 }
 
-/// Sums each of the `count` terms that `getTerms` gives for a rank. The error
-/// does not grow with the number of ranks.
-static Exprs sumOverRanks(Expr ranks, Expr zero, size_t count,
-                          function_ref<Exprs(Expr rank)> getTerms) {
-  Expr first = ranks.like(0), step = ranks.like(1);
-  auto add = [&](Expr rank, Exprs state) {
-    for (auto [index, term] : llvm::enumerate(getTerms(rank))) {
-      Expr &total = state[index], &excess = state[count + index];
-      CompensatedSum sum = CompensatedSum{total, excess} + term;
-      total = sum.total;
-      excess = sum.excess;
-    }
-    return state;
-  };
-  Exprs sums = forEach(first, ranks, step, Exprs(2 * count, zero), add);
-  sums.truncate(count);
-  return sums;
-}
-
 Exprs Message::merge(Expr ranks, Expr group, Load load) const {
   Type type = op.getCount().getType();
   ImplicitLocOpBuilder &builder = groups.getBuilder();
-  Expr words = getWords(), zero = Expr::constant(builder, type, 0);
+  Expr words = getWords();
   auto getCount = [&](Expr rank) {
     Expr high = toInteger(load(rank * words + int64_t{kCountHigh})) * kRadix;
     return high + toInteger(load(rank * words + int64_t{kCountLow}));
@@ -149,33 +131,30 @@ Exprs Message::merge(Expr ranks, Expr group, Load load) const {
   auto getShare = [&](Expr rank) { return getCount(rank).to(type) / divisor; };
 
   // `field` is the first of those of `statistic`.
-  auto mergeOne = [&](const Statistic &statistic, int64_t field,
+  auto mergeOne = [&](const Reducer &reducer, int64_t field,
                       const Exprs &factors) {
-    auto getValues = [&](Expr rank) {
+    auto getTerms = [&](Expr rank, size_t count, Expr estimate) {
       Exprs values;
-      for (int64_t index : llvm::seq(statistic.getNumValues()))
+      for (int64_t index : llvm::seq(reducer.getNumValues()))
         values.push_back(getField(rank, field + index));
-      return rescale(statistic, values, factors);
-    };
-    if (!statistic.hasMean())
-      return sumOverRanks(ranks, zero, 1, getValues);
-
-    // As within a rank, moments are taken about an estimate of the mean.
-    Expr estimate = sumOverRanks(ranks, zero, 1, [&](Expr rank) {
-                      Expr share = getShare(rank);
-                      return Exprs{share * getValues(rank)[0]};
-                    }).front();
-    Exprs sums = sumOverRanks(ranks, zero, 2, [&](Expr rank) {
+      values = rescale(reducer, values, factors);
       Expr share = getShare(rank);
-      Exprs values = getValues(rank);
-      Expr deviation = values[0] - estimate;
-      Expr within = share * values[1];
-      Expr linear = share * deviation;
-      return Exprs{linear, within + linear * deviation};
-    });
-    Expr shift = sums[0], mean = estimate + shift;
-    return Exprs{mean, subtractSquares(sums[1], shift * shift)};
+      if (estimate)
+        values[1] = share * values[1];
+      return llvm::map_to_vector(llvm::seq(count), [&](size_t index) {
+        return reducer.weigh(values, index, share, estimate, /*isExact=*/true);
+      });
+    };
+    auto total = [&](size_t count, Expr estimate) {
+      return combineInLoop(
+          first, ranks, step, SmallVector<Reducer>(count, reducer),
+          Exprs(count, reducer.getIdentity(builder)),
+          [&](Expr rank) { return getTerms(rank, count, estimate); });
+    };
+    Expr estimate = reducer.hasMean() ? total(1, {}).front() : Expr();
+    return reducer.finish(total(reducer.getNumValues(), estimate), estimate);
   };
+
   int64_t field = 0;
   for (const Statistic &statistic : statistics) {
     auto attempt = [&](const Exprs &factors) {

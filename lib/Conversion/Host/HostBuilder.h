@@ -24,8 +24,6 @@ struct Operand {
   bool isInput = false;
   /// Whether another operand of the op may be the same memory.
   bool mayAlias = false;
-  /// Whether the cache should give up its lines first, once they are accessed.
-  bool isLastUse = false;
 
   bool isScalar() const { return !isa<MemRefType>(base.getType()); }
 };

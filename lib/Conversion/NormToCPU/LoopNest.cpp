@@ -25,7 +25,7 @@ constexpr int64_t kMinTableUses = 16;
 //===----------------------------------------------------------------------===//
 
 Body::Body(HostBuilder &host, GenericOp op, int64_t vectorBits)
-    : host(host), op(op), variation(op), rare(op),
+    : host(host), op(op), variation(op), rare(op), rounds(op),
       extents(llvm::map_to_vector(op.getExtents(), SymbolicSize::of)),
       allDims(op.getNumDims()) {
   for (auto [dim, extent] : llvm::enumerate(extents))
@@ -55,22 +55,22 @@ Access Body::getPositions(ArrayRef<int64_t> dims) const {
 }
 
 Dims Body::getOrder(const DimSet &dims, ValueRange roots) const {
-  SetVector<Value> found(llvm::from_range, roots);
-  for (size_t next = 0; next < found.size(); ++next) {
-    Value value = found[next];
-    if (getDims(value) != dims)
+  auto isAlong = [&](Value value) { return getDims(value) == dims; };
+  auto descend = [&](Value value) {
+    return isAlong(value) && !stored.contains(value);
+  };
+  for (Value value : findSources(roots, descend)) {
+    const auto *source = stored.find(value);
+    if (source == stored.end() || !isAlong(value))
       continue;
-    if (const auto *source = stored.find(value); source != stored.end()) {
-      const Access &access = source->second.access;
-      Dims order = withoutUnitDims(access.indexing);
-      // Declared strides may put the contiguous axis anywhere.
-      auto *dense = llvm::find_if(
-          order, [&](int64_t dim) { return access.strides[dim] == 1; });
-      if (dense != order.end())
-        std::rotate(dense, std::next(dense), order.end());
-      return order;
-    }
-    found.insert_range(value.getDefiningOp()->getOperands());
+    const Access &access = source->second.access;
+    Dims order = withoutUnitDims(access.indexing);
+    // Declared strides may put the contiguous axis anywhere.
+    auto *dense = llvm::find_if(
+        order, [&](int64_t dim) { return access.strides[dim] == 1; });
+    if (dense != order.end())
+      std::rotate(dense, std::next(dense), order.end());
+    return order;
   }
   return toDims(dims);
 }
@@ -95,14 +95,10 @@ static bool areEven(ArrayRef<Access> accesses, ArrayRef<int64_t> dims) {
 }
 
 SetVector<Value> LoopNest::findValues(function_ref<bool(Value)> stopsAt) const {
-  SetVector<Value> found(llvm::from_range, roots);
-  for (size_t next = 0; next < found.size(); ++next) {
-    Value value = found[next];
-    if (!(stopsAt && stopsAt(value)) && !tables.contains(value) &&
-        !body.stored.contains(value) && !body.terms.contains(value))
-      found.insert_range(body.rare.getUsualOperands(value.getDefiningOp()));
-  }
-  return found;
+  return body.rare.findUsualSources(roots, [&](Value value) {
+    return !(stopsAt && stopsAt(value)) && !tables.contains(value) &&
+           !body.stored.contains(value) && !body.terms.contains(value);
+  });
 }
 
 void LoopNest::appendAccesses(Value value,

@@ -14,6 +14,7 @@
 #ifndef NORMDIALECT_LIB_CONVERSION_NORMTOCPU_LOOPNEST_H
 #define NORMDIALECT_LIB_CONVERSION_NORMTOCPU_LOOPNEST_H
 
+#include "Analysis/Rounds.h"
 #include "Conversion/NormToCPU/Task.h"
 #include "Dialect/Norm/RarePath.h"
 
@@ -50,6 +51,7 @@ struct Body {
   GenericOp op;
   Variation variation;
   RarePath rare;
+  Rounds rounds;
   SmallVector<SymbolicSize> extents;
   DimSet allDims;
   /// Two registers' worth, so that sums have independent chains.

@@ -48,9 +48,8 @@ VectorStep::VectorStep(const LoopNest &nest, Expr position, Expr end,
   overlap = position - start;
 }
 
-Expr VectorStep::withoutRepeats(Expr term) const {
-  return overlap ? zeroUnless(areElementsFrom(overlap, vectorWidth), term)
-                 : term;
+Expr VectorStep::areNew() const {
+  return overlap ? areElementsFrom(overlap, vectorWidth) : Expr();
 }
 
 //===----------------------------------------------------------------------===//
@@ -263,39 +262,33 @@ Dims LoopEmitter::withoutWindows(ArrayRef<int64_t> dims) const {
 /// Returns the ops behind `roots` that need loop nests and have had none yet.
 SetVector<Operation *> LoopEmitter::findPending(ValueRange roots) const {
   SetVector<Operation *> pending;
-  SetVector<Value> found(llvm::from_range, roots);
-  for (size_t next = 0; next < found.size(); ++next) {
-    Value value = found[next];
-    if (body.stored.contains(value) || body.terms.contains(value) ||
-        isa<BlockArgument>(value))
-      continue;
+  auto descend = [&](Value value) {
     Operation *op = value.getDefiningOp();
+    if (!op || body.stored.contains(value) || body.terms.contains(value))
+      return false;
     if (isStatistic(op) || isa<WindowSumOp, AllReduceOp>(op))
       pending.insert(op);
-    found.insert_range(body.rare.getUsualOperands(op));
-  }
+    return true;
+  };
+  body.rare.findUsualSources(roots, descend);
   return pending;
 }
 
 /// Returns `first` and the statistics that one loop nest can take along with
 /// it.
 SmallVector<Operation *> LoopEmitter::findSiblings(Operation *first) const {
-  auto getShape = [&](Operation *op) {
-    return std::make_pair(
-        body.getDims(op->getResult(0)),
-        body.getDimSet(cast<DomainOpInterface>(op).getDims()));
-  };
   SmallVector<Operation *> siblings = {first};
   size_t values = Statistic(first).getNumValues();
-  for (Operation &op : *first->getBlock()) {
-    if (&op == first || !isStatistic(&op) || op.use_empty() ||
-        body.stored.contains(op.getResult(0)) ||
-        values + Statistic(&op).getNumValues() > kMaxStatisticValues ||
-        getShape(&op) != getShape(first) ||
-        !findPending(op.getOperands()).empty())
+  for (const Statistic &other : body.rounds.of(first).statistics) {
+    Value result = other.op->getResult(0);
+    if (other.op == first || other.op->use_empty() ||
+        body.stored.contains(result) ||
+        values + other.getNumValues() > kMaxStatisticValues ||
+        body.getDims(result) != body.getDims(first->getResult(0)) ||
+        !findPending(other.getTerm()).empty())
       continue;
-    siblings.push_back(&op);
-    values += Statistic(&op).getNumValues();
+    siblings.push_back(other.op);
+    values += other.getNumValues();
   }
   return siblings;
 }

@@ -30,8 +30,8 @@ struct VectorStep {
   VectorStep(const LoopNest &nest, Expr position, Expr end,
              int64_t vectorWidth);
 
-  /// Returns `term` with 0 in the elements that the vector before has too.
-  Expr withoutRepeats(Expr term) const;
+  /// Returns which elements the step before has not had, or null for all.
+  Expr areNew() const;
 
   Expr start;
   /// How far it was moved back; null if no vector of the loop nest is.

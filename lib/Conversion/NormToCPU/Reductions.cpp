@@ -16,6 +16,7 @@
 
 #include "Conversion/NormToCPU/Loops.h"
 #include "Conversion/Reductions/Range.h"
+#include "Conversion/Reductions/Reducer.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
@@ -38,7 +39,7 @@ constexpr int64_t kColumnPiece = 32768;
 constexpr int64_t kMinPieceRows = 64, kMaxPieceRows = 512;
 
 namespace {
-/// The formulas of some statistics. Lists have one entry per value of theirs,
+/// The statistics of one loop nest. Lists have one entry per value of theirs,
 /// and estimates are null but for a mean.
 struct Formulas {
   using Terms = function_ref<Exprs(Expr)>;
@@ -46,22 +47,34 @@ struct Formulas {
   bool hasMoments() const {
     return llvm::any_of(statistics, std::mem_fn(&Statistic::hasMean));
   }
-
   SmallVector<Value> getResults() const;
-  SmallVector<Type> getValueTypes() const;
-  /// Returns the places of the means. The variance follows each.
-  SmallVector<size_t> getMeans() const;
 
-  /// Returns the terms of the estimates.
-  Exprs getValues(Point &point, const Exprs &factors) const;
+  /// Joins what `visit` gives for each statistic, which gets its number, and
+  /// its own entries of `first` and of `second`. Those lists may be empty.
+  Exprs
+  map(ArrayRef<Expr> first, ArrayRef<Expr> second,
+      function_ref<Exprs(const Reducer &, size_t, Exprs, Exprs)> visit) const;
+
+  /// Returns the terms of `point`. Without `estimates`, they are those of the
+  /// estimates.
   Exprs getTerms(Point &point, const Exprs &factors, const Exprs &estimates,
-                 const VectorStep *step = nullptr) const;
-  Exprs getZeros(Task &task, int64_t vectorWidth, bool forEstimates) const;
+                 Expr isInside = {}) const;
+  Exprs getIdentities(Task &task, int64_t vectorWidth, bool forEstimates) const;
+  /// Returns the values of the statistics, from `count` combined terms.
+  Exprs finish(const Exprs &combined, const Exprs &estimates, Expr count) const;
 
-  /// Returns the statistics, from the sums of `count` terms.
-  Exprs finish(Exprs sums, const Exprs &estimates, Expr count) const;
+  /// Combines into `totals` the terms at every `step`-th position from `first`
+  /// up to `end`.
+  Exprs combinePlainly(Expr first, Expr end, int64_t step, const Exprs &totals,
+                       Terms getTerms) const;
+  /// Likewise, with an error that does not grow with the number of terms.
+  Exprs combineAccurately(Expr first, Expr end, int64_t step,
+                          const Exprs &identities, Terms getTerms) const;
+  /// Combines the elements of each vector, by halving it.
+  Exprs combineElements(Exprs vectors) const;
 
   Statistics statistics;
+  SmallVector<Reducer> reducers = getReducerOfEachValue(statistics);
 };
 } // namespace
 
@@ -72,149 +85,100 @@ SmallVector<Value> Formulas::getResults() const {
   return results;
 }
 
-SmallVector<Type> Formulas::getValueTypes() const {
-  SmallVector<Type> types;
-  for (const Statistic &statistic : statistics)
-    types.append(statistic.getNumValues(), statistic.getType());
-  return types;
-}
-
-SmallVector<size_t> Formulas::getMeans() const {
-  SmallVector<size_t> means;
-  size_t place = 0;
-  for (const Statistic &statistic : statistics) {
-    if (statistic.hasMean())
-      means.push_back(place);
-    place += statistic.getNumValues();
-  }
-  return means;
-}
-
-/// Returns `values` with `transform` applied to each one that is not null.
-static Exprs mapPresent(Exprs values, function_ref<Expr(Expr)> transform) {
-  for (Expr &value : values)
-    if (value)
-      value = transform(value);
-  return values;
-}
-
-static Exprs divide(const Exprs &sums, Expr count) {
-  return mapPresent(
-      sums, [&](Expr sum) { return sum / count.to(sum.getElementType()); });
-}
-
-Exprs Formulas::getValues(Point &point, const Exprs &factors) const {
-  Exprs values;
+Exprs Formulas::map(
+    ArrayRef<Expr> first, ArrayRef<Expr> second,
+    function_ref<Exprs(const Reducer &, size_t, Exprs, Exprs)> visit) const {
+  Exprs joined;
   for (auto [index, statistic] : llvm::enumerate(statistics)) {
-    if (statistic.hasMean())
-      values.push_back(
-          applyFactor(point.evaluate(statistic.getTerm()), factors, index));
-    values.emplace_back();
+    auto getOwn = [&, size = statistic.getNumValues()](ArrayRef<Expr> list) {
+      return list.empty() ? Exprs(size)
+                          : Exprs(list.slice(joined.size(), size));
+    };
+    joined.append(visit(statistic, index, getOwn(first), getOwn(second)));
   }
-  return values;
+  return joined;
 }
 
-Exprs Formulas::getTerms(Point &point, const Exprs &factors,
-                         const Exprs &estimates, const VectorStep *step) const {
-  Exprs terms;
-  for (auto [index, statistic] : llvm::enumerate(statistics)) {
-    Expr term =
-        applyFactor(point.evaluate(statistic.getTerm()), factors, index);
-    if (statistic.hasMean())
-      term = term - estimates[terms.size()];
-    if (step)
-      term = step->withoutRepeats(term);
-    if (statistic.hasMean())
-      terms.push_back(term);
-    terms.push_back(statistic.hasSquares() ? fusableMul(term, term) : term);
-  }
-  return terms;
-}
-
-Exprs Formulas::getZeros(Task &task, int64_t vectorWidth,
-                         bool forEstimates) const {
-  Exprs zeros;
-  for (auto [index, type] : llvm::enumerate(getValueTypes())) {
-    Expr &zero = zeros.emplace_back();
-    if (forEstimates && !llvm::is_contained(getMeans(), index))
-      continue;
-    zero = Expr::constant(task.builder, type, 0);
-    zero = vectorWidth > 1 ? zero.broadcast(vectorWidth) : zero;
-  }
-  return zeros;
-}
-
-Exprs Formulas::finish(Exprs sums, const Exprs &estimates, Expr count) const {
-  for (size_t index : getMeans()) {
-    Exprs averages = divide({sums[index], sums[index + 1]}, count);
-    Expr shift = averages[0];
-    sums[index] = estimates[index] + shift;
-    sums[index + 1] = subtractSquares(averages[1], shift * shift);
-  }
+static Exprs divideEach(Exprs sums, Expr count) {
+  for (Expr &sum : sums)
+    if (sum)
+      sum = sum / count.to(sum.getElementType());
   return sums;
 }
 
-//===----------------------------------------------------------------------===//
-// Sums
-//===----------------------------------------------------------------------===//
-
-/// Sums the terms at every `step`-th position from `first` up to `end`.
-static Exprs sumPlainly(Expr first, Expr end, int64_t step, const Exprs &zeros,
-                        Formulas::Terms getTerms) {
-  return forEach(
-      first, end, first.like(step), zeros, [&](Expr position, Exprs sums) {
-        for (auto [sum, term] : llvm::zip_equal(sums, getTerms(position)))
-          if (sum)
-            sum = fusableAdd(sum, term);
-        return sums;
+Exprs Formulas::getTerms(Point &point, const Exprs &factors,
+                         const Exprs &estimates, Expr isInside) const {
+  return map(
+      estimates, {},
+      [&](const Reducer &reducer, size_t index, Exprs own, const Exprs &) {
+        if (estimates.empty() && !reducer.hasMean())
+          return own;
+        Expr element =
+            applyFactor(point.evaluate(reducer.getTerm()), factors, index);
+        return estimates.empty()
+                   ? Exprs{reducer.mask(isInside, element), Expr()}
+                   : reducer.accumulate(element, own.front(), isInside);
       });
 }
 
-/// Adds `terms` to compensated sums. `state` has their totals, and then their
-/// excesses.
-static Exprs addCompensated(Exprs state, const Exprs &terms) {
-  for (auto [index, term] : llvm::enumerate(terms)) {
-    Expr &total = state[index], &excess = state[terms.size() + index];
-    if (!total)
-      continue;
-    CompensatedSum next = CompensatedSum{total, excess} + term;
-    total = next.total;
-    excess = next.excess;
-  }
-  return state;
+Exprs Formulas::getIdentities(Task &task, int64_t vectorWidth,
+                              bool forEstimates) const {
+  return map(
+      {}, {}, [&](const Reducer &reducer, size_t, Exprs own, const Exprs &) {
+        Expr identity = reducer.getIdentity(task.builder);
+        std::fill_n(own.begin(), forEstimates ? reducer.hasMean() : own.size(),
+                    vectorWidth > 1 ? identity.broadcast(vectorWidth)
+                                    : identity);
+        return own;
+      });
 }
 
-static Exprs getEmptyState(const Exprs &zeros) {
-  return llvm::to_vector_of<Expr>(llvm::concat<const Expr>(zeros, zeros));
+Exprs Formulas::finish(const Exprs &combined, const Exprs &estimates,
+                       Expr count) const {
+  return map(combined, estimates,
+             [&](const Reducer &reducer, size_t, const Exprs &own,
+                 const Exprs &estimate) {
+               return reducer.finish(reducer.hasMean() ? divideEach(own, count)
+                                                       : own,
+                                     estimate.front());
+             });
 }
 
-static Exprs getTotals(Exprs state) {
-  state.truncate(state.size() / 2);
-  return state;
+Exprs Formulas::combinePlainly(Expr first, Expr end, int64_t step,
+                               const Exprs &totals, Terms getTerms) const {
+  return forEach(first, end, first.like(step), totals,
+                 [&](Expr position, Exprs state) {
+                   for (auto [reducer, total, term] :
+                        llvm::zip_equal(reducers, state, getTerms(position)))
+                     if (total)
+                       total = reducer.combine(Exprs{total, term});
+                   return state;
+                 });
 }
 
-/// As `sumPlainly`, with an error that does not grow with the number of terms.
-static Exprs sumAccurately(Expr first, Expr end, int64_t step,
-                           const Exprs &zeros, Formulas::Terms getTerms) {
+Exprs Formulas::combineAccurately(Expr first, Expr end, int64_t step,
+                                  const Exprs &identities,
+                                  Terms getTerms) const {
   int64_t span = kPlainTerms * step;
   if ((end - first).getConstant().value_or(INT64_MAX) <= span)
-    return sumPlainly(first, end, step, zeros, getTerms);
-  auto addBlock = [&](Expr start, const Exprs &state) {
-    Expr stop = min(start + span, end);
-    return addCompensated(state,
-                          sumPlainly(start, stop, step, zeros, getTerms));
-  };
-  return getTotals(
-      forEach(first, end, first.like(span), getEmptyState(zeros), addBlock));
+    return combinePlainly(first, end, step, identities, getTerms);
+  return combineInLoop(first, end, first.like(span), reducers, identities,
+                       [&](Expr start) {
+                         return combinePlainly(start, min(start + span, end),
+                                               step, identities, getTerms);
+                       });
 }
 
-/// Sums the elements of `value` by halving it.
-static Expr sumHalves(Expr value) {
-  for (int64_t half = value.getVectorWidth() / 2; half > 1; half /= 2) {
-    Expr low = value.slice(0, half);
-    value = low + value.slice(half, half);
+Exprs Formulas::combineElements(Exprs vectors) const {
+  for (auto [reducer, value] : llvm::zip_equal(reducers, vectors)) {
+    for (int64_t half = value ? value.getVectorWidth() / 2 : 0; half > 0;
+         half /= 2) {
+      Expr low = half > 1 ? value.slice(0, half) : value[0];
+      value =
+          reducer.combine(low, half > 1 ? value.slice(half, half) : value[1]);
+    }
   }
-  return sumElements(value);
+  return vectors;
 }
 
 static Expr anyElement(Expr condition) {
@@ -279,28 +243,23 @@ Exprs LoopEmitter::Reduction::reduceRow(Point &line, Expr piece,
   line.hoist(axis);
 
   Exprs estimates;
-  if (formulas.hasMoments()) {
-    auto getValues = [&](Expr position) {
-      VectorStep step(nest, position, end, vectorWidth);
-      Point point = line.atVector(step.start, vectorWidth);
-      return mapPresent(formulas.getValues(point, factors),
-                        [&](Expr value) { return step.withoutRepeats(value); });
-    };
-    Exprs zeros = formulas.getZeros(task, vectorWidth, /*forEstimates=*/true);
-    Exprs sums = sumPlainly(first, end, vectorWidth, zeros, getValues);
-    estimates = divide(mapPresent(sums, sumHalves), count);
-  }
   auto getTerms = [&](Expr position) {
     VectorStep step(nest, position, end, vectorWidth);
     Point point = line.atVector(step.start, vectorWidth);
-    Exprs terms = formulas.getTerms(point, factors, estimates, &step);
+    Exprs terms = formulas.getTerms(point, factors, estimates, step.areNew());
     // Memory would idle while this piece is worked on in the cache.
-    point.prefetchInputs(max(count, kPrefetchDistance));
+    if (!estimates.empty())
+      point.prefetchInputs(max(count, kPrefetchDistance));
     return terms;
   };
-  Exprs zeros = formulas.getZeros(task, vectorWidth, /*forEstimates=*/false);
-  Exprs sums = sumAccurately(first, end, vectorWidth, zeros, getTerms);
-  return formulas.finish(mapPresent(sums, sumHalves), estimates, count);
+  Exprs sums = formulas.getIdentities(task, vectorWidth, /*forEstimates=*/true);
+  if (formulas.hasMoments())
+    sums = formulas.combinePlainly(first, end, vectorWidth, sums, getTerms);
+  estimates = divideEach(formulas.combineElements(sums), count);
+
+  sums = formulas.getIdentities(task, vectorWidth, /*forEstimates=*/false);
+  sums = formulas.combineAccurately(first, end, vectorWidth, sums, getTerms);
+  return formulas.finish(formulas.combineElements(sums), estimates, count);
 }
 
 namespace {
@@ -354,15 +313,17 @@ struct ColumnPiece {
       forEachVector([&](Expr column, Point &vector) {
         vector.hoist(axis);
         visit(column, [&](const Exprs &initial, Terms getTerms) {
-          return sumPlainly(start, stop, 1, initial, [&](Expr row) {
-            Point point = vector.at(axis, row);
-            return getTerms(point);
-          });
+          return formulas.combinePlainly(start, stop, 1, initial,
+                                         [&](Expr row) {
+                                           Point point = vector.at(axis, row);
+                                           return getTerms(point);
+                                         });
         });
       });
     });
   }
 
+  const Formulas &formulas;
   const Point &outer;
   const LoopNest &nest;
   ArrayRef<int64_t> axis;
@@ -376,29 +337,24 @@ struct ColumnPiece {
 Exprs LoopEmitter::Reduction::reduceVector(const Point &vector, Expr top,
                                            Expr bottom,
                                            const Exprs &factors) const {
-  auto sumRows = [&](bool forEstimates, ColumnPiece::Terms getTerms) {
-    Exprs zeros =
-        formulas.getZeros(vector.task, vector.getVectorWidth(), forEstimates);
-    return sumAccurately(top, bottom, 1, zeros, [&](Expr row) {
-      Point point = vector.at(axis, row);
-      return getTerms(point);
-    });
+  auto combineRows = [&](const Exprs &estimates) {
+    Exprs identities = formulas.getIdentities(
+        vector.task, vector.getVectorWidth(), estimates.empty());
+    return formulas.combineAccurately(
+        top, bottom, 1, identities, [&](Expr row) {
+          Point point = vector.at(axis, row);
+          return formulas.getTerms(point, factors, estimates);
+        });
   };
   Expr count = bottom - top;
-  Exprs estimates = divide(
-      sumRows(/*forEstimates=*/true,
-              [&](Point &point) { return formulas.getValues(point, factors); }),
-      count);
-  Exprs sums = sumRows(/*forEstimates=*/false, [&](Point &point) {
-    return formulas.getTerms(point, factors, estimates);
-  });
-  return formulas.finish(sums, estimates, count);
+  Exprs estimates = divideEach(combineRows({}), count);
+  return formulas.finish(combineRows(estimates), estimates, count);
 }
 
 void LoopEmitter::Reduction::reduceColumns(Point &outer, Expr piece, Expr tile,
                                            int64_t vectorWidth) const {
   Task &task = outer.task;
-  ColumnPiece block = {outer, nest, axis, vectorWidth};
+  ColumnPiece block = {formulas, outer, nest, axis, vectorWidth};
   std::tie(block.top, block.bottom) =
       pieces.getRange(task.evaluate(nest.body.getExtent(axis)), piece);
   std::tie(block.left, block.right) =
@@ -409,36 +365,40 @@ void LoopEmitter::Reduction::reduceColumns(Point &outer, Expr piece, Expr tile,
   int64_t room = vectorWidth < nest.vectorWidth ? nest.vectorWidth
                                                 : tiles.length + vectorWidth;
   Exprs noEstimates =
-      formulas.getZeros(task, vectorWidth, /*forEstimates=*/true);
-  Exprs zeros = formulas.getZeros(task, vectorWidth, /*forEstimates=*/false);
+      formulas.getIdentities(task, vectorWidth, /*forEstimates=*/true);
+  Exprs identities =
+      formulas.getIdentities(task, vectorWidth, /*forEstimates=*/false);
+  Exprs empty = RunningTotals::startAt(identities).state;
   Columns estimates(task, noEstimates, room, vectorWidth);
-  Columns sums(task, getEmptyState(zeros), room, vectorWidth);
+  Columns sums(task, empty, room, vectorWidth);
   block.forEachVector([&](Expr column, Point &) {
     estimates.store(column, noEstimates);
-    sums.store(column, getEmptyState(zeros));
+    sums.store(column, empty);
   });
 
   if (formulas.hasMoments()) {
     block.forEachStrip([&](Expr column, ColumnPiece::Sum sumStrip) {
       auto getValues = [&](Point &point) {
-        return formulas.getValues(point, /*factors=*/{});
+        return formulas.getTerms(point, /*factors=*/{}, /*estimates=*/{});
       };
       estimates.store(column, sumStrip(estimates.load(column), getValues));
     });
     block.forEachVector([&](Expr column, Point &) {
-      estimates.store(column, divide(estimates.load(column), count));
+      estimates.store(column, divideEach(estimates.load(column), count));
     });
   }
   block.forEachStrip([&](Expr column, ColumnPiece::Sum sumStrip) {
     Exprs centres = estimates.load(column);
-    Exprs terms = sumStrip(zeros, [&](Point &point) {
+    Exprs terms = sumStrip(identities, [&](Point &point) {
       return formulas.getTerms(point, /*factors=*/{}, centres);
     });
-    sums.store(column, addCompensated(sums.load(column), terms));
+    RunningTotals running = {sums.load(column)};
+    running.add(formulas.reducers, terms);
+    sums.store(column, running.state);
   });
   block.forEachVector([&](Expr column, Point &vector) {
     Exprs centres = estimates.load(column);
-    Exprs totals = getTotals(sums.load(column));
+    Exprs totals = RunningTotals{sums.load(column)}.getTotals();
     auto again = [&](const Exprs &factors) {
       return reduceVector(vector, block.top, block.bottom, factors);
     };
@@ -494,7 +454,8 @@ void LoopEmitter::emitPartials(Reduction &reduction) {
     reduction.parts = reduction.parts * extents[dim];
   }
   const Formulas &formulas = reduction.formulas;
-  SmallVector<Type> types = formulas.getValueTypes();
+  SmallVector<Type> types =
+      llvm::map_to_vector(formulas.reducers, std::mem_fn(&Reducer::getType));
   if (reduction.parts == 1)
     types = llvm::map_to_vector(formulas.getResults(),
                                 std::mem_fn(&Value::getType));
@@ -551,31 +512,35 @@ Exprs LoopEmitter::Reduction::getMergedTerms(Point &point, Expr part,
   numbering.strides.assign(layout.strides.size(), 0);
   numbering.strides.back() = 1;
   Expr piece = getOffset(task, numbering, merged, part);
-  auto [first, end] =
+  Expr first, end;
+  std::tie(first, end) =
       pieces.getRange(task.evaluate(nest.body.getExtent(axis)), piece);
   Expr count = task.evaluate(nest.body.getExtent(
       cast<DomainOpInterface>(formulas.statistics.front().op).getDims()));
-  for (size_t index : formulas.getMeans()) {
-    Expr share =
-        divide({(end - first).to(terms[index].getElementType())}, count)
-            .front();
-    Expr deviation =
-        estimates.empty() ? terms[index] : terms[index] - estimates[index];
-    Expr within = share * terms[index + 1];
-    terms[index] = share * deviation;
-    terms[index + 1] = mulAdd(terms[index], deviation, within);
-  }
-  return terms;
+  return formulas.map(
+      terms, estimates,
+      [&](const Reducer &reducer, size_t, Exprs own, const Exprs &estimate) {
+        Expr share;
+        if (reducer.hasMean()) {
+          share =
+              divideEach({(end - first).to(reducer.getType())}, count).front();
+          own[1] = share * own[1];
+        }
+        return llvm::map_to_vector(llvm::seq(own.size()), [&](size_t index) {
+          return reducer.weigh(own, index, share, estimate.front());
+        });
+      });
 }
 
 Exprs LoopEmitter::Reduction::merge(Point &point, const Exprs &factors) const {
   Expr end = point.task.evaluate(parts);
   auto sumParts = [&](const Exprs &estimates, bool forEstimates) {
-    Exprs zeros =
-        formulas.getZeros(point.task, point.getVectorWidth(), forEstimates);
-    return sumAccurately(end.like(0), end, 1, zeros, [&](Expr part) {
-      return getMergedTerms(point, part, factors, estimates);
-    });
+    Exprs identities = formulas.getIdentities(
+        point.task, point.getVectorWidth(), forEstimates);
+    return formulas.combineAccurately(
+        end.like(0), end, 1, identities, [&](Expr part) {
+          return getMergedTerms(point, part, factors, estimates);
+        });
   };
   Exprs estimates;
   if (formulas.hasMoments())

@@ -62,11 +62,6 @@ BoundOp::BoundOp(HostBuilder &host, const ReductionAnalysis &analysis)
   });
 }
 
-void BoundOp::setLastUse(bool isLastUse) {
-  for (Operand &operand : llvm::concat<Operand>(inputs, results))
-    operand.isLastUse = isLastUse && analysis.isFullSize(operand.access);
-}
-
 SmallVector<Value> BoundOp::getTensors(HostBuilder &host) const {
   SmallVector<Value> tensors;
   for (auto [result, type] :

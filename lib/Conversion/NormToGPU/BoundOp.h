@@ -23,9 +23,6 @@ struct BoundOp {
       : analysis(analysis), inputs(other.inputs), results(other.results),
         isLowPrecision(other.isLowPrecision), subroutines(other.subroutines) {}
 
-  /// Says whether the accesses to full-size operands from here on are the last.
-  void setLastUse(bool isLastUse);
-
   /// Returns what the results' buffers hold from here on.
   SmallVector<Value> getTensors(HostBuilder &host) const;
 

@@ -1,6 +1,7 @@
+file(GLOB schedules CONFIGURE_DEPENDS Schedules/*.cpp)
+
 norm_add_library(NormToGPU
   BoundOp.cpp
-  Cases.cpp
   ColumnMapping.cpp
   Coordinates.cpp
   Deduplicate.cpp
@@ -15,7 +16,6 @@ norm_add_library(NormToGPU
   Gemm/LibraryCall.cpp
   Gemm/MainLoop.cpp
   Gemm/Producers.cpp
-  Grid.cpp
   Kernel.cpp
   Mapping.cpp
   NormToGPU.cpp
@@ -24,12 +24,11 @@ norm_add_library(NormToGPU
   RareValues.cpp
   ReductionEmitter.cpp
   RowMapping.cpp
-  Split.cpp
   SplitPartials.cpp
   Statistics.cpp
   Subroutines.cpp
-  Sweep.cpp
   Windows.cpp
+  ${schedules}
 
   LINK NormAnalysis NormCollectives NormHostBuilder NormHostDialect
        NormKernelDialect NormTransforms NormWindowLoops

@@ -179,12 +179,12 @@ Expr norm::loadScalar(Value buffer, Expr offset) {
       memref::LoadOp::create(offset.getBuilder(), buffer, Value(offset)));
 }
 
-static Expr loadChunk(Kernel &kernel, const Operand &operand, Expr offset,
-                      int64_t chunk) {
+static Expr loadChunk(Kernel &kernel, const Operand &operand, bool evict,
+                      Expr offset, int64_t chunk) {
   auto load = vector::LoadOp::create(
       kernel.builder, VectorType::get(chunk, operand.access.element),
       kernel.getBuffer(operand), Value(offset));
-  load.setNontemporal(operand.isLastUse);
+  load.setNontemporal(evict);
   load.setAlignment(chunk * operand.access.getElementBytes());
   return offset.wrap(load);
 }
@@ -211,13 +211,13 @@ static bool endsWithWholeChunk(const Access &access, int64_t chunk) {
 
 /// Loads an aligned chunk that may lie outside the buffer, in whole or in part.
 static Expr loadChunkNearEnds(Kernel &kernel, const Operand &operand,
-                              Expr offset, int64_t chunk) {
+                              bool evict, Expr offset, int64_t chunk) {
   Expr span = kernel.capture(operand.span);
   Expr last = span - 1;
   Expr wholeEnd = span & -chunk;
   auto loadWhole = [&] {
-    return loadChunk(kernel, operand, max(min(offset, wholeEnd - chunk), 0),
-                     chunk);
+    return loadChunk(kernel, operand, evict,
+                     max(min(offset, wholeEnd - chunk), 0), chunk);
   };
   auto loadRest = [&] {
     return loadLastChunk(kernel, operand, wholeEnd, last, chunk);
@@ -241,13 +241,14 @@ static Expr loadChunkNearEnds(Kernel &kernel, const Operand &operand,
 
 /// Loads `vectorWidth` elements from an offset that is only a multiple of
 /// `alignment`: it takes the aligned chunks around them, and shifts.
-static Expr loadRealigned(Kernel &kernel, const Operand &operand, Expr offset,
-                          int64_t vectorWidth, int64_t chunk,
+static Expr loadRealigned(Kernel &kernel, const Operand &operand, bool evict,
+                          Expr offset, int64_t vectorWidth, int64_t chunk,
                           int64_t alignment) {
   Expr start = offset & -chunk;
   Exprs chunks;
   for (int64_t first = 0; first <= vectorWidth; first += chunk)
-    chunks.push_back(loadChunkNearEnds(kernel, operand, start + first, chunk));
+    chunks.push_back(
+        loadChunkNearEnds(kernel, operand, evict, start + first, chunk));
 
   // Registers cannot be indexed, so shift by one bit of the distance at a time.
   Expr elements = concat(chunks);
@@ -261,7 +262,7 @@ static Expr loadRealigned(Kernel &kernel, const Operand &operand, Expr offset,
 }
 
 Expr norm::load(Kernel &kernel, const Operand &operand,
-                const Coordinates &coords) {
+                const Coordinates &coords, bool evict) {
   if (operand.isScalar())
     return kernel.capture(operand.base);
 
@@ -281,15 +282,15 @@ Expr norm::load(Kernel &kernel, const Operand &operand,
   if (alignment < chunk &&
       (alignment == 1 ||
        alignment * operand.access.getElementBytes() < kNarrowestPlainLoadBytes))
-    return loadRealigned(kernel, operand, first, coords.vectorWidth, chunk,
-                         alignment);
+    return loadRealigned(kernel, operand, evict, first, coords.vectorWidth,
+                         chunk, alignment);
   // Some element of every vector that is read lies inside the buffer.
   bool isInBuffer = !coords.overhang ||
                     (addresses.isAlignedOverhang() &&
                      endsWithWholeChunk(operand.access, coords.vectorWidth));
   for (int64_t elem = 0; elem < coords.vectorWidth; elem += alignment)
     parts.push_back((isInBuffer ? loadChunk : loadChunkNearEnds)(
-        kernel, operand, first + elem, alignment));
+        kernel, operand, evict, first + elem, alignment));
   return concat(parts);
 }
 
@@ -302,7 +303,7 @@ void norm::storeScalar(Value buffer, Expr offset, Expr value) {
 }
 
 void norm::store(Kernel &kernel, const Operand &operand,
-                 const Coordinates &coords, Expr value) {
+                 const Coordinates &coords, Expr value, bool evict) {
   Value buffer = kernel.getBuffer(operand);
   Addresses addresses(kernel, operand.access, coords);
   int64_t chunk = addresses.getAlignment();
@@ -323,7 +324,7 @@ void norm::store(Kernel &kernel, const Operand &operand,
       Value offset = addresses.getFirst() + elem;
       auto store = vector::StoreOp::create(
           kernel.builder, vector.slice(elem, chunk), buffer, offset);
-      store.setNontemporal(operand.isLastUse);
+      store.setNontemporal(evict);
       store.setAlignment(chunk * operand.access.getElementBytes());
     }
   };

@@ -61,12 +61,14 @@ Expr getOffsets(Kernel &kernel, const Access &access,
                 const Coordinates &coords);
 
 /// Reads `operand` at `coords`. It gives a scalar if all elements have the same
-/// element. Elements outside the domain hold anything.
-Expr load(Kernel &kernel, const Operand &operand, const Coordinates &coords);
+/// element. Elements outside the domain hold anything. With `evict`, the cache
+/// gives up these lines first.
+Expr load(Kernel &kernel, const Operand &operand, const Coordinates &coords,
+          bool evict = false);
 
 /// Writes the elements of `value` that are inside, if the thread is active.
 void store(Kernel &kernel, const Operand &operand, const Coordinates &coords,
-           Expr value);
+           Expr value, bool evict = false);
 
 Expr loadScalar(Value buffer, Expr offset);
 void storeScalar(Value buffer, Expr offset, Expr value);

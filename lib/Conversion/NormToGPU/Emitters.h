@@ -10,8 +10,7 @@
 
 #include "Conversion/NormToGPU/Dispatch.h"
 #include "Conversion/NormToGPU/Evaluator.h"
-#include "NormDialect/Dialect/NormSchedules.h"
-#include "Scheduling/Tiling.h"
+#include "Scheduling/Schedule.h"
 
 namespace mlir::norm {
 
@@ -22,27 +21,12 @@ bool hasNarrowDomain(const HostBuilder &host,
 /// Emits and launches the kernels of `op`. `schedule` must fit it. If a GPU may
 /// have no room for them, those of `emitFallback` follow, or else those of a
 /// schedule that fits any GPU.
-LogicalResult emitKernels(KernelTarget &target, BoundOp &op, Attribute schedule,
-                          WorkEmitter emitFallback = {});
+LogicalResult emitKernels(KernelTarget &target, const BoundOp &op,
+                          Attribute schedule, WorkEmitter emitFallback = {});
 
-/// Even the least part of a GPU has two SMs that can be a cluster.
-constexpr int64_t kSafeClusterBlocks = 2;
-
-LogicalResult emitCases(KernelTarget &target, const BoundOp &op,
-                        CasesScheduleAttr cases);
-
-/// Emits the three kernels of a `#norm.split`.
-LogicalResult emitSplit(KernelTarget &target, BoundOp &op,
-                        SplitScheduleAttr schedule);
-
-LogicalResult emitSweep(KernelTarget &target, const BoundOp &op,
-                        SweepScheduleAttr schedule);
-
-LogicalResult emitGrid(KernelTarget &target, BoundOp &op,
-                       GridScheduleAttr schedule);
-
-/// Returns the schedule for a GPU that has no room for `grid`.
-SplitScheduleAttr getFallback(GridScheduleAttr grid);
+/// Each `TiledScheduleAttr` specializes this, under Schedules/.
+template <typename Attr>
+LogicalResult emit(KernelTarget &target, const BoundOp &op, Attr schedule);
 
 } // namespace mlir::norm
 

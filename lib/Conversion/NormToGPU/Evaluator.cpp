@@ -48,13 +48,13 @@ Expr Evaluator::evaluate(Value value) {
   return lookup(value);
 }
 
-void Evaluator::storeResults(ArrayRef<unsigned> indices) {
+void Evaluator::storeResults(ArrayRef<unsigned> indices, bool evict) {
   // A result may overwrite an input that a later result reads.
   OperandRange yielded = GenericOp(op.analysis.op).getYieldedValues();
   Exprs elements = llvm::map_to_vector(
       indices, [&](unsigned index) { return evaluate(yielded[index]); });
   for (auto [index, element] : llvm::zip_equal(indices, elements))
-    store(kernel, op.results[index], coords, element);
+    store(kernel, op.results[index], coords, element, evict);
 }
 
 void Evaluator::evaluateInPieces(Value value) {
@@ -170,20 +170,10 @@ void Evaluator::evaluateOp(Operation *scalar) {
   }
 }
 
-/// Visits once each value that `roots` need and that is not known yet, and
-/// goes on to its operands if `descend` says so.
-void Evaluator::walkUnknown(ValueRange roots,
-                            function_ref<bool(Value)> descend) {
-  SetVector<Value> found(llvm::from_range, roots);
-  for (size_t next = 0; next < found.size(); ++next) {
-    Value value = found[next];
-    if (!lookup(value) && descend(value) && value.getDefiningOp())
-      found.insert_range(getBodyOperands(value.getDefiningOp()));
-  }
-}
-
 void Evaluator::hoist(ValueRange roots, const DimSet &dims) {
-  walkUnknown(roots, [&](Value value) {
+  findSources(roots, [&](Value value) {
+    if (lookup(value))
+      return false;
     bool varies = op.analysis.variation[value].anyCommon(dims);
     if (!varies)
       evaluate(value);
@@ -191,12 +181,16 @@ void Evaluator::hoist(ValueRange roots, const DimSet &dims) {
   });
 }
 
-void Evaluator::loadInputs(ValueRange roots, const DimSet &dims) {
-  walkUnknown(roots, [&](Value value) {
+void Evaluator::loadInputs(ValueRange roots, const DimSet &dims, bool evict) {
+  findSources(roots, [&](Value value) {
+    if (lookup(value))
+      return false;
     if (Operation *scalar = value.getDefiningOp())
       return !isStatistic(scalar);
+    const Operand &input = op.inputs[cast<BlockArgument>(value).getArgNumber()];
     if (!op.analysis.variation[value].anyCommon(dims))
-      evaluate(value);
+      bind(value, load(kernel, input, coords,
+                       evict && op.analysis.isFullSize(input.access)));
     return false;
   });
 }

@@ -30,15 +30,16 @@ public:
   Expr evaluate(Value value);
   void bind(Value value, Expr expr) { values[value] = expr; }
 
-  /// Computes and writes the op's results at `indices`.
-  void storeResults(ArrayRef<unsigned> indices);
+  /// Computes and writes the op's results at `indices`. Here and below, `evict`
+  /// has the cache give up first what is accessed of full-size operands.
+  void storeResults(ArrayRef<unsigned> indices, bool evict = false);
 
   /// Computes what `roots` need that varies along none of `dims`.
   void hoist(ValueRange roots, const DimSet &dims);
 
   /// Loads the inputs that `roots` need, other than through statistics, and
   /// that vary along none of `dims`.
-  void loadInputs(ValueRange roots, const DimSet &dims);
+  void loadInputs(ValueRange roots, const DimSet &dims, bool evict = false);
 
   /// Keeps the loads so far from being moved down to their uses.
   void pinInputs();
@@ -53,7 +54,6 @@ public:
 
 private:
   Expr lookup(Value value) const;
-  void walkUnknown(ValueRange roots, function_ref<bool(Value)> descend);
   void evaluateOp(Operation *scalar);
   void evaluateInPieces(Value value);
   Exprs evaluateByElement(Operation *scalar, IRMapping &operands);

@@ -130,7 +130,7 @@ void Kernel::setResidentBlocks(int64_t blocks) {
 }
 
 void Kernel::setResidentGrid(int64_t blocks) {
-  int64_t wanted = llvm::divideCeil(blocks, target.chip.getNumSMs());
+  int64_t wanted = llvm::divideCeil(blocks, target.chip.numSMs);
   setResidentBlocks(std::min(wanted, kThreadsPerSM / blockThreads));
 }
 
@@ -199,11 +199,12 @@ void Kernel::gridBarrier() {
   kernel::GridBarrierOp::create(builder);
 }
 
-Expr Kernel::sumAcross(Expr value, int64_t numLanes) {
+Expr Kernel::reduceAcross(Expr value, int64_t numLanes,
+                          function_ref<Expr(Expr, Expr)> combine) {
   for (int64_t mask = numLanes / 2; mask > 0; mask /= 2) {
     auto shuffle = gpu::ShuffleOp::create(builder, value, mask, kWarpSize,
                                           gpu::ShuffleMode::XOR);
-    value = value + value.wrap(shuffle.getShuffleResult());
+    value = combine(value, value.wrap(shuffle.getShuffleResult()));
   }
   return value;
 }

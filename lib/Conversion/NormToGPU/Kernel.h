@@ -80,9 +80,10 @@ public:
   /// Waits for all the grid's threads, which makes the launch cooperative.
   void gridBarrier();
 
-  /// Returns the sum of `value` over the thread's run of `numLanes` lanes, a
+  /// Combines `value` over the thread's run of `numLanes` lanes, a
   /// power of two. Each gets the same bits. The whole warp must run it.
-  Expr sumAcross(Expr value, int64_t numLanes);
+  Expr reduceAcross(Expr value, int64_t numLanes,
+                    function_ref<Expr(Expr, Expr)> combine = std::plus());
 
   /// Returns true if `condition` holds for any thread of the warp, all of which
   /// must run it.

@@ -73,7 +73,7 @@ void ParamReductionEmitter::addSegments(const Sum &own,
           return vector->evaluate(SumOp(own.op).getValue())
               .broadcast(tiling.vectorWidth);
         })));
-    total = kernel.sumAcross(total, segments.numLanes);
+    total = kernel.reduceAcross(total, segments.numLanes);
 
     const Coordinates &coords = vectors.front()->getCoordinates();
     when(coords.active & eq(column % segments.numLanes, 0), [&] {

@@ -96,9 +96,9 @@ Expr ReductionEmitter::getMaxSteps(int64_t blocks) {
 
 /// Loads all the inputs of `roots` before any arithmetic, to keep as many loads
 /// in flight as can be.
-static void loadInputs(Tile &tile, ValueRange roots) {
+static void loadInputs(Tile &tile, ValueRange roots, bool evict) {
   for (Evaluator *vector : tile.vectors)
-    vector->loadInputs(roots, DimSet());
+    vector->loadInputs(roots, DimSet(), evict);
 }
 
 void ReductionEmitter::prefetchParameters() {
@@ -110,18 +110,20 @@ void ReductionEmitter::prefetchParameters() {
   kernel.prefetch(parameters);
 }
 
-void ReductionEmitter::preload(Tile &tile) {
+void ReductionEmitter::preload(Tile &tile, bool evict) {
   outer->loadInputs(terms, stepped);
-  loadInputs(tile, terms);
+  loadInputs(tile, terms, evict);
   outer->loadInputs(outputs, stepped);
-  loadInputs(tile, outputs);
+  loadInputs(tile, outputs, evict);
   for (Evaluator *vector : tile.vectors)
     vector->pinInputs();
   outer->pinInputs();
   kernel.setResidentBlocks(1);
 }
 
-void ReductionEmitter::loadTerms(Tile &tile) { loadInputs(tile, terms); }
+void ReductionEmitter::loadTerms(Tile &tile, bool evict) {
+  loadInputs(tile, terms, evict);
+}
 
 Accumulators ReductionEmitter::startAccumulating(Expr steps) {
   outer->hoist(terms, stepped);
@@ -136,10 +138,11 @@ void ReductionEmitter::add(Accumulators &accumulators, Tile &tile,
                    mapping->hasGaps ? accumulators.isEmpty() : isFirst);
 }
 
-Share ReductionEmitter::accumulate(Tile &tile) {
+Share ReductionEmitter::accumulate(Tile &tile, bool evict) {
   Accumulators accumulators = startAccumulating(kernel.constant(1));
+  loadTerms(tile, evict);
   add(accumulators, tile, kernel.truth());
-  return {accumulators, tile.index, tiling.blocks};
+  return {accumulators, tile.index, tiling.blocks, evict};
 }
 
 Share ReductionEmitter::accumulate(Expr first, int64_t step) {
@@ -174,6 +177,8 @@ Accumulators ReductionEmitter::accumulateAgain(const Share &own,
     Evaluator vector(kernel, op,
                      mapping->getCoordinates(tile, number % tiling.vectors),
                      &*outer);
+    if (own.evict)
+      vector.loadInputs(terms, DimSet(), own.evict);
     again.add(&vector, again.isEmpty());
     return again.getState();
   };
@@ -241,14 +246,14 @@ void ReductionEmitter::startParamReductions(Expr steps) {
   paramReductions.start(needsCompensation(steps));
 }
 
-void ReductionEmitter::writeResults(Tile &tile) {
+void ReductionEmitter::writeResults(Tile &tile, bool evict) {
   // The hardware cannot move a load above a store, so the stores come last.
-  loadInputs(tile, outputs);
+  loadInputs(tile, outputs, evict);
   Expr isRare = skipRarePath(kernel, op, tile.vectors);
   tile.evaluate(outputs);
   paramReductions.add(tile.vectors);
   for (Evaluator *vector : tile.vectors)
-    vector->storeResults(op.analysis.elementResults);
+    vector->storeResults(op.analysis.elementResults, evict);
   when(isRare, [&] { rewriteWithRarePath(kernel, op, tile.vectors); });
 }
 
@@ -269,14 +274,15 @@ void ReductionEmitter::forEachResult(
       }));
 }
 
-void ReductionEmitter::writeResultsInReverse(Expr first, int64_t step) {
+void ReductionEmitter::writeResultsInReverse(Expr first, int64_t step,
+                                             bool evict) {
   prepareResults();
   Expr tiles = kernel.capture(mapping->stepsPerWorkTile);
   startParamReductions(getMaxSteps(step));
   forEachResult(first, tiles, kernel.constant(step), {},
                 [&](Expr index, const Exprs &) {
                   Tile tile = getTile(tiles - 1 - index);
-                  writeResults(tile);
+                  writeResults(tile, evict);
                   return Exprs();
                 });
   storeParamReductions(first, kernel.getHost().constant(step));

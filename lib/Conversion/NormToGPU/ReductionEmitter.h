@@ -32,10 +32,13 @@ struct Share {
   Accumulators accumulators;
   Expr first;
   int64_t step;
+  /// Whether it has read them with `evict`.
+  bool evict = false;
 };
 
 /// A kernel under construction, with its threads laid over an op's domain. The
-/// emitters are sequences of its phases.
+/// emitters are sequences of its phases. `evict` has the cache give up first
+/// what a phase accesses of the full-size operands.
 class ReductionEmitter {
 public:
   ReductionEmitter(KernelTarget &target, StringRef name, const BoundOp &op,
@@ -62,14 +65,14 @@ public:
   Expr getMaxSteps(int64_t blocks);
 
   /// Loads now what the results will need.
-  void preload(Tile &tile);
+  void preload(Tile &tile, bool evict = false);
 
   /// Has the cache fetch the small inputs that no statistic reads. They would
   /// otherwise add a second wait for the memory to the first blocks' time.
   void prefetchParameters();
 
   /// Loads now what the statistics need.
-  void loadTerms(Tile &tile);
+  void loadTerms(Tile &tile, bool evict = false);
 
   /// Returns empty accumulators, for `steps` tiles at most. That is a value of
   /// the kernel, and may be unknown.
@@ -79,7 +82,7 @@ public:
   void add(Accumulators &accumulators, Tile &tile, Expr isFirst);
 
   /// Returns the thread's share of the statistics over `tile`, its only one.
-  Share accumulate(Tile &tile);
+  Share accumulate(Tile &tile, bool evict = false);
 
   /// Returns its share over every `step`-th tile. In a single pass it also
   /// writes their results.
@@ -108,7 +111,7 @@ public:
 
   /// Computes and writes the full-size results, and adds to the parameter
   /// gradients.
-  void writeResults(Tile &tile);
+  void writeResults(Tile &tile, bool evict = false);
 
   /// Like `forEach`, for a `body` that calls `writeResults`.
   void forEachResult(Expr first, Expr end, Expr step, const Exprs &state,
@@ -116,7 +119,7 @@ public:
 
   /// Writes the results of every `step`-th tile, from the last tile but `first`
   /// down, and then the parameter gradients.
-  void writeResultsInReverse(Expr first, int64_t step);
+  void writeResultsInReverse(Expr first, int64_t step, bool evict);
 
   /// Writes the block's parameter gradients, as number `share` of the `shares`
   /// blocks that have the same columns. `shares` is a value of the host.

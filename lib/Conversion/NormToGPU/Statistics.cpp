@@ -4,15 +4,6 @@
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
 //===----------------------------------------------------------------------===//
-//
-// Moments are always taken about an estimate c of the mean. With d = x - c,
-//
-//     mean = c + sum(d) / n        M2 = sum(d^2) - sum(d)^2 / n
-//
-// holds for any c, and cancels little because c is close. The second term of
-// the mean also repairs the rounding of c, so equal values give their own.
-//
-//===----------------------------------------------------------------------===//
 
 #include "Conversion/NormToGPU/Statistics.h"
 #include "Conversion/Reductions/Range.h"
@@ -37,44 +28,45 @@ Accumulators::Accumulators(Kernel &kernel, const ReductionAnalysis &analysis,
   Expr zero = Expr::constant(kernel.builder, analysis.getStatisticType(), 0);
   if (analysis.hasMoments())
     count = zero;
-  sets.assign(vectorWidth / fold,
-              SmallVector<CompensatedSum>(analysis.getNumPartialValues(),
-                                          {zero, compensate ? zero : Expr()}));
+  SmallVector<CompensatedSum> empty;
+  for (const Reducer &reducer : getReducerOfEachValue(analysis.statistics))
+    empty.push_back(
+        {reducer.getIdentity(kernel.builder), compensate ? zero : Expr()});
+  sets.assign(vectorWidth / fold, empty);
 }
 
-namespace {
-/// One element of a statistic's operand.
-struct Sample {
-  Expr value;
-  Expr isInside;
-};
-} // namespace
-
-static Expr sumSamples(ArrayRef<Sample> samples) {
-  return sum(llvm::map_to_vector(samples, [](const Sample &sample) {
-    return zeroUnless(sample.isInside, sample.value);
-  }));
-}
-
-/// Adds `samples` to running moments; `weight` is 1 over the new count. The
+/// Adds `count` elements, each with whether it is inside the domain, to the
+/// `values` of `reducer`. `weight` is 1 over the new number of elements. The
 /// mean so far is the estimate, since the earlier deviations from it sum to 0.
-static void addMoments(CompensatedSum &mean, CompensatedSum &squares,
-                       ArrayRef<Sample> samples, Expr weight, Expr isFirst) {
-  mean.total = choose(
-                   isFirst, [&] { return Exprs{sumSamples(samples) * weight}; },
-                   [&] { return Exprs{mean.total}; })
-                   .front();
-  Exprs deviations, products;
-  for (const Sample &sample : samples) {
-    Expr deviation = zeroUnless(sample.isInside, sample.value - mean.total);
-    deviations.push_back(deviation);
-    products.push_back(fusableMul(deviation, deviation));
+static void addElements(const Reducer &reducer, CompensatedSum *values,
+                        int64_t count,
+                        function_ref<std::pair<Expr, Expr>(int64_t)> getElement,
+                        Expr weight, Expr isFirst) {
+  SmallVector<std::pair<Expr, Expr>> known;
+  if (reducer.hasMean()) {
+    known = llvm::map_to_vector(llvm::seq(count), getElement);
+    auto average = [&] {
+      return Exprs{sum(llvm::map_to_vector(known,
+                                           [](auto element) {
+                                             return zeroUnless(element.second,
+                                                               element.first);
+                                           })) *
+                   weight};
+    };
+    values->total =
+        choose(isFirst, average, [&] { return Exprs{values->total}; }).front();
   }
-  Expr linear = sum(deviations);
-  Expr quadratic = sum(products);
-  Expr shift = linear * weight;
-  mean = mean + shift;
-  squares = squares + subtractSquares(quadratic, linear * shift);
+  SmallVector<Exprs, 2> terms(reducer.getNumValues());
+  for (int64_t index : llvm::seq(count)) {
+    auto [element, isInside] = known.empty() ? getElement(index) : known[index];
+    for (auto [list, term] : llvm::zip_equal(
+             terms, reducer.accumulate(element, values->total, isInside)))
+      list.push_back(term);
+  }
+  Exprs combined = llvm::map_to_vector(
+      terms, [&](const Exprs &list) { return reducer.combine(list); });
+  Expr step = reducer.advance(combined, *values, weight).back();
+  values[terms.size() - 1] = reducer.combine(values[terms.size() - 1], step);
 }
 
 void Accumulators::add(ArrayRef<Evaluator *> vectors, Expr isFirst) {
@@ -88,24 +80,18 @@ void Accumulators::add(ArrayRef<Evaluator *> vectors, Expr isFirst) {
   }
 
   size_t number = 0;
-  for (auto [set, values] : llvm::enumerate(sets)) {
-    CompensatedSum *value = values.begin();
+  for (int64_t set : llvm::seq<int64_t>(sets.size())) {
+    CompensatedSum *value = sets[set].begin();
     for (const Statistic &statistic : analysis.statistics) {
-      SmallVector<Sample> samples;
-      for (Evaluator *vector : vectors) {
-        for (int64_t elem : llvm::seq<int64_t>(set * fold, (set + 1) * fold)) {
-          Expr term = applyFactor(vector->evaluate(statistic.getTerm())[elem],
-                                  factors, number);
-          if (statistic.hasSquares() && !statistic.hasMean())
-            term = fusableMul(term, term);
-          samples.push_back(
-              {term, vector->getCoordinates().isElementInside(elem)});
-        }
-      }
-      if (statistic.hasMean())
-        addMoments(value[0], value[1], samples, weight, isFirst);
-      else
-        *value = *value + sumSamples(samples);
+      auto getElement = [&](int64_t index) {
+        Evaluator *vector = vectors[index / fold];
+        int64_t elem = set * fold + index % fold;
+        Expr term = applyFactor(vector->evaluate(statistic.getTerm())[elem],
+                                factors, number);
+        return std::pair(term, vector->getCoordinates().isElementInside(elem));
+      };
+      addElements(statistic, value, vectors.size() * fold, getElement, weight,
+                  isFirst);
       value += statistic.getNumValues();
       ++number;
     }
@@ -165,69 +151,47 @@ void Accumulators::setState(const Exprs &state) {
 // Across threads
 //===----------------------------------------------------------------------===//
 
-namespace {
-/// Merges the splits that a run of `numLanes` threads has.
-struct Merger {
-  Expr total(function_ref<Expr(const Partial &)> term) const {
-    Expr result = sum(llvm::map_to_vector(inputs, term));
-    return result.isConstant() ? result * numLanes
-                               : kernel.sumAcross(result, numLanes);
-  }
-
-  /// Returns the mean and the squares, given those of the splits from `at` on.
-  Exprs mergeMoments(size_t at, Expr weight) const;
-
-  Kernel &kernel;
-  SmallVector<Partial> inputs;
-  int64_t numLanes;
-};
-} // namespace
-
-Exprs Merger::mergeMoments(size_t at, Expr weight) const {
-  Expr estimate = weight * total([&](const Partial &partial) {
-                    return partial.count * partial.values[at];
-                  });
-  Expr linear = total([&](const Partial &partial) {
-    return partial.count * (partial.values[at] - estimate);
-  });
-  Expr quadratic = total([&](const Partial &partial) {
-    Expr deviation = partial.values[at] - estimate;
-    return mulAdd(partial.count * deviation, deviation, partial.values[at + 1]);
-  });
-  Expr shift = linear * weight;
-  Expr mean = estimate + shift;
-  return {mean, subtractSquares(quadratic, linear * shift)};
-}
-
 Partial norm::merge(Kernel &kernel, const ReductionAnalysis &analysis,
                     ArrayRef<Partial> inputs, int64_t numLanes) {
   if (inputs.size() == 1 && numLanes == 1)
     return inputs.front();
-
-  Merger given = {kernel, SmallVector<Partial>(inputs), numLanes};
   Expr count, weight;
   if (inputs.front().count) {
-    count = given.total([](const Partial &partial) { return partial.count; });
+    count = sum(llvm::map_to_vector(inputs, std::mem_fn(&Partial::count)));
+    count = count.isConstant() ? count * numLanes
+                               : kernel.reduceAcross(count, numLanes);
     weight = getWeight(count);
   }
-  auto combine = [&](const Merger &merger) {
+
+  auto combine = [&](ArrayRef<Partial> partials) {
     Exprs values;
-    for (const Statistic &statistic : analysis.statistics) {
-      size_t at = values.size();
-      if (statistic.hasMean())
-        values.append(merger.mergeMoments(at, weight));
-      else
-        values.push_back(merger.total(
-            [&](const Partial &partial) { return partial.values[at]; }));
+    for (Reducer reducer : analysis.statistics) {
+      auto total = [&](size_t index, Expr estimate) {
+        Expr own = reducer.combine(
+            llvm::map_to_vector(partials, [&](const Partial &partial) {
+              ArrayRef<Expr> fields =
+                  ArrayRef(partial.values)
+                      .slice(values.size(), reducer.getNumValues());
+              return reducer.weigh(fields, index, partial.count, estimate);
+            }));
+        return kernel.reduceAcross(own, numLanes, [&](Expr lhs, Expr rhs) {
+          return reducer.combine(lhs, rhs);
+        });
+      };
+      Expr estimate = reducer.hasMean() ? weight * total(0, {}) : Expr();
+      Exprs combined = llvm::map_to_vector(
+          llvm::seq(reducer.getNumValues()),
+          [&](size_t index) { return total(index, estimate); });
+      values.append(reducer.finish(combined, estimate, weight));
     }
     return values;
   };
   if (!inputs.front().isGuarded)
-    return {count, combine(given), /*isGuarded=*/false};
+    return {count, combine(inputs), /*isGuarded=*/false};
 
   auto attempt = [&](const Exprs &factors) {
-    Merger rescaled = given;
-    for (Partial &partial : rescaled.inputs)
+    SmallVector<Partial> rescaled(inputs);
+    for (Partial &partial : rescaled)
       partial.values = rescale(analysis.statistics, partial.values, factors);
     return combine(rescaled);
   };

@@ -9,6 +9,7 @@
 #define NORMDIALECT_LIB_CONVERSION_NORMTOGPU_STATISTICS_H
 
 #include "Conversion/NormToGPU/Evaluator.h"
+#include "Conversion/Reductions/Reducer.h"
 
 namespace mlir::norm {
 

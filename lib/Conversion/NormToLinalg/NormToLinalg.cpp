@@ -14,6 +14,7 @@
 #include "Conversion/NormToLinalg/NormToLinalg.h"
 #include "Conversion/NormToLinalg/Collectives.h"
 #include "Conversion/Reductions/Range.h"
+#include "Conversion/Reductions/Reducer.h"
 #include "Conversion/Windows/WindowLoops.h"
 #include "Dialect/Host/HostOps.h"
 #include "Dialect/Norm/RarePath.h"
@@ -70,12 +71,14 @@ struct Lowering {
     return {tensor::EmptyOp::create(builder, sizes, element), Dims(indexing)};
   }
 
+  Stored createFilled(Value element, ArrayRef<int64_t> indexing) {
+    Stored filled = createEmpty(element.getType(), indexing);
+    filled.tensor =
+        linalg::FillOp::create(builder, element, filled.tensor).getResult(0);
+    return filled;
+  }
   Stored createZeros(Type element, ArrayRef<int64_t> indexing) {
-    Value zero = Expr::constant(builder, element, 0);
-    Stored zeros = createEmpty(element, indexing);
-    zeros.tensor =
-        linalg::FillOp::create(builder, zero, zeros.tensor).getResult(0);
-    return zeros;
+    return createFilled(Expr::constant(builder, element, 0), indexing);
   }
 
   ImplicitLocOpBuilder builder;
@@ -111,12 +114,6 @@ public:
     outputs.push_back(init);
     return {body, block->addArgument(getElementTypeOrSelf(init.tensor),
                                      body.getLoc())};
-  }
-
-  /// Adds the two outputs of a compensated sum.
-  CompensatedSum addSum(Type type, ArrayRef<int64_t> indexing) {
-    Expr total = addOutput(lowering.createZeros(type, indexing));
-    return {total, addOutput(lowering.createZeros(type, indexing))};
   }
 
   /// Returns the row-major position along `along`.
@@ -302,15 +299,19 @@ static DimSet getReductionDims(Lowering &lowering, DomainOpInterface op) {
          toDimSet(op.getDims(), lowering.op.getNumDims());
 }
 
-/// Sums what `getTerms` gives along the dimensions of `statistic`.
-static SmallVector<Stored> sumTerms(Lowering &lowering, Statistic statistic,
-                                    function_ref<Exprs(LoopNest &)> getTerms) {
+/// Combines what `getTerms` gives along the dimensions of `statistic`.
+static SmallVector<Stored>
+combineTerms(Lowering &lowering, Reducer statistic,
+             function_ref<Exprs(LoopNest &)> getTerms) {
   Dims kept = toDims(lowering.variation[statistic.op->getResult(0)]);
   LoopNest nest(lowering, getReductionDims(
                               lowering, cast<DomainOpInterface>(statistic.op)));
   Exprs yielded;
   for (Expr term : getTerms(nest)) {
-    CompensatedSum sum = nest.addSum(term.getType(), kept) + term;
+    Expr total = nest.addOutput(
+        lowering.createFilled(statistic.getIdentity(lowering.builder), kept));
+    Expr excess = nest.addOutput(lowering.createZeros(term.getType(), kept));
+    CompensatedSum sum = statistic.combine({total, excess}, term);
     yielded.append({sum.total, sum.excess});
   }
   SmallVector<Stored> outputs = nest.finish(yielded), totals;
@@ -348,63 +349,49 @@ static Stored findScale(Lowering &lowering, Statistic statistic) {
       .front();
 }
 
-/// Returns a function that gives the values of `statistic` in a nest over its
-/// groups. For moments, the first pass estimates the mean. The second sums the
-/// deviations from that estimate, which corrects it, and their squares.
-static std::function<Exprs(LoopNest &)>
-reduce(Lowering &lowering, Statistic statistic,
-       const std::optional<Stored> &scale) {
-  auto getTerm = [&](LoopNest &nest) {
+/// For moments, a first pass estimates the mean.
+static void lower(Lowering &lowering, Reducer statistic) {
+  std::optional<Stored> scale, estimate;
+  if (statistic.mayOverflow())
+    scale = findScale(lowering, statistic);
+  auto getElement = [&](LoopNest &nest) {
     Expr term = nest.evaluate(statistic.getTerm());
     return scale ? term * nest.read(*scale) : term;
   };
-  Stored total = sumTerms(lowering, statistic, [&](LoopNest &nest) {
-                   Expr term = getTerm(nest);
-                   return Exprs{statistic.hasMean() ? term : term * term};
-                 }).front();
-  if (!statistic.hasMean())
-    return [total](LoopNest &nest) { return Exprs{nest.read(total)}; };
-
-  auto average = [statistic](LoopNest &nest, const Stored &sum) {
+  auto getEstimate = [&](LoopNest &nest) {
+    return estimate ? nest.read(*estimate) : Expr();
+  };
+  auto average = [&](LoopNest &nest, ArrayRef<Stored> totals) {
     ArrayRef<int64_t> dims = cast<DomainOpInterface>(statistic.op).getDims();
-    Expr count = max(nest.getCount(dims), 1).to(statistic.getType());
-    return nest.read(sum) / count;
+    return llvm::map_to_vector(totals, [&](const Stored &total) {
+      Expr sum = nest.read(total);
+      return statistic.hasMean()
+                 ? sum / max(nest.getCount(dims), 1).to(sum.getType())
+                 : sum;
+    });
   };
-  Stored estimate = mapGroups(lowering, statistic, [&](LoopNest &nest) {
-                      return Exprs{average(nest, total)};
-                    }).front();
-  SmallVector<Stored> sums = sumTerms(lowering, statistic, [&](LoopNest &nest) {
-    Expr element = getTerm(nest);
-    Expr deviation = element - nest.read(estimate);
-    return Exprs{deviation, deviation * deviation};
-  });
-  return [=](LoopNest &nest) {
-    Expr shift = average(nest, sums[0]);
-    Expr mean = nest.read(estimate) + shift;
-    Expr meanSquare = average(nest, sums[1]);
-    return Exprs{mean, subtractSquares(meanSquare, shift * shift)};
-  };
-}
 
-static void lower(Lowering &lowering, Statistic statistic) {
-  if (!statistic.hasSquares()) {
-    lowering.stored[statistic.op->getResult(0)] =
-        sumTerms(lowering, statistic, [&](LoopNest &nest) {
-          return Exprs{nest.evaluate(statistic.getTerm())};
-        }).front();
-    return;
+  if (statistic.hasMean()) {
+    SmallVector<Stored> sum =
+        combineTerms(lowering, statistic,
+                     [&](LoopNest &nest) { return Exprs{getElement(nest)}; });
+    estimate = mapGroups(lowering, statistic, [&](LoopNest &nest) {
+                 return average(nest, sum);
+               }).front();
   }
-  std::optional<Stored> scale;
-  if (statistic.mayOverflow())
-    scale = findScale(lowering, statistic);
-  auto getValues = reduce(lowering, statistic, scale);
   SmallVector<Stored> results =
-      mapGroups(lowering, statistic, [&](LoopNest &nest) {
-        Exprs values = getValues(nest);
-        return toResults(statistic,
-                         scale ? tagScaled(statistic, values, nest.read(*scale))
-                               : values);
+      combineTerms(lowering, statistic, [&](LoopNest &nest) {
+        Expr element = getElement(nest);
+        return statistic.accumulate(element, getEstimate(nest));
       });
+  if (statistic.hasSquares())
+    results = mapGroups(lowering, statistic, [&](LoopNest &nest) {
+      Exprs values = average(nest, results);
+      values = statistic.finish(values, getEstimate(nest));
+      return toResults(statistic,
+                       scale ? tagScaled(statistic, values, nest.read(*scale))
+                             : values);
+    });
   for (auto [result, stored] :
        llvm::zip_equal(statistic.op->getResults(), results))
     lowering.stored[result] = stored;

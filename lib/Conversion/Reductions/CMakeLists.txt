@@ -1,1 +1,1 @@
-norm_add_library(NormReductions Range.cpp LINK NormDialect NormSupport)
+norm_add_library(NormReductions Range.cpp Reducer.cpp LINK NormDialect NormSupport)

@@ -19,14 +19,12 @@ using Reach = std::pair<int64_t, int64_t>;
 static llvm::MapVector<Reach, SmallVector<WindowSumOp>>
 findWindows(ValueRange roots) {
   llvm::MapVector<Reach, SmallVector<WindowSumOp>> windows;
-  SetVector<Value> found(llvm::from_range, roots);
-  for (size_t next = 0; next < found.size(); ++next) {
-    Operation *op = found[next].getDefiningOp();
-    if (auto window = dyn_cast_if_present<WindowSumOp>(op))
+  findSources(roots, [&](Value value) {
+    auto window = value.getDefiningOp<WindowSumOp>();
+    if (window)
       windows[{window.getBefore(), window.getAfter()}].push_back(window);
-    else if (op)
-      found.insert_range(getBodyOperands(op));
-  }
+    return !window;
+  });
   return windows;
 }
 

@@ -5,7 +5,6 @@ norm_add_library(NormDialect
   GradOps.cpp
   NamedOps.cpp
   NormDialect.cpp
-  ProductSchedule.cpp
   RarePath.cpp
   Schedules.cpp
   Statistic.cpp

@@ -116,6 +116,16 @@ SmallVector<Value> norm::getBodyOperands(Operation *op) {
   return values;
 }
 
+SetVector<Value>
+norm::findSources(ValueRange roots, function_ref<bool(Value)> descend,
+                  function_ref<SmallVector<Value>(Operation *)> getOperands) {
+  SetVector<Value> found(llvm::from_range, roots);
+  for (size_t next = 0; next < found.size(); ++next)
+    if (Value value = found[next]; descend(value) && value.getDefiningOp())
+      found.insert_range(getOperands(value.getDefiningOp()));
+  return found;
+}
+
 /// Uses a stack of its own, since a body may be arbitrarily deep.
 void norm::defineInOrder(Value root, function_ref<bool(Value)> isKnown,
                          function_ref<bool(Value)> isLeaf,

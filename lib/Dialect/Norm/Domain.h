@@ -10,6 +10,7 @@
 
 #include "Dialect/Norm/Statistic.h"
 #include "NormDialect/Dialect/NormOps.h"
+#include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/SmallBitVector.h"
 
 namespace mlir::norm {
@@ -59,6 +60,13 @@ DimSet getElementDims(GenericOp op);
 
 /// Returns the values of the enclosing body that `op` uses, in its regions too.
 SmallVector<Value> getBodyOperands(Operation *op);
+
+/// Returns `roots` and what they are computed from, nearest first. It calls
+/// `descend` once on each, and goes on to that value's operands if it is true.
+SetVector<Value>
+findSources(ValueRange roots, function_ref<bool(Value)> descend,
+            function_ref<SmallVector<Value>(Operation *)> getOperands =
+                getBodyOperands);
 
 /// Calls `define` on `root` and on what it needs, operands first, unless they
 /// are known. `define` must make its value known, and needs nothing for a leaf.

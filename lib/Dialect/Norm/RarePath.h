@@ -38,6 +38,12 @@ public:
   /// Returns the operands of `op` that every point needs.
   SmallVector<Value> getUsualOperands(Operation *op) const;
 
+  /// Like `findSources`, through those operands alone.
+  SetVector<Value> findUsualSources(ValueRange roots,
+                                    function_ref<bool(Value)> descend) const {
+    return findSources(roots, descend,
+                       [&](Operation *op) { return getUsualOperands(op); });
+  }
   ArrayRef<int64_t> getWindowDims() const { return windowDims; }
 
 private:

@@ -20,6 +20,47 @@
 using namespace mlir;
 using namespace mlir::norm;
 
+using ErrorEmitter = function_ref<InFlightDiagnostic()>;
+
+/// Stands in for an emitter where failing is no error.
+static auto silently(Attribute attr) {
+  return [attr] {
+    InFlightDiagnostic error = emitError(UnknownLoc::get(attr.getContext()));
+    error.abandon();
+    return error;
+  };
+}
+
+static LogicalResult verifyRange(ErrorEmitter error, StringRef name,
+                                 std::optional<int64_t> value, int64_t most,
+                                 int64_t least = 1) {
+  if (value && (*value < least || *value > most))
+    return error() << "'" << name << "' must be from " << least << " to "
+                   << most << ", but is " << *value;
+  return success();
+}
+
+static LogicalResult verifyTile(ErrorEmitter error, int64_t lanes,
+                                int64_t threads, int64_t rows, int64_t blocks,
+                                bool columns) {
+  if (!llvm::isPowerOf2_64(lanes))
+    return error() << "'lanes' must be a power of two, but is " << lanes;
+  if (columns)
+    return success();
+
+  if (threads % kWarpSize != 0 && kWarpSize % threads != 0)
+    return error() << "'threads' must divide " << kWarpSize
+                   << " or be a multiple of it, but is " << threads;
+  if (threads * rows % kWarpSize != 0)
+    return error() << "a block must have whole warps, but has "
+                   << threads * rows << " threads";
+  if (blocks > 1 && rows > 1)
+    return error() << "a cluster holds one row, but 'rows' is " << rows;
+  return success();
+}
+
+#include "NormDialect/Dialect/NormScheduleBase.cpp.inc"
+
 #define GET_ATTRDEF_CLASSES
 #include "NormDialect/Dialect/NormSchedules.cpp.inc"
 
@@ -37,113 +78,6 @@ bool norm::isSchedule(Attribute attr) {
       >(attr);
 }
 
-using ErrorEmitter = function_ref<InFlightDiagnostic()>;
-
-static LogicalResult verifyRange(ErrorEmitter error, StringRef name,
-                                 int64_t value, int64_t most,
-                                 int64_t least = 1) {
-  if (value < least || value > most)
-    return error() << "'" << name << "' must be from " << least << " to "
-                   << most << ", but is " << value;
-  return success();
-}
-
-static LogicalResult verifyTile(ErrorEmitter error, int64_t lanes,
-                                int64_t vectors, int64_t threads, int64_t rows,
-                                int64_t blocks, bool columns) {
-  if (failed(verifyRange(error, "lanes", lanes, kVectorBytes)) ||
-      failed(verifyRange(error, "vectors", vectors, kMaxVectorsPerThread)) ||
-      failed(verifyRange(error, "threads", threads, kMaxBlockThreads)) ||
-      failed(verifyRange(error, "rows", rows, kMaxBlockThreads / threads)) ||
-      failed(verifyRange(error, "blocks", blocks, kMaxClusterBlocks)))
-    return failure();
-  if (!llvm::isPowerOf2_64(lanes))
-    return error() << "'lanes' must be a power of two, but is " << lanes;
-  if (columns)
-    return success();
-
-  if (threads % kWarpSize != 0 && kWarpSize % threads != 0)
-    return error() << "'threads' must divide " << kWarpSize
-                   << " or be a multiple of it, but is " << threads;
-  if (threads * rows % kWarpSize != 0)
-    return error() << "a block must have whole warps, but has "
-                   << threads * rows << " threads";
-  if (blocks > 1 && rows > 1)
-    return error() << "a cluster holds one row, but 'rows' is " << rows;
-  return success();
-}
-
-LogicalResult RowScheduleAttr::verify(ErrorEmitter error, int64_t lanes,
-                                      int64_t vectors, int64_t threads,
-                                      int64_t rows, int64_t blocks,
-                                      bool preload, bool reverse) {
-  return verifyTile(error, lanes, vectors, threads, rows, blocks,
-                    /*columns=*/false);
-}
-
-LogicalResult SlabScheduleAttr::verify(ErrorEmitter error, int64_t lanes,
-                                       int64_t vectors, int64_t threads,
-                                       int64_t rows, int64_t blocks,
-                                       bool preload) {
-  return verifyTile(error, lanes, vectors, threads, rows, blocks,
-                    /*columns=*/true);
-}
-
-LogicalResult StreamScheduleAttr::verify(ErrorEmitter error, int64_t lanes,
-                                         int64_t vectors, int64_t threads,
-                                         int64_t rows, int64_t blocks,
-                                         bool columns, bool evict) {
-  return verifyTile(error, lanes, vectors, threads, rows, blocks, columns);
-}
-
-LogicalResult SplitScheduleAttr::verify(ErrorEmitter error, int64_t lanes,
-                                        int64_t vectors, int64_t threads,
-                                        int64_t rows, int64_t parts,
-                                        bool columns, bool evict,
-                                        bool remerge) {
-  if (failed(verifyRange(error, "parts", parts, kMaxSplits)))
-    return failure();
-  return verifyTile(error, lanes, vectors, threads, rows, /*blocks=*/1,
-                    columns);
-}
-
-LogicalResult SweepScheduleAttr::verify(ErrorEmitter error, int64_t lanes,
-                                        int64_t vectors, int64_t threads,
-                                        int64_t rows, int64_t parts,
-                                        bool preload, bool compensate) {
-  if (failed(verifyRange(error, "parts", parts, kMaxSplits)))
-    return failure();
-  return verifyTile(error, lanes, vectors, threads, rows, /*blocks=*/1,
-                    /*columns=*/false);
-}
-
-LogicalResult GridScheduleAttr::verify(ErrorEmitter error, int64_t lanes,
-                                       int64_t vectors, int64_t threads,
-                                       int64_t rows, int64_t parts,
-                                       int64_t units, int64_t kept,
-                                       int64_t stashed, int64_t cached,
-                                       bool columns, bool evict, bool remerge) {
-  if (cached != 0 && remerge)
-    return error() << "'cached' and 'remerge' exclude each other";
-  return failure(
-      failed(verifyTile(error, lanes, vectors, threads, rows, /*blocks=*/1,
-                        columns)) ||
-      failed(verifyRange(error, "cached", cached, INT32_MAX, /*least=*/0)) ||
-      failed(verifyRange(error, "parts", parts, kMaxSplits)) ||
-      failed(verifyRange(error, "units", units, kMaxSplits / parts)) ||
-      failed(verifyRange(error, "kept", kept, kMaxVectorsPerThread / vectors,
-                         /*least=*/0)) ||
-      failed(verifyRange(error, "stashed", stashed,
-                         kMaxSharedBytes / (threads * rows), /*least=*/0)));
-}
-
-LogicalResult PointwiseScheduleAttr::verify(ErrorEmitter error, int64_t lanes,
-                                            int64_t vectors, int64_t threads,
-                                            int64_t rows, bool columns) {
-  return verifyTile(error, lanes, vectors, threads, rows, /*blocks=*/1,
-                    columns);
-}
-
 LogicalResult CasesScheduleAttr::verify(ErrorEmitter error,
                                         ArrayRef<int64_t> limits,
                                         ArrayRef<Attribute> schedules) {
@@ -159,8 +93,39 @@ LogicalResult CasesScheduleAttr::verify(ErrorEmitter error,
                            std::exchange(below, limit) + 1)))
       return failure();
   for (Attribute schedule : schedules)
-    if (!isSchedule(schedule) ||
-        isa<CasesScheduleAttr, ProductScheduleAttr>(schedule))
+    if (!isa<TiledScheduleAttr>(schedule))
       return error() << "a case must be a plain schedule, but is " << schedule;
+  return success();
+}
+
+LogicalResult ProductScheduleAttr::verify(ErrorEmitter error, int64_t rows,
+                                          int64_t columns, int64_t passes,
+                                          int64_t blocks, int64_t stages,
+                                          int64_t slots, bool resident,
+                                          int64_t fromRows, Attribute otherwise,
+                                          DenseI64ArrayAttr except) {
+  // The widest wgmma. Beyond the next two, registers or shared memory run out.
+  constexpr int64_t kMaxColumns = 256, kMaxPasses = 4, kMaxBuffers = 32;
+  // Each of the four threads that hold a row reports to one block.
+  constexpr int64_t kMaxBlocks = 4;
+  if (failed(verifyRange(error, "columns", columns, kMaxColumns, 64)) ||
+      failed(verifyRange(error, "passes", passes, kMaxPasses)) ||
+      failed(verifyRange(error, "blocks", blocks, kMaxBlocks)) ||
+      failed(verifyRange(error, "stages", stages, kMaxBuffers, 2)) ||
+      failed(verifyRange(error, "slots", slots, kMaxBuffers)) ||
+      failed(verifyRange(error, "from_rows", fromRows, INT32_MAX, 0)))
+    return failure();
+  if (rows != 64 && rows != 128)
+    return error() << "'rows' must be 64 or 128, but is " << rows;
+  if (columns % 64 != 0)
+    return error() << "'columns' must be a multiple of 64, but is " << columns;
+  if ((fromRows > 0) != static_cast<bool>(otherwise))
+    return error() << "'from_rows' and 'otherwise' go together";
+  if (otherwise && !isSchedule(otherwise))
+    return error() << "'otherwise' must be a schedule";
+  if (except && !otherwise)
+    return error() << "'except' needs 'otherwise'";
+  if (except && (except.size() % 2 || !llvm::is_sorted(except.asArrayRef())))
+    return error() << "'except' must have pairs of numbers, in ascending order";
   return success();
 }

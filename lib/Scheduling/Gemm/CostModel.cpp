@@ -27,9 +27,12 @@ namespace {
 /// The size of one call. Bytes count in millions, so that they give
 /// microseconds over TB/s.
 struct Problem {
-  Problem(const FusedGemm &fused, int64_t rows);
+  Problem(const FusedGemm &fused, const Chip &chip, int64_t rows);
   Problem withRows(int64_t rows) const;
 
+  double numSMs;
+  /// The memory's peak bandwidth in TB/s. Kernels reach a share of it.
+  double bandwidth;
   double m, n, k;
   double lhs, rhs, matmul;
   /// The other full-size operands.
@@ -68,8 +71,10 @@ static double countWork(const FusedGemm &fused) {
   return work / kUsual;
 }
 
-Problem::Problem(const FusedGemm &fused, int64_t rows)
-    : m(static_cast<double>(rows)), n(static_cast<double>(fused.n)),
+Problem::Problem(const FusedGemm &fused, const Chip &chip, int64_t rows)
+    : numSMs(static_cast<double>(chip.numSMs)),
+      bandwidth(static_cast<double>(chip.bandwidth) / 1000),
+      m(static_cast<double>(rows)), n(static_cast<double>(fused.n)),
       k(static_cast<double>(fused.k)), work(countWork(fused)) {
   auto getSize = [](const Access &access, double elements) {
     return elements * static_cast<double>(access.getElementBytes()) / 1e6;
@@ -95,9 +100,9 @@ static double overlap(double first, double second, double power) {
   return std::pow(std::pow(first, power) + std::pow(second, power), 1 / power);
 }
 
-/// A cluster lies within one group of SMs, so some are left over.
-static constexpr int64_t kResidentClusters[] = {132, 66, 39, 30};
-static constexpr double kNumSMs = kResidentClusters[0];
+/// The share of the SMs that clusters of 1 to 4 blocks can occupy. A cluster
+/// lies within one GPC, so some SMs are left over.
+static constexpr double kClusteredShare[] = {1, 1, 0.89, 0.91};
 
 /// Returns how much of the memory's latency a call feels. The operands of a
 /// small one tend to stay in the cache from one call to the next.
@@ -112,7 +117,7 @@ static double getColdness(const Problem &p) {
 /// take a while however small it is.
 static double estimateLibraryTiles(const Problem &p, double rows,
                                    double columns) {
-  constexpr double kTeraflops = 829;
+  constexpr double kTeraflopsPerSM = 829.0 / 132;
   constexpr double kShortestStep = 0.017, kPerLine = 0.255 / 320;
   constexpr double kIfCold = 0.225, kPerStoredSum = 0.675 / (128 * 256);
   // Splitting K over idle SMs needs a kernel that adds the parts.
@@ -120,31 +125,33 @@ static double estimateLibraryTiles(const Problem &p, double rows,
 
   double tiles = std::ceil(p.m / rows) * std::ceil(p.n / columns);
   double steps = std::ceil(p.k / 64);
-  double step = std::max(2 * rows * columns * 64 * kNumSMs / 1e6 / kTeraflops,
+  double step = std::max(2 * rows * columns * 64 / 1e6 / kTeraflopsPerSM,
                          (kShortestStep + kPerLine * (rows + columns)) *
                              (1 + kIfCold * getColdness(p)));
-  double time = std::ceil(tiles / kNumSMs) * steps * step;
-  if (double parts = std::min(std::floor(kNumSMs / tiles), steps); parts > 1)
+  double time = std::ceil(tiles / p.numSMs) * steps * step;
+  if (double parts = std::min(std::floor(p.numSMs / tiles), steps); parts > 1)
     time = std::min(time, kSplit + steps / parts * step);
   return time + kPerStoredSum * rows * columns;
 }
 
 static double estimateTwoKernels(const Problem &p) {
-  constexpr double kLaunches = 3.48, kLatency = 0.947, kMatmulTBs = 2.79;
+  constexpr double kLaunches = 3.48, kLatency = 0.947, kMatmulShare = 0.832;
   // The latency of the norm of a wide row.
   constexpr double kPerColumn = 0.0891 / 1024;
   // The norm runs faster on what the matmul has left in the cache.
-  constexpr double kCachedBytes = 10.3, kCachedTBs = 5.08, kNormTBs = 2.97;
+  constexpr double kCachedBytes = 10.3, kCachedTBs = 5.08, kNormShare = 0.886;
 
   // cuBLASLt has tiles of about any size that the registers hold.
   double compute = std::numeric_limits<double>::infinity();
   for (int columns = 64; columns <= 256; columns += 64)
     for (int rows = 16; rows <= 256 && rows * columns <= 128 * 256; rows += 16)
       compute = std::min(compute, estimateLibraryTiles(p, rows, columns));
-  double matmul = overlap(compute, (p.lhs + p.rhs + p.matmul) / kMatmulTBs, 4);
+  double matmul = overlap(
+      compute, (p.lhs + p.rhs + p.matmul) / (kMatmulShare * p.bandwidth), 4);
   double cached = std::min(kCachedBytes / p.matmul, 1.0);
   double norm =
-      (p.matmul + p.others) * (cached / kCachedTBs + (1 - cached) / kNormTBs);
+      (p.matmul + p.others) *
+      (cached / kCachedTBs + (1 - cached) / (kNormShare * p.bandwidth));
   return kLaunches + kLatency * getColdness(p) + kPerColumn * p.n + matmul +
          norm;
 }
@@ -193,7 +200,7 @@ static double estimatePasses(const Problem &p, const GemmTiling &tiling) {
 
 static double estimateOneKernel(const Problem &p, const GemmTiling &tiling) {
   constexpr double kLaunch = 1.35, kLatency = 0.788;
-  constexpr double kTBs = 3.02, kInLargeClusters = 1.14;
+  constexpr double kShare = 0.901, kInLargeClusters = 1.14;
   // The cache fetches 128 elements at a time, which two blocks may split.
   constexpr double kIfSplit = 1.08;
   // How much of the left factor a second pass finds in the cache.
@@ -204,10 +211,11 @@ static double estimateOneKernel(const Problem &p, const GemmTiling &tiling) {
   auto rows = static_cast<double>(tiling.rows);
   auto passes = static_cast<double>(tiling.passes);
   double tiles = std::ceil(p.m / rows);
-  double clusters = std::min(
-      tiles, static_cast<double>(kResidentClusters[tiling.blocks - 1]));
+  double room = std::floor(p.numSMs * kClusteredShare[tiling.blocks - 1] /
+                           static_cast<double>(tiling.blocks));
+  double clusters = std::min(tiles, std::max(room, 1.0));
   double rounds = std::ceil(tiles / clusters);
-  double busy = clusters * static_cast<double>(tiling.blocks) / kNumSMs;
+  double busy = clusters * static_cast<double>(tiling.blocks) / p.numSMs;
 
   double loop = estimateLoops(tiling, busy, rounds);
   double tile = loop + estimatePasses(p, tiling);
@@ -217,7 +225,8 @@ static double estimateOneKernel(const Problem &p, const GemmTiling &tiling) {
   double missed =
       std::max(1 - kCacheBytes / (p.lhs / p.m * rows * clusters), 0.0);
   double bytes = p.lhs * (1 + (passes - 1) * missed) + p.rhs + p.others;
-  double memory = bytes / kTBs * (tiling.blocks > 2 ? kInLargeClusters : 1);
+  double memory = bytes / (kShare * p.bandwidth) *
+                  (tiling.blocks > 2 ? kInLargeClusters : 1);
   if (tiling.blocks > 1 && tiling.getBlockColumns() % 128 != 0)
     memory *= kIfSplit;
   return kLaunch + kLatency * getColdness(p) + overlap(compute, memory, 3) +
@@ -312,10 +321,11 @@ using Paths = SmallVector<size_t, 8>;
 
 /// Divides all numbers of rows finely enough to see where a round begins.
 static std::vector<RowRange> sampleRows(const FusedGemm &fused,
+                                        const Chip &chip,
                                         ArrayRef<GemmTiling> candidates) {
   constexpr int64_t kTile = GemmTiling::kGroupRows, kMostRows = 1 << 18;
   constexpr int64_t kResolution = 64;
-  Problem unit(fused, kTile);
+  Problem unit(fused, chip, kTile);
   std::vector<RowRange> ranges;
   for (int64_t tiles = 1; tiles * kTile <= kMostRows;
        tiles += tiles / kResolution + 1) {
@@ -411,11 +421,11 @@ static ProductScheduleAttr chain(ProductScheduleAttr own, size_t path,
 /// No path suits all sizes. Few rows need narrow tiles to fill the GPU, and
 /// many rows wide ones to load less; and cuBLASLt, with its many tiles, wins
 /// wherever ours would leave the last round nearly empty.
-static GemmChoice chooseForDynamicRows(const FusedGemm &fused,
+static GemmChoice chooseForDynamicRows(const FusedGemm &fused, const Chip &chip,
                                        ArrayRef<GemmTiling> candidates,
                                        Attribute otherwise, bool force) {
   size_t library = candidates.size();
-  std::vector<RowRange> ranges = sampleRows(fused, candidates);
+  std::vector<RowRange> ranges = sampleRows(fused, chip, candidates);
   ranges = assignPaths(ranges, choosePaths(ranges, library, force));
   auto libraryRanges = llvm::count_if(
       ranges, [&](const RowRange &range) { return range.path == library; });
@@ -465,6 +475,6 @@ GemmChoice norm::chooseGemmSchedule(const ReductionAnalysis &analysis,
   if (candidates.empty())
     return {{}, "no tile fits the registers and the shared memory"};
   if (std::optional<int64_t> rows = fused->m.getStatic())
-    return chooseForStaticRows(Problem(*fused, *rows), candidates, force);
-  return chooseForDynamicRows(*fused, candidates, otherwise, force);
+    return chooseForStaticRows(Problem(*fused, chip, *rows), candidates, force);
+  return chooseForDynamicRows(*fused, chip, candidates, otherwise, force);
 }

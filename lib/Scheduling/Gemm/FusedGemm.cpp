@@ -139,10 +139,6 @@ static DenseSet<Value> findDependents(GenericOp op,
   return found;
 }
 
-static bool isStatisticValue(Value value) {
-  return value.getDefiningOp() && isStatistic(value.getDefiningOp());
-}
-
 namespace {
 /// Shares out the body's work on elements between the two passes.
 class PassPlanner {
@@ -171,13 +167,13 @@ PassPlanner::PassPlanner(FusedGemm &fused)
   DimSet rows = toDimSet(fused.rowDims, analysis.extents.size());
   // A single row has no dimension to vary along.
   differsByRow = findDependents(analysis.op, [&](Value value) {
-    return value == fused.getElement() || isStatisticValue(value) ||
+    return value == fused.getElement() || isReduced(value) ||
            analysis.variation[value].anyCommon(rows);
   });
 }
 
 void PassPlanner::addResults() {
-  DenseSet<Value> isLate = findDependents(analysis.op, isStatisticValue);
+  DenseSet<Value> isLate = findDependents(analysis.op, isReduced);
   for (unsigned index : analysis.elementResults) {
     const Access &access = analysis.results[index];
     Value value = fused.getYielded(index);
@@ -192,29 +188,27 @@ void PassPlanner::addResults() {
 
 SetVector<Value> PassPlanner::trace(FusedGemm::EpiloguePass &epilogue,
                                     const SetVector<Value> &known) {
-  SetVector<Value> found(llvm::from_range, epilogue.roots), elements;
-  for (size_t next = 0; next < found.size(); ++next) {
-    Value value = found[next];
+  SetVector<Value> elements;
+  findSources(epilogue.roots, [&](Value value) {
     if (!analysis.variation[value].anyCommon(analysis.reduced))
-      continue;
+      return false;
     Type type = value.getType();
     if (!differsByRow.contains(value) && (isHalf(type) || type.isF32())) {
       epilogue.columnValues.push_back(value);
-      continue;
+      return false;
     }
     elements.insert(value);
     if (known.contains(value) || value == fused.getElement())
-      continue;
-    if (Operation *scalar = value.getDefiningOp()) {
-      found.insert_range(getBodyOperands(scalar));
-      continue;
+      return false;
+    if (auto input = dyn_cast<BlockArgument>(value)) {
+      if (differsByRow.contains(value) &&
+          isStaged(analysis.inputs[input.getArgNumber()]))
+        epilogue.stagedInputs.push_back(input.getArgNumber());
+      else
+        fused.hasDirectOperands = true;
     }
-    unsigned index = cast<BlockArgument>(value).getArgNumber();
-    if (differsByRow.contains(value) && isStaged(analysis.inputs[index]))
-      epilogue.stagedInputs.push_back(index);
-    else
-      fused.hasDirectOperands = true;
-  }
+    return true;
+  });
   return elements;
 }
 

@@ -6,7 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Scheduling/Gemm/GemmTiling.h"
-#include "Scheduling/Tiling.h"
+#include "Scheduling/Schedule.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;

@@ -6,9 +6,9 @@
 //===----------------------------------------------------------------------===//
 
 #include "Transforms/Fusion/Tosa.h"
+#include "Analysis/Sizes.h"
 #include "Support/Expr.h"
 #include "Transforms/Fusion/Neighbour.h"
-#include "Transforms/Raising/Sizes.h"
 #include "Transforms/Reshapes.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -96,9 +96,9 @@ bool norm::mayBroadcastAtRunTime(Operation *op) {
   OperandRange operands = getElementOperands(op);
   if (operands.size() < 2)
     return false;
-  raising::SizeAnalysis sizes;
+  SizeAnalysis sizes;
   for (size_t axis = 0; axis < getShape(operands.front()).size(); ++axis) {
-    SmallVector<raising::Size> extents;
+    SmallVector<SymbolicSize> extents;
     for (Value operand : operands)
       if (axis < getShape(operand).size() && getShape(operand)[axis] != 1)
         extents.push_back(sizes.getExtent(operand, axis));

@@ -36,10 +36,12 @@ struct Ratio {
   double number = 1;
   /// The share by which rounding may have moved `number`.
   double error = 0;
-  SmallVector<unsigned, 2> above = {}, below = {};
+  using Symbols = SmallVector<SymbolicSize::Symbol, 2>;
+  Symbols above = {}, below = {};
 
-  static Ratio of(const Size &size) {
-    return {static_cast<double>(size.factor), 0, size.symbols};
+  static Ratio of(const SymbolicSize &size) {
+    return {static_cast<double>(size.getFactor()), 0,
+            Symbols(size.getSymbols())};
   }
   Ratio invert() const { return {1 / number, error, below, above}; }
 
@@ -103,7 +105,8 @@ static std::optional<Ratio> getRatio(Graph &graph, Node *node,
   return isInverse ? product.invert() : product;
 }
 
-bool raising::isBiasCorrection(Graph &graph, Node *node, const Size &count) {
+bool raising::isBiasCorrection(Graph &graph, Node *node,
+                               const SymbolicSize &count) {
   auto isCount = [&](Node *operand) {
     std::optional<Ratio> ratio = getRatio(graph, operand);
     return ratio && (*ratio * Ratio::of(count).invert()).is(1);
@@ -386,7 +389,7 @@ readWindow(Graph &graph, const LinearForm &form, StringRef &obstacle) {
   obstacle = "its window does not slide over zeros beyond the ends of one axis";
   if (pad->kind != NodeKind::Pad || !window->startsFromZero ||
       graph.space.resolve(pad->centre) != graph.space.resolve(window->bound) ||
-      window->count.factor - 1 - pad->padding.first != pad->padding.second)
+      window->count.getFactor() - 1 - pad->padding.first != pad->padding.second)
     return std::nullopt;
 
   obstacle = "its window does not sum squares with a constant weight";

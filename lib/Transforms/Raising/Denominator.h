@@ -50,7 +50,7 @@ std::optional<Denominator> readDenominator(Graph &graph, Node *base,
 int getSignAsMean(Graph &graph, Node *node, const Denominator &denominator);
 
 /// Returns true if `node` computes `count / (count - 1)`.
-bool isBiasCorrection(Graph &graph, Node *node, const Size &count);
+bool isBiasCorrection(Graph &graph, Node *node, const SymbolicSize &count);
 
 /// Returns true unless it is certain that no reduction has a share in `node`.
 bool mayComeFromReduction(Node *node);

@@ -67,24 +67,25 @@ FailureOr<llvm::SmallBitVector> raising::getLoopsOf(linalg::LinalgOp op,
   return loops;
 }
 
-SmallVector<Size> raising::getLoopExtents(SizeAnalysis &sizes,
-                                          linalg::LinalgOp op) {
-  SmallVector<std::optional<Size>> extents(op.getNumLoops());
+SmallVector<SymbolicSize> raising::getLoopExtents(SizeAnalysis &sizes,
+                                                  linalg::LinalgOp op) {
+  SmallVector<std::optional<SymbolicSize>> extents(op.getNumLoops());
   for (OpOperand &operand : op->getOpOperands()) {
     for (auto [axis, expr] :
          llvm::enumerate(op.getMatchingIndexingMap(&operand).getResults())) {
       auto loop = dyn_cast<AffineDimExpr>(expr);
       if (!loop)
         continue;
-      Size extent = sizes.getExtent(operand.get(), axis);
-      std::optional<Size> &known = extents[loop.getPosition()];
+      SymbolicSize extent = sizes.getExtent(operand.get(), axis);
+      std::optional<SymbolicSize> &known = extents[loop.getPosition()];
       if (!known || extent.isStatic())
         known = extent;
     }
   }
   // The verifier requires that each loop is an axis of some operand.
   return llvm::map_to_vector(
-      extents, [](const std::optional<Size> &extent) { return *extent; });
+      extents,
+      [](const std::optional<SymbolicSize> &extent) { return *extent; });
 }
 
 //===----------------------------------------------------------------------===//

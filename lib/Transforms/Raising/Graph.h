@@ -62,7 +62,7 @@ struct Node {
   NodeKind kind = NodeKind::Closed;
   SmallVector<Node *, 2> operands = {};
   double number = 0;
-  Size count = {};
+  SymbolicSize count = 1;
   Position bound = {};
   Position centre = {};
   std::pair<int64_t, int64_t> padding = {};
@@ -145,7 +145,8 @@ void readDefinition(Graph &graph, Node &node);
 FailureOr<llvm::SmallBitVector> getLoopsOf(linalg::LinalgOp op, Value scalar);
 
 /// Returns the extent of each loop of `op`.
-SmallVector<Size> getLoopExtents(SizeAnalysis &sizes, linalg::LinalgOp op);
+SmallVector<SymbolicSize> getLoopExtents(SizeAnalysis &sizes,
+                                         linalg::LinalgOp op);
 
 } // namespace mlir::norm::raising
 

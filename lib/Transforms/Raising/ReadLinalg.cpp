@@ -14,8 +14,8 @@ using namespace mlir::norm;
 using namespace mlir::norm::raising;
 
 /// Returns the loops that `expr` adds up, other than those of extent 1.
-static FailureOr<SmallVector<unsigned>> getAddedLoops(AffineExpr expr,
-                                                      ArrayRef<Size> extents) {
+static FailureOr<SmallVector<unsigned>>
+getAddedLoops(AffineExpr expr, ArrayRef<SymbolicSize> extents) {
   SmallVector<unsigned> loops;
   bool isSum = true;
   expr.walk([&](AffineExpr part) {
@@ -48,10 +48,10 @@ void Reader::readArgument(linalg::LinalgOp op, BlockArgument argument) {
 
 /// Reads a pooling along one axis, whose only reduction has `size` points.
 void Reader::readWindow(linalg::LinalgOp op, Value summand, const Access &loops,
-                        const Size &size) {
+                        const SymbolicSize &size) {
   OpOperand &input =
       op->getOpOperand(cast<BlockArgument>(summand).getArgNumber());
-  SmallVector<Size> extents = getLoopExtents(sizes, op);
+  SmallVector<SymbolicSize> extents = getLoopExtents(sizes, op);
   Access access;
   Position offset = std::exchange(node.bound, {});
   for (auto [axis, expr] :
@@ -59,7 +59,7 @@ void Reader::readWindow(linalg::LinalgOp op, Value summand, const Access &loops,
     FailureOr<SmallVector<unsigned>> added = getAddedLoops(expr, extents);
     if (failed(added))
       return;
-    Size extent = sizes.getExtent(input.get(), axis);
+    SymbolicSize extent = sizes.getExtent(input.get(), axis);
     Access parts = llvm::map_to_vector<4>(
         *added, [&](unsigned loop) { return loops[loop]; });
     if (auto *found = llvm::find(parts, offset); found != parts.end()) {
@@ -70,7 +70,8 @@ void Reader::readWindow(linalg::LinalgOp op, Value summand, const Access &loops,
       access.push_back(node.bound = space.create(extent));
     } else if (parts.size() <= 1 &&
                (isa<AffineDimExpr>(expr) ||
-                extent == (parts.empty() ? Size() : extents[added->front()]))) {
+                extent == (parts.empty() ? SymbolicSize(1)
+                                         : extents[added->front()]))) {
       access.push_back(flatten(parts));
     } else {
       return;
@@ -101,7 +102,7 @@ static bool isZero(Value init) {
 }
 
 void Reader::readLinalg(linalg::LinalgOp op, OpResult result) {
-  SmallVector<Size> extents = getLoopExtents(sizes, op);
+  SmallVector<SymbolicSize> extents = getLoopExtents(sizes, op);
   Access loops(extents.size());
   llvm::SmallBitVector kept(extents.size());
   for (auto [axis, expr] :
@@ -118,7 +119,7 @@ void Reader::readLinalg(linalg::LinalgOp op, OpResult result) {
   for (auto [loop, kind] : llvm::enumerate(op.getIteratorTypesArray())) {
     if (kept.test(loop) || extents[loop].isOne())
       continue;
-    std::optional<Size> count = multiply(node.count, extents[loop]);
+    std::optional<SymbolicSize> count = multiply(node.count, extents[loop]);
     if (kind != utils::IteratorType::reduction || !count)
       return;
     node.count = *count;

@@ -89,7 +89,7 @@ Node *Reader::getOperand(Value operand) {
       isa<tosa::TosaDialect>(node.value.getDefiningOp()->getDialect());
   Access access = node.access;
   for (auto [axis, position] : llvm::enumerate(access)) {
-    Size extent = sizes.getExtent(operand, axis);
+    SymbolicSize extent = sizes.getExtent(operand, axis);
     // In TOSA, an unknown extent may turn out to be 1 and then broadcasts.
     if (isTosa && extent.isOne())
       position.clear();
@@ -204,10 +204,10 @@ void Reader::readArithmetic(Operation *op) {
       .Case<arith::SIToFPOp, arith::UIToFPOp>([&](auto) {
         if (node.isTensor() || !flatten(node.access).empty())
           return;
-        Size count = sizes.getNumber(op->getOperand(0));
+        SymbolicSize count = sizes.getNumber(op->getOperand(0));
         if (count.isStatic()) {
-          Node *exact = graph.createStep(NodeKind::Constant, {},
-                                         static_cast<double>(count.factor));
+          Node *exact = graph.createStep(
+              NodeKind::Constant, {}, static_cast<double>(count.getFactor()));
           return define(NodeKind::Cast, exact);
         }
         node.count = count;
@@ -231,7 +231,7 @@ void Reader::readExtract(tensor::ExtractOp op) {
     return;
   Access access;
   for (auto [axis, operand] : llvm::enumerate(op.getIndices())) {
-    Size extent = sizes.getExtent(op.getTensor(), axis);
+    SymbolicSize extent = sizes.getExtent(op.getTensor(), axis);
     Value index = operand;
     if (extent.isOne()) {
       access.emplace_back();
@@ -265,7 +265,7 @@ void Reader::readReshape(Value source) {
 /// about dynamic extents than a general reshape.
 void Reader::readRegrouping(Value source,
                             ArrayRef<ReassociationIndices> groups) {
-  SmallVector<Size> shape = sizes.getShape(source);
+  SmallVector<SymbolicSize> shape = sizes.getShape(source);
   if (groups.empty())
     return readReshape(source);
   Access access;
@@ -292,9 +292,9 @@ void Reader::readTile(tosa::TileOp op) {
   for (auto [axis, multiple] : llvm::enumerate(multiples)) {
     if (multiple <= 0)
       return;
-    FailureOr<Access> parts =
-        space.reshape(node.access[axis],
-                      {Size{multiple}, sizes.getExtent(op.getInput1(), axis)});
+    FailureOr<Access> parts = space.reshape(
+        node.access[axis],
+        {SymbolicSize{multiple}, sizes.getExtent(op.getInput1(), axis)});
     if (failed(parts))
       return;
     access.push_back(parts->back());

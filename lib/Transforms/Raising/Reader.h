@@ -49,7 +49,7 @@ private:
   void readArgument(linalg::LinalgOp op, BlockArgument argument);
   void readLinalg(linalg::LinalgOp op, OpResult result);
   void readWindow(linalg::LinalgOp op, Value summand, const Access &loops,
-                  const Size &size);
+                  const SymbolicSize &size);
 
   Graph &graph;
   Space &space;

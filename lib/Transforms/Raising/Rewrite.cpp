@@ -379,13 +379,13 @@ static void hoistCountGuards(BlockFacts &facts, linalg::GenericOp op) {
     if (!node || (node = stripRoots(graph, node))->kind != NodeKind::Count)
       continue;
     ImplicitLocOpBuilder builder(guard.getLoc(), op);
-    auto get = [&](const Size &size) {
+    auto get = [&](const SymbolicSize &size) {
       OpFoldResult number = facts.sizes.materialize(builder, op.getLoc(), size);
       return Expr(builder, getValueOrCreateConstantIndexOp(builder, op.getLoc(),
                                                            number));
     };
     Expr holds = ne(get(node->count), 0);
-    for (const Size &extent : getLoopExtents(facts.sizes, op))
+    for (const SymbolicSize &extent : getLoopExtents(facts.sizes, op))
       holds = holds | eq(get(extent), 0);
     cf::AssertOp::create(builder, holds, guard.getMsg());
     guard.erase();
@@ -440,8 +440,8 @@ void BlockRewriter::dropShapeUses(Operation *op) {
   ImplicitLocOpBuilder builder(op->getLoc(), op->getContext());
   builder.setInsertionPointAfter(op);
   auto uses = llvm::to_vector(llvm::make_pointer_range(op->getUses()));
-  auto extents =
-      llvm::map_to_vector(facts.sizes.getShape(result), [&](const Size &size) {
+  auto extents = llvm::map_to_vector(
+      facts.sizes.getShape(result), [&](const SymbolicSize &size) {
         return facts.sizes.materialize(builder, op->getLoc(), size);
       });
   Value empty = castTensor(

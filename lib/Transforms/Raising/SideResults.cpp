@@ -51,7 +51,7 @@ static LogicalResult addTerms(Match &match, Node *node, Node *statistic,
           addTerms(match, operand, statistic, weight, depth + 1, sum));
     }));
   if (depth < kMaxAverageDepth && operation->kind == NodeKind::Mul) {
-    Size count = *graph.space.getExtent(match.getReduced());
+    SymbolicSize count = *graph.space.getExtent(match.getReduced());
     for (unsigned index : {0, 1}) {
       Node *factor = operation->operands[index];
       Node *rest = operation->operands[1 - index];
@@ -123,8 +123,8 @@ findRunning(Match &match, const SideResults &results) {
     return std::abs(actual - ideal) <= kWeightTolerance * ideal;
   };
   double momentum = mean->weight;
-  Size count = *match.graph->space.getExtent(match.getReduced());
-  auto n = static_cast<double>(count.factor);
+  SymbolicSize count = *match.graph->space.getExtent(match.getReduced());
+  auto n = static_cast<double>(count.getFactor());
   bool hasSameWeight = variance->weight == momentum;
   bool hasFoldedCorrection = count.isStatic() && !variance->isCorrected &&
                              isClose(variance->weight, momentum * n / (n - 1));

@@ -36,16 +36,16 @@ bool raising::isDistinct(ArrayRef<Counter> counters) {
                       [&](Counter c) { return llvm::count(counters, c) == 1; });
 }
 
-Position Space::create(const Size &extent) {
+Position Space::create(const SymbolicSize &extent) {
   if (extent.isOne())
     return {};
   counters.push_back({extent});
   return {static_cast<Counter>(counters.size() - 1)};
 }
 
-Access Space::create(ArrayRef<Size> shape) {
+Access Space::create(ArrayRef<SymbolicSize> shape) {
   return llvm::map_to_vector<4>(
-      shape, [&](const Size &extent) { return create(extent); });
+      shape, [&](const SymbolicSize &extent) { return create(extent); });
 }
 
 Position Space::resolve(ArrayRef<Counter> position) const {
@@ -64,14 +64,14 @@ Access Space::resolve(const Access &access) const {
       access, [&](const Position &position) { return resolve(position); });
 }
 
-std::optional<Size> Space::getExtent(ArrayRef<Counter> position) const {
-  std::optional<Size> product = Size();
+std::optional<SymbolicSize> Space::getExtent(ArrayRef<Counter> position) const {
+  std::optional<SymbolicSize> product = SymbolicSize(1);
   for (Counter counter : resolve(position))
     product = product ? multiply(*product, getExtent(counter)) : product;
   return product;
 }
 
-void Space::split(Counter whole, ArrayRef<Size> extents) {
+void Space::split(Counter whole, ArrayRef<SymbolicSize> extents) {
   Position parts = flatten(create(extents));
   for (Counter part : parts)
     counters[part].isVariable = counters[whole].isVariable;
@@ -102,7 +102,7 @@ LogicalResult Space::equate(Position lhs, Position rhs) {
     if (lhs.empty())
       return success(rhs.empty());
 
-    Size left = getExtent(lhs.back()), right = getExtent(rhs.back());
+    SymbolicSize left = getExtent(lhs.back()), right = getExtent(rhs.back());
     if (rhs.size() == 1 || left == right) {
       if (failed(equate(lhs.pop_back_val(), rhs.pop_back_val())))
         return failure();
@@ -111,9 +111,9 @@ LogicalResult Space::equate(Position lhs, Position rhs) {
       split(lhs.front(), llvm::map_to_vector(rhs, [&](Counter counter) {
               return getExtent(counter);
             }));
-    } else if (std::optional<Size> rest = divide(left, right)) {
+    } else if (std::optional<SymbolicSize> rest = divide(left, right)) {
       split(lhs.back(), {*rest, right});
-    } else if (std::optional<Size> rest = divide(right, left)) {
+    } else if (std::optional<SymbolicSize> rest = divide(right, left)) {
       split(rhs.back(), {*rest, left});
     } else if (getExtent(lhs.front()) == getExtent(rhs.front()) &&
                succeeded(equate(lhs.front(), rhs.front()))) {
@@ -149,7 +149,7 @@ LogicalResult Space::solve(ArrayRef<Equation> equations,
 }
 
 FailureOr<Access> Space::reshape(ArrayRef<Position> access,
-                                 ArrayRef<Size> shape) {
+                                 ArrayRef<SymbolicSize> shape) {
   Access reshaped = create(shape);
   Position unknowns = flatten(reshaped);
   if (failed(solve({{unknowns, flatten(access)}}, unknowns)))

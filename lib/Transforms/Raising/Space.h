@@ -8,7 +8,7 @@
 #ifndef NORMDIALECT_LIB_TRANSFORMS_RAISING_SPACE_H
 #define NORMDIALECT_LIB_TRANSFORMS_RAISING_SPACE_H
 
-#include "Transforms/Raising/Sizes.h"
+#include "Analysis/Sizes.h"
 #include "llvm/ADT/DenseSet.h"
 
 namespace mlir::norm::raising {
@@ -41,17 +41,17 @@ inline bool isSameSet(ArrayRef<Counter> lhs, ArrayRef<Counter> rhs) {
 class Space {
 public:
   /// Returns a new position that runs over `extent`.
-  Position create(const Size &extent);
-  Access create(ArrayRef<Size> shape);
+  Position create(const SymbolicSize &extent);
+  Access create(ArrayRef<SymbolicSize> shape);
 
   /// Returns the counters that `position` has come to stand for.
   Position resolve(ArrayRef<Counter> position) const;
   Access resolve(const Access &access) const;
 
-  const Size &getExtent(Counter counter) const {
+  const SymbolicSize &getExtent(Counter counter) const {
     return counters[counter].extent;
   }
-  std::optional<Size> getExtent(ArrayRef<Counter> position) const;
+  std::optional<SymbolicSize> getExtent(ArrayRef<Counter> position) const;
 
   /// Two positions that run over the same extent.
   using Equation = std::pair<Position, Position>;
@@ -62,17 +62,18 @@ public:
                       ArrayRef<Counter> variables);
 
   /// Returns where the element at `access` lies in a reshape to `shape`.
-  FailureOr<Access> reshape(ArrayRef<Position> access, ArrayRef<Size> shape);
+  FailureOr<Access> reshape(ArrayRef<Position> access,
+                            ArrayRef<SymbolicSize> shape);
 
 private:
   struct Entry {
-    Size extent;
+    SymbolicSize extent;
     /// What the counter was split into or renamed to.
     Position parts = {};
     bool isVariable = false;
   };
 
-  void split(Counter whole, ArrayRef<Size> extents);
+  void split(Counter whole, ArrayRef<SymbolicSize> extents);
   LogicalResult equate(Counter lhs, Counter rhs);
   LogicalResult equate(Position lhs, Position rhs);
 

@@ -34,8 +34,8 @@ SmallVector<Node *> raising::getViews(Graph &graph, Node *node) {
 RankedTensorType TensorBuilder::getType(ArrayRef<Position> layout,
                                         Type elementType) {
   auto shape = llvm::map_to_vector(layout, [&](const Position &position) {
-    Size size = *space.getExtent(position);
-    return size.isStatic() ? size.factor : ShapedType::kDynamic;
+    SymbolicSize size = *space.getExtent(position);
+    return size.isStatic() ? size.getFactor() : ShapedType::kDynamic;
   });
   return RankedTensorType::get(shape, elementType);
 }

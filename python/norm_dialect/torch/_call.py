@@ -56,7 +56,7 @@ _build = functools.cache(_compiler.build)
 
 
 def get_target(device: torch.device) -> str:
-    return "cpu" if device.type == "cpu" else _toolkit.get_chip(device.index)
+    return "cpu" if device.type == "cpu" else _native.describe_gpu(device.index)
 
 
 def _all_gather(

@@ -63,6 +63,9 @@ enum Result : int {
 };
 
 constexpr int kDeviceMultiprocessors = 16;
+constexpr int kDeviceMemoryKilohertz = 36;
+constexpr int kDeviceMemoryBusBits = 37;
+constexpr int kDeviceL2Bytes = 38;
 constexpr int kDeviceCapabilityMajor = 75;
 constexpr int kDeviceCapabilityMinor = 76;
 constexpr int kDeviceCooperativeLaunch = 95;

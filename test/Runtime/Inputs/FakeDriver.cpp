@@ -231,6 +231,12 @@ Result cuDeviceGetAttribute(int *value, int attribute, int) {
     return give(value, kOptInSharedBytes);
   if (attribute == kDeviceMultiprocessors)
     return give(value, state().multiprocessors);
+  if (attribute == kDeviceL2Bytes)
+    return give(value, 50 << 20);
+  if (attribute == kDeviceMemoryKilohertz)
+    return give(value, 2619000);
+  if (attribute == kDeviceMemoryBusBits)
+    return give(value, 5120);
   if (attribute == kDeviceCooperativeLaunch)
     return give(value, state().cooperativeLaunch);
   int capability = state().capability;

@@ -5,7 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Transforms/Raising/Sizes.h"
+#include "Analysis/Sizes.h"
 #include "NormDialect/Dialect/NormOps.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -15,9 +15,11 @@
 #include "mlir/Interfaces/DestinationStyleOpInterface.h"
 #include "llvm/ADT/TypeSwitch.h"
 
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+#include <numeric>
+
 using namespace mlir;
 using namespace mlir::norm;
-using namespace mlir::norm::raising;
 
 /// Bounds the stack, and ends a cycle. Asking in program order stays far below.
 static constexpr unsigned kMaxTraceDepth = 64;
@@ -26,68 +28,112 @@ static constexpr size_t kMaxSymbols = 8;
 /// An extent is taken to survive a cast to an integer of this many bits.
 static constexpr unsigned kMinWidth = 32;
 
-std::optional<Size> raising::multiply(const Size &lhs, const Size &rhs) {
-  Size product = lhs;
-  llvm::append_range(product.symbols, rhs.symbols);
-  llvm::sort(product.symbols);
-  if (llvm::MulOverflow(lhs.factor, rhs.factor, product.factor) ||
-      product.symbols.size() > kMaxSymbols)
-    return std::nullopt;
+SymbolicSize SymbolicSize::of(OpFoldResult size) {
+  if (std::optional<int64_t> constant = getConstantIntValue(size))
+    return *constant;
+  auto value = cast<Value>(size);
+  if (auto query = value.getDefiningOp<tensor::DimOp>()) {
+    auto type = dyn_cast<RankedTensorType>(query.getSource().getType());
+    std::optional<int64_t> axis = query.getConstantIndex();
+    if (type && axis && *axis >= 0 && *axis < type.getRank())
+      return ofAxis(query.getSource(), *axis);
+  }
+  if (auto product = value.getDefiningOp<arith::MulIOp>())
+    return of(product.getLhs()) * of(product.getRhs());
+  return {1, Symbol{value, std::nullopt}};
+}
+
+SymbolicSize SymbolicSize::ofAxis(Value tensor, int64_t axis) {
+  auto type = cast<RankedTensorType>(tensor.getType());
+  if (!type.isDynamicDim(axis))
+    return type.getDimSize(axis);
+  return {1, Symbol{tensor, axis}};
+}
+
+std::optional<int64_t> SymbolicSize::getStatic() const {
+  return isStatic() ? std::optional(factor) : std::nullopt;
+}
+
+int64_t SymbolicSize::getAlignment(int64_t limit) const {
+  return std::gcd(factor, limit);
+}
+
+SymbolicSize SymbolicSize::operator*(const SymbolicSize &other) const {
+  SymbolicSize product;
+  if (llvm::MulOverflow(factor, other.factor, product.factor))
+    product.factor = int64_t{1} << 62;
+  if (product.factor != 0) {
+    product.symbols = symbols;
+    llvm::append_range(product.symbols, other.symbols);
+  }
   return product;
 }
 
-std::optional<Size> raising::divide(const Size &lhs, const Size &rhs) {
-  if (rhs.factor <= 0 || lhs.factor % rhs.factor != 0)
-    return std::nullopt;
-  Size quotient = {lhs.factor / rhs.factor, lhs.symbols};
-  for (unsigned symbol : rhs.symbols) {
-    auto *found = llvm::find(quotient.symbols, symbol);
-    if (found == quotient.symbols.end())
-      return std::nullopt;
-    quotient.symbols.erase(found);
-  }
-  return quotient;
+bool SymbolicSize::operator==(const SymbolicSize &other) const {
+  return factor == other.factor &&
+         std::is_permutation(symbols.begin(), symbols.end(),
+                             other.symbols.begin(), other.symbols.end());
 }
 
-Size SizeAnalysis::get(Source source) {
-  if (auto found = known.find(source); found != known.end())
+std::optional<SymbolicSize> norm::multiply(const SymbolicSize &lhs,
+                                           const SymbolicSize &rhs) {
+  int64_t factor = 0;
+  if (llvm::MulOverflow(lhs.getFactor(), rhs.getFactor(), factor) ||
+      lhs.getSymbols().size() + rhs.getSymbols().size() > kMaxSymbols)
+    return std::nullopt;
+  return lhs * rhs;
+}
+
+std::optional<SymbolicSize> norm::divide(const SymbolicSize &lhs,
+                                         const SymbolicSize &rhs) {
+  if (rhs.getFactor() <= 0 || lhs.getFactor() % rhs.getFactor() != 0)
+    return std::nullopt;
+  auto symbols = llvm::to_vector(lhs.getSymbols());
+  for (const SymbolicSize::Symbol &symbol : rhs.getSymbols()) {
+    auto *found = llvm::find(symbols, symbol);
+    if (found == symbols.end())
+      return std::nullopt;
+    symbols.erase(found);
+  }
+  return SymbolicSize(lhs.getFactor() / rhs.getFactor(), symbols);
+}
+
+SymbolicSize SizeAnalysis::get(Value value, std::optional<int64_t> axis) {
+  std::pair key(value, axis.value_or(-1));
+  if (auto found = known.find(key); found != known.end())
     return found->second;
-  std::optional<Size> size;
-  if (auto result = dyn_cast<OpResult>(source.first);
+  std::optional<SymbolicSize> size;
+  if (auto result = dyn_cast<OpResult>(value);
       result && depth < kMaxTraceDepth) {
     ++depth;
-    size = source.second == kNoAxis ? deriveNumber(result.getOwner())
-                                    : deriveExtent(result, source.second);
+    size = axis ? deriveExtent(result, *axis) : deriveNumber(result.getOwner());
     --depth;
   }
-  if (!size) {
-    size = {1, {static_cast<unsigned>(sources.size())}};
-    sources.push_back(source);
-  }
-  return known.try_emplace(source, *size).first->second;
+  SymbolicSize opaque(1, SymbolicSize::Symbol{value, axis});
+  return known.try_emplace(key, size.value_or(opaque)).first->second;
 }
 
-Size SizeAnalysis::getExtent(Value tensor, int64_t axis) {
+SymbolicSize SizeAnalysis::getExtent(Value tensor, int64_t axis) {
   auto type = cast<RankedTensorType>(tensor.getType());
-  return type.isDynamicDim(axis) ? get({tensor, axis})
-                                 : Size{type.getDimSize(axis)};
+  return type.isDynamicDim(axis) ? get(tensor, axis)
+                                 : SymbolicSize{type.getDimSize(axis)};
 }
 
-SmallVector<Size> SizeAnalysis::getShape(Value tensor) {
+SmallVector<SymbolicSize> SizeAnalysis::getShape(Value tensor) {
   return llvm::map_to_vector(
       llvm::seq(cast<RankedTensorType>(tensor.getType()).getRank()),
       [&](int64_t axis) { return getExtent(tensor, axis); });
 }
 
-Size SizeAnalysis::getNumber(Value number) {
+SymbolicSize SizeAnalysis::getNumber(Value number) {
   APInt constant;
   if (matchPattern(number, m_ConstantInt(&constant)) &&
       constant.getSignificantBits() <= 64 && !constant.isNegative())
     return {constant.getSExtValue()};
-  return get({number, kNoAxis});
+  return get(number, std::nullopt);
 }
 
-Size SizeAnalysis::getMixed(OpFoldResult number) {
+SymbolicSize SizeAnalysis::getMixed(OpFoldResult number) {
   if (auto value = dyn_cast<Value>(number))
     return getNumber(value);
   return {*getConstantIntValue(number)};
@@ -98,10 +144,10 @@ Size SizeAnalysis::getMixed(OpFoldResult number) {
 //===----------------------------------------------------------------------===//
 
 /// The one dynamic extent of a reshape is what the static ones leave.
-std::optional<Size> SizeAnalysis::deriveReshaped(OpResult tensor,
-                                                 int64_t axis) {
-  std::optional<Size> size = Size();
-  for (const Size &extent : getShape(tensor.getOwner()->getOperand(0)))
+std::optional<SymbolicSize> SizeAnalysis::deriveReshaped(OpResult tensor,
+                                                         int64_t axis) {
+  std::optional<SymbolicSize> size = SymbolicSize(1);
+  for (const SymbolicSize &extent : getShape(tensor.getOwner()->getOperand(0)))
     size = size ? multiply(*size, extent) : size;
   for (auto [other, extent] :
        llvm::enumerate(cast<ShapedType>(tensor.getType()).getShape()))
@@ -110,8 +156,9 @@ std::optional<Size> SizeAnalysis::deriveReshaped(OpResult tensor,
   return size;
 }
 
-std::optional<Size> SizeAnalysis::deriveExtent(OpResult tensor, int64_t axis) {
-  using Result = std::optional<Size>;
+std::optional<SymbolicSize> SizeAnalysis::deriveExtent(OpResult tensor,
+                                                       int64_t axis) {
+  using Result = std::optional<SymbolicSize>;
   Operation *op = tensor.getOwner();
   if (llvm::any_of(op->getOperandTypes(), llvm::IsaPred<UnrankedTensorType>))
     return std::nullopt;
@@ -148,7 +195,7 @@ std::optional<Size> SizeAnalysis::deriveExtent(OpResult tensor, int64_t axis) {
       })
       .Case([&](tensor::CastOp) { return ofInput(axis); })
       .Case([&](tensor::CollapseShapeOp collapse) {
-        Result size = Size();
+        Result size = SymbolicSize(1);
         ReassociationIndices group = collapse.getReassociationIndices()[axis];
         for (int64_t part : group)
           size = size ? multiply(*size, *ofInput(part)) : size;
@@ -187,7 +234,7 @@ std::optional<Size> SizeAnalysis::deriveExtent(OpResult tensor, int64_t axis) {
         return ofInput(transpose.getPerms()[axis]);
       })
       .Case([&](tosa::ReduceSumOp sum) {
-        return sum.getAxis() == axis ? Size() : ofInput(axis);
+        return sum.getAxis() == axis ? SymbolicSize(1) : ofInput(axis);
       })
       .Case([&](tosa::MatMulOp product) {
         return axis == 2 ? getExtent(product.getB(), axis) : ofInput(axis);
@@ -198,7 +245,8 @@ std::optional<Size> SizeAnalysis::deriveExtent(OpResult tensor, int64_t axis) {
       .Case([&](GenericOp generic) -> Result {
         auto dim = dyn_cast<AffineDimExpr>(
             generic.getResultMap(tensor.getResultNumber()).getResult(axis));
-        return dim ? getMixed(generic.getExtents()[dim.getPosition()]) : Size();
+        return dim ? getMixed(generic.getExtents()[dim.getPosition()])
+                   : SymbolicSize(1);
       })
       .Default(std::nullopt);
 }
@@ -208,23 +256,23 @@ std::optional<Size> SizeAnalysis::deriveExtent(OpResult tensor, int64_t axis) {
 //===----------------------------------------------------------------------===//
 
 bool SizeAnalysis::isNeverNegative(Value number) {
-  return llvm::none_of(getNumber(number).symbols, [&](unsigned symbol) {
-    return sources[symbol].second == kNoAxis;
-  });
+  return llvm::all_of(
+      getNumber(number).getSymbols(),
+      [](const SymbolicSize::Symbol &symbol) { return symbol.axis; });
 }
 
-std::optional<Size> SizeAnalysis::evaluate(AffineExpr expr, ValueRange dims,
-                                           ValueRange symbols) {
+std::optional<SymbolicSize>
+SizeAnalysis::evaluate(AffineExpr expr, ValueRange dims, ValueRange symbols) {
   if (auto dim = dyn_cast<AffineDimExpr>(expr))
     return getNumber(dims[dim.getPosition()]);
   if (auto symbol = dyn_cast<AffineSymbolExpr>(expr))
     return getNumber(symbols[symbol.getPosition()]);
   if (auto constant = dyn_cast<AffineConstantExpr>(expr))
-    return constant.getValue() < 0 ? std::optional<Size>()
-                                   : Size{constant.getValue()};
+    return constant.getValue() < 0 ? std::optional<SymbolicSize>()
+                                   : SymbolicSize{constant.getValue()};
   auto binary = cast<AffineBinaryOpExpr>(expr);
-  std::optional<Size> lhs = evaluate(binary.getLHS(), dims, symbols);
-  std::optional<Size> rhs = evaluate(binary.getRHS(), dims, symbols);
+  std::optional<SymbolicSize> lhs = evaluate(binary.getLHS(), dims, symbols);
+  std::optional<SymbolicSize> rhs = evaluate(binary.getRHS(), dims, symbols);
   if (lhs && rhs && expr.getKind() == AffineExprKind::Mul)
     return multiply(*lhs, *rhs);
   if (lhs && rhs && expr.getKind() == AffineExprKind::FloorDiv)
@@ -232,8 +280,8 @@ std::optional<Size> SizeAnalysis::evaluate(AffineExpr expr, ValueRange dims,
   return std::nullopt;
 }
 
-std::optional<Size> SizeAnalysis::deriveNumber(Operation *op) {
-  using Result = std::optional<Size>;
+std::optional<SymbolicSize> SizeAnalysis::deriveNumber(Operation *op) {
+  using Result = std::optional<SymbolicSize>;
   auto isWide = [](Type type) {
     return type.isIndex() ||
            (type.isInteger() && type.getIntOrFloatBitWidth() >= kMinWidth);
@@ -257,11 +305,11 @@ std::optional<Size> SizeAnalysis::deriveNumber(Operation *op) {
             return isWide(op->getOperand(0).getType()) ? operand(0) : Result();
           })
       .Case([&](arith::MulIOp) {
-        Size lhs = operand(0);
+        SymbolicSize lhs = operand(0);
         return multiply(lhs, operand(1));
       })
       .Case<arith::DivSIOp, arith::DivUIOp, arith::FloorDivSIOp>([&](auto) {
-        Size lhs = operand(0);
+        SymbolicSize lhs = operand(0);
         return divide(lhs, operand(1));
       })
       .Case([&](arith::SelectOp select) -> Result {
@@ -281,16 +329,15 @@ std::optional<Size> SizeAnalysis::deriveNumber(Operation *op) {
 }
 
 OpFoldResult SizeAnalysis::materialize(OpBuilder &builder, Location loc,
-                                       const Size &size) {
+                                       const SymbolicSize &size) {
   if (size.isStatic())
-    return builder.getIndexAttr(size.factor);
+    return builder.getIndexAttr(size.getFactor());
   Value product;
-  if (size.factor != 1)
-    product = arith::ConstantIndexOp::create(builder, loc, size.factor);
-  for (unsigned symbol : size.symbols) {
-    auto [value, axis] = sources[symbol];
-    if (axis != kNoAxis)
-      value = tensor::DimOp::create(builder, loc, value, axis);
+  if (size.getFactor() != 1)
+    product = arith::ConstantIndexOp::create(builder, loc, size.getFactor());
+  for (auto [value, axis] : size.getSymbols()) {
+    if (axis)
+      value = tensor::DimOp::create(builder, loc, value, *axis);
     else if (!value.getType().isIndex())
       value = arith::IndexCastOp::create(builder, loc, builder.getIndexType(),
                                          value);

@@ -19,7 +19,8 @@ namespace {
 /// Emits the kernels of a split, in the order of its methods.
 class SplitEmitter {
 public:
-  SplitEmitter(KernelTarget &target, BoundOp &op, SplitScheduleAttr schedule);
+  SplitEmitter(KernelTarget &target, const BoundOp &op,
+               SplitScheduleAttr schedule);
 
   LogicalResult emit();
 
@@ -37,7 +38,7 @@ private:
   bool sendsPartials() const { return exchange && numSplits == 1; }
 
   KernelTarget &target;
-  BoundOp &op;
+  const BoundOp &op;
   const ReductionAnalysis &analysis;
   SplitScheduleAttr schedule;
   Tiling tiling;
@@ -50,7 +51,7 @@ private:
 };
 } // namespace
 
-SplitEmitter::SplitEmitter(KernelTarget &target, BoundOp &op,
+SplitEmitter::SplitEmitter(KernelTarget &target, const BoundOp &op,
                            SplitScheduleAttr schedule)
     : target(target), op(op), analysis(op.analysis), schedule(schedule),
       tiling(Tiling::of(schedule)), numSplits(schedule.getParts()),
@@ -118,7 +119,7 @@ LogicalResult SplitEmitter::emitMerge() {
 /// Writes the results of one split's tiles, from the last to the first.
 LogicalResult SplitEmitter::applySplit(ReductionEmitter &emitter,
                                        Expr splitIndex) {
-  emitter.writeResultsInReverse(splitIndex, numSplits);
+  emitter.writeResultsInReverse(splitIndex, numSplits, schedule.getEvict());
   return emitter.launch(emitter.mapping->workTiles * numSplits);
 }
 
@@ -129,7 +130,6 @@ LogicalResult SplitEmitter::emitApply() {
   if (!hasApply)
     return success();
 
-  op.setLastUse(schedule.getEvict());
   ReductionEmitter emitter(target, "apply", op, tiling);
   Kernel &kernel = emitter.kernel;
   // A merge takes longer than a tile, so its loads go first.
@@ -151,11 +151,11 @@ LogicalResult SplitEmitter::emitApply() {
   Tile tile = emitter.getTile(index);
   kernel.waitForDependenciesHere();
   getStatistics(index, [&] {
-    emitter.preload(tile);
+    emitter.preload(tile, schedule.getEvict());
     kernel.keepOrder();
   });
   emitter.prepareResults();
-  emitter.writeResults(tile);
+  emitter.writeResults(tile, schedule.getEvict());
   return emitter.launch(blocks);
 }
 
@@ -164,7 +164,6 @@ LogicalResult SplitEmitter::emitApply() {
 /// and they write its results per group. The wait stays at the start, because a
 /// provider's kernel may release this one while earlier kernels still run.
 LogicalResult SplitEmitter::emitApplyAcrossRanks() {
-  op.setLastUse(schedule.getEvict());
   ReductionEmitter emitter(target, "apply", op, tiling);
   Kernel &kernel = emitter.kernel;
   Expr splitIndex = emitter.placeInRounds(kernel.getBlockId());
@@ -198,7 +197,8 @@ LogicalResult SplitEmitter::emit() {
   return hasGroups ? emitApplyAcrossRanks() : success();
 }
 
-LogicalResult norm::emitSplit(KernelTarget &target, BoundOp &op,
-                              SplitScheduleAttr schedule) {
+template <>
+LogicalResult norm::emit(KernelTarget &target, const BoundOp &op,
+                         SplitScheduleAttr schedule) {
   return SplitEmitter(target, op, schedule).emit();
 }

@@ -40,8 +40,9 @@ getRowInputs(ReductionEmitter &emitter, const ReductionAnalysis &analysis,
   return inputs;
 }
 
-LogicalResult norm::emitSweep(KernelTarget &target, const BoundOp &op,
-                              SweepScheduleAttr schedule) {
+template <>
+LogicalResult norm::emit(KernelTarget &target, const BoundOp &op,
+                         SweepScheduleAttr schedule) {
   Tiling tiling = Tiling::of(schedule);
   ReductionEmitter emitter(target, "sweep", op, tiling);
   Kernel &kernel = emitter.kernel;

@@ -1,22 +1,21 @@
-//===- ChooseSweep.cpp - Plans a kernel that takes row after row ----------===//
+//===- Sweep.cpp - Planning #norm.sweep -----------------------------------===//
 //
 // Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
 //===----------------------------------------------------------------------===//
 //
-// A sweep fills the registers of each SM with rows and their
-// parameter gradients, and has no more blocks than that. The constants were
-// measured on an H100.
+// A sweep fills the registers of each SM with rows and their parameter
+// gradients, and has no more blocks than that.
 //
 //===----------------------------------------------------------------------===//
 
-#include "NormDialect/Dialect/NormSchedules.h"
-#include "Scheduling/Persistent.h"
-#include "Scheduling/Sizes.h"
+#include "Scheduling/Schedule.h"
+#include <cmath>
 
 using namespace mlir;
 using namespace mlir::norm;
+
 using llvm::divideCeilSigned;
 
 static constexpr int64_t kMaxRegisters = 255;
@@ -26,16 +25,15 @@ static constexpr int64_t kLeastWorkingRegisters = 32, kWorkingRegisters = 8;
 static constexpr int64_t kMaskRegisters = 12;
 /// If nothing else fits, spilling this share still beats a second pass.
 static constexpr double kMaxSpilledShare = 0.12;
-static constexpr int64_t kMaxVectors = 16;
+static constexpr int64_t kMaxSweepVectors = 16;
 /// More threads have more parameter gradients to add up, and gain nothing.
 static constexpr int64_t kMaxResidentThreads = 768;
 /// An SM draws its share of the bandwidth with this many loads of
 /// each input in flight.
 static constexpr double kSaturatingLoads = 1024;
-/// From this size on, a thread takes two loads of each input instead of one.
-/// It then spends less on each row's reduction, and more on its parameter
-/// gradients.
-static constexpr double kLongSweepBytes = 48 << 20;
+/// If a sweep's blocks hold just one row, and take fewer steps than this, then
+/// writing their parameter gradients costs more than a second pass.
+static constexpr int64_t kFewestSweepSteps = 6;
 
 // What each flaw of a plan costs, where having only idle elements would cost 1.
 static constexpr double kLoadCost = 0.2, kUnusedThreadsCost = 0.7;
@@ -61,6 +59,19 @@ struct SweepPlanner {
   int64_t width, maxVectorWidth;
   bool isLong;
   double spilledShare = 0;
+};
+
+struct Sweep final : ScheduleKind {
+  using ScheduleKind::ScheduleKind;
+  Attribute plan(StringRef) const override;
+  Attribute propose() const override;
+  bool holdsGroups() const override { return true; }
+  bool canCarry(Attribute schedule, const ParamReduction &sums) const override {
+    int64_t vectorWidth = Tiling::of(schedule).vectorWidth;
+    return sums.reduced == toDimSet(rows.groups, analysis.extents.size()) &&
+           analysis.getExtent(rows.row).getAlignment(vectorWidth) ==
+               vectorWidth;
+  }
 };
 } // namespace
 
@@ -129,7 +140,7 @@ std::optional<Plan> SweepPlanner::findBest() const {
     if (plan.tiling.rows > 0 && (!best || getCost(plan) < getCost(*best)))
       best = plan;
   };
-  for (int64_t vectors : llvm::seq_inclusive<int64_t>(1, kMaxVectors)) {
+  for (int64_t vectors : llvm::seq_inclusive<int64_t>(1, kMaxSweepVectors)) {
     int64_t threads =
         getThreadsPerRow(divideCeilSigned(width, vectorWidth * vectors));
     Tiling tiling = {vectorWidth,
@@ -144,14 +155,13 @@ std::optional<Plan> SweepPlanner::findBest() const {
   return best;
 }
 
-Attribute norm::chooseSweep(const ReductionAnalysis &analysis, const Chip &chip,
-                            const Estimate &estimate, int64_t maxVectorWidth) {
-  RowAxes axes = analysis.getRowAxes();
-  int64_t width = analysis.getExtent(axes.row).getStatic().value_or(0);
-  if (width == 0 || width > kLargeBlock * kMaxVectors * maxVectorWidth)
+Attribute Sweep::plan(StringRef) const {
+  int64_t vectorWidth = getRowVectorWidth();
+  int64_t width = analysis.getExtent(rows.row).getStatic().value_or(0);
+  if (width == 0 || width > kLargeBlock * kMaxSweepVectors * vectorWidth)
     return {};
-  SweepPlanner planner = {analysis, width, maxVectorWidth,
-                          estimate.getInputBytes() >= kLongSweepBytes};
+  SweepPlanner planner = {analysis, width, vectorWidth,
+                          inputBytes >= chip.longSweepBytes};
   std::optional<Plan> plan = planner.findBest();
   if (!plan) {
     planner.spilledShare = kMaxSpilledShare;
@@ -163,15 +173,36 @@ Attribute norm::chooseSweep(const ReductionAnalysis &analysis, const Chip &chip,
   // A second round of blocks costs less than compensating, if each block adds
   // up the parameter gradients of several rows.
   const Tiling &tiling = plan->tiling;
-  int64_t numSplits = plan->blocks * chip.getNumSMs();
-  int64_t rounds = divideCeilSigned(estimate(axes.groups),
+  int64_t numSplits = plan->blocks * chip.numSMs;
+  int64_t rounds = divideCeilSigned(estimate(rows.groups),
                                     kMaxSweepSteps * numSplits * tiling.rows);
   plan->compensate = rounds > std::min<int64_t>(tiling.rows, 2);
   bool hasRoom =
       planner.getRoom(*plan) >= plan->blocks * tiling.getBlockThreads();
-  Attribute sweep = SweepScheduleAttr::get(
-      analysis.op->getContext(), tiling.vectorWidth, tiling.vectors,
-      tiling.threads, tiling.rows, numSplits, plan->preload,
-      plan->compensate && hasRoom);
-  return findMisfit(analysis, sweep, chip).empty() ? sweep : Attribute();
+  return ifFits(SweepScheduleAttr::get(
+      context, tiling.vectorWidth, tiling.vectors, tiling.threads, tiling.rows,
+      numSplits, plan->preload, plan->compensate && hasRoom));
+}
+
+Attribute Sweep::propose() const {
+  auto swept = cast_or_null<SweepScheduleAttr>(
+      analysis.paramReductions.empty() || getLoopTiling().columns ? Attribute()
+                                                                  : plan({}));
+  auto isCarried = [&](const ParamReduction &paramReductions) {
+    return norm::canCarry(analysis, swept, chip, paramReductions);
+  };
+  if (!swept || llvm::none_of(analysis.paramReductions, isCarried))
+    return {};
+  // The cases of a dynamic size must agree on who takes the parameter
+  // gradients.
+  int64_t count =
+      analysis.getExtent(rows.groups).getStatic().value_or(INT64_MAX);
+  bool isShort = count < kFewestSweepSteps * swept.getParts();
+  return isShort && swept.getRows() == 1 && !swept.getPreload() ? Attribute()
+                                                                : swept;
+}
+
+template <>
+ScheduleKindPtr norm::createKind<SweepScheduleAttr>(const Planner &planner) {
+  return std::make_unique<Sweep>(planner);
 }

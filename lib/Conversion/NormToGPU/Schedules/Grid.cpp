@@ -22,7 +22,8 @@ using namespace mlir::norm;
 namespace {
 class GridEmitter {
 public:
-  GridEmitter(KernelTarget &target, BoundOp &op, GridScheduleAttr schedule);
+  GridEmitter(KernelTarget &target, const BoundOp &op,
+              GridScheduleAttr schedule);
 
   LogicalResult emit();
   /// Emits the kernel for the tiles that are neither held nor cached.
@@ -47,7 +48,7 @@ private:
   void storeShared(Expr step, const Exprs &values);
   Exprs loadShared(Expr step);
 
-  BoundOp &op;
+  const BoundOp &op;
   GridScheduleAttr schedule;
   Tiling tiling;
   int64_t numSplits;
@@ -65,7 +66,7 @@ private:
 };
 } // namespace
 
-GridEmitter::GridEmitter(KernelTarget &target, BoundOp &op,
+GridEmitter::GridEmitter(KernelTarget &target, const BoundOp &op,
                          GridScheduleAttr schedule)
     : op(op), schedule(schedule), tiling(Tiling::of(schedule)),
       numSplits(schedule.getParts()), emitter(target, "grid", op, tiling),
@@ -160,10 +161,9 @@ Expr GridEmitter::isInL2(Expr step) const {
 
 /// The cache gives up first the tiles that it need not serve again.
 Tile GridEmitter::loadTile(Expr step) {
-  auto load = [&](bool isLastUse) {
-    op.setLastUse(isLastUse);
+  auto load = [&](bool evict) {
     Tile tile = getTile(step);
-    emitter.loadTerms(tile);
+    emitter.loadTerms(tile, evict);
     return tile.evaluate(live);
   };
   Tile tile = getTile(step);
@@ -175,9 +175,9 @@ Tile GridEmitter::loadTile(Expr step) {
 }
 
 Share GridEmitter::accumulate() {
-  op.setLastUse(firstInL2 > 0);
   for (int64_t step : llvm::seq(schedule.getKept()))
-    emitter.loadTerms(inRegisters.emplace_back(getTile(kernel.constant(step))));
+    emitter.loadTerms(inRegisters.emplace_back(getTile(kernel.constant(step))),
+                      /*evict=*/firstInL2 > 0);
   Accumulators accumulators = emitter.startAccumulating(maxSteps);
   for (auto [step, tile] : llvm::enumerate(inRegisters)) {
     emitter.add(accumulators, tile, Expr::boolean(kernel.builder, step == 0));
@@ -187,7 +187,7 @@ Share GridEmitter::accumulate() {
   auto addTile = [&](Expr step, const Exprs &state) {
     accumulators.setState(state);
     Tile tile = loadTile(step);
-    emitter.loadTerms(tile);
+    emitter.loadTerms(tile, /*evict=*/firstInL2 > 0);
     // Without a branch here, the assembler may spill the kept tiles.
     if (firstInL2 == 0)
       kernel.keepOrder();
@@ -202,7 +202,7 @@ Share GridEmitter::accumulate() {
   if (!(maxSteps <= first).isTrue())
     accumulators.setState(forEach(first, steps, kernel.constant(1),
                                   accumulators.getState(), addTile));
-  return {accumulators, splitIndex, numSplits};
+  return {accumulators, splitIndex, numSplits, /*evict=*/firstInL2 > 0};
 }
 
 /// The work tile's groups are dealt out to its blocks, and then to their warps.
@@ -236,25 +236,24 @@ void GridEmitter::merge(const Share &own) {
 void GridEmitter::writeTile(Expr step) {
   auto readAgain = [&] {
     Tile tile = getTile(step);
-    emitter.loadTerms(tile);
+    emitter.loadTerms(tile, schedule.getEvict());
     return evaluateLive(tile);
   };
   Exprs values =
       choose(isInShared(step), [&] { return loadShared(step); }, readAgain);
   Tile tile = getTile(step);
   tile.bind(live, values);
-  emitter.writeResults(tile);
+  emitter.writeResults(tile, schedule.getEvict());
 }
 
 void GridEmitter::writeResults() {
-  op.setLastUse(schedule.getEvict());
   emitter.prepareResults();
   emitter.startParamReductions(maxSteps);
   for (Tile &tile : inRegisters) {
     // One tile at a time takes the fewest registers, but overlaps no loads.
     if (!op.analysis.hasLateData())
       kernel.keepOrder();
-    emitter.writeResults(tile);
+    emitter.writeResults(tile, schedule.getEvict());
   }
 
   // The last tiles come first. Between them and the stash lie the sequel's.
@@ -304,21 +303,10 @@ LogicalResult GridEmitter::emit() {
   return emitter.launch(kernel.getHost().constant(blocks));
 }
 
-/// Returns a tiling whose tiles evenly divide those of `tiling`, with blocks
-/// that are small enough for several to share an SM.
-static Tiling getLightTiling(Tiling tiling) {
-  if (tiling.columns && tiling.rows % 2 == 0)
-    tiling.rows /= 2;
-  else if (!tiling.columns && tiling.threads % (2 * kWarpSize) == 0)
-    tiling.threads /= 2;
-  return tiling;
-}
-
 LogicalResult GridEmitter::emitSequel(KernelTarget &target) {
   if (firstInL2 == 0 || op.analysis.elementResults.empty())
     return success();
-  op.setLastUse(false);
-  Tiling light = getLightTiling(tiling);
+  Tiling light = tiling.getLight();
   int64_t ratio = tiling.getElements() / light.getElements();
   int64_t numOnChip =
       schedule.getKept() + (sharedArrays.empty() ? 0 : schedule.getStashed());
@@ -335,19 +323,9 @@ LogicalResult GridEmitter::emitSequel(KernelTarget &target) {
   return sequel.launch(sequel.mapping->workTiles * (end - first));
 }
 
-SplitScheduleAttr norm::getFallback(GridScheduleAttr grid) {
-  // A split takes all the work tiles at once, in lighter blocks.
-  constexpr int64_t kBlocksPerSplit = 4;
-  Tiling light = getLightTiling(Tiling::of(grid));
-  return SplitScheduleAttr::get(
-      grid.getContext(), light.vectorWidth, light.vectors, light.threads,
-      light.rows, std::min(grid.getParts() * kBlocksPerSplit, kMaxSplits),
-      light.columns,
-      /*evict=*/false, /*remerge=*/false);
-}
-
-LogicalResult norm::emitGrid(KernelTarget &target, BoundOp &op,
-                             GridScheduleAttr schedule) {
+template <>
+LogicalResult norm::emit(KernelTarget &target, const BoundOp &op,
+                         GridScheduleAttr schedule) {
   GridEmitter emitter(target, op, schedule);
   return failure(failed(emitter.emit()) || failed(emitter.emitSequel(target)));
 }

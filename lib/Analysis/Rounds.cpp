@@ -1,0 +1,77 @@
+//===- Rounds.cpp - The order of a body's statistics ----------------------===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Analysis/Rounds.h"
+
+using namespace mlir;
+using namespace mlir::norm;
+
+bool norm::isReduced(Value value) {
+  return value.getDefiningOp() && isStatistic(value.getDefiningOp());
+}
+
+SetVector<Operation *> norm::findReductionsBehind(ValueRange roots) {
+  SetVector<Operation *> reductions;
+  findSources(roots, [&](Value value) {
+    if (isReduced(value))
+      reductions.insert(value.getDefiningOp());
+    return !isReduced(value);
+  });
+  return reductions;
+}
+
+bool norm::isFullSizeResult(GenericOp op, unsigned index) {
+  return !getElementDims(op).test(
+      toDimSet(getResultIndexing(op, index), op.getNumDims()));
+}
+
+Rounds::Rounds(GenericOp op) {
+  SmallVector<Value> elements;
+  for (auto [index, value] : llvm::enumerate(op.getYieldedValues()))
+    if (isFullSizeResult(op, index))
+      elements.push_back(value);
+  SetVector<Value> awaited = findSources(elements, [](Value) { return true; });
+
+  DenseMap<Operation *, unsigned> depths;
+  for (Operation &nested : *op.getBody()) {
+    unsigned depth = 0;
+    for (Value operand : getBodyOperands(&nested))
+      depth = std::max(depth, depths.lookup(operand.getDefiningOp()));
+    depths[&nested] = depth + isStatistic(&nested);
+    if (!isStatistic(&nested))
+      continue;
+    DimSet dims =
+        toDimSet(cast<DomainOpInterface>(nested).getDims(), op.getNumDims()) &
+        getElementDims(op);
+    Round *round = llvm::find_if(rounds, [&](const Round &other) {
+      return other.depth == depth && other.dims == dims &&
+             other.statistics.front().getType() ==
+                 nested.getResult(0).getType();
+    });
+    auto isEarlier = [&](const Round &other) { return other.depth <= depth; };
+    if (round == rounds.end())
+      round = rounds.insert(llvm::partition_point(rounds, isEarlier),
+                            {depth, dims});
+    round->statistics.push_back(&nested);
+    round->isAwaited |= llvm::any_of(nested.getResults(), [&](Value result) {
+      return awaited.contains(result);
+    });
+  }
+}
+
+const Round &Rounds::of(Operation *statistic) const {
+  return *llvm::find_if(rounds, [&](const Round &round) {
+    return llvm::any_of(round.statistics, [&](const Statistic &member) {
+      return member.op == statistic;
+    });
+  });
+}
+
+const Round &Rounds::getMain() const {
+  const Round *awaited = llvm::find_if(rounds, std::mem_fn(&Round::isAwaited));
+  return awaited == rounds.end() ? rounds.front() : *awaited;
+}

@@ -1,0 +1,58 @@
+//===- Rounds.h - The order of a body's statistics ------------------------===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef NORMDIALECT_LIB_ANALYSIS_ROUNDS_H
+#define NORMDIALECT_LIB_ANALYSIS_ROUNDS_H
+
+#include "Dialect/Norm/Domain.h"
+
+namespace mlir::norm {
+
+/// Statistics that one pass over the domain can take together.
+struct Round {
+  /// How many rounds must come before it.
+  unsigned depth;
+  /// What it reduces, less the dimensions of extent 1.
+  DimSet dims;
+  Statistics statistics = {};
+  /// Whether a full-size result needs it. If not, it is *final*: it can be
+  /// taken while those results are written.
+  bool isAwaited = false;
+};
+
+/// Layers the statistics of a `norm.generic` by depth, dimensions and type.
+class Rounds {
+public:
+  explicit Rounds(GenericOp op);
+
+  /// Returns the rounds, each after those that it needs.
+  ArrayRef<Round> getAll() const { return rounds; }
+  const Round &of(Operation *statistic) const;
+  /// Returns the round that lays out a kernel's threads: the first that is
+  /// awaited, or else the first. The op must have statistics.
+  const Round &getMain() const;
+  /// Returns true if `statistic` is complete only once the last element is.
+  bool isFinal(Operation *statistic) const {
+    return !of(statistic).isAwaited && &of(statistic) != &getMain();
+  }
+
+private:
+  SmallVector<Round, 2> rounds;
+};
+
+/// Returns true for a result of a statistic.
+bool isReduced(Value value);
+
+/// Returns the statistics that `roots` use, other than through one of those.
+SetVector<Operation *> findReductionsBehind(ValueRange roots);
+
+/// Returns true if result `index` of `op` has an element for each point.
+bool isFullSizeResult(GenericOp op, unsigned index);
+
+} // namespace mlir::norm
+
+#endif // NORMDIALECT_LIB_ANALYSIS_ROUNDS_H

@@ -1,0 +1,1 @@
+norm_add_library(NormTarget Chip.cpp MLIR MLIRIR)
