@@ -24,6 +24,13 @@ class NormCall(ctypes.Structure):
     )
 
 
+def invoke(library: ctypes.CDLL, name: str, *arguments: object) -> None:
+    if status := getattr(library, name)(*arguments):
+        library.norm_last_error.restype = ctypes.c_char_p
+        message = library.norm_last_error().decode(errors="replace")
+        raise CallError(f"status {status}: {message}")
+
+
 class Library:
     """The function FUNCTION + `suffix` of a shared library."""
 
@@ -33,7 +40,6 @@ class Library:
         self._extents = [ctypes.c_int64(extent) for extent in extents]
         self._name = FUNCTION + suffix
         self._library = ctypes.CDLL(str(path))
-        self._library.norm_last_error.restype = ctypes.c_char_p
         self._call = NormCall(size=ctypes.sizeof(NormCall))
         self._invoke("_prepare")
 
@@ -58,6 +64,4 @@ class Library:
         self._invoke("", ctypes.byref(self._call), *pointers, *self._extents)
 
     def _invoke(self, suffix: str, *arguments: object) -> None:
-        if status := getattr(self._library, self._name + suffix)(*arguments):
-            message = self._library.norm_last_error().decode(errors="replace")
-            raise CallError(f"status {status}: {message}")
+        invoke(self._library, self._name + suffix, *arguments)

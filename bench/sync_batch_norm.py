@@ -8,6 +8,7 @@ Start one process per rank:
 import argparse
 import contextlib
 import ctypes
+import functools
 import os
 import statistics
 import subprocess
@@ -20,7 +21,7 @@ import torch.distributed as dist
 from torch.nn.modules._functions import SyncBatchNorm as SyncBatchNormFunction
 
 from bench import build, timing
-from bench.library import CallError, NormCall
+from bench.library import NormCall, invoke
 
 EPSILON, MOMENTUM = 1e-5, 0.1
 TIMEOUT_MS = 60_000
@@ -89,8 +90,7 @@ class Compiled:
     """The same layer through the C ABI, on PyTorch's own NCCL communicator."""
 
     def __init__(self, layer: Layer, path: Path, stream: int) -> None:
-        self._library = ctypes.CDLL(str(path))
-        self._library.norm_last_error.restype = ctypes.c_char_p
+        self._invoke = functools.partial(invoke, ctypes.CDLL(str(path)))
         self._comm = NormComm(size=ctypes.sizeof(NormComm))
         comm = ctypes.byref(self._comm)
         handle = dist.group.WORLD._get_backend(torch.device("cuda"))._comm_ptr()
@@ -135,11 +135,6 @@ class Compiled:
 
     def close(self) -> None:
         self._invoke("norm_comm_close", ctypes.byref(self._comm))
-
-    def _invoke(self, name: str, *arguments: object) -> None:
-        if status := getattr(self._library, name)(*arguments):
-            message = self._library.norm_last_error().decode(errors="replace")
-            raise CallError(f"status {status}: {message}")
 
 
 def make_layer(shape: tuple[int, ...], channels_last: bool) -> Layer:

@@ -232,9 +232,3 @@ int64_t Access::getAlignmentAcross(ArrayRef<int64_t> dims,
     limit = strides[dim].getAlignment(limit);
   return limit;
 }
-
-int64_t Access::getElementBytes() const {
-  return element.isIndex()
-             ? sizeof(int64_t)
-             : llvm::divideCeil(element.getIntOrFloatBitWidth(), 8);
-}

@@ -52,7 +52,7 @@ struct Access {
     return offset == other.offset && strides == other.strides;
   }
 
-  int64_t getElementBytes() const;
+  int64_t getElementBytes() const { return norm::getElementBytes(element); }
 
   Type element;
   /// The tensor whose buffer is read; null for a buffer of its own.

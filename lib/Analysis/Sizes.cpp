@@ -50,10 +50,6 @@ SymbolicSize SymbolicSize::ofAxis(Value tensor, int64_t axis) {
   return {1, Symbol{tensor, axis}};
 }
 
-std::optional<int64_t> SymbolicSize::getStatic() const {
-  return isStatic() ? std::optional(factor) : std::nullopt;
-}
-
 int64_t SymbolicSize::getAlignment(int64_t limit) const {
   return std::gcd(factor, limit);
 }

@@ -36,7 +36,9 @@ public:
   ArrayRef<Symbol> getSymbols() const { return symbols; }
   bool isStatic() const { return symbols.empty(); }
   bool isOne() const { return *this == 1; }
-  std::optional<int64_t> getStatic() const;
+  std::optional<int64_t> getStatic() const {
+    return isStatic() ? std::optional(factor) : std::nullopt;
+  }
 
   /// Returns the largest divisor of `limit` that is known to divide this.
   int64_t getAlignment(int64_t limit) const;

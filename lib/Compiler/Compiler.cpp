@@ -13,8 +13,8 @@
 #include "Conversion/Host/HostPasses.h"
 #include "Conversion/Host/Signature.h"
 #include "Conversion/Host/ToLLVM/Symbols.h"
-#include "Pipelines/GPUPipeline.h"
-#include "Pipelines/HostPipeline.h"
+#include "NormDialect/Conversion/Passes.h"
+#include "Pipelines/Pipelines.h"
 #include "Runtime/Driver.h"
 #include "Support/InputFiles.h"
 #include "Support/Limits.h"
@@ -177,7 +177,7 @@ static OwningOpRef<ModuleOp> lower(ModuleOp source,
   if (failed(runPasses(*module, [&](OpPassManager &pm) {
         pm.addPass(createHostToLLVMPass({name}));
         if (!options.targetsCPU() && !options.substitute)
-          buildKernelsToNVVMPipeline(pm, gpu);
+          pm.addPass(createNormKernelsToNVVMPass());
       })))
     return nullptr;
   if (!options.targetsCPU() && options.substitute &&

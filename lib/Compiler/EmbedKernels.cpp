@@ -4,7 +4,6 @@
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
 //===----------------------------------------------------------------------===//
-#include "Compiler/EmbedKernels.h"
 #include "Compiler/CodeGen.h"
 #include "Compiler/Kernels.h"
 #include "Conversion/Host/ToLLVM/Emitter.h"

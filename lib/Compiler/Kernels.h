@@ -9,6 +9,7 @@
 #define NORMDIALECT_LIB_COMPILER_KERNELS_H
 
 #include "Target/Chip.h"
+#include "mlir/Pass/Pass.h"
 
 namespace llvm {
 class Module;
@@ -37,6 +38,10 @@ PTXImage getPTXImage(StringRef ptx, const Architecture &chip);
 LogicalResult embedKernels(llvm::Module &host, Location loc, StringRef ptx,
                            const Architecture &chip,
                            ArrayRef<std::string> ptxas);
+
+/// If another compiler is to finish a function of the module, replaces our
+/// `gpu.module`, which must be in NVVM, by its PTX for the runtime to load.
+std::unique_ptr<Pass> createEmbedKernelsPass(StringRef chip);
 
 } // namespace mlir::norm
 

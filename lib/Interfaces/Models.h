@@ -8,6 +8,7 @@
 #ifndef NORMDIALECT_LIB_INTERFACES_MODELS_H
 #define NORMDIALECT_LIB_INTERFACES_MODELS_H
 
+#include "Dialect/Norm/Domain.h"
 #include "NormDialect/Dialect/NormOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
@@ -40,6 +41,21 @@ OwningOpRef<func::FuncOp> outlineGeneralized(Operation *op, ValueRange results);
 /// point. `op` itself stays.
 SmallVector<Value> decompose(OpBuilder &builder, Operation *op,
                              ValueRange results);
+
+/// Ties the axes of an op's operands and results to its loops.
+struct LoopSpace {
+  /// For an axis that no loop runs along.
+  static constexpr int64_t kNoLoop = kUnitAxis;
+
+  /// `op` is a named op or a `norm.generic`.
+  static LoopSpace get(Operation *op);
+
+  /// The loops whose iterations are independent, and write different elements
+  /// of every result.
+  DimSet parallel;
+  /// For each value, the loop of each axis. A scalar has no axes.
+  SmallVector<Dims> operands, results;
+};
 
 } // namespace mlir::norm
 

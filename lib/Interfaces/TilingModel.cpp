@@ -10,7 +10,6 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Interfaces/LoopSpace.h"
 #include "Interfaces/Models.h"
 #include "NormDialect/Interfaces/ExternalModels.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"

@@ -3,7 +3,6 @@ norm_add_library(NormPipelines
   HostPipeline.cpp
   LowerTosa.cpp
   RegisterDialects.cpp
-  RegisterPasses.cpp
 
   LINK NormCodeGen NormHostDialect NormHostToLLVM NormKernelDialect
        NormToLinalg NormInterfaces NormKernelToNVVM NormSupport NormToCPU NormToGPU

@@ -5,9 +5,9 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Pipelines/GPUPipeline.h"
 #include "NormDialect/Conversion/Passes.h"
 #include "NormDialect/Transforms/Passes.h"
+#include "Pipelines/Pipelines.h"
 #include "Support/Limits.h"
 #include "mlir/Pass/Pass.h"
 #include "mlir/Pass/PassManager.h"
@@ -52,9 +52,4 @@ void norm::buildNormToGPUPipeline(OpPassManager &pm,
   buildSchedulingPipeline(pm, options);
   pm.addPass(createNormEmitKernelsPass({options.chip, options.fuse}));
   pm.addPass(createNormDeduplicateKernelsPass());
-}
-
-void norm::buildKernelsToNVVMPipeline(OpPassManager &pm,
-                                      const GPUPipelineOptions &) {
-  pm.addPass(createNormKernelsToNVVMPass());
 }

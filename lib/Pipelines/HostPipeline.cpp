@@ -5,14 +5,13 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Pipelines/HostPipeline.h"
-#include "Compiler/EmbedKernels.h"
+#include "Compiler/Kernels.h"
 #include "Conversion/Host/HostPasses.h"
-#include "Conversion/NormToLinalg/Collectives.h"
+#include "Conversion/NormToLinalg/NormToLinalg.h"
 #include "NormDialect/Conversion/Passes.h"
+#include "NormDialect/Pipelines/Registration.h"
 #include "NormDialect/Transforms/Passes.h"
-#include "Pipelines/GPUPipeline.h"
-#include "Pipelines/LowerTosa.h"
+#include "Pipelines/Pipelines.h"
 #include "mlir/Conversion/BufferizationToMemRef/BufferizationToMemRef.h"
 #include "mlir/Conversion/MathToFuncs/MathToFuncs.h"
 #include "mlir/Dialect/Bufferization/Transforms/Passes.h"
@@ -20,6 +19,7 @@
 #include "mlir/Dialect/Linalg/Passes.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/Passes.h"
+#include <mutex>
 
 using namespace mlir;
 using namespace mlir::norm;
@@ -113,7 +113,7 @@ struct PipelineFlags : PassPipelineOptions<PipelineFlags> {
 };
 } // namespace
 
-void norm::registerPipelines() {
+static void registerPipelines() {
   PassPipelineRegistration<PipelineFlags>(
       "norm-to-gpu", "Lower norms on tensors to gpu.module and gpu.launch_func",
       [](OpPassManager &pm, const PipelineFlags &flags) {
@@ -124,7 +124,18 @@ void norm::registerPipelines() {
       [](OpPassManager &pm, const PipelineFlags &flags) {
         buildGPUHostPipeline(pm, flags.get());
         pm.addPass(createHostToLLVMPass({flags.chip}));
-        buildKernelsToNVVMPipeline(pm, flags.get());
+        pm.addPass(createNormKernelsToNVVMPass());
         pm.addPass(createEmbedKernelsPass(flags.chip));
       });
+}
+
+void norm::registerPasses() {
+  // MLIR may abort if a pipeline is registered twice.
+  static std::once_flag once;
+  std::call_once(once, [] {
+    registerNormTransformsPasses();
+    registerNormConversionPasses();
+    registerNormHostPasses();
+    registerPipelines();
+  });
 }

@@ -1,7 +1,7 @@
 norm_add_library(NormRunner
   Arguments.cpp
   Call.cpp
-  GPU.cpp
+  CudaTarget.cpp
   Npy.cpp
   Target.cpp
   Tuner.cpp

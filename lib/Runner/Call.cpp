@@ -7,7 +7,7 @@
 
 #include "Runner/Call.h"
 #include "Reference/Reference.h"
-#include "Runner/GPU.h"
+#include "Runtime/CodeABI.h"
 
 using namespace mlir;
 using namespace mlir::norm;
@@ -27,11 +27,6 @@ constexpr size_t kWorkspaceAlignment = 16;
 constexpr size_t kMaxTimedCalls = 256;
 
 static const NormComm kSingleRank = NORM_COMM_INIT;
-
-static Error toError(NormStatus status) {
-  return status == NORM_SUCCESS ? Error::success()
-                                : createStringError(Twine(norm_last_error()));
-}
 
 static NumberType getType(const NormValue &value) {
   switch (value.type) {
@@ -325,6 +320,23 @@ norm::createColdCalls(Target &target, const NormFunction &function,
   } while (calls.size() < kMaxTimedCalls &&
            calls.size() * calls.front().getBytes() < target.getColdBytes());
   return calls;
+}
+
+/// Runs `calls`, and skips each step (a kernel, a matmul or a copy) that `keep`
+/// declines. So a graph that keeps one step times it alone.
+static Error filterSteps(function_ref<bool(StringRef)> keep,
+                         function_ref<Error()> calls) {
+  normrt::Interceptor interceptor = {
+      [](void *self, const char *name, NormStatus (*enqueue)(void *),
+         void *step) {
+        return (*static_cast<decltype(keep) *>(self))(name) ? enqueue(step)
+                                                            : NORM_SUCCESS;
+      },
+      &keep};
+  const normrt::Interceptor *previous = normrt::setInterceptor(&interceptor);
+  Error error = calls();
+  normrt::setInterceptor(previous);
+  return error;
 }
 
 Expected<SmallVector<Timing>>

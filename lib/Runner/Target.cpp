@@ -6,7 +6,6 @@
 //===----------------------------------------------------------------------===//
 
 #include "Runner/Target.h"
-#include "Runner/GPU.h"
 #include <chrono>
 #include <cstdlib>
 #include <cstring>
@@ -19,7 +18,7 @@ using llvm::Expected;
 constexpr int kWarmUps = 3;
 constexpr int kSamples = 11;
 
-static Expected<double> getMedian(function_ref<Expected<double>()> measure) {
+Expected<double> Target::getMedian(function_ref<Expected<double>()> measure) {
   SmallVector<double> samples;
   for (int run = 0; run < kWarmUps + kSamples; ++run) {
     Expected<double> sample = measure();
@@ -31,10 +30,6 @@ static Expected<double> getMedian(function_ref<Expected<double>()> measure) {
   llvm::sort(samples);
   return samples[kSamples / 2];
 }
-
-//===----------------------------------------------------------------------===//
-// HostTarget
-//===----------------------------------------------------------------------===//
 
 Expected<Target::Memory> HostTarget::allocate(size_t bytes) {
   Memory memory(
@@ -72,61 +67,4 @@ Expected<double> HostTarget::time(function_ref<Error()> enqueue) {
     auto elapsed = std::chrono::steady_clock::now() - start;
     return std::chrono::duration<double, std::micro>(elapsed).count();
   });
-}
-
-//===----------------------------------------------------------------------===//
-// CudaTarget
-//===----------------------------------------------------------------------===//
-
-namespace {
-class CudaTarget final : public Target {
-public:
-  explicit CudaTarget(std::unique_ptr<GPU> gpu) : gpu(std::move(gpu)) {}
-
-  std::string getName() const override {
-    return (gpu->getName() + " (" + getChip().split(':').first + ")").str();
-  }
-  StringRef getChip() const override { return gpu->getChip(); }
-  void *getStream() const override { return gpu->getStream(); }
-  Expected<Memory> allocate(size_t bytes) override {
-    return gpu->allocate(bytes);
-  }
-  Error upload(void *target, ArrayRef<char> source) override {
-    return source.empty() ? Error::success()
-                          : gpu->upload(target, source.data(), source.size());
-  }
-  Error download(MutableArrayRef<char> target, const void *source) override {
-    return target.empty() ? Error::success()
-                          : gpu->download(target.data(), source, target.size());
-  }
-  Error copy(void *target, const void *source, size_t bytes) override {
-    return bytes == 0 ? Error::success() : gpu->copy(target, source, bytes);
-  }
-  Error fill(void *target, uint8_t byte, size_t bytes) override {
-    return bytes == 0 ? Error::success() : gpu->fill(target, byte, bytes);
-  }
-  Error synchronize() override { return gpu->synchronize(); }
-
-  /// A graph keeps the host's launch overhead out of the measurement.
-  Expected<double> time(function_ref<Error()> enqueue) override {
-    Expected<GPU::Handle> graph = gpu->capture(enqueue);
-    if (!graph)
-      return graph.takeError();
-    return getMedian(
-        [&] { return gpu->time([&] { return gpu->replay(*graph); }); });
-  }
-
-  /// Eight times the L2 cache of an H100.
-  size_t getColdBytes() const override { return 400'000'000; }
-
-private:
-  std::unique_ptr<GPU> gpu;
-};
-} // namespace
-
-Expected<std::unique_ptr<Target>> norm::createCudaTarget() {
-  Expected<std::unique_ptr<GPU>> gpu = GPU::open();
-  if (!gpu)
-    return gpu.takeError();
-  return std::make_unique<CudaTarget>(std::move(*gpu));
 }

@@ -52,6 +52,10 @@ public:
 
   /// Returns how much data timed calls must cycle through to miss the cache.
   virtual size_t getColdBytes() const = 0;
+
+protected:
+  static llvm::Expected<double>
+  getMedian(function_ref<llvm::Expected<double>()> measure);
 };
 
 /// The CPU. A subclass may run other code on the same host memory.
@@ -70,6 +74,13 @@ public:
   llvm::Expected<double> time(function_ref<llvm::Error()> enqueue) override;
   size_t getColdBytes() const override { return 0; }
 };
+
+/// Returns the runtime's last error, unless `status` is success.
+inline llvm::Error toError(NormStatus status) {
+  return status == NORM_SUCCESS
+             ? llvm::Error::success()
+             : llvm::createStringError(Twine(norm_last_error()));
+}
 
 /// Opens the first GPU, or says why there is none.
 llvm::Expected<std::unique_ptr<Target>> createCudaTarget();

@@ -14,7 +14,7 @@
 #include "Runner/Tuner.h"
 #include "NormDialect/Dialect/NormSchedules.h"
 #include "NormDialect/Transforms/Passes.h"
-#include "Pipelines/GPUPipeline.h"
+#include "Pipelines/Pipelines.h"
 #include "Scheduling/Schedule.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"

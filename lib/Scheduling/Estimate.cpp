@@ -5,7 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Scheduling/Estimate.h"
+#include "Scheduling/Planner.h"
 
 using namespace mlir;
 using namespace mlir::norm;

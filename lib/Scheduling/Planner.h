@@ -8,7 +8,6 @@
 #ifndef NORMDIALECT_LIB_SCHEDULING_PLANNER_H
 #define NORMDIALECT_LIB_SCHEDULING_PLANNER_H
 
-#include "Scheduling/Estimate.h"
 #include "Scheduling/Tiling.h"
 
 namespace mlir::norm {
@@ -36,9 +35,7 @@ constexpr int64_t kMaxRemergedEntries = 1024;
 inline int64_t divideUp(int64_t lhs, int64_t rhs) {
   return 1 + (lhs - 1) / rhs;
 }
-inline int64_t roundUpToPowerOf2(int64_t value) {
-  return llvm::PowerOf2Ceil(value);
-}
+inline int64_t roundUpToPowerOf2(int64_t n) { return llvm::PowerOf2Ceil(n); }
 
 /// Returns the fewest threads per row, from `threads` on, that a block can
 /// have.
@@ -46,6 +43,31 @@ inline int64_t getThreadsPerRow(int64_t threads) {
   return threads < kWarpSize ? llvm::PowerOf2Ceil(threads)
                              : llvm::alignTo(threads, kWarpSize);
 }
+
+/// Stands in for the dynamic extents of an op.
+class Estimate {
+public:
+  /// Takes them to be large.
+  explicit Estimate(const ReductionAnalysis &analysis) : analysis(analysis) {}
+
+  /// Takes those of `ReductionAnalysis::getCaseDims` to multiply to `multiple`.
+  Estimate(const ReductionAnalysis &analysis, int64_t multiple);
+
+  /// Returns the likely number of points along `dims`, which is at least 1.
+  int64_t operator()(ArrayRef<int64_t> dims) const;
+
+  /// Returns what is read of the full-size inputs at each point, and in all.
+  int64_t getPointBytes() const;
+  double getInputBytes() const;
+
+private:
+  void spread(ArrayRef<int64_t> dims, int64_t multiple);
+
+  const ReductionAnalysis &analysis;
+  /// For each dimension, what its symbols multiply to. Empty if nothing is
+  /// known.
+  SmallVector<int64_t> multiples;
+};
 
 /// What all schedules are planned from: an op, a chip, and an estimate of the
 /// dynamic extents.

@@ -79,3 +79,11 @@ Exprs norm::forEach(Expr first, Expr end, Expr step, const Exprs &state,
       });
   return replacePresent(state, loop.getResults());
 }
+
+void norm::repeat(Expr first, Expr end, int64_t step,
+                  function_ref<void(Expr)> body) {
+  forEach(first, end, first.like(step), {}, [&](Expr index, const Exprs &) {
+    body(index);
+    return Exprs();
+  });
+}

@@ -30,6 +30,9 @@ Exprs choose(Expr condition, function_ref<Exprs()> ifTrue,
 Exprs forEach(Expr first, Expr end, Expr step, const Exprs &state,
               function_ref<Exprs(Expr index, const Exprs &state)> body);
 
+/// for (i = first; i < end; i += step) body(i);
+void repeat(Expr first, Expr end, int64_t step, function_ref<void(Expr)> body);
+
 } // namespace mlir::norm
 
 #endif // NORMDIALECT_LIB_SUPPORT_CONTROLFLOW_H

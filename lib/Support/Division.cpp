@@ -71,17 +71,10 @@ static Expr findFailingElements(ImplicitLocOpBuilder &builder, Operation *op) {
   return isZero | (isLeast & eq(second, -1));
 }
 
-static Expr isAny(Expr vectorWidth) {
-  if (!vectorWidth.isVector())
-    return vectorWidth;
-  return vectorWidth.wrap(vector::ReductionOp::create(
-      vectorWidth.getBuilder(), vector::CombiningKind::OR, vectorWidth));
-}
-
 Expr norm::checkDivision(ImplicitLocOpBuilder &builder, Operation *op) {
   OpBuilder::InsertionGuard guard(builder);
   builder.setInsertionPoint(op);
-  return isAny(findFailingElements(builder, op));
+  return anyElement(findFailingElements(builder, op));
 }
 
 Expr norm::defuseDivision(ImplicitLocOpBuilder &builder, Operation *op) {
@@ -89,7 +82,7 @@ Expr norm::defuseDivision(ImplicitLocOpBuilder &builder, Operation *op) {
   builder.setInsertionPoint(op);
   Expr fails = findFailingElements(builder, op);
   useOneWhere(fails, op->getOpOperand(1));
-  return isAny(fails);
+  return anyElement(fails);
 }
 
 StringRef norm::describeFailedDivision(Operation *op) {

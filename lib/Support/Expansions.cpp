@@ -6,7 +6,6 @@
 //===----------------------------------------------------------------------===//
 
 #include "Support/Expansions.h"
-#include "Support/Rounding.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/TypeSwitch.h"

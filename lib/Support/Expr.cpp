@@ -283,6 +283,13 @@ Expr norm::sum(ArrayRef<Expr> terms) {
   return isFloat(low) ? fusableAdd(low, high) : low + high;
 }
 
+Expr norm::anyElement(Expr condition) {
+  if (!condition.isVector())
+    return condition;
+  return condition.wrap(vector::ReductionOp::create(
+      condition.getBuilder(), vector::CombiningKind::OR, condition));
+}
+
 Expr norm::sumElements(Expr vector) {
   SmallVector<Expr> pieces;
   for (int64_t elem : llvm::seq(vector.getVectorWidth()))

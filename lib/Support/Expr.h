@@ -144,6 +144,9 @@ Expr concat(ArrayRef<Expr> pieces);
 /// Sums `terms` pairwise, which keeps the rounding error logarithmic.
 Expr sum(ArrayRef<Expr> terms);
 
+/// Returns whether `condition` holds in any element.
+Expr anyElement(Expr condition);
+
 /// Sums the elements of `vector` pairwise.
 Expr sumElements(Expr vector);
 

@@ -10,7 +10,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Support/Rounding.h"
+#include "Support/Expansions.h"
 
 #include <cmath>
 

@@ -14,7 +14,7 @@
 #include "NormDialect/Transforms/Passes.h"
 #include "Transforms/Order.h"
 #include "Transforms/PassStatistics.h"
-#include "Transforms/Raising/Gathers.h"
+#include "Transforms/Raising/Graph.h"
 #include "Transforms/Raising/Rewrite.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"

@@ -9,7 +9,7 @@
 #include "NormDialect/Dialect/NormDialect.h"
 #include "NormDialect/Pipelines/Registration.h"
 #include "NormDialect/Transforms/Passes.h"
-#include "Pipelines/GPUPipeline.h"
+#include "Pipelines/Pipelines.h"
 #include "Reference/Reference.h"
 #include "Runner/Arguments.h"
 #include "Scheduling/Schedule.h"

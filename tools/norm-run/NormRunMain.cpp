@@ -8,7 +8,7 @@
 #include "NormRunMain.h"
 #include "Check.h"
 #include "NormDialect/Pipelines/Registration.h"
-#include "Pipelines/LowerTosa.h"
+#include "Pipelines/Pipelines.h"
 #include "Runner/Arguments.h"
 #include "Runner/Call.h"
 #include "Runner/Npy.h"

@@ -6,7 +6,6 @@
 //===----------------------------------------------------------------------===//
 
 #include "Conversion/Host/Signature.h"
-#include "NormDialect/Dialect/NormOps.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/StringExtras.h"
@@ -38,12 +37,6 @@ std::optional<ElementType> norm::getABIElementType(Type type) {
   if (type.isSignlessInteger(64) || type.isIndex())
     return ElementType{NORM_I64, 8, "int64_t"};
   return std::nullopt;
-}
-
-int64_t norm::getElementBytes(Type type) {
-  if (type.isIndex())
-    return sizeof(int64_t);
-  return llvm::PowerOf2Ceil(llvm::divideCeil(type.getIntOrFloatBitWidth(), 8));
 }
 
 ArrayRef<int64_t> Parameter::getShape() const {

@@ -9,6 +9,7 @@
 #define NORMDIALECT_LIB_CONVERSION_HOST_SIGNATURE_H
 
 #include "Dialect/Host/HostOps.h"
+#include "Dialect/Norm/Domain.h"
 #include "NormDialect/Runtime.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
@@ -23,9 +24,6 @@ struct ElementType {
 
 /// Returns nothing if the C ABI does not have `type`.
 std::optional<ElementType> getABIElementType(Type type);
-
-/// Returns the bytes that an integer, index or float takes in a buffer.
-int64_t getElementBytes(Type type);
 
 /// An argument or a result.
 struct Parameter {

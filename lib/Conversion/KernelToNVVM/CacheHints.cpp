@@ -5,7 +5,6 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Conversion/KernelToNVVM/Assembly.h"
 #include "Conversion/KernelToNVVM/Patterns.h"
 #include "Target/GPULimits.h"
 #include "mlir/Conversion/LLVMCommon/Pattern.h"

@@ -10,7 +10,6 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Conversion/KernelToNVVM/Assembly.h"
 #include "Conversion/KernelToNVVM/Patterns.h"
 #include "Dialect/Kernel/KernelOps.h"
 #include "mlir/Conversion/LLVMCommon/Pattern.h"

@@ -8,11 +8,11 @@
 #ifndef NORMDIALECT_LIB_CONVERSION_KERNELTONVVM_PATTERNS_H
 #define NORMDIALECT_LIB_CONVERSION_KERNELTONVVM_PATTERNS_H
 
-namespace mlir {
-class LLVMTypeConverter;
-class RewritePatternSet;
+#include "mlir/Conversion/LLVMCommon/TypeConverter.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/IR/Builders.h"
 
-namespace norm {
+namespace mlir::norm {
 
 /// Lowers nontemporal accesses.
 void populateCacheHintPatterns(const LLVMTypeConverter &converter,
@@ -27,7 +27,22 @@ void populateHelperOpPatterns(const LLVMTypeConverter &converter,
 void populateFastMathPatterns(const LLVMTypeConverter &converter,
                               RewritePatternSet &patterns);
 
-} // namespace norm
-} // namespace mlir
+inline Value createI32(ImplicitLocOpBuilder &builder, int64_t number) {
+  return LLVM::ConstantOp::create(builder, builder.getI32Type(), number);
+}
+
+/// Creates one instruction that the NVVM dialect lacks.
+inline Value createAssembly(ImplicitLocOpBuilder &builder, Type result,
+                            ValueRange operands, const Twine &assembly,
+                            const Twine &constraints) {
+  return LLVM::InlineAsmOp::create(
+             builder, result, operands, assembly.str(), constraints.str(),
+             /*has_side_effects=*/true, /*is_align_stack=*/false,
+             LLVM::tailcallkind::TailCallKind::None, LLVM::AsmDialectAttr(),
+             ArrayAttr())
+      .getRes();
+}
+
+} // namespace mlir::norm
 
 #endif // NORMDIALECT_LIB_CONVERSION_KERNELTONVVM_PATTERNS_H

@@ -7,7 +7,7 @@
 
 #include "Conversion/NormToCPU/Arithmetic.h"
 #include "Dialect/Norm/Domain.h"
-#include "Support/Rounding.h"
+#include "Support/Expansions.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "llvm/Support/MathExtras.h"

@@ -181,13 +181,6 @@ Exprs Formulas::combineElements(Exprs vectors) const {
   return vectors;
 }
 
-static Expr anyElement(Expr condition) {
-  if (!condition.isVector())
-    return condition;
-  return condition.wrap(vector::ReductionOp::create(
-      condition.getBuilder(), vector::CombiningKind::OR, condition));
-}
-
 //===----------------------------------------------------------------------===//
 // Partial results
 //===----------------------------------------------------------------------===//

@@ -22,14 +22,6 @@ using namespace mlir::norm::cpu;
 constexpr int64_t kCacheLineBytes = 64;
 constexpr StringLiteral kSubroutinePrefix = "normrt_subroutine";
 
-void cpu::repeat(Expr first, Expr end, int64_t step,
-                 function_ref<void(Expr)> body) {
-  forEach(first, end, first.like(step), {}, [&](Expr index, const Exprs &) {
-    body(index);
-    return Exprs();
-  });
-}
-
 //===----------------------------------------------------------------------===//
 // Array
 //===----------------------------------------------------------------------===//
@@ -143,10 +135,8 @@ Expr Task::evaluate(const SymbolicSize &product) {
     auto *known = llvm::find_if(
         symbols, [&](const auto &entry) { return entry.first == symbol; });
     if (known == symbols.end())
-      known = &symbols.emplace_back(
-          symbol, host.evaluate(symbol.axis ? SymbolicSize::ofAxis(symbol.value,
-                                                                   *symbol.axis)
-                                            : SymbolicSize::of(symbol.value)));
+      known =
+          &symbols.emplace_back(symbol, host.evaluate(SymbolicSize(1, symbol)));
     result = result * import(known->second);
   }
   return result;

@@ -111,9 +111,6 @@ private:
   SmallVector<SmallVector<Value>> arguments;
 };
 
-/// for (i = first; i < end; i += step) body(i);
-void repeat(Expr first, Expr end, int64_t step, function_ref<void(Expr)> body);
-
 } // namespace mlir::norm::cpu
 
 #endif // NORMDIALECT_LIB_CONVERSION_NORMTOCPU_TASK_H

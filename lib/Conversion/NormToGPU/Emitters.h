@@ -8,8 +8,9 @@
 #ifndef NORMDIALECT_LIB_CONVERSION_NORMTOGPU_EMITTERS_H
 #define NORMDIALECT_LIB_CONVERSION_NORMTOGPU_EMITTERS_H
 
-#include "Conversion/NormToGPU/Dispatch.h"
 #include "Conversion/NormToGPU/Evaluator.h"
+#include "Conversion/NormToGPU/Kernel.h"
+#include "NormDialect/Dialect/NormSchedules.h"
 #include "Scheduling/Schedule.h"
 
 namespace mlir::norm {
@@ -27,6 +28,11 @@ LogicalResult emitKernels(KernelTarget &target, const BoundOp &op,
 /// Each `TiledScheduleAttr` specializes this, under Schedules/.
 template <typename Attr>
 LogicalResult emit(KernelTarget &target, const BoundOp &op, Attr schedule);
+
+/// Emits and launches the kernels of an op with a `#norm.product`, and returns
+/// its results. The op of the matmul is then unused.
+FailureOr<SmallVector<Value>> emitFusedGemm(KernelTarget &target, GenericOp op,
+                                            ProductScheduleAttr schedule);
 
 } // namespace mlir::norm
 

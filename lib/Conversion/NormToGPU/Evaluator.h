@@ -78,6 +78,17 @@ private:
   std::map<int64_t, std::unique_ptr<Evaluator>> neighbours;
 };
 
+/// Makes a thread's `vectors` leave out the op's `RarePath`. Returns whether
+/// any of their points needs it.
+Expr skipRarePath(Kernel &kernel, const BoundOp &op,
+                  ArrayRef<Evaluator *> vectors);
+
+/// Writes the results of `vectors` again, point by point and with the whole
+/// body. It reads the inputs again too, so it keeps no register of theirs
+/// alive.
+void rewriteWithRarePath(Kernel &kernel, const BoundOp &op,
+                         ArrayRef<Evaluator *> vectors);
+
 } // namespace mlir::norm
 
 #endif // NORMDIALECT_LIB_CONVERSION_NORMTOGPU_EVALUATOR_H

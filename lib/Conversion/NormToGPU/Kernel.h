@@ -10,6 +10,7 @@
 
 #include "Conversion/Host/HostBuilder.h"
 #include "NormDialect/Runtime.h"
+#include "Support/Expr.h"
 #include "Target/Chip.h"
 #include "mlir/IR/SymbolTable.h"
 
@@ -141,6 +142,16 @@ private:
   /// For each message, its flag on the host.
   llvm::StringMap<Value> faultFlags;
 };
+
+using WorkEmitter = function_ref<LogicalResult()>;
+
+/// Emits GPU work that runs only if `condition` holds.
+LogicalResult launchIf(Expr condition, WorkEmitter emit);
+
+/// Emits work whose first kernel a GPU may decline for lack of room, and the
+/// work that then runs in its place.
+LogicalResult launchOrElse(ImplicitLocOpBuilder &builder, WorkEmitter emit,
+                           WorkEmitter emitFallback);
 
 } // namespace mlir::norm
 

@@ -5,10 +5,10 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Conversion/NormToGPU/Dispatch.h"
+#include "Conversion/Host/Signature.h"
 #include "Conversion/NormToGPU/Emitters.h"
-#include "Conversion/NormToGPU/Gemm/GemmKernel.h"
 #include "Conversion/NormToGPU/Gemm/LibraryCall.h"
+#include "Conversion/NormToGPU/Kernel.h"
 #include "Dialect/Host/HostOps.h"
 #include "Dialect/Kernel/KernelOps.h"
 #include "NormDialect/Conversion/Passes.h"
@@ -74,11 +74,9 @@ SymbolTable &Converter::getKernels() {
 
 /// Returns the name of the function around `op`, as PTX can spell it.
 static std::string getKernelPrefix(Operation *op) {
-  std::string prefix = "norm_";
-  if (auto function = op->getParentOfType<FunctionOpInterface>())
-    for (char c : function.getName())
-      prefix += llvm::isAlnum(c) ? c : '_';
-  return prefix + "_";
+  auto function = op->getParentOfType<FunctionOpInterface>();
+  return "norm_" +
+         replaceNonIdentifierChars(function ? function.getName() : "") + "_";
 }
 
 FailureOr<SmallVector<Value>> Converter::emitMatmul(HostBuilder &host,

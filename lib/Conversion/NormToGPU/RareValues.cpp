@@ -5,7 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Conversion/NormToGPU/RareValues.h"
+#include "Conversion/NormToGPU/Evaluator.h"
 #include "Conversion/Windows/WindowLoops.h"
 #include "Dialect/Norm/RarePath.h"
 
@@ -93,15 +93,14 @@ void norm::rewriteWithRarePath(Kernel &kernel, const BoundOp &op,
   const Coordinates &second = vectors[vectors.size() > 1]->getCoordinates();
   Expr spacing = second.axes[pixel].position - first.axes[pixel].position;
 
-  auto rewrite = [&](Expr number, const Exprs &) {
+  auto rewrite = [&](Expr number) {
     Expr elem = number % first.vectorWidth, slot = number / first.vectorWidth;
     Coordinates point = movePoint(kernel, op.analysis, first, channel, elem);
     point = movePoint(kernel, op.analysis, point, pixel, slot * spacing);
     when(point.active, [&] { rewritePoint(kernel, op, point); });
-    return Exprs();
   };
   Expr zero = kernel.constant(0);
   Expr count = zero.like(vectors.size() * first.vectorWidth);
-  forEach(zero, count, kernel.constant(1), {}, rewrite);
+  repeat(zero, count, 1, rewrite);
   kernel.keepRolled();
 }

@@ -6,7 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Conversion/NormToGPU/ReductionEmitter.h"
-#include "Conversion/NormToGPU/RareValues.h"
+#include "Conversion/NormToGPU/Evaluator.h"
 #include "Conversion/Reductions/Range.h"
 
 using namespace mlir;

@@ -5,7 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Conversion/NormToLinalg/Collectives.h"
+#include "Conversion/NormToLinalg/NormToLinalg.h"
 #include "Dialect/Host/HostOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"

@@ -12,7 +12,6 @@
 //===----------------------------------------------------------------------===//
 
 #include "Conversion/NormToLinalg/NormToLinalg.h"
-#include "Conversion/NormToLinalg/Collectives.h"
 #include "Conversion/Reductions/Range.h"
 #include "Conversion/Reductions/Reducer.h"
 #include "Conversion/Windows/WindowLoops.h"

@@ -88,6 +88,12 @@ bool norm::isSupportedElement(Type type) {
       type);
 }
 
+int64_t norm::getElementBytes(Type type) {
+  if (type.isIndex())
+    return sizeof(int64_t);
+  return llvm::PowerOf2Ceil(llvm::divideCeil(type.getIntOrFloatBitWidth(), 8));
+}
+
 DimSet norm::getUnitDims(GenericOp op) {
   DimSet dims(op.getNumDims());
   for (auto [dim, extent] : llvm::enumerate(op.getStaticExtents()))

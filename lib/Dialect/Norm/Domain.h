@@ -48,6 +48,9 @@ Extents conformExtents(OpBuilder &builder, Location loc,
 /// Returns true for the element types that fusion and the kernels handle.
 bool isSupportedElement(Type type);
 
+/// Returns the bytes that an integer, index or float takes in a buffer.
+int64_t getElementBytes(Type type);
+
 /// Returns the dimensions whose extent is the constant 1.
 DimSet getUnitDims(GenericOp op);
 

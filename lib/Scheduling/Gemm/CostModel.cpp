@@ -10,7 +10,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Scheduling/Gemm/CostModel.h"
+#include "Scheduling/Gemm/GemmTiling.h"
 #include "llvm/Support/FormatVariadic.h"
 
 #include <cmath>

@@ -72,6 +72,19 @@ std::optional<SymbolicSize> getRowStride(const Access &access,
                                          ArrayRef<int64_t> rows,
                                          ArrayRef<int64_t> columns);
 
+/// The only user of a plain matmul, where it does no more than add a bias to
+/// each row, or take a ReLU, or both. cuBLASLt then saves a whole kernel. In
+/// front of a norm it would save nothing, and slow the matmul down.
+struct LibraryEpilogue {
+  static std::optional<LibraryEpilogue> match(GenericOp matmul);
+
+  GenericOp user;
+  /// Indices among the user's inputs.
+  unsigned input;
+  std::optional<unsigned> bias = std::nullopt;
+  bool hasReLU = false;
+};
+
 } // namespace mlir::norm
 
 #endif // NORMDIALECT_LIB_SCHEDULING_GEMM_FUSEDGEMM_H

@@ -92,6 +92,19 @@ std::optional<FusedGemm> matchSchedule(const ReductionAnalysis &analysis,
 /// computes.
 bool isFusedIntoUser(GenericOp op);
 
+struct GemmChoice {
+  /// Null if the matmul is left to cuBLASLt.
+  ProductScheduleAttr schedule;
+  /// A clause that says why.
+  std::string reason;
+};
+
+/// Decides whether the op takes in the matmul that it reads. `otherwise` is
+/// its schedule if it does not. With `force`, it does wherever it can.
+GemmChoice chooseGemmSchedule(const ReductionAnalysis &analysis,
+                              const Chip &chip, Attribute otherwise,
+                              bool force);
+
 } // namespace mlir::norm
 
 #endif // NORMDIALECT_LIB_SCHEDULING_GEMM_GEMMTILING_H

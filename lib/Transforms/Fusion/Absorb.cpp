@@ -8,7 +8,6 @@
 #include "Transforms/Fusion/Absorb.h"
 #include "Transforms/Fusion/Dependences.h"
 #include "Transforms/Fusion/Refinement.h"
-#include "Transforms/Fusion/Sums.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/Matchers.h"
 

@@ -9,6 +9,7 @@
 #define NORMDIALECT_LIB_TRANSFORMS_FUSION_ABSORB_H
 
 #include "Transforms/Fusion/Neighbour.h"
+#include "Transforms/Fusion/Refinement.h"
 #include "mlir/IR/PatternMatch.h"
 
 namespace mlir::norm {
@@ -32,6 +33,17 @@ Absorption absorbConsumer(RewriterBase &rewriter, GenericOp op,
 
 /// Replaces `neighbour` by a `norm.generic` of its own.
 GenericOp convertToGeneric(RewriterBase &rewriter, const Neighbour &neighbour);
+
+/// A kernel waits for one round of statistics, and then computes the elements.
+/// Any other sum is *final*: it is complete only after the last element is.
+///
+/// Returns why `op` would no longer have that form with `consumer` in it, if it
+/// would not. The consumer reads the op's `results`, and `placed` gives its
+/// dimensions in the refined domain.
+StringRef findObstacleInSums(GenericOp op, ArrayRef<unsigned> results,
+                             const Neighbour &consumer,
+                             const Substitution &placed,
+                             const Refinement &refinement);
 
 } // namespace mlir::norm
 

@@ -6,8 +6,8 @@
 //===----------------------------------------------------------------------===//
 
 #include "Transforms/Fusion/Dependences.h"
+#include "Transforms/Fusion/Neighbour.h"
 #include "Transforms/Fusion/Refinement.h"
-#include "Transforms/Fusion/Tosa.h"
 #include "Transforms/Order.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"

@@ -9,6 +9,7 @@
 #define NORMDIALECT_LIB_TRANSFORMS_FUSION_NEIGHBOUR_H
 
 #include "Dialect/Norm/GenericBuilder.h"
+#include "mlir/IR/Builders.h"
 
 namespace mlir::norm {
 
@@ -98,6 +99,18 @@ private:
   SmallVector<Dims> results;
   Dims contracted, summed;
 };
+
+/// Returns true if `op` is elementwise TOSA and only the run time tells whether
+/// it broadcasts: a dynamic extent may be 1 where the other operand's is not.
+bool mayBroadcastAtRunTime(Operation *op);
+
+/// Returns true for a `tosa.reshape` or a `tensor.reshape` whose result shape
+/// follows from its type and the number of elements.
+bool isFreeReshape(Operation *op);
+
+/// Returns an extent of the result of such a reshape, as read from its source.
+OpFoldResult getReshapedExtent(ImplicitLocOpBuilder &builder, Operation *op,
+                               int64_t axis);
 
 } // namespace mlir::norm
 

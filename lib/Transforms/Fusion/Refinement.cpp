@@ -6,7 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Transforms/Fusion/Refinement.h"
-#include "Transforms/Fusion/Tosa.h"
+#include "Transforms/Fusion/Neighbour.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 using namespace mlir;

@@ -5,8 +5,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Transforms/Fusion/Sums.h"
 #include "Analysis/Rounds.h"
+#include "Transforms/Fusion/Absorb.h"
 #include "llvm/ADT/SetVector.h"
 
 using namespace mlir;

@@ -5,7 +5,6 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Transforms/Fusion/Tosa.h"
 #include "Analysis/Sizes.h"
 #include "Support/Expr.h"
 #include "Transforms/Fusion/Neighbour.h"

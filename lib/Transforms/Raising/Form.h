@@ -42,6 +42,29 @@ bool hasInputLikeOutput(Match &match);
 /// Returns true if an axis of the output alternates between groups.
 bool hasInterleavedGroups(Match &match);
 
+/// Tensors that a named op can give besides its output. Unless it does, their
+/// users keep the original reductions alive.
+struct SideResults {
+  SmallVector<Node *> means, rstds, variances;
+
+  /// `updated = (1 - momentum) * old + momentum * statistic`.
+  struct Average {
+    Node *old, *updated;
+  };
+  struct Running {
+    Average mean, variance;
+    double momentum;
+    bool isUnbiased;
+  };
+  std::optional<Running> running;
+
+  bool empty() const {
+    return means.empty() && rstds.empty() && variances.empty();
+  }
+};
+
+SideResults findSideResults(Match &match, const Form &form);
+
 } // namespace mlir::norm::raising
 
 #endif // NORMDIALECT_LIB_TRANSFORMS_RAISING_FORM_H

@@ -16,6 +16,7 @@
 
 #include "Transforms/Raising/Space.h"
 #include "mlir/Dialect/Linalg/IR/LinalgInterfaces.h"
+#include "mlir/IR/Value.h"
 
 #include <deque>
 
@@ -147,6 +148,11 @@ FailureOr<llvm::SmallBitVector> getLoopsOf(linalg::LinalgOp op, Value scalar);
 /// Returns the extent of each loop of `op`.
 SmallVector<SymbolicSize> getLoopExtents(SizeAnalysis &sizes,
                                          linalg::LinalgOp op);
+
+/// If `result` is gathered by constant indices, and those take all elements of
+/// a tensor in order, returns that tensor. torch-mlir lowers `as_strided` so,
+/// which PyTorch's decomposition of GroupNorm uses as a reshape.
+Value getGatheredInOrder(OpResult result);
 
 } // namespace mlir::norm::raising
 

@@ -7,7 +7,7 @@
 
 #include "Transforms/Raising/Reader.h"
 #include "Transforms/Fusion/Neighbour.h"
-#include "Transforms/Raising/Gathers.h"
+#include "Transforms/Raising/Graph.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"

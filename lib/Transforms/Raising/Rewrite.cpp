@@ -9,7 +9,7 @@
 #include "NormDialect/Dialect/NormOps.h"
 #include "Support/Expr.h"
 #include "Transforms/Order.h"
-#include "Transforms/Raising/SideResults.h"
+#include "Transforms/Raising/Form.h"
 #include "Transforms/Raising/Tensors.h"
 #include "Transforms/Reshapes.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"

@@ -5,8 +5,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Transforms/Raising/SideResults.h"
 #include "Transforms/Order.h"
+#include "Transforms/Raising/Form.h"
 #include "Transforms/Raising/Tensors.h"
 
 #include <cmath>

@@ -473,7 +473,7 @@ static NormStatus launch(Frame &frame, const Launch &launch, bool &declined) {
     attributes[count++] = {kLaunchProgrammaticSerialization, {1}};
 
   void *function = instance.functions[launch.kernel];
-  Stopwatch stopwatch(frame);
+  Stopwatch stopwatch(frame.timedCall, frame.stream);
   NORM_TRY(stopwatch.start());
   Result result =
       driver().launch(&config, function, launch.parameters, nullptr);
@@ -492,7 +492,7 @@ static NormStatus matmul(Frame &frame, const Matmul &matmul,
                          const MatmulOptions &options, bool &declined) {
   blas::Session *session = nullptr;
   NORM_TRY(getSession(*static_cast<Instance *>(frame.deviceState), session));
-  Stopwatch stopwatch(frame);
+  Stopwatch stopwatch(frame.timedCall, frame.stream);
   NORM_TRY(stopwatch.start());
   NORM_TRY(blas::multiply(*session, matmul, options, frame.stream, declined));
   return stopwatch.stop("cuBLASLt matmul");
@@ -500,7 +500,7 @@ static NormStatus matmul(Frame &frame, const Matmul &matmul,
 
 static NormStatus copy(Frame &frame, void *target, const void *source,
                        int64_t bytes) {
-  Stopwatch stopwatch(frame);
+  Stopwatch stopwatch(frame.timedCall, frame.stream);
   NORM_TRY(stopwatch.start());
   if (!source) {
     NORM_TRY(

@@ -15,8 +15,7 @@ namespace normrt::cuda {
 /// Otherwise it does nothing.
 class Stopwatch {
 public:
-  explicit Stopwatch(const Frame &frame)
-      : call(frame.timedCall), stream(frame.stream) {}
+  Stopwatch(const NormCall *call, void *stream) : call(call), stream(stream) {}
   ~Stopwatch() {
     if (call)
       destroyEvents();

@@ -291,3 +291,22 @@ func.func @whole_tiles(%all: !x {test.data = {shape = array<i64: 5, ${STRIDE}>}}
       : (!x) -> (!x, tensor<?xf32>)
   return %y#1 : tensor<?xf32>
 }
+
+// -----
+// No hint changes a result, whether or not selection would set it.
+// FOR: ON,BLOCKS = true,2 false,0
+!x = tensor<5x1000xbf16>
+!p = tensor<1000xbf16>
+!s = tensor<5xf32>
+func.func @hints(%x: !x {test.data = {mean = 30.0}}, %residual: !x, %g: !p) -> (!x, !x) {
+  %sum = arith.addf %x, %residual : !x
+  %y:3 = norm.layer_norm %sum scale(%g) axes = [1] epsilon = 1.0e-5
+      {norm.schedule = #norm.row<lanes = 8, vectors = 4, threads = 32, evict = ${ON},
+                                 fence = ${ON}, compact = ${ON}, occupancy = ${BLOCKS}>}
+      : (!x, !p) -> (!x, !s, !s)
+  %z:3 = norm.layer_norm %x axes = [0] epsilon = 1.0e-5
+      {norm.schedule = #norm.slab<lanes = 8, vectors = 3, threads = 16, rows = 2, evict = ${ON},
+                                  fence = ${ON}, compact = ${ON}, occupancy = ${BLOCKS}>}
+      : (!x) -> (!x, tensor<1000xf32>, tensor<1000xf32>)
+  return %y#0, %z#0 : !x, !x
+}

@@ -5,11 +5,10 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Conversion/NormToGPU/Gemm/GemmKernel.h"
-#include "Conversion/NormToGPU/Dispatch.h"
 #include "Conversion/NormToGPU/Emitters.h"
 #include "Conversion/NormToGPU/Gemm/GemmBlock.h"
 #include "Conversion/NormToGPU/Gemm/LibraryCall.h"
+#include "Conversion/NormToGPU/Kernel.h"
 #include "Dialect/Kernel/KernelOps.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 

@@ -10,7 +10,7 @@
 
 #include "Conversion/NormToGPU/BoundOp.h"
 #include "Dialect/Host/HostOps.h"
-#include "Scheduling/Gemm/LibraryEpilogue.h"
+#include "Scheduling/Gemm/FusedGemm.h"
 #include "Target/Chip.h"
 
 namespace mlir::norm {

@@ -211,16 +211,14 @@ void GridEmitter::finishGroups() {
   int64_t warps = numSplits * kernel.getBlockThreads() / kWarpSize;
   Expr first = kernel.getThreadId() / kWarpSize * numSplits + splitIndex;
   Expr end = kernel.constant(groups);
-  forEach(
-      first, end, kernel.constant(warps), {}, [&](Expr index, const Exprs &) {
-        Coordinates coords = emitter.mapping->getGroupCoordinates(index);
-        coords.active = coords.active & eq(kernel.getThreadId() % kWarpSize, 0);
-        Exprs results =
-            finish(op.analysis, partials.merge(kernel, coords, kWarpSize));
-        partials.storeStatistics(kernel, coords, results);
-        writeGroupResults(kernel, op, coords, results);
-        return Exprs();
-      });
+  repeat(first, end, warps, [&](Expr index) {
+    Coordinates coords = emitter.mapping->getGroupCoordinates(index);
+    coords.active = coords.active & eq(kernel.getThreadId() % kWarpSize, 0);
+    Exprs results =
+        finish(op.analysis, partials.merge(kernel, coords, kWarpSize));
+    partials.storeStatistics(kernel, coords, results);
+    writeGroupResults(kernel, op, coords, results);
+  });
 }
 
 void GridEmitter::merge(const Share &own) {
@@ -285,7 +283,7 @@ LogicalResult GridEmitter::emit() {
   kernel.setResidentGrid(blocks);
 
   Expr workTiles = kernel.capture(emitter.mapping->workTiles);
-  auto emitRound = [&](Expr first, const Exprs &) {
+  auto emitRound = [&](Expr first) {
     Expr workTile = first + kernel.getBlockId() % abreast;
     auto idle = [&] {
       kernel.gridBarrier();
@@ -296,10 +294,9 @@ LogicalResult GridEmitter::emit() {
         eq(workTiles % abreast, 0).isTrue() ? kernel.truth()
                                             : workTile < workTiles,
         [&] { emitWorkTile(workTile); }, idle);
-    return Exprs();
   };
   Expr zero = kernel.constant(0);
-  forEach(zero, workTiles, kernel.constant(abreast), {}, emitRound);
+  repeat(zero, workTiles, abreast, emitRound);
   return emitter.launch(kernel.getHost().constant(blocks));
 }
 

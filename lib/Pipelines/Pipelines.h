@@ -1,19 +1,17 @@
-//===- GPUPipeline.h - From tensors to kernels ----------------------------===//
+//===- Pipelines.h - Sequences of passes ----------------------------------===//
 //
 // Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef NORMDIALECT_LIB_PIPELINES_GPUPIPELINE_H
-#define NORMDIALECT_LIB_PIPELINES_GPUPIPELINE_H
+#ifndef NORMDIALECT_LIB_PIPELINES_PIPELINES_H
+#define NORMDIALECT_LIB_PIPELINES_PIPELINES_H
 
-#include <string>
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/Pass/PassManager.h"
 
-namespace mlir {
-class OpPassManager;
-
-namespace norm {
+namespace mlir::norm {
 
 struct GPUPipelineOptions {
   std::string chip = "sm_90a";
@@ -41,12 +39,21 @@ void buildSchedulingPipeline(OpPassManager &pm,
 void buildNormToGPUPipeline(OpPassManager &pm,
                             const GPUPipelineOptions &options);
 
-/// Lowers the kernels of `buildNormToGPUPipeline` to the LLVM and NVVM
-/// dialects, with bare pointers for memrefs. Host code stays as it is.
-void buildKernelsToNVVMPipeline(OpPassManager &pm,
-                                const GPUPipelineOptions &options);
+/// These two end with memory planned, ready for `norm-host-to-llvm`. The first
+/// takes whole functions. `vectorBits` is the width of the processor's vectors.
+void buildCPUPipeline(OpPassManager &pm, bool raise, bool fuse, bool remarks,
+                      int64_t vectorBits);
 
-} // namespace norm
-} // namespace mlir
+/// Leaves the kernels as `buildNormToGPUPipeline` makes them.
+void buildGPUHostPipeline(OpPassManager &pm, const GPUPipelineOptions &options);
 
-#endif // NORMDIALECT_LIB_PIPELINES_GPUPIPELINE_H
+/// Rewrites TOSA as linalg, tensor and arith, by upstream's passes. A function
+/// without TOSA stays as it is. Dynamic extents no longer broadcast.
+std::unique_ptr<Pass> createLowerTosaPass();
+
+/// Runs that pass.
+LogicalResult lowerTosa(ModuleOp module);
+
+} // namespace mlir::norm
+
+#endif // NORMDIALECT_LIB_PIPELINES_PIPELINES_H
