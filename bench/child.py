@@ -38,8 +38,8 @@ class Child:
     def close(self) -> None:
         """Also ends the process group, if the process has started one."""
         if not self.pipe.closed:
-            self.pipe.close()
             with suppress(ProcessLookupError):
                 os.killpg(self.pid, signal.SIGKILL)
             self._process.kill()
             self._process.join()
+            self.pipe.close()

@@ -37,7 +37,8 @@ static constexpr Model kModels[] = {
     {"a10",     "sm_86",  "sms=72:l2=6144:bandwidth=600:shared=99:cluster=1"},
     {"l4",      "sm_89",  "sms=58:l2=49152:bandwidth=300:shared=99:cluster=1"},
     {"h100",    "sm_90a", "sms=132:l2=51200:bandwidth=3352:shared=227:cluster=16"},
-    {"h200",    "sm_90a", "sms=132:l2=61440:bandwidth=4800:shared=227:cluster=16"},
+    {"h200",    "sm_90a", "sms=132:l2=61440:bandwidth=4800:shared=227:cluster=16"
+                          ":preload-threads=1"},
     {"b200",    "sm_100", "sms=148:l2=129024:bandwidth=8000:shared=227:cluster=16"},
     {"rtx5090", "sm_120", "sms=170:l2=98304:bandwidth=1792:shared=99:cluster=8"},
 };

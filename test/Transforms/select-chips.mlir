@@ -12,6 +12,7 @@
 // The driver's figures select the nearest model.
 // RUN: %{select}=h200 > %t.h200
 // RUN: %{select}=sm_90a:sms=132:l2=61440:bandwidth=4814 | diff - %t.h200
+// RUN: FileCheck %s --check-prefixes=CHECK,H200 < %t.h200
 
 // Every row is valid, and so are the extremes of the settings.
 // RUN: %{select}=a100 && %{select}=a10 && %{select}=l4 && %{select}=rtx5090
@@ -43,6 +44,16 @@ func.func @one_large_group(%x: tensor<1x33554432xbf16>) -> tensor<1x33554432xbf1
 func.func @narrow_rows(%x: tensor<65536x384xbf16>) -> tensor<65536x384xbf16> {
   %y, %rstd = norm.rms_norm %x axes = [1] epsilon = 1.0e-6
       : (tensor<65536x384xbf16>) -> (tensor<65536x384xbf16>, tensor<65536xf32>)
+  return %y : tensor<65536x384xbf16>
+}
+
+// A row's own settings replace those of the H100.
+// CHECK-LABEL: @narrow_moments
+// H100: #norm.row<lanes = 8, vectors = 3, threads = 16, rows = 4, preload = true
+// H200-NOT: preload = true
+func.func @narrow_moments(%x: tensor<65536x384xbf16>, %w: tensor<384xbf16>) -> tensor<65536x384xbf16> {
+  %y, %mean, %rstd = norm.layer_norm %x scale(%w) axes = [1] epsilon = 1.0e-6
+      : (tensor<65536x384xbf16>, tensor<384xbf16>) -> (tensor<65536x384xbf16>, tensor<65536xf32>, tensor<65536xf32>)
   return %y : tensor<65536x384xbf16>
 }
 
