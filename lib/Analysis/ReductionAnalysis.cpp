@@ -8,13 +8,12 @@
 #include "Analysis/ReductionAnalysis.h"
 #include "Target/GPULimits.h"
 #include "mlir/IR/TypeUtilities.h"
+#include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
 using namespace mlir::norm;
 
-static InFlightDiagnostic emitUnsupported(Operation *op) {
-  return emitError(op->getLoc(), "no GPU schedule takes this op: ");
-}
+using llvm::createStringError;
 
 ReductionAnalysis::ReductionAnalysis(GenericOp op)
     : op(op), variation(op),
@@ -47,57 +46,96 @@ Dims ReductionAnalysis::withoutUnitDims(ArrayRef<int64_t> dims) const {
   return norm::withoutUnitDims(extents, dims);
 }
 
-/// Returns `roots` and what they are computed from, up to the statistics.
-static SetVector<Value> findOwnSources(ValueRange roots) {
-  return findSources(roots, std::not_fn(isReduced));
+DimSet ReductionAnalysis::getDimSet(ArrayRef<int64_t> dims) const {
+  return toDimSet(withoutUnitDims(dims), extents.size());
 }
 
-LogicalResult ReductionAnalysis::findWindows() {
+bool ReductionAnalysis::isMergedValue(Value value) const {
+  return isReduced(value) && !parts.contains(value.getDefiningOp());
+}
+
+/// Returns `roots` and what a thread computes them from.
+SetVector<Value> ReductionAnalysis::findOwnSources(ValueRange roots) const {
+  return findSources(roots, [&](Value value) { return !isMergedValue(value); });
+}
+
+llvm::Error ReductionAnalysis::findWindows() {
   if (!op.getOps<DotOp>().empty())
-    return emitUnsupported(op) << "its product has not been split off";
+    return createStringError("its product has not been split off");
   for (WindowSumOp window : op.getOps<WindowSumOp>()) {
     Dims dims = withoutUnitDims(window.getDims());
     if (!windows.empty() && dims != windowDims)
-      return emitUnsupported(op) << "its windows run along different axes";
+      return createStringError("its windows run along different axes");
     windows.push_back(window);
     windowDims = dims;
   }
-  return success();
+  return llvm::Error::success();
 }
 
-LogicalResult ReductionAnalysis::findReductions() {
-  Rounds rounds(op);
-  if (rounds.getAll().empty())
-    return success();
-  if (!windows.empty())
-    return emitUnsupported(op) << "it has both a window and statistics";
+llvm::Error ReductionAnalysis::addParts(const Round &round) {
+  Dims dims = withoutUnitDims(toDims(round.dims));
+  Dims row =
+      llvm::filter_to_vector(order, [&](int64_t dim) { return reduced[dim]; });
+  int64_t size = getExtent(dims).getStatic().value_or(0);
+  for (const Statistic &statistic : round.statistics) {
+    if (!makesParts(dims, size, row) ||
+        getDimSet(order).test(variation[statistic.getTerm()]))
+      return createStringError("its statistics run along different axes");
+    parts[statistic.op] = size;
+  }
+  return llvm::Error::success();
+}
 
-  const Round &main = rounds.getMain();
-  statistics = main.statistics;
-  reduced = toDimSet(withoutUnitDims(toDims(main.dims)), extents.size());
-  auto isMain = [&](Operation *each) { return &rounds.of(each) == &main; };
-  for (Operation *reduction : llvm::make_pointer_range(*op.getBody())) {
-    if (!isStatistic(reduction) || isMain(reduction))
+llvm::Error ReductionAnalysis::findRounds() {
+  Rounds layers(op);
+  if (layers.getAll().empty())
+    return llvm::Error::success();
+  if (!windows.empty())
+    return createStringError("it has both a window and statistics");
+  reduced = getDimSet(toDims(layers.getMain().dims));
+  for (const Round &round : layers.getAll()) {
+    if (layers.isFinal(round.statistics.front().op))
       continue;
-    const Round &round = rounds.of(reduction);
-    if (round.isAwaited || !isa<SumOp>(reduction) ||
-        !llvm::all_of(findReductionsBehind(reduction->getOperands()), isMain))
-      return emitUnsupported(op)
-             << (round.depth == 0 ? "its statistics differ in axes or in type"
-                                  : "one statistic depends on another");
-    DimSet dims = toDimSet(withoutUnitDims(toDims(round.dims)), extents.size());
+    if (getDimSet(toDims(round.dims)) != reduced) {
+      if (llvm::Error error = addParts(round))
+        return error;
+      continue;
+    }
+    rounds.push_back(round.statistics);
+    statistics.append(round.statistics);
+    // A thread whose squares overflow starts again without its neighbours.
+    auto isOfPart = [&](Value value) {
+      return parts.contains(value.getDefiningOp());
+    };
+    if (llvm::any_of(round.statistics, std::mem_fn(&Statistic::mayOverflow)) &&
+        llvm::any_of(findOwnSources(getTerms(rounds.size() - 1)), isOfPart))
+      return createStringError("the squares of a row depend on its parts");
+  }
+  return findParamReductions(layers);
+}
+
+llvm::Error ReductionAnalysis::findParamReductions(const Rounds &layers) {
+  auto isFinal = [&](Operation *each) { return layers.isFinal(each); };
+  for (SumOp sum : llvm::make_filter_range(op.getOps<SumOp>(), isFinal)) {
+    if (llvm::any_of(findReductionsBehind(sum.getValue()), isFinal))
+      return createStringError("one final sum depends on another");
+    DimSet dims = getDimSet(toDims(layers.of(sum).dims));
     auto *set =
         llvm::find_if(paramReductions, [&](const ParamReduction &other) {
           return other.reduced == dims;
         });
     if (set == paramReductions.end())
       set = &paramReductions.emplace_back(ParamReduction{dims, {}, {}});
-    set->sums.push_back(cast<SumOp>(reduction));
+    set->sums.push_back(sum);
   }
-  return success();
+  return llvm::Error::success();
 }
 
-LogicalResult ReductionAnalysis::classifyResults() {
+llvm::Error ReductionAnalysis::classifyResults() {
+  // Returns true if `kept` are all the dimensions but `others`.
+  auto lacksOnly = [&](ArrayRef<int64_t> kept, const DimSet &others) {
+    return getDimSet(kept) == getDimSet(order).reset(others);
+  };
   for (auto [index, result] : llvm::enumerate(results)) {
     if (isFullSize(result))
       continue;
@@ -107,44 +145,60 @@ LogicalResult ReductionAnalysis::classifyResults() {
       return llvm::count_if(set.sums,
                             [&](SumOp sum) { return used.contains(sum); });
     };
+    auto isPerPart = [&, &kept = result.indexing](Operation *statistic) {
+      return lacksOnly(kept,
+                       getDimSet(cast<DomainOpInterface>(statistic).getDims()));
+    };
     auto *set = llvm::find_if(paramReductions, countUsed);
     bool isParamGradient = set != paramReductions.end();
     if (isParamGradient && countUsed(*set) != used.size())
-      return emitUnsupported(op) << "its statistics differ in axes or in type";
-    if (toDimSet(withoutUnitDims(result.indexing), extents.size()) !=
-        toDimSet(order, extents.size())
-            .reset(isParamGradient ? set->reduced : reduced))
-      return emitUnsupported(op)
-             << "result " << index
-             << " has neither an element per point nor one per group";
-    (isParamGradient ? set->results : groupResults).push_back(index);
+      return createStringError(
+          "a result joins a final sum with other statistics");
+    if (lacksOnly(result.indexing, isParamGradient ? set->reduced : reduced))
+      (isParamGradient ? set->results : groupResults).push_back(index);
+    else if (!isParamGradient &&
+             llvm::any_of(llvm::make_first_range(parts), isPerPart))
+      elementResults.push_back(index);
+    else
+      return createStringError(
+          "result " + Twine(index) +
+          " has neither an element per point nor one per group");
   }
   llvm::erase_if(paramReductions,
                  [](const ParamReduction &set) { return set.results.empty(); });
 
   AllReduceOp collective = op.getAllReduce();
-  if (collective &&
-      (toDimSet(withoutUnitDims(collective.getDims()), extents.size()) !=
-           toDimSet(order, extents.size()).reset(reduced) ||
-       !paramReductions.empty()))
-    return emitUnsupported(op) << "its collective is not per group";
-  return success();
+  if (collective && (!lacksOnly(collective.getDims(), reduced) ||
+                     getDimSet(collective.getReducedDims()) != reduced ||
+                     !paramReductions.empty() || hasSeveralRounds()))
+    return createStringError("its collective is not over its only round");
+  return llvm::Error::success();
 }
 
-LogicalResult ReductionAnalysis::checkElements() const {
+llvm::Error ReductionAnalysis::checkElements() {
   for (const Access &access : llvm::concat<const Access>(inputs, results))
     if (!isSupportedElement(access.element))
-      return emitUnsupported(op)
-             << "it has elements of type " << access.element;
-  return success();
+      return createStringError(
+          llvm::formatv("it has elements of type '{0}'", access.element));
+  return llvm::Error::success();
+}
+
+llvm::Expected<ReductionAnalysis> ReductionAnalysis::match(GenericOp op) {
+  using Self = ReductionAnalysis;
+  Self analysis(op);
+  for (auto step : {&Self::checkElements, &Self::findWindows, &Self::findRounds,
+                    &Self::classifyResults})
+    if (llvm::Error error = (analysis.*step)())
+      return error;
+  return analysis;
 }
 
 FailureOr<ReductionAnalysis> ReductionAnalysis::analyse(GenericOp op) {
-  ReductionAnalysis analysis(op);
-  if (failed(analysis.findWindows()) || failed(analysis.findReductions()) ||
-      failed(analysis.checkElements()) || failed(analysis.classifyResults()))
-    return failure();
-  return analysis;
+  llvm::Expected<ReductionAnalysis> analysis = match(op);
+  if (!analysis)
+    return emitError(op.getLoc(), "no GPU schedule takes this op: ")
+           << toString(analysis.takeError());
+  return std::move(*analysis);
 }
 
 SymbolicSize ReductionAnalysis::getExtent(ArrayRef<int64_t> dims) const {
@@ -215,8 +269,10 @@ int64_t ReductionAnalysis::getInputBytes() const {
   return bytes;
 }
 
-SmallVector<Value> ReductionAnalysis::getTerms() const {
-  return llvm::map_to_vector(statistics, std::mem_fn(&Statistic::getTerm));
+SmallVector<Value> ReductionAnalysis::getTerms(size_t round) const {
+  if (rounds.empty())
+    return {};
+  return llvm::map_to_vector(rounds[round], std::mem_fn(&Statistic::getTerm));
 }
 
 SmallVector<Value> ReductionAnalysis::getOutputs() const {
@@ -227,6 +283,14 @@ SmallVector<Value> ReductionAnalysis::getOutputs() const {
     for (SumOp sum : set.sums)
       outputs.push_back(sum.getValue());
   return outputs;
+}
+
+SmallVector<Value> ReductionAnalysis::getValuesAfter(size_t round) const {
+  SmallVector<Value> values;
+  while (++round < rounds.size())
+    values.append(getTerms(round));
+  values.append(getOutputs());
+  return values;
 }
 
 bool ReductionAnalysis::isLateInput(unsigned index) const {
@@ -243,6 +307,7 @@ bool ReductionAnalysis::hasLateData() const {
 bool ReductionAnalysis::isSinglePass() const {
   // A statistic that overflows reads again what the results may overwrite.
   return !elementResults.empty() && paramReductions.empty() &&
+         !hasSeveralRounds() &&
          llvm::none_of(statistics, std::mem_fn(&Statistic::mayOverflow)) &&
          !GenericOp(op).getAllReduce() &&
          findReductionsBehind(getOutputs()).empty();
@@ -269,8 +334,10 @@ static int64_t getBytes(ArrayRef<Value> floats) {
   return bytes;
 }
 
-SmallVector<Value> ReductionAnalysis::getLiveValues() const {
-  SetVector<Value> known = findOwnSources(getTerms());
+SmallVector<Value> ReductionAnalysis::getLiveValues(size_t round) const {
+  SetVector<Value> known;
+  for (size_t earlier : llvm::seq(round + 1))
+    known.insert_range(findOwnSources(getTerms(earlier)));
   DimSet all = toDimSet(order, extents.size());
 
   // Cuts the body at the last known values of at most `bits` bits, or inputs.
@@ -282,10 +349,10 @@ SmallVector<Value> ReductionAnalysis::getLiveValues() const {
              (type.getWidth() <= bits || isa<BlockArgument>(value));
     };
     auto isLeaf = [&](Value value) {
-      return isReduced(value) || isLive(value);
+      return isMergedValue(value) || isLive(value);
     };
     return llvm::filter_to_vector(
-        findSources(getOutputs(), std::not_fn(isLeaf)), isLive);
+        findSources(getValuesAfter(round), std::not_fn(isLeaf)), isLive);
   };
   SmallVector<Value> best = cutAt(64);
   for (unsigned bits : {32, 16, 0})
@@ -296,11 +363,6 @@ SmallVector<Value> ReductionAnalysis::getLiveValues() const {
 
 int64_t ReductionAnalysis::getLiveBytes() const {
   return getBytes(getLiveValues());
-}
-
-int64_t ReductionAnalysis::getNumPartialValues() const {
-  return statistics.size() +
-         llvm::count_if(statistics, std::mem_fn(&Statistic::hasMean));
 }
 
 bool ReductionAnalysis::hasMoments() const {

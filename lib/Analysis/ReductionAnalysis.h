@@ -10,7 +10,9 @@
 
 #include "Analysis/Layout.h"
 #include "Analysis/Rounds.h"
+#include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/SetVector.h"
+#include "llvm/Support/Error.h"
 
 namespace mlir::norm {
 
@@ -42,7 +44,9 @@ struct ParamReduction {
 /// The operands, statistics and axes of a `norm.generic` without a product.
 class ReductionAnalysis {
 public:
-  /// Analyses `op`, or reports at its location why no schedule can take it.
+  /// Analyses `op`, or returns why no schedule can take it whole.
+  static llvm::Expected<ReductionAnalysis> match(GenericOp op);
+  /// Likewise, and reports the reason at the op's location.
   static FailureOr<ReductionAnalysis> analyse(GenericOp op);
 
   /// Returns the number of points along `dims`.
@@ -79,15 +83,17 @@ public:
   /// Returns what the full-size inputs have at each point, in bytes.
   int64_t getInputBytes() const;
 
-  /// Returns the operands of the statistics.
-  SmallVector<Value> getTerms() const;
+  /// Returns the operands of the statistics of `round`.
+  SmallVector<Value> getTerms(size_t round = 0) const;
 
   /// Returns what is computed at each point once the statistics are known: the
   /// elements of the full-size results, and the terms of the parameter
   /// gradients.
   SmallVector<Value> getOutputs() const;
 
-  /// Returns true if no statistic reads the input of that number.
+  /// Returns those, and the terms of the rounds after `round`.
+  SmallVector<Value> getValuesAfter(size_t round) const;
+  /// Returns true if the first round does not read the input of that number.
   bool isLateInput(unsigned index) const;
 
   /// Returns true if a full-size input is late, like a residual after a norm.
@@ -102,10 +108,10 @@ public:
   /// gradients.
   int64_t getChannelRegisters(int64_t vectorWidth) const;
 
-  /// Returns the values to hold at each point while the statistics are merged,
-  /// so that the outputs need not read again what the statistics have read.
+  /// Returns the values to hold at each point while `round` is merged, so
+  /// that what follows need not read again what the statistics have read.
   /// They take the fewest bytes, and then leave the least to compute twice.
-  SmallVector<Value> getLiveValues() const;
+  SmallVector<Value> getLiveValues(size_t round = 0) const;
   int64_t getLiveBytes() const;
 
   RowAxes getRowAxes() const;
@@ -120,25 +126,34 @@ public:
   /// Returns nothing if the groups have a dynamic number of channels, or none.
   std::optional<ColumnAxes> getColumnAxes() const;
 
-  /// Returns the type that the statistics are computed in.
+  /// Returns true if one pass cannot take all the statistics, or some are over
+  /// parts.
+  bool hasSeveralRounds() const { return rounds.size() > 1 || !parts.empty(); }
+  /// Returns true for a result of one of `statistics`, or of a final sum.
+  bool isMergedValue(Value value) const;
+  /// Returns the type that the first round is computed in.
   Type getStatisticType() const { return statistics.front().getType(); }
 
   /// Returns true if a statistic has a mean. Partial results then have counts.
   bool hasMoments() const;
 
   /// Returns the number of values in a partial result of all the statistics.
-  int64_t getNumPartialValues() const;
+  int64_t getNumPartialValues() const { return countValues(statistics); }
 
   GenericOp op;
   Variation variation;
   SmallVector<SymbolicSize> extents;
   std::vector<Access> inputs, results;
 
-  /// The results that have an element per point, and one per group.
+  /// The results that have an element per point or per part, and one per group.
   SmallVector<unsigned> elementResults, groupResults;
 
-  /// Those that reduce `reduced`, and depend on no other.
+  /// Those that reduce `reduced` and are not final: all of them, and the same
+  /// by round.
   Statistics statistics;
+  SmallVector<Statistics, 1> rounds;
+  /// Those over parts of a row, each with the number of elements in a part.
+  llvm::SmallMapVector<Operation *, int64_t, 2> parts;
   DimSet reduced;
 
   SmallVector<ParamReduction, 1> paramReductions;
@@ -150,10 +165,14 @@ public:
 private:
   explicit ReductionAnalysis(GenericOp op);
 
-  LogicalResult findWindows();
-  LogicalResult findReductions();
-  LogicalResult classifyResults();
-  LogicalResult checkElements() const;
+  llvm::Error findWindows();
+  llvm::Error findRounds();
+  llvm::Error addParts(const Round &round);
+  llvm::Error findParamReductions(const Rounds &layers);
+  llvm::Error classifyResults();
+  llvm::Error checkElements();
+  SetVector<Value> findOwnSources(ValueRange roots) const;
+  DimSet getDimSet(ArrayRef<int64_t> dims) const;
   Dims withoutUnitDims(ArrayRef<int64_t> dims) const;
   size_t getNumContiguousDims() const;
 

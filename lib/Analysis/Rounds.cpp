@@ -10,6 +10,15 @@
 using namespace mlir;
 using namespace mlir::norm;
 
+bool norm::makesParts(ArrayRef<int64_t> dims, int64_t size,
+                      ArrayRef<int64_t> row) {
+  // A warp of vectors of 16-bit roots.
+  constexpr int64_t kMaxSize = 256;
+  return size > 1 && size <= kMaxSize && llvm::isPowerOf2_64(size) &&
+         dims.size() < row.size() &&
+         std::is_permutation(dims.begin(), dims.end(), row.end() - dims.size());
+}
+
 bool norm::isReduced(Value value) {
   return value.getDefiningOp() && isStatistic(value.getDefiningOp());
 }
@@ -30,11 +39,14 @@ bool norm::isFullSizeResult(GenericOp op, unsigned index) {
 }
 
 Rounds::Rounds(GenericOp op) {
-  SmallVector<Value> elements;
+  SmallVector<Value> roots;
   for (auto [index, value] : llvm::enumerate(op.getYieldedValues()))
     if (isFullSizeResult(op, index))
-      elements.push_back(value);
-  SetVector<Value> awaited = findSources(elements, [](Value) { return true; });
+      roots.push_back(value);
+  for (Operation &nested : *op.getBody())
+    if (isStatistic(&nested) && !isa<SumOp>(nested))
+      roots.push_back(nested.getResult(0));
+  SetVector<Value> awaited = findSources(roots, [](Value) { return true; });
 
   DenseMap<Operation *, unsigned> depths;
   for (Operation &nested : *op.getBody()) {
@@ -72,6 +84,10 @@ const Round &Rounds::of(Operation *statistic) const {
 }
 
 const Round &Rounds::getMain() const {
-  const Round *awaited = llvm::find_if(rounds, std::mem_fn(&Round::isAwaited));
-  return awaited == rounds.end() ? rounds.front() : *awaited;
+  auto getRank = [](const Round &round) {
+    return round.isAwaited ? round.dims.count() + 1 : 0;
+  };
+  return *llvm::max_element(rounds, [&](const Round &lhs, const Round &rhs) {
+    return getRank(lhs) < getRank(rhs);
+  });
 }

@@ -19,8 +19,8 @@ struct Round {
   /// What it reduces, less the dimensions of extent 1.
   DimSet dims;
   Statistics statistics = {};
-  /// Whether a full-size result needs it. If not, it is *final*: it can be
-  /// taken while those results are written.
+  /// Whether it has more than sums, or such a round or a full-size result needs
+  /// it. If not, it is *final*: it can be taken while the results are written.
   bool isAwaited = false;
 };
 
@@ -32,8 +32,8 @@ public:
   /// Returns the rounds, each after those that it needs.
   ArrayRef<Round> getAll() const { return rounds; }
   const Round &of(Operation *statistic) const;
-  /// Returns the round that lays out a kernel's threads: the first that is
-  /// awaited, or else the first. The op must have statistics.
+  /// Returns the round that lays out a kernel's threads: the awaited one
+  /// with the most dimensions, or else the first. The op must have statistics.
   const Round &getMain() const;
   /// Returns true if `statistic` is complete only once the last element is.
   bool isFinal(Operation *statistic) const {
@@ -43,6 +43,10 @@ public:
 private:
   SmallVector<Round, 2> rounds;
 };
+
+/// Returns true if `dims`, which have `size` points, cut each `row` into
+/// *parts*: runs of it so short that adjacent lanes of a warp hold one.
+bool makesParts(ArrayRef<int64_t> dims, int64_t size, ArrayRef<int64_t> row);
 
 /// Returns true for a result of a statistic.
 bool isReduced(Value value);

@@ -258,7 +258,32 @@ static void admitAnyOrder(LinalgOp op, const Array &terms, const Array &init,
       });
 }
 
+/// Has the steps and the roundings of upstream's decomposition.
+static LogicalResult runSoftmax(linalg::SoftmaxOp op, Frame &frame) {
+  Array x = frame[op.getInput()], y = Array::dense(x.getShape());
+  NumberType type = getNumberType(op.getInput());
+  ScalarFunction subtract = getFloatFunction("arith.subf", type),
+                 exp = getFloatFunction("math.exp", type),
+                 divide = getFloatFunction("arith.divf", type);
+  forEachGroup({x, y}, static_cast<int64_t>(op.getDimension()),
+               [&](ArrayRef<Group> g) {
+                 Number peak = fold("arith.maxnumf", NAN, g[0]);
+                 for (int64_t i = 0; i < g[0].size(); ++i)
+                   g[1][i] = exp(subtract({g[0][i], peak}));
+                 Number total = roundTo(sum(g[1], getComputeType(type)), type);
+                 for (int64_t i = 0; i < g[0].size(); ++i)
+                   g[1][i] = divide({g[1][i], total});
+               });
+  frame.set(op->getResult(0), y);
+  return expectShape(op, "operand 1", frame[op.getOutput()].getShape(),
+                     x.getShape());
+}
+
 LogicalResult reference::evaluateLinalgOp(Operation *operation, Frame &frame) {
+  if (auto softmax = dyn_cast<linalg::SoftmaxOp>(operation);
+      softmax && softmax->getNumResults() == 1 &&
+      getNumberType(softmax.getInput()).isFloat())
+    return runSoftmax(softmax, frame);
   auto op = dyn_cast<LinalgOp>(operation);
   if (!op || op->getNumResults() == 0)
     return emitUnsupported(operation);

@@ -364,6 +364,14 @@ private:
                    [&](ArrayRef<Group> g) {
                      g[1].shared() = roundTo(sum(g[0], type), type);
                    });
+    } else if (isa<MaxOp, MinOp>(op)) {
+      forEachGroup({inputs[0], first.broadcast(shape, kept)}, dims,
+                   [&](ArrayRef<Group> g) {
+                     g[1].shared() =
+                         isa<MaxOp>(op)
+                             ? fold("arith.maximumf", -HUGE_VAL, g[0])
+                             : fold("arith.minimumf", HUGE_VAL, g[0]);
+                   });
     } else if (isa<MomentsOp>(op)) {
       Array second = Array::dense(outer);
       forEachGroup({inputs[0], first.broadcast(shape, kept),

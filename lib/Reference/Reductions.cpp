@@ -10,6 +10,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Reference/Reductions.h"
+#include "Reference/ScalarOps.h"
 
 #include <cfloat>
 
@@ -159,6 +160,13 @@ Number reference::sum(const Group &terms, NumberType computeType) {
     magnitude += terms[i].getReach();
   }
   return {total.get(), error + getTolerance(computeType) * magnitude};
+}
+
+Number reference::fold(StringRef name, Number init, const Group &terms) {
+  ScalarFunction combine = getFloatFunction(name, kF64);
+  for (int64_t i = 0; i < terms.size(); ++i)
+    init = combine({init, terms[i]});
+  return init;
 }
 
 Group reference::getWindow(const Group &terms, int64_t centre, int64_t before,

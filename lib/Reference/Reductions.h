@@ -58,6 +58,10 @@ Real chooseFactor(const Group &x, Real epsilon, bool centred);
 /// Sums `terms`, in any order, in `computeType`.
 Number sum(const Group &terms, NumberType computeType);
 
+/// Applies the scalar op `name`, which must not round, to `init` and all of
+/// `terms`.
+Number fold(StringRef name, Number init, const Group &terms);
+
 /// Returns the terms from `before` positions back to `after` ahead of `centre`.
 Group getWindow(const Group &terms, int64_t centre, int64_t before,
                 int64_t after);

@@ -221,8 +221,7 @@ static ScalarFunction getUnaryFunction(StringRef name, NumberType type) {
   return nullptr;
 }
 
-/// Returns the function of an op whose result is a float.
-static ScalarFunction getFloatFunction(StringRef name, NumberType type) {
+ScalarFunction reference::getFloatFunction(StringRef name, NumberType type) {
   auto library = [type](const Number &ideal) {
     return approximate(ideal, kLibraryUlps, type);
   };

@@ -28,6 +28,9 @@ Number select(ArrayRef<Number> operands);
 std::optional<int64_t> evaluate(AffineExpr expr, ArrayRef<int64_t> dims,
                                 ArrayRef<int64_t> symbols = {});
 
+/// Returns the function of the op `name`, whose result is the float `type`.
+ScalarFunction getFloatFunction(StringRef name, NumberType type);
+
 } // namespace mlir::norm::reference
 
 #endif // NORMDIALECT_LIB_REFERENCE_SCALAROPS_H

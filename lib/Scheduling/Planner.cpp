@@ -36,6 +36,8 @@ Planner::Planner(const ReductionAnalysis &analysis, const Chip &chip,
   // Bytes are taken 8 at a time, since 16 elements of floats are too many.
   maxVectorWidth =
       kVectorBytes / std::max<int64_t>(analysis.getNarrowestBytes(), 2);
+  for (int64_t size : llvm::make_second_range(analysis.parts))
+    maxVectorWidth = std::min(maxVectorWidth, size);
 }
 
 int64_t Planner::getNumFullSizeInputs() const {
@@ -113,6 +115,15 @@ Tiling Planner::getRowTiling(int64_t threads) const {
   return tiling;
 }
 
+/// Returns the fewest threads that read `vectors` vectors in long enough runs,
+/// and cover a part.
+int64_t Planner::getMinRowThreads(int64_t vectors) const {
+  int64_t threads = std::min(vectors, kMinRunBytes / kVectorBytes);
+  for (int64_t size : llvm::make_second_range(analysis.parts))
+    threads = std::max(threads, size / getRowVectorWidth());
+  return threads;
+}
+
 /// Returns the threads that a row wants in each of `blocks` blocks.
 int64_t Planner::getRowThreads(int64_t blocks) const {
   int64_t vectors = divideUp(getRowVectors(), blocks);
@@ -120,7 +131,7 @@ int64_t Planner::getRowThreads(int64_t blocks) const {
                                                    kVectors * kVectorBytes);
   int64_t threads = roundUpToPowerOf2(
       std::max(divideUp(vectors, isScarce ? kLatencyVectors : kVectors),
-               std::min(vectors, kMinRunBytes / kVectorBytes)));
+               getMinRowThreads(vectors)));
   bool fillsGPU = estimate(rows.groups) * blocks * threads >=
                   chip.numSMs * kThreadsPerSM / 2;
   // Threads are free here too, unless they would idle or outgrow a warp.

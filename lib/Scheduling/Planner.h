@@ -88,6 +88,7 @@ struct Planner {
   bool mayTurnOutRagged() const;
   int64_t getRowVectors() const;
   Tiling getRowTiling(int64_t threads) const;
+  int64_t getMinRowThreads(int64_t vectors) const;
   int64_t getRowThreads(int64_t blocks) const;
 
   // Threads across columns.
@@ -114,7 +115,7 @@ struct Planner {
   int64_t pointBytes;
   double inputBytes;
   /// The elements that make the narrowest full-size operand's accesses 16
-  /// bytes.
+  /// bytes, or those of the smallest part.
   int64_t maxVectorWidth;
 };
 

@@ -157,6 +157,19 @@ static std::string findRowMisfit(const ReductionAnalysis &analysis,
   return {};
 }
 
+static std::string findPartMisfit(const ReductionAnalysis &analysis,
+                                  const Tiling &tiling) {
+  int64_t most = tiling.vectorWidth * std::min(tiling.threads, kWarpSize);
+  for (int64_t size : llvm::make_second_range(analysis.parts)) {
+    if (tiling.columns || hasContiguousRuns(analysis, tiling))
+      return "statistics over parts need whole vectors along a row";
+    if (size < tiling.vectorWidth || size > most)
+      return formatv("it takes parts of {0} to {1} elements, but one has {2}",
+                     tiling.vectorWidth, most, size);
+  }
+  return {};
+}
+
 static std::string findCasesMisfit(const ReductionAnalysis &analysis,
                                    CasesScheduleAttr cases, const Chip &chip) {
   if (GenericOp(analysis.op).getAllReduce())
@@ -179,12 +192,16 @@ std::string norm::findMisfit(const ReductionAnalysis &analysis,
   ScheduleKindPtr kind = ScheduleKind::of(schedule, {analysis, chip});
   if (GenericOp(analysis.op).getAllReduce() && !kind->takesCollective(schedule))
     return "a collective needs a split without 'remerge'";
+  if (analysis.hasSeveralRounds() && !kind->takesRounds())
+    return "it takes one round of statistics; run --norm-split-sums first";
   Tiling tiling = Tiling::of(schedule);
   if (tiling.blocks > chip.maxClusterBlocks)
     return formatv("sm_{0} has no clusters of {1} blocks", chip.version,
                    tiling.blocks);
   std::string misfit = (tiling.columns ? findColumnMisfit : findRowMisfit)(
       analysis, tiling, kind->holdsGroups());
+  if (misfit.empty())
+    misfit = findPartMisfit(analysis, tiling);
   return misfit.empty() ? kind->findMisfit(schedule) : misfit;
 }
 

@@ -37,6 +37,8 @@ public:
   /// kinds share; or an empty string.
   virtual std::string findMisfit(Attribute schedule) const { return {}; }
   virtual bool takesCollective(Attribute schedule) const { return false; }
+  /// Whether it takes an op that `ReductionAnalysis::hasSeveralRounds`.
+  virtual bool takesRounds() const { return false; }
   /// Returns true if the kernels of `schedule`, which fits, can take `sums`.
   virtual bool canCarry(Attribute schedule, const ParamReduction &sums) const;
   /// Whether one tile of each block of a cluster must cover a whole group.

@@ -9,6 +9,7 @@
 #include "NormDialect/Dialect/NormSchedules.h"
 #include "NormDialect/Transforms/Passes.h"
 #include "Scheduling/Schedule.h"
+#include "Scheduling/SplitRounds.h"
 #include "Transforms/Order.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/PatternMatch.h"
@@ -21,14 +22,15 @@ namespace mlir::norm {
 #include "NormDialect/Transforms/Passes.h.inc"
 } // namespace mlir::norm
 
-/// Replaces each sum of a single term by that term. One that goes to other
-/// ranks has more terms there.
-static void removeTrivialSums(RewriterBase &rewriter, GenericOp op) {
+/// Replaces each sum or extremum of a single term by that term. One that goes
+/// to other ranks has more terms there.
+static void removeTrivialStatistics(RewriterBase &rewriter, GenericOp op) {
   DimSet unit = getUnitDims(op);
-  for (SumOp sum : llvm::make_early_inc_range(op.getOps<SumOp>()))
-    if (!toDimSet(sum.getDims(), op.getNumDims()).test(unit) &&
-        llvm::none_of(sum->getUsers(), llvm::IsaPred<AllReduceOp>))
-      rewriter.replaceOp(sum, sum.getValue());
+  for (auto each : llvm::make_early_inc_range(op.getOps<DomainOpInterface>()))
+    if (isa<SumOp, MaxOp, MinOp>(*each) &&
+        !toDimSet(each.getDims(), op.getNumDims()).test(unit) &&
+        llvm::none_of(each->getUsers(), llvm::IsaPred<AllReduceOp>))
+      rewriter.replaceOp(each, each->getOperand(0));
 }
 
 static void copyResult(GenericBuilder &builder, GenericOp op, unsigned index,
@@ -100,36 +102,70 @@ static SmallVector<GenericOp> splitOff(RewriterBase &rewriter,
 namespace {
 struct SplitSumsPass : norm::impl::NormSplitSumsPassBase<SplitSumsPass> {
   using Base::Base;
-
   void runOnOperation() override;
-  const ParamReduction *findUncarried(const ReductionAnalysis &analysis,
-                                      const Chip &target);
+  /// These return the ops that may need another step.
+  SmallVector<GenericOp> legalize(RewriterBase &rewriter, GenericOp op,
+                                  const Chip &target);
+  SmallVector<GenericOp> splitRound(RewriterBase &rewriter, GenericOp op,
+                                    const Chip &target, StringRef reason);
 };
 } // namespace
 
-const ParamReduction *
-SplitSumsPass::findUncarried(const ReductionAnalysis &analysis,
-                             const Chip &target) {
-  if (analysis.paramReductions.empty())
-    return nullptr;
-  Attribute chosen = analysis.op->getAttr(NormDialect::kScheduleAttrName);
-  // A product's kernel carries no parameter gradients.
-  if (isa_and_present<ProductScheduleAttr>(chosen))
-    return &analysis.paramReductions.front();
-  if (!chosen)
-    chosen = chooseForAllSizes(analysis, target, schedule);
-  bool fits = findMisfit(analysis, chosen, target).empty();
-  const ParamReduction *paramReductions =
-      llvm::find_if(analysis.paramReductions, [&](const ParamReduction &set) {
-        return !fits || !canCarry(analysis, chosen, target, set);
-      });
-  return paramReductions == analysis.paramReductions.end() ? nullptr
-                                                           : paramReductions;
+SmallVector<GenericOp> SplitSumsPass::splitRound(RewriterBase &rewriter,
+                                                 GenericOp op,
+                                                 const Chip &target,
+                                                 StringRef reason) {
+  if (remarks)
+    emitRemark(op.getLoc(), "it takes more than one op, since ") << reason;
+  SmallVector<GenericOp> ops = splitFirstRound(rewriter, op);
+  if (ops.empty())
+    return {};
+
+  // A schedule that is forced on a norm was meant for its own statistics.
+  GenericOp first = ops.front();
+  auto forced = first->getAttr(NormDialect::kScheduleAttrName);
+  auto analysis = llvm::expectedToOptional(ReductionAnalysis::match(first));
+  if (forced && analysis && !isa<ProductScheduleAttr>(forced) &&
+      !findMisfit(*analysis, forced, target).empty()) {
+    emitRemark(first.getLoc()) << forced
+                               << " does not fit the first of the ops that "
+                                  "this one takes, so it gets the default";
+    first->removeAttr(NormDialect::kScheduleAttrName);
+  }
+  return llvm::to_vector(llvm::drop_begin(ops));
 }
 
-static bool hasSeveralReductions(GenericOp op) {
-  return llvm::count_if(llvm::make_pointer_range(*op.getBody()), isStatistic) >
-         1;
+SmallVector<GenericOp> SplitSumsPass::legalize(RewriterBase &rewriter,
+                                               GenericOp op,
+                                               const Chip &target) {
+  if (llvm::count_if(llvm::make_pointer_range(*op.getBody()), isStatistic) > 1)
+    removeTrivialStatistics(rewriter, op);
+  llvm::Expected<ReductionAnalysis> analysis = ReductionAnalysis::match(op);
+  if (!analysis)
+    return splitRound(rewriter, op, target, toString(analysis.takeError()));
+  if (analysis->paramReductions.empty() && !analysis->hasSeveralRounds())
+    return {};
+
+  Attribute chosen = op->getAttr(NormDialect::kScheduleAttrName);
+  if (!chosen)
+    chosen = chooseForAllSizes(*analysis, target, schedule);
+  // A product's kernel carries neither parameter gradients nor more rounds.
+  bool fits = !isa<ProductScheduleAttr>(chosen) &&
+              findMisfit(*analysis, chosen, target).empty();
+  for (const ParamReduction &sums : analysis->paramReductions) {
+    if (fits && canCarry(*analysis, chosen, target, sums))
+      continue;
+    Location loc = op.getLoc();
+    SmallVector<GenericOp> ops = splitOff(rewriter, *analysis, sums);
+    if (remarks && ops.size() > 1)
+      emitRemark(loc, "its schedule cannot carry the sums along other axes, so "
+                      "they take a pass of their own");
+    return ops;
+  }
+  if (fits)
+    return {};
+  return splitRound(rewriter, op, target,
+                    "its schedule cannot carry all its rounds of statistics");
 }
 
 void SplitSumsPass::runOnOperation() {
@@ -138,27 +174,12 @@ void SplitSumsPass::runOnOperation() {
   FailureOr<Chip> target = Chip::parse(chip, getOperation()->getLoc());
   if (failed(target))
     return signalPassFailure();
-
   IRRewriter rewriter(&getContext());
   SmallVector<GenericOp> worklist;
-  getOperation()->walk([&](GenericOp op) { worklist.push_back(op); });
-  while (!worklist.empty()) {
-    GenericOp op = worklist.pop_back_val();
-    if (!hasSeveralReductions(op))
-      continue;
-    removeTrivialSums(rewriter, op);
-    FailureOr<ReductionAnalysis> analysis = ReductionAnalysis::analyse(op);
-    if (failed(analysis))
-      return signalPassFailure();
-    const ParamReduction *paramReductions = findUncarried(*analysis, *target);
-    if (!paramReductions)
-      continue;
-    Location loc = op.getLoc();
-    SmallVector<GenericOp> ops =
-        splitOff(rewriter, *analysis, *paramReductions);
-    if (remarks && ops.size() > 1)
-      emitRemark(loc, "its schedule cannot carry the sums along other axes, so "
-                      "they take a pass of their own");
-    llvm::append_range(worklist, ops);
-  }
+  getOperation()->walk([&](GenericOp op) {
+    if (op.getOps<DotOp>().empty())
+      worklist.push_back(op);
+  });
+  while (!worklist.empty())
+    worklist.append(legalize(rewriter, worklist.pop_back_val(), *target));
 }

@@ -146,14 +146,18 @@ int64_t norm::getColumnSharedBytes(const ReductionAnalysis &analysis,
   int64_t groupWidth = analysis.getColumnAxes()->groupWidth;
   int64_t channels = tiling.threads * tiling.vectorWidth;
   int64_t columns = channels / std::gcd(groupWidth, tiling.vectorWidth);
-  int64_t values = analysis.getNumPartialValues();
-  // Each thread's partial results and counts; then each group's, from every
-  // block of the cluster and merged.
-  int64_t words = (columns * values + 1) * (tiling.rows | 1) +
-                  channels / groupWidth * (tiling.blocks + 1) * (values + 1);
-  constexpr int64_t kMbarrierAndPaddingBytes = 4 * kVectorBytes;
-  return words * analysis.getStatisticType().getIntOrFloatBitWidth() / 8 +
-         kMbarrierAndPaddingBytes + getParamSharedBytes(analysis, tiling);
+  int64_t bytes = getParamSharedBytes(analysis, tiling);
+  for (ArrayRef<Statistic> round : analysis.rounds) {
+    int64_t values = countValues(round);
+    // Each thread's partial results and counts; then each group's, from every
+    // block of the cluster and merged.
+    int64_t words = (columns * values + 1) * (tiling.rows | 1) +
+                    channels / groupWidth * (tiling.blocks + 1) * (values + 1);
+    constexpr int64_t kMbarrierAndPaddingBytes = 4 * kVectorBytes;
+    bytes += words * getElementBytes(round.front().getType()) +
+             kMbarrierAndPaddingBytes;
+  }
+  return bytes;
 }
 
 int64_t norm::getStepsPerWorkTile(const ReductionAnalysis &analysis,

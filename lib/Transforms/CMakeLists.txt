@@ -6,8 +6,9 @@ norm_add_library(NormTransforms
   Fusion/Absorb.cpp
   Fusion/Dependences.cpp
   Fusion/Neighbour.cpp
+  Fusion/Reductions.cpp
   Fusion/Refinement.cpp
-  Fusion/Sums.cpp
+  Fusion/Rounds.cpp
   Fusion/Tosa.cpp
   Generalize.cpp
   GeneralizeGrads.cpp

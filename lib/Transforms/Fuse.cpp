@@ -5,6 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Analysis/Rounds.h"
 #include "Dialect/Norm/RarePath.h"
 #include "NormDialect/Transforms/Passes.h"
 #include "Transforms/Fusion/Absorb.h"
@@ -15,6 +16,7 @@
 #include "Transforms/Order.h"
 #include "Transforms/PassStatistics.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "llvm/ADT/StringExtras.h"
@@ -63,6 +65,7 @@ private:
   bool tryAbsorb(Anchor &anchor, Operation *candidate, Absorber absorber);
   bool absorbOneProducer(Anchor &anchor);
   bool absorbOneConsumer(Anchor &anchor);
+  void fuseLeftover(Operation *op);
   void dropUnusedResults(Anchor &anchor);
   Anchor *findAnchor(Operation *op);
 
@@ -119,8 +122,8 @@ std::optional<Neighbour> Fuser::describeUpstream(Operation *op,
       *obstacle = "it may broadcast a dynamic extent at run time";
     return std::nullopt;
   }
-  if (std::optional<Neighbour> sum = Neighbour::describeSum(op))
-    return sum;
+  if (std::optional<Neighbour> reduction = Neighbour::describeReduction(op))
+    return reduction;
   std::optional<Neighbour> neighbour = Neighbour::describe(op, obstacle);
   if (neighbour && neighbour->isProduct() && !takesMatmuls)
     return std::nullopt;
@@ -132,23 +135,38 @@ static size_t countUsualOps(GenericOp op) {
   return op.getBody()->getOperations().size() - RarePath(op).size();
 }
 
+/// Returns true if `op` has no final sums, which would keep a kernel from
+/// taking more rounds.
+static bool awaitsAllRounds(GenericOp op) {
+  Rounds rounds(op);
+  return llvm::none_of(rounds.getAll(), [&](const Round &round) {
+    return rounds.isFinal(round.statistics.front().op);
+  });
+}
+
 bool Fuser::tryAbsorb(Anchor &anchor, Operation *candidate, Absorber absorber) {
   Absorption outcome;
   SmallVector<StringRef> names = {candidate->getName().getStringRef()};
   std::optional<Neighbour> neighbour;
+  size_t operands = anchor.op->getNumOperands() + anchor.op->getNumResults();
+  size_t ops = countUsualOps(anchor.op);
   // A norm that only applies given statistics is elementwise, and so can move
   // into a later one. That is how a gradient recomputes its norm's output.
-  if (Anchor *earlier = findAnchor(candidate)) {
-    if (absorber == absorbProducer && anchor.isNorm)
-      neighbour = Neighbour::describePointwise(earlier->op);
-    names = earlier->sources;
+  if (Anchor *other = findAnchor(candidate)) {
+    if (anchor.isNorm && absorber == absorbProducer) {
+      neighbour = Neighbour::describePointwise(other->op);
+    } else if (anchor.isNorm && awaitsAllRounds(other->op) &&
+               !Rounds(anchor.op).getAll().empty()) {
+      neighbour = Neighbour::describeGeneric(other->op);
+      operands += candidate->getNumOperands() + candidate->getNumResults();
+      ops += countUsualOps(other->op);
+    }
+    names = other->sources;
   } else {
     neighbour = describeUpstream(candidate, &outcome.obstacle);
   }
   if (neighbour) {
-    if (anchor.op->getNumOperands() + anchor.op->getNumResults() >=
-            kMaxOperands ||
-        countUsualOps(anchor.op) >= kMaxBodyOps)
+    if (operands >= kMaxOperands || ops >= kMaxBodyOps)
       outcome.obstacle = "the fused op has reached its size limit";
     else
       outcome = absorber(rewriter, anchor.op, *neighbour);
@@ -198,6 +216,9 @@ bool Fuser::absorbOneConsumer(Anchor &anchor) {
   for (size_t index = 0; index < found.size(); ++index)
     if (isReshape(found[index]))
       found.insert_range(found[index]->getUsers());
+  for (Operation *user : llvm::to_vector(found))
+    if (auto move = Neighbour::describe(user); move && move->onlyMovesData())
+      found.insert_range(user->getUsers());
   // An attempt may replace shape queries, so those must not be listed.
   SmallVector<Operation *> consumers =
       llvm::filter_to_vector(found, [](Operation *op) {
@@ -231,31 +252,42 @@ void Fuser::fuseNorms() {
       ;
 }
 
-void Fuser::fuseLeftovers() {
-  SmallVector<Operation *> ops;
-  root->walk([&](Operation *op) {
-    if (describeUpstream(op))
-      ops.push_back(op);
-  });
-  leftovers.insert_range(ops);
+void Fuser::fuseLeftover(Operation *op) {
+  detachShapeQueries(rewriter, op);
+  if (op->use_empty())
+    return eraseWithDeadOperands(rewriter, op);
+  Anchor anchor = {{}, {op->getName().getStringRef()}, /*isNorm=*/false};
+  std::optional<Neighbour> neighbour = describeUpstream(op);
+  if (!neighbour)
+    return;
+  anchor.op = convertToGeneric(rewriter, *neighbour);
+  while (absorb && (absorbOneProducer(anchor) ||
+                    (neighbour->isReduction() && absorbOneConsumer(anchor))))
+    ;
+  anchors.push_back(anchor);
+}
 
-  for (Operation *op : llvm::reverse(ops)) {
-    if (!leftovers.contains(op))
-      continue;
-    detachShapeQueries(rewriter, op);
-    if (op->use_empty()) {
-      eraseWithDeadOperands(rewriter, op);
-      continue;
+void Fuser::fuseLeftovers() {
+  root->walk([&](linalg::SoftmaxOp op) {
+    rewriter.setInsertionPoint(op);
+    if (op.hasPureTensorSemantics())
+      if (auto results = op.decomposeOperation(rewriter); succeeded(results))
+        rewriter.replaceOp(op, *results);
+  });
+
+  // A reduction stands in for a norm, and takes its consumers too. The other
+  // ops take their producers, so the last goes first.
+  SmallVector<Operation *> reductions, others;
+  root->walk([&](Operation *op) {
+    if (std::optional<Neighbour> neighbour = describeUpstream(op)) {
+      (neighbour->isReduction() ? reductions : others).push_back(op);
+      leftovers.insert(op);
     }
-    Anchor anchor = {{}, {op->getName().getStringRef()}, /*isNorm=*/false};
-    std::optional<Neighbour> neighbour = describeUpstream(op);
-    if (!neighbour)
-      continue;
-    anchor.op = convertToGeneric(rewriter, *neighbour);
-    while (absorb && absorbOneProducer(anchor))
-      ;
-    anchors.push_back(anchor);
-  }
+  });
+  std::reverse(others.begin(), others.end());
+  for (Operation *op : llvm::concat<Operation *>(reductions, others))
+    if (leftovers.contains(op))
+      fuseLeftover(op);
 }
 
 /// An absorbed op no longer needs its destination, which may have been the last

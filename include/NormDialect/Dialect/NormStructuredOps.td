@@ -28,11 +28,11 @@ def Norm_GenericOp : Norm_Op<"generic", [
 
     The body holds pure scalar ops of any dialect, and the ops that look along
     dimensions of the domain: the *statistics* `norm.moments`,
-    `norm.scaled_moments`, `norm.scaled_squares` and `norm.sum`; and `norm.dot`,
-    `norm.window_sum`, `norm.count` and `norm.index`. Each value of the body
-    *varies along* a set of dimensions: an argument along those of its map, a
-    reduction along those of its operands less the reduced ones, and any other
-    value along those of its operands.
+    `norm.scaled_moments`, `norm.scaled_squares`, `norm.sum`, `norm.max` and
+    `norm.min`; and `norm.dot`, `norm.window_sum`, `norm.count` and
+    `norm.index`. Each value of the body *varies along* a set of dimensions: an
+    argument along those of its map, a reduction along those of its operands
+    less the reduced ones, and any other value along those of its operands.
 
     With a `norm.all_reduce` in its body the op is a collective. It then has
     side effects, and may have no results.
@@ -170,6 +170,19 @@ def Norm_SumOp : Norm_DomainOp<"sum", [AllTypesMatch<["value", "result"]>]> {
   let results = (outs Norm_ComputeFloat:$result);
   let assemblyFormat = "$value `over` $dims attr-dict `:` type($value)";
 }
+
+class Norm_ExtremumOp<string mnemonic, string which, string identity>
+    : Norm_DomainOp<mnemonic, [AllTypesMatch<["value", "result"]>]> {
+  let summary = "The " # which # " value along dimensions of the domain";
+  let description = "It is NaN if any value is, and " # identity #
+                    " over no elements.";
+  let arguments = (ins Norm_ComputeFloat:$value, DenseI64ArrayAttr:$dims);
+  let results = (outs Norm_ComputeFloat:$result);
+  let assemblyFormat = "$value `over` $dims attr-dict `:` type($value)";
+}
+
+def Norm_MaxOp : Norm_ExtremumOp<"max", "greatest", "minus infinity">;
+def Norm_MinOp : Norm_ExtremumOp<"min", "least", "infinity">;
 
 def Norm_DotOp : Norm_DomainOp<"dot", [AllTypesMatch<["lhs", "rhs"]>]> {
   let summary = "The accumulator of a matrix product";

@@ -87,6 +87,7 @@ def NormFusePass : Pass<"norm-fuse"> {
     produce its operands or consume its results, and at most one matrix product.
     Elementwise ops are parallel linalg ops, and `arith`, `math` or TOSA ops on
     tensors. Transposes, broadcasts and reshapes between them fold into maps.
+    Sums, extrema and later norms of the same rows join it too.
 
     A producer that has other users becomes one more result. Casts are kept. A
     matrix product accumulates in at least `f32`. A neighbour that stays outside
@@ -127,13 +128,17 @@ def NormSplitProductsPass : Pass<"norm-split-products"> {
 }
 
 def NormSplitSumsPass : Pass<"norm-split-sums"> {
-  let summary = "Move the sums that a schedule cannot take into ops of their own";
+  let summary = "Move the statistics that a schedule cannot take into ops of their own";
   let description = [{
     A gradient sums along one set of axes for its elements, and along others for
     its parameters. One kernel takes both if its schedule can carry them.
     Where the schedule that `--norm-select-schedule` will choose does not, those
     other sums become a `norm.generic` of their own.
+
+    So does the first round of statistics, or the first window, of an op that
+    the schedule cannot take whole. A `norm.schedule` goes with that first op.
   }];
+  let dependentDialects = ["::mlir::arith::ArithDialect"];
   let options = [
     Option<"chip", "chip", "std::string", [{"sm_90a"}], "The target GPU">,
     Option<"schedule", "schedule", "std::string", "",

@@ -65,7 +65,9 @@ Exprs Message::getHeader(Expr count) const {
   // A digit for each statistic, behind the width.
   uint32_t kind = type.getIntOrFloatBitWidth();
   for (const Statistic &statistic : statistics)
-    kind = kind * 4 + 1 + statistic.hasSquares() + statistic.hasMean();
+    kind = kind * 6 + (statistic.isExtremum()
+                           ? 4 + isa<MaxOp>(statistic.op)
+                           : 1 + statistic.hasSquares() + statistic.hasMean());
   Exprs header(kHeaderWords);
   header[kCountHigh] = (count / kRadix).to(type);
   header[kCountLow] = (count % kRadix).to(type);

@@ -186,12 +186,11 @@ SmallVector<Partial> ColumnMapping::mergeThreads(ArrayRef<Partial> own) {
 
   return llvm::map_to_vector(assignments, [&](const Assignment &assignment) {
     Expr firstColumn = assignment.group * getColumnsPerGroup();
-    return table.merge(analysis, getColumnsPerGroup() * tiling.rows, numLanes,
-                       [&](Expr entry) {
-                         Expr start =
-                             (firstColumn + entry / tiling.rows) * pitch;
-                         return start + entry % tiling.rows;
-                       });
+    return table.merge(
+        getColumnsPerGroup() * tiling.rows, numLanes, [&](Expr entry) {
+          Expr start = (firstColumn + entry / tiling.rows) * pitch;
+          return start + entry % tiling.rows;
+        });
   });
 }
 
@@ -208,7 +207,7 @@ SmallVector<Partial> ColumnMapping::mergeBlocks(ArrayRef<Partial> groups) {
       std::min<int64_t>(numLanes, llvm::PowerOf2Ceil(tiling.blocks));
   return llvm::map_to_vector(assignments, [&](const Assignment &assignment) {
     Expr first = assignment.group * tiling.blocks;
-    return table.merge(analysis, tiling.blocks, width,
+    return table.merge(tiling.blocks, width,
                        [&](Expr entry) { return first + entry; });
   });
 }
@@ -234,17 +233,18 @@ std::vector<MergedGroup> ColumnMapping::collect(GroupMerger mergeGroup) {
 }
 
 Exprs ColumnMapping::share(ArrayRef<Exprs> results) {
-  auto table =
-      PartialTable::inShared(kernel, {{}, results.front()}, groupsPerWorkTile);
+  auto table = PartialTable::inShared(kernel, {{}, {}, results.front()},
+                                      groupsPerWorkTile);
   for (size_t index : llvm::seq(assignments.size()))
-    when(isLeader(assignments[index]),
-         [&] { table.store(assignments[index].group, {{}, results[index]}); });
+    when(isLeader(assignments[index]), [&] {
+      table.store(assignments[index].group, {{}, {}, results[index]});
+    });
   kernel.barrier();
 
   SmallVector<Exprs> pieces(results.front().size());
   for (int64_t elem = 0; elem < tiling.vectorWidth; elem += fold) {
     Expr group = (column * tiling.vectorWidth + elem) / axes.groupWidth;
-    Partial shared = table.load(group, kernel.truth());
+    Partial shared = table.load(group);
     for (auto [result, value] : llvm::zip_equal(pieces, shared.values))
       result.append(fold, value);
   }

@@ -39,6 +39,8 @@ Expr Evaluator::evaluate(Value value) {
                            coords));
   } else if (auto window = dyn_cast<WindowSumOp>(scalar)) {
     bind(value, evaluateWindow(window));
+  } else if (analysis.parts.contains(scalar)) {
+    reducePart(scalar);
   } else if (op.subroutines->canTake(scalar)) {
     evaluateInPieces(value);
   } else {
@@ -53,8 +55,24 @@ void Evaluator::storeResults(ArrayRef<unsigned> indices, bool evict) {
   OperandRange yielded = GenericOp(op.analysis.op).getYieldedValues();
   Exprs elements = llvm::map_to_vector(
       indices, [&](unsigned index) { return evaluate(yielded[index]); });
-  for (auto [index, element] : llvm::zip_equal(indices, elements))
-    store(kernel, op.results[index], coords, element, evict);
+  for (auto [index, element] : llvm::zip_equal(indices, elements)) {
+    const Operand &result = op.results[index];
+    if (op.analysis.isFullSize(result.access) ||
+        !llvm::is_contained(op.analysis.elementResults, index)) {
+      store(kernel, result, coords, element, evict);
+      continue;
+    }
+    // The first thread of each part writes for it.
+    Dims part =
+        getOtherDims(result.access.indexing, op.analysis.extents.size());
+    Coordinates first = coords;
+    first.vectorWidth = 1;
+    first.active =
+        coords.active & eq(coords.axes.back().position %
+                               op.analysis.getExtent(part).getFactor(),
+                           0);
+    store(kernel, result, first, element[0]);
+  }
 }
 
 void Evaluator::evaluateInPieces(Value value) {
@@ -185,8 +203,8 @@ void Evaluator::loadInputs(ValueRange roots, const DimSet &dims, bool evict) {
   findSources(roots, [&](Value value) {
     if (lookup(value))
       return false;
-    if (Operation *scalar = value.getDefiningOp())
-      return !isStatistic(scalar);
+    if (value.getDefiningOp())
+      return !op.analysis.isMergedValue(value);
     const Operand &input = op.inputs[cast<BlockArgument>(value).getArgNumber()];
     if (!op.analysis.variation[value].anyCommon(dims))
       bind(value, load(kernel, input, coords,

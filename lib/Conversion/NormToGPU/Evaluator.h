@@ -17,7 +17,8 @@
 namespace mlir::norm {
 
 /// Computes the values of the body at some coordinates, each when it is first
-/// asked for. A value that is the same in all elements stays a scalar.
+/// asked for. A value that is the same in all elements stays a scalar. The
+/// whole warp must ask for one that needs a statistic over a part.
 class Evaluator {
 public:
   /// What `outer` has computed holds at these coordinates too.
@@ -37,8 +38,8 @@ public:
   /// Computes what `roots` need that varies along none of `dims`.
   void hoist(ValueRange roots, const DimSet &dims);
 
-  /// Loads the inputs that `roots` need, other than through statistics, and
-  /// that vary along none of `dims`.
+  /// Loads the inputs that `roots` need, other than through merged statistics,
+  /// and that vary along none of `dims`.
   void loadInputs(ValueRange roots, const DimSet &dims, bool evict = false);
 
   /// Keeps the loads so far from being moved down to their uses.
@@ -58,6 +59,9 @@ private:
   void evaluateInPieces(Value value);
   Exprs evaluateByElement(Operation *scalar, IRMapping &operands);
   void guardDivisions(Operation *clone, std::optional<int64_t> elem);
+
+  // Defined in Statistics.cpp.
+  void reducePart(const Statistic &statistic);
 
   // Defined in Windows.cpp.
   Expr evaluateWindow(WindowSumOp window);

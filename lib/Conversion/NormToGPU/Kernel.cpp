@@ -227,14 +227,18 @@ void Kernel::keepRolled() {
 
 Value Kernel::initMbarrier(int64_t bytes) {
   Value mbarrier = allocateShared(builder.getI64Type(), {});
+  // One barrier of the cluster publishes them all.
+  bool isFirst = !std::exchange(hasMbarriers, true);
   {
     OpBuilder::InsertionGuard guard(builder);
     builder.setInsertionPointAfter(preamble);
     when(eq(threadId, 0),
          [&] { kernel::MBarrierInitOp::create(builder, mbarrier, bytes); });
-    kernel::ClusterArriveOp::create(builder);
+    if (isFirst)
+      kernel::ClusterArriveOp::create(builder);
   }
-  kernel::ClusterWaitOp::create(builder);
+  if (isFirst)
+    kernel::ClusterWaitOp::create(builder);
   return mbarrier;
 }
 

@@ -127,7 +127,7 @@ private:
   KernelTarget &target;
   int64_t blockThreads, clusterBlocks;
   bool isDependent;
-  bool isCooperative = false, isPersistent = false;
+  bool isCooperative = false, isPersistent = false, hasMbarriers = false;
   bool hasNarrowIndices;
   Operation *function;
   /// The last of the ops that every kernel starts with.

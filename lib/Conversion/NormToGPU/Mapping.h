@@ -44,7 +44,7 @@ public:
   virtual Coordinates getGroupCoordinates(Expr index) = 0;
 
   /// Merges each thread's partial results across the block or the cluster.
-  /// Every thread must run it, and in a cluster only once.
+  /// Every thread must run it, and in a cluster outside any loop.
   virtual std::vector<MergedGroup> merge(ArrayRef<Partial> own) = 0;
 
   /// Like `merge`, for partial results that lie in memory. `mergeGroup` merges

@@ -18,8 +18,9 @@ PartialTable PartialTable::inShared(Kernel &kernel, const Partial &like,
   int64_t numCounts = countPeriod ? countPeriod : size;
   Value buffer = kernel.allocateShared(
       like.values.front().getType(), size * numValues + hasCounts * numCounts);
-  PartialTable table(kernel, buffer, kernel.constant(size), numValues,
+  PartialTable table(kernel, buffer, kernel.constant(size), like.statistics,
                      hasCounts);
+  table.numValues = numValues;
   table.constantCount = hasCounts ? Expr() : like.count;
   table.countPeriod = countPeriod;
   table.isGuarded = like.isGuarded;
@@ -42,23 +43,25 @@ void PartialTable::store(Expr index, const Partial &partial) const {
 }
 
 Partial PartialTable::load(Expr index, Expr isPresent) const {
-  Partial partial;
-  partial.isGuarded = isGuarded;
-  for (int64_t field : llvm::seq(numValues))
-    partial.values.push_back(
-        zeroUnless(isPresent, loadScalar(buffer, size * field + index)));
+  Partial partial = {statistics, {}, {}, isGuarded};
+  SmallVector<Reducer> reducers = getReducerOfEachValue(statistics);
+  for (int64_t field : llvm::seq(numValues)) {
+    Expr value = loadScalar(buffer, size * field + index);
+    partial.values.push_back(isPresent ? reducers[field].mask(isPresent, value)
+                                       : value);
+  }
   partial.count = constantCount;
   if (hasCounts) {
     Expr at = countPeriod ? index % countPeriod : index;
     partial.count = loadScalar(buffer, size * numValues + at);
   }
-  if (partial.count)
+  if (partial.count && isPresent)
     partial.count = zeroUnless(isPresent, partial.count);
   return partial;
 }
 
-Partial PartialTable::merge(const ReductionAnalysis &analysis, int64_t count,
-                            int64_t numLanes, function_ref<Expr(Expr)> getIndex,
+Partial PartialTable::merge(int64_t count, int64_t numLanes,
+                            function_ref<Expr(Expr)> getIndex,
                             function_ref<void()> meanwhile) const {
   Expr member = kernel.getThreadId() % numLanes;
   SmallVector<Partial> partials;
@@ -69,7 +72,7 @@ Partial PartialTable::merge(const ReductionAnalysis &analysis, int64_t count,
   }
   if (meanwhile)
     meanwhile();
-  return norm::merge(kernel, analysis, partials, numLanes);
+  return norm::merge(kernel, partials, numLanes);
 }
 
 Value PartialTable::initMbarrier(int64_t entries) const {

@@ -17,10 +17,10 @@ namespace mlir::norm {
 class PartialTable {
 public:
   /// Views `buffer` as `size` entries, with their counts if `hasCounts`.
-  PartialTable(Kernel &kernel, Value buffer, Expr size, int64_t numValues,
-               bool hasCounts)
-      : kernel(kernel), buffer(buffer), size(size), numValues(numValues),
-        hasCounts(hasCounts) {}
+  PartialTable(Kernel &kernel, Value buffer, Expr size,
+               ArrayRef<Statistic> statistics, bool hasCounts)
+      : kernel(kernel), buffer(buffer), size(size), statistics(statistics),
+        numValues(countValues(statistics)), hasCounts(hasCounts) {}
 
   /// Allocates `size` entries such as `like` in shared memory. A count that is
   /// a constant is not stored. Entries whose indices are equal modulo
@@ -30,14 +30,15 @@ public:
 
   void store(Expr index, const Partial &partial) const;
 
-  /// Returns an entry, or an empty partial where `isPresent` does not hold.
-  Partial load(Expr index, Expr isPresent) const;
+  /// Returns an entry, or an empty partial where `isPresent` is given and does
+  /// not hold.
+  Partial load(Expr index, Expr isPresent = {}) const;
 
   /// Merges `count` entries, of which `getIndex` gives the i-th. A run of
   /// `numLanes` threads shares the work, and each gets the result. `meanwhile`
   /// runs while the entries are on their way.
-  Partial merge(const ReductionAnalysis &analysis, int64_t count,
-                int64_t numLanes, function_ref<Expr(Expr)> getIndex,
+  Partial merge(int64_t count, int64_t numLanes,
+                function_ref<Expr(Expr)> getIndex,
                 function_ref<void()> meanwhile = nullptr) const;
 
   /// Returns an mbarrier that expects `entries` entries, from `send`.
@@ -57,6 +58,7 @@ private:
   Kernel &kernel;
   Value buffer;
   Expr size;
+  ArrayRef<Statistic> statistics;
   int64_t numValues;
   bool hasCounts;
   Expr constantCount;

@@ -113,8 +113,9 @@ void ReductionEmitter::prefetchParameters() {
 void ReductionEmitter::preload(Tile &tile, bool evict) {
   outer->loadInputs(terms, stepped);
   loadInputs(tile, terms, evict);
-  outer->loadInputs(outputs, stepped);
-  loadInputs(tile, outputs, evict);
+  SmallVector<Value> later = op.analysis.getValuesAfter(round);
+  outer->loadInputs(later, stepped);
+  loadInputs(tile, later, evict);
   for (Evaluator *vector : tile.vectors)
     vector->pinInputs();
   outer->pinInputs();
@@ -127,7 +128,7 @@ void ReductionEmitter::loadTerms(Tile &tile, bool evict) {
 
 Accumulators ReductionEmitter::startAccumulating(Expr steps) {
   outer->hoist(terms, stepped);
-  return {kernel, op.analysis, tiling.vectorWidth, mapping->fold,
+  return {kernel, op.analysis.rounds[round], tiling.vectorWidth, mapping->fold,
           needsCompensation(steps)};
 }
 
@@ -169,8 +170,8 @@ Share ReductionEmitter::accumulate(Expr first, int64_t step) {
 Accumulators ReductionEmitter::accumulateAgain(const Share &own,
                                                const Exprs &factors) {
   Expr most = getMaxSteps(own.step) * tiling.vectors;
-  Accumulators again(kernel, op.analysis, tiling.vectorWidth, mapping->fold,
-                     needsCompensation(most), factors);
+  Accumulators again(kernel, op.analysis.rounds[round], tiling.vectorWidth,
+                     mapping->fold, needsCompensation(most), factors);
   auto addVector = [&](Expr number, const Exprs &state) {
     again.setState(state);
     Expr tile = number / tiling.vectors * own.step + own.first;
@@ -209,8 +210,8 @@ std::vector<MergedGroup> ReductionEmitter::merge(const Share &own) {
     return tiling.threads < kWarpSize ? kernel.anyInWarp(isNeeded) : isNeeded;
   };
   Partial &whole = merged.front().partial;
-  whole = {whole.count,
-           keepInRange(op.analysis.statistics, whole.values, attempt, agree)};
+  whole.values = keepInRange(whole.statistics, whole.values, attempt, agree);
+  whole.isGuarded = true;
   return merged;
 }
 
@@ -219,15 +220,28 @@ void ReductionEmitter::reduce(const Share &own) {
 }
 
 void ReductionEmitter::publish(ArrayRef<MergedGroup> groups, Expr ownsGroups) {
-  auto results = llvm::map_to_vector(groups, [&](const MergedGroup &group) {
-    return finish(op.analysis, group.partial);
-  });
-  if (!outputs.empty())
-    bindStatistics(*outer, op.analysis, mapping->share(results));
+  auto results = llvm::map_to_vector(
+      groups, [&](const MergedGroup &group) { return finish(group.partial); });
+  bool isLast = round + 1 == op.analysis.rounds.size();
+  if (!isLast || !outputs.empty())
+    bindStatistics(*outer, op.analysis.rounds[round], mapping->share(results));
+  for (auto [values, before] : llvm::zip(results, earlier))
+    values.insert(values.begin(), before.begin(), before.end());
+  if (!isLast) {
+    earlier = results;
+    return;
+  }
   when(ownsGroups, [&] {
     for (auto [group, statistics] : llvm::zip_equal(groups, results))
       writeGroupResults(kernel, op, group.coords, statistics);
   });
+}
+
+bool ReductionEmitter::startNextRound() {
+  if (round + 1 == op.analysis.rounds.size())
+    return false;
+  terms = op.analysis.getTerms(++round);
+  return true;
 }
 
 void ReductionEmitter::prepareResults() {
@@ -237,7 +251,7 @@ void ReductionEmitter::prepareResults() {
 }
 
 void ReductionEmitter::keepOnlyLive(Tile &tile) {
-  SmallVector<Value> live = op.analysis.getLiveValues();
+  SmallVector<Value> live = op.analysis.getLiveValues(round);
   for (Evaluator *vector : tile.vectors)
     vector->keepOnly(live);
 }
@@ -307,7 +321,7 @@ void norm::writeGroupResults(Kernel &kernel, const BoundOp &op,
     Coordinates own = coords;
     own.active = kernel.truth();
     Evaluator evaluator(kernel, op, own);
-    bindStatistics(evaluator, op.analysis, statistics);
+    bindStatistics(evaluator, op.analysis.statistics, statistics);
     evaluator.storeResults(indices);
   });
 }

@@ -92,13 +92,17 @@ public:
   /// their squares are out of range, so no result may have overwritten them.
   std::vector<MergedGroup> merge(const Share &own);
 
-  /// Merges them, makes the statistics known to every thread, and writes the
-  /// results that have one element per group.
+  /// Merges them, and makes the statistics known to every thread. In the last
+  /// round it writes the results that have one element per group.
   void reduce(const Share &own);
 
   /// The second half of `reduce`, for groups that are merged already. Their own
   /// results are written only if `ownsGroups` holds.
   void publish(ArrayRef<MergedGroup> groups, Expr ownsGroups);
+
+  /// Turns the phases above to the next round of statistics. Returns false if
+  /// there is none.
+  bool startNextRound();
 
   /// Computes the part of the full-size results that all tiles share.
   void prepareResults();
@@ -140,6 +144,9 @@ private:
   const BoundOp &op;
   Tiling tiling;
   DimSet stepped;
+  size_t round = 0;
+  /// For each merged group, the values of the rounds before this one.
+  SmallVector<Exprs> earlier;
   /// `ReductionAnalysis::getTerms` and `ReductionAnalysis::getOutputs`.
   SmallVector<Value> terms, outputs;
 };

@@ -225,13 +225,13 @@ Partial RowMapping::mergeWarps(const Partial &warp) {
     kernel::MBarrierWaitOp::create(kernel.builder, mbarrier);
   }
   int64_t numLanes = std::min<int64_t>(llvm::PowerOf2Ceil(warps), kWarpSize);
-  return table.merge(analysis, warps, numLanes,
+  return table.merge(warps, numLanes,
                      [&](Expr entry) { return first + entry; });
 }
 
 std::vector<MergedGroup> RowMapping::merge(ArrayRef<Partial> own) {
   Partial partial =
-      norm::merge(kernel, analysis, own, std::min(tiling.threads, kWarpSize));
+      norm::merge(kernel, own, std::min(tiling.threads, kWarpSize));
   if (tiling.threads > kWarpSize || tiling.blocks > 1)
     partial = mergeWarps(partial);
   return collect([&](const Coordinates &, int64_t) { return partial; });

@@ -34,7 +34,7 @@ PartialTable SplitPartials::getTable(Kernel &kernel) {
   Value buffer = kernel.getBuffer(partials);
   return {kernel, buffer,
           kernel.evaluate(analysis.getExtent(groups.indexing) * numSplits),
-          analysis.getNumPartialValues(), hasCounts};
+          analysis.statistics, hasCounts};
 }
 
 Expr SplitPartials::getFirstEntry(Kernel &kernel, const Coordinates &group) {
@@ -55,8 +55,7 @@ Partial SplitPartials::merge(Kernel &kernel, const Coordinates &group,
                              int64_t numLanes, function_ref<void()> meanwhile) {
   Expr first = getFirstEntry(kernel, group);
   return getTable(kernel).merge(
-      analysis, numSplits,
-      std::min<int64_t>(llvm::PowerOf2Ceil(numSplits), numLanes),
+      numSplits, std::min<int64_t>(llvm::PowerOf2Ceil(numSplits), numLanes),
       [&](Expr splitIndex) { return first + splitIndex; }, meanwhile);
 }
 
@@ -76,7 +75,7 @@ Exprs SplitPartials::loadStatistics(Kernel &kernel, const Coordinates &coords) {
 
 void SplitPartials::share(ReductionEmitter &emitter) {
   bindStatistics(
-      *emitter.outer, analysis,
+      *emitter.outer, analysis.statistics,
       loadStatistics(emitter.kernel, emitter.outer->getCoordinates()));
 }
 

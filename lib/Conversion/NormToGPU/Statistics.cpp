@@ -21,15 +21,15 @@ static Expr getWeight(Expr count) {
 // Within a thread
 //===----------------------------------------------------------------------===//
 
-Accumulators::Accumulators(Kernel &kernel, const ReductionAnalysis &analysis,
+Accumulators::Accumulators(Kernel &kernel, ArrayRef<Statistic> statistics,
                            int64_t vectorWidth, int64_t fold, bool compensate,
                            Exprs factors)
-    : analysis(analysis), fold(fold), factors(std::move(factors)) {
-  Expr zero = Expr::constant(kernel.builder, analysis.getStatisticType(), 0);
-  if (analysis.hasMoments())
+    : statistics(statistics), fold(fold), factors(std::move(factors)) {
+  Expr zero = Expr::constant(kernel.builder, statistics.front().getType(), 0);
+  if (llvm::any_of(statistics, std::mem_fn(&Statistic::hasMean)))
     count = zero;
   SmallVector<CompensatedSum> empty;
-  for (const Reducer &reducer : getReducerOfEachValue(analysis.statistics))
+  for (const Reducer &reducer : getReducerOfEachValue(statistics))
     empty.push_back(
         {reducer.getIdentity(kernel.builder), compensate ? zero : Expr()});
   sets.assign(vectorWidth / fold, empty);
@@ -82,7 +82,7 @@ void Accumulators::add(ArrayRef<Evaluator *> vectors, Expr isFirst) {
   size_t number = 0;
   for (int64_t set : llvm::seq<int64_t>(sets.size())) {
     CompensatedSum *value = sets[set].begin();
-    for (const Statistic &statistic : analysis.statistics) {
+    for (const Statistic &statistic : statistics) {
       auto getElement = [&](int64_t index) {
         Evaluator *vector = vectors[index / fold];
         int64_t elem = set * fold + index % fold;
@@ -111,7 +111,8 @@ SmallVector<Partial> Accumulators::divide(ArrayRef<Expr> values,
   SmallVector<Partial> partials;
   for (size_t size = sets.front().size(); !values.empty();
        values = values.drop_front(size))
-    partials.push_back({count, Exprs(values.take_front(size)), isGuarded});
+    partials.push_back(
+        {statistics, count, Exprs(values.take_front(size)), isGuarded});
   return partials;
 }
 
@@ -124,7 +125,7 @@ SmallVector<Partial> Accumulators::getPartials(
   // One branch serves all the sets.
   Statistics all;
   for ([[maybe_unused]] const auto &set : sets)
-    llvm::append_range(all, analysis.statistics);
+    llvm::append_range(all, statistics);
   Exprs values = keepInRange(all, getValues(), [&](const Exprs &factors) {
     return addAgain(factors).getValues();
   });
@@ -151,10 +152,11 @@ void Accumulators::setState(const Exprs &state) {
 // Across threads
 //===----------------------------------------------------------------------===//
 
-Partial norm::merge(Kernel &kernel, const ReductionAnalysis &analysis,
-                    ArrayRef<Partial> inputs, int64_t numLanes) {
+Partial norm::merge(Kernel &kernel, ArrayRef<Partial> inputs,
+                    int64_t numLanes) {
   if (inputs.size() == 1 && numLanes == 1)
     return inputs.front();
+  ArrayRef<Statistic> statistics = inputs.front().statistics;
   Expr count, weight;
   if (inputs.front().count) {
     count = sum(llvm::map_to_vector(inputs, std::mem_fn(&Partial::count)));
@@ -165,7 +167,7 @@ Partial norm::merge(Kernel &kernel, const ReductionAnalysis &analysis,
 
   auto combine = [&](ArrayRef<Partial> partials) {
     Exprs values;
-    for (Reducer reducer : analysis.statistics) {
+    for (Reducer reducer : statistics) {
       auto total = [&](size_t index, Expr estimate) {
         Expr own = reducer.combine(
             llvm::map_to_vector(partials, [&](const Partial &partial) {
@@ -187,24 +189,25 @@ Partial norm::merge(Kernel &kernel, const ReductionAnalysis &analysis,
     return values;
   };
   if (!inputs.front().isGuarded)
-    return {count, combine(inputs), /*isGuarded=*/false};
+    return {statistics, count, combine(inputs), /*isGuarded=*/false};
 
   auto attempt = [&](const Exprs &factors) {
     SmallVector<Partial> rescaled(inputs);
     for (Partial &partial : rescaled)
-      partial.values = rescale(analysis.statistics, partial.values, factors);
+      partial.values = rescale(statistics, partial.values, factors);
     return combine(rescaled);
   };
   auto agree = [&](Expr own) {
     return numLanes > 1 ? kernel.anyInWarp(own) : own;
   };
-  return {count, keepInRange(analysis.statistics, attempt({}), attempt, agree)};
+  return {statistics, count,
+          keepInRange(statistics, attempt({}), attempt, agree)};
 }
 
-Exprs norm::finish(const ReductionAnalysis &analysis, const Partial &whole) {
+Exprs norm::finish(const Partial &whole) {
   Exprs values = whole.values;
   size_t at = 0;
-  for (const Statistic &statistic : analysis.statistics) {
+  for (const Statistic &statistic : whole.statistics) {
     if (statistic.hasMean())
       values[at + 1] =
           weighTagged(statistic, values[at + 1], getWeight(whole.count));
@@ -213,18 +216,35 @@ Exprs norm::finish(const ReductionAnalysis &analysis, const Partial &whole) {
   return values;
 }
 
-void norm::bindStatistics(Evaluator &evaluator,
-                          const ReductionAnalysis &analysis,
+void norm::bindStatistics(Evaluator &evaluator, ArrayRef<Statistic> statistics,
                           ArrayRef<Expr> values) {
-  size_t numOwn = analysis.getNumPartialValues();
-  Exprs results =
-      toResults(analysis.statistics, Exprs(values.take_front(numOwn)));
+  size_t numOwn = countValues(statistics);
+  Exprs results = toResults(statistics, Exprs(values.take_front(numOwn)));
   llvm::append_range(results, values.drop_front(numOwn));
   const Expr *next = results.begin();
-  for (const Statistic &statistic : analysis.statistics)
+  for (const Statistic &statistic : statistics)
     for (Value result : statistic.op->getResults())
       evaluator.bind(result, *next++);
-  if (AllReduceOp collective = GenericOp(analysis.op).getAllReduce())
+  auto parent = cast<GenericOp>(statistics.front().op->getParentOp());
+  if (AllReduceOp collective = parent.getAllReduce())
     for (Value result : collective.getResults())
       evaluator.bind(result, *next++);
+}
+
+/// Adjacent lanes hold a part, one vector each, so shuffles merge it.
+void Evaluator::reducePart(const Statistic &statistic) {
+  int64_t width = coords.vectorWidth;
+  int64_t numLanes = op.analysis.parts.lookup(statistic.op) / width;
+  auto take = [&](const Exprs &factors) {
+    Accumulators own(kernel, statistic, width, /*fold=*/width,
+                     /*compensate=*/false, factors);
+    own.add(this, /*isFirst=*/kernel.truth());
+    return merge(kernel, own.getUnguardedPartials(), numLanes);
+  };
+  Partial whole = take({});
+  whole.values = keepInRange(
+      statistic, whole.values,
+      [&](const Exprs &factors) { return take(factors).values; },
+      [&](Expr isNeeded) { return kernel.anyInWarp(isNeeded); });
+  bindStatistics(*this, statistic, finish(whole));
 }

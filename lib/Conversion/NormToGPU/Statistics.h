@@ -13,12 +13,12 @@
 
 namespace mlir::norm {
 
-/// All the statistics of an op, over some of a group's elements.
+/// The statistics of one round, over some of a group's elements.
 struct Partial {
-  /// The number of elements, as a float. Null if only sums are taken.
+  ArrayRef<Statistic> statistics;
+  /// The number of elements, as a float. Null without moments.
   Expr count;
-  /// The values of each statistic. Squared deviations are summed, and all are 0
-  /// for no elements.
+  /// The values of each statistic. Squared deviations are summed.
   Exprs values;
   /// Whether they are kept in range, and tagged as Range.h describes. If not,
   /// an overflow reaches the end of their merges.
@@ -31,7 +31,7 @@ class Accumulators {
 public:
   /// With `compensate`, the error does not grow with the number of steps.
   /// `factors` are those of one set after another.
-  Accumulators(Kernel &kernel, const ReductionAnalysis &analysis,
+  Accumulators(Kernel &kernel, ArrayRef<Statistic> statistics,
                int64_t vectorWidth, int64_t fold, bool compensate,
                Exprs factors = {});
 
@@ -57,7 +57,7 @@ private:
   Exprs getValues() const;
   SmallVector<Partial> divide(ArrayRef<Expr> values, bool isGuarded) const;
 
-  const ReductionAnalysis &analysis;
+  ArrayRef<Statistic> statistics;
   int64_t fold;
   Exprs factors;
   /// The same for every set of elements.
@@ -69,16 +69,15 @@ private:
 /// Merges `inputs` of this thread with those of the other threads in its run of
 /// `numLanes` lanes, a power of two. Each gets the same bits. The whole warp
 /// must run it.
-Partial merge(Kernel &kernel, const ReductionAnalysis &analysis,
-              ArrayRef<Partial> inputs, int64_t numLanes);
+Partial merge(Kernel &kernel, ArrayRef<Partial> inputs, int64_t numLanes);
 
 /// Returns the values of the statistics, given all of a group: a variance takes
 /// the place of its sum. They keep their tags.
-Exprs finish(const ReductionAnalysis &analysis, const Partial &whole);
+Exprs finish(const Partial &whole);
 
 /// Gives `evaluator` the results of the statistics' ops, from their finished
 /// `values`. Those of the collective follow them, if there is one.
-void bindStatistics(Evaluator &evaluator, const ReductionAnalysis &analysis,
+void bindStatistics(Evaluator &evaluator, ArrayRef<Statistic> statistics,
                     ArrayRef<Expr> values);
 
 } // namespace mlir::norm

@@ -46,7 +46,7 @@ struct Scales {
 struct Values {
   /// Null unless the statistic has one.
   Expr mean;
-  /// A plain sum counts as these too, and never has a tag.
+  /// A plain sum or an extremum counts as these too, and never has a tag.
   Expr squares;
 
   Values times(Expr factor) const {

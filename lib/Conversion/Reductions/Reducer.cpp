@@ -11,7 +11,8 @@ using namespace mlir;
 using namespace mlir::norm;
 
 Expr Reducer::getIdentity(ImplicitLocOpBuilder &builder) const {
-  return Expr::constant(builder, getType(), 0);
+  double extreme = isa<MaxOp>(op) ? -HUGE_VAL : HUGE_VAL;
+  return Expr::constant(builder, getType(), isExtremum() ? extreme : 0);
 }
 
 Expr Reducer::mask(Expr isInside, Expr term) const {
@@ -39,11 +40,22 @@ Expr Reducer::weigh(ArrayRef<Expr> values, size_t index, Expr weight,
                  : mulAdd(linear, deviation, values[1]);
 }
 
-Expr Reducer::combine(Expr lhs, Expr rhs) const { return lhs + rhs; }
+Expr Reducer::combine(Expr lhs, Expr rhs) const {
+  if (!isExtremum())
+    return lhs + rhs;
+  return isa<MaxOp>(op) ? max(lhs, rhs) : min(lhs, rhs);
+}
 
-Expr Reducer::combine(ArrayRef<Expr> terms) const { return sum(terms); }
+Expr Reducer::combine(ArrayRef<Expr> terms) const {
+  if (!isExtremum() || terms.size() == 1)
+    return sum(terms);
+  Expr low = combine(terms.take_front(terms.size() / 2));
+  return combine(low, combine(terms.drop_front(terms.size() / 2)));
+}
 
 CompensatedSum Reducer::combine(CompensatedSum running, Expr term) const {
+  if (isExtremum())
+    return {combine(running.total, term), running.excess};
   return running + term;
 }
 

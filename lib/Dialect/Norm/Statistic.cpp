@@ -45,3 +45,8 @@ bool Statistic::mayUnderflow() const {
       moments ? moments.getEpsilon() : cast<ScaledSquaresOp>(op).getEpsilon();
   return !hidesUnderflow(getType(), epsilon.convertToDouble());
 }
+
+int64_t norm::countValues(ArrayRef<Statistic> statistics) {
+  return statistics.size() +
+         llvm::count_if(statistics, std::mem_fn(&Statistic::hasMean));
+}

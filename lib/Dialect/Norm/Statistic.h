@@ -14,7 +14,8 @@ namespace mlir::norm {
 
 /// Returns true for the ops that give the statistics of a norm.
 inline bool isStatistic(Operation *op) {
-  return isa<MomentsOp, ScaledMomentsOp, ScaledSquaresOp, SumOp>(op);
+  return isa<MomentsOp, ScaledMomentsOp, ScaledSquaresOp, SumOp, MaxOp, MinOp>(
+      op);
 }
 
 /// Returns true if `epsilon` outweighs whatever squares lose to underflow in
@@ -22,8 +23,8 @@ inline bool isStatistic(Operation *op) {
 bool hidesUnderflow(Type type, double epsilon);
 
 /// What a lowering needs to know of an op for which `isStatistic` holds. The op
-/// has one or two *values*: a sum, a sum of squares, or a mean and then the
-/// squared deviations from it.
+/// has one or two *values*: an extremum, a sum, a sum of squares, or a mean and
+/// then the squared deviations from it.
 struct Statistic {
   /*implicit*/ Statistic(Operation *op);
 
@@ -34,7 +35,8 @@ struct Statistic {
   Type getType() const { return getTerm().getType(); }
 
   bool hasMean() const { return isa<MomentsOp, ScaledMomentsOp>(op); }
-  bool hasSquares() const { return !isa<SumOp>(op); }
+  bool hasSquares() const { return hasMean() || hasFactor(); }
+  bool isExtremum() const { return isa<MaxOp, MinOp>(op); }
   /// Returns true if the op's last result is a factor.
   bool hasFactor() const { return isa<ScaledMomentsOp, ScaledSquaresOp>(op); }
   unsigned getNumValues() const { return hasMean() ? 2 : 1; }
@@ -49,6 +51,9 @@ struct Statistic {
 };
 
 using Statistics = SmallVector<Statistic, 2>;
+
+/// Returns the number of values of all of `statistics`.
+int64_t countValues(ArrayRef<Statistic> statistics);
 
 } // namespace mlir::norm
 

@@ -113,6 +113,9 @@ static llvm::Error findAxes(FusedGemm &fused) {
     return createStringError("the statistics are not those of its rows");
   if (!analysis.paramReductions.empty())
     return createStringError("the norm also sums along other axes");
+  if (analysis.hasSeveralRounds() ||
+      llvm::any_of(analysis.statistics, std::mem_fn(&Statistic::isExtremum)))
+    return createStringError("the statistics are not one round of sums");
   if (!analysis.getStatisticType().isF32())
     return createStringError("the statistics are not in f32");
   if (!isMemoryEffectFree(analysis.op))

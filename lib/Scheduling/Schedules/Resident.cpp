@@ -79,7 +79,10 @@ bool Resident::isOutdone(const Tiling &tiling, bool hasGrid) const {
 }
 
 Attribute Resident::unlessOutdone(Attribute schedule) const {
-  if (!schedule || prefersTwoPasses(Tiling::of(schedule)))
+  // Any other schedule would read the input again for each round.
+  if (!schedule || analysis.hasSeveralRounds())
+    return schedule;
+  if (prefersTwoPasses(Tiling::of(schedule)))
     return {};
   Attribute grid =
       suitsGrid() ? createKind<GridScheduleAttr>(*this)->plan() : Attribute();

@@ -16,6 +16,7 @@ namespace mlir::norm {
 class Resident : public ScheduleKind {
 public:
   using ScheduleKind::ScheduleKind;
+  bool takesRounds() const override { return true; }
   bool holdsGroups() const override { return true; }
   Attribute addHints(Attribute schedule) const override;
 

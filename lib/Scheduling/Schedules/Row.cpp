@@ -48,8 +48,8 @@ std::optional<int64_t> Row::getLightThreadsPerRow() const {
   std::optional<int64_t> best;
   double bestCovered = 0;
   for (int64_t vectors : choices) {
-    int64_t threads = getThreadsPerRow(std::max(
-        divideUp(all, vectors), std::min(all, kMinRunBytes / kVectorBytes)));
+    int64_t threads = getThreadsPerRow(
+        std::max(divideUp(all, vectors), getMinRowThreads(all)));
     auto covered = static_cast<double>(threads * divideUp(all, threads));
     if (threads <= most && (!best || covered * kSlack < bestCovered)) {
       best = threads;

@@ -22,6 +22,7 @@ struct Stream final : ScheduleKind {
                ? plan({})
                : Attribute();
   }
+  bool takesRounds() const override { return true; }
   /// The time of long, masked rows depends much on the blocks that share one.
   bool suitsTwiceTheSize(Attribute schedule) const override {
     Tiling tiling = Tiling::of(schedule);

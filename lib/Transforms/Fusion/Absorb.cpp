@@ -248,7 +248,7 @@ static bool readsAllOf(const Neighbour &producer, ArrayRef<int64_t> dims,
 Absorption norm::absorbProducer(RewriterBase &rewriter, GenericOp op,
                                 const Neighbour &producer) {
   Operation *source = producer.getOp();
-  if (producer.isSum())
+  if (producer.isReduction())
     return {};
   bool isUniform = producer.isUniform();
   if (source->getBlock() != op->getBlock() && !isUniform)
@@ -343,6 +343,53 @@ Absorption norm::absorbProducer(RewriterBase &rewriter, GenericOp op,
 // Consumers
 //===----------------------------------------------------------------------===//
 
+/// Returns the dimensions of `consumer` that may have another extent than 1.
+static DimSet getSpannedDims(const Neighbour &consumer) {
+  if (auto generic = dyn_cast<GenericOp>(consumer.getOp()))
+    return getElementDims(generic);
+  auto type = cast<ShapedType>(consumer.getOp()->getResult(0).getType());
+  DimSet dims(consumer.getNumDims());
+  for (auto [dim, size] :
+       llvm::zip_equal(consumer.getResultIndexing(0), type.getShape()))
+    if (dim != kUnitAxis && size != 1)
+      dims.set(dim);
+  return dims;
+}
+
+/// A consumer that reads only statistics of `op` may still cover its domain, as
+/// `x - max(x)` does. Returns `links`, and those through the tensors that both
+/// read, as far as they place more of the consumer's dimensions.
+static SmallVector<Link> addSharedInputs(SmallVector<Link> links, GenericOp op,
+                                         const Neighbour &consumer,
+                                         Refinement &refinement) {
+  auto getDims = [&](unsigned input) {
+    return toDimSet(consumer.getInputs()[input].indexing,
+                    consumer.getNumDims());
+  };
+  DimSet open = getSpannedDims(consumer);
+  for (const Link &link : links)
+    open.reset(getDims(link.input));
+  for (auto [index, input] : llvm::enumerate(consumer.getInputs())) {
+    ReshapeChain chain = getReshapeChain(input.value);
+    for (BlockArgument argument : op.getBody()->getArguments()) {
+      unsigned own = argument.getArgNumber();
+      ReshapeChain path = getReshapeChain(op.getInputs()[own]);
+      if (!open.anyCommon(getDims(index)) || path.front() != chain.front() ||
+          llvm::any_of(argument.getUsers(), llvm::IsaPred<DotOp>))
+        continue;
+      std::reverse(path.begin(), path.end());
+      path.append(chain.begin() + 1, chain.end());
+      FailureOr<Refinement::Axes> axes =
+          refinement.follow(getInputIndexing(op, own), path);
+      if (failed(axes))
+        return links;
+      links.push_back({static_cast<unsigned>(index), chain, *axes});
+      open.reset(getDims(index));
+    }
+  }
+  return links;
+}
+
 /// Returns where the dimensions of `consumer` lie in the refined domain, or why
 /// they lie nowhere.
 static StringRef placeConsumer(const Neighbour &consumer, ArrayRef<Link> links,
@@ -366,11 +413,8 @@ static StringRef placeConsumer(const Neighbour &consumer, ArrayRef<Link> links,
     }
   }
 
-  auto type = cast<ShapedType>(consumer.getOp()->getResult(0).getType());
-  for (auto [dim, size] :
-       llvm::zip_equal(consumer.getResultIndexing(0), type.getShape()))
-    if (dim != kUnitAxis && !known[dim] && size != 1)
-      return "it enlarges the result";
+  if (getSpannedDims(consumer).test(known))
+    return "it enlarges the result";
 
   Dims all = substitute(getOtherDims({}, numDims), placed);
   llvm::sort(all);
@@ -378,14 +422,16 @@ static StringRef placeConsumer(const Neighbour &consumer, ArrayRef<Link> links,
 }
 
 Absorption norm::absorbConsumer(RewriterBase &rewriter, GenericOp op,
-                                const Neighbour &consumer) {
+                                const Neighbour &user) {
+  Neighbour consumer = user;
+  consumer.readThroughBroadcasts(op);
   Operation *sink = consumer.getOp();
   auto inputs = llvm::map_to_vector(
       consumer.getInputs(),
       [](const Neighbour::Input &input) { return input.value; });
   SmallVector<Link> links = findLinks(op, inputs);
   if (consumer.isProduct() || links.empty() ||
-      (consumer.isSum() && links.back().input != 0))
+      (consumer.isReduction() && links.back().input != 0))
     return {};
   if (sink->getBlock() != op->getBlock())
     return {{}, "it is in another block"};
@@ -399,9 +445,10 @@ Absorption norm::absorbConsumer(RewriterBase &rewriter, GenericOp op,
     link.axes = *axes;
   }
   Substitution substitution;
-  StringRef obstacle = placeConsumer(consumer, links, refinement, substitution);
+  SmallVector<Link> ties = addSharedInputs(links, op, consumer, refinement);
+  StringRef obstacle = placeConsumer(consumer, ties, refinement, substitution);
   if (obstacle.empty())
-    obstacle = findObstacleInSums(
+    obstacle = findObstacleInRounds(
         op, llvm::map_to_vector(links, std::mem_fn(&Link::getResult)), consumer,
         substitution, refinement);
   if (!obstacle.empty())
@@ -437,8 +484,9 @@ GenericOp norm::convertToGeneric(RewriterBase &rewriter,
   rewriter.setInsertionPoint(op);
   Extents extents;
   Substitution substitution(neighbour.getNumDims());
-  for (int64_t dim : neighbour.isSum() ? neighbour.getInputs().front().indexing
-                                       : neighbour.getResultIndexing(0)) {
+  for (int64_t dim : neighbour.isReduction()
+                         ? neighbour.getInputs().front().indexing
+                         : neighbour.getResultIndexing(0)) {
     if (dim == kUnitAxis)
       continue;
     substitution[dim] = {static_cast<int64_t>(extents.size())};

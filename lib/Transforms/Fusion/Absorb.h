@@ -26,24 +26,25 @@ struct Absorption {
 Absorption absorbProducer(RewriterBase &rewriter, GenericOp op,
                           const Neighbour &producer);
 
-/// Moves the code of `consumer` into `op`, whose results it reads directly or
-/// reshaped.
+/// Moves the code of `user` into `op`, whose results it reads directly,
+/// reshaped or broadcast.
 Absorption absorbConsumer(RewriterBase &rewriter, GenericOp op,
-                          const Neighbour &consumer);
+                          const Neighbour &user);
 
 /// Replaces `neighbour` by a `norm.generic` of its own.
 GenericOp convertToGeneric(RewriterBase &rewriter, const Neighbour &neighbour);
 
-/// A kernel waits for one round of statistics, and then computes the elements.
-/// Any other sum is *final*: it is complete only after the last element is.
+/// A kernel waits for rounds of statistics over its rows or over parts of them,
+/// and then computes the elements. Any other sum is *final*: it is complete
+/// only after the last element is.
 ///
 /// Returns why `op` would no longer have that form with `consumer` in it, if it
 /// would not. The consumer reads the op's `results`, and `placed` gives its
 /// dimensions in the refined domain.
-StringRef findObstacleInSums(GenericOp op, ArrayRef<unsigned> results,
-                             const Neighbour &consumer,
-                             const Substitution &placed,
-                             const Refinement &refinement);
+StringRef findObstacleInRounds(GenericOp op, ArrayRef<unsigned> results,
+                               const Neighbour &consumer,
+                               const Substitution &placed,
+                               const Refinement &refinement);
 
 } // namespace mlir::norm
 

@@ -41,8 +41,8 @@ static OpFoldResult getExtentFromOperands(ImplicitLocOpBuilder &builder,
     return dim == kUnitAxis ? builder.getIndexAttr(1)
                             : generic.getExtents()[dim];
   }
-  std::optional<Neighbour> sum = Neighbour::describeSum(op);
-  Neighbour neighbour = sum ? *sum : *Neighbour::describe(op);
+  std::optional<Neighbour> reduction = Neighbour::describeReduction(op);
+  Neighbour neighbour = reduction ? *reduction : *Neighbour::describe(op);
   int64_t dim = neighbour.getResultIndexing(index)[axis];
   return dim == kUnitAxis ? builder.getIndexAttr(1)
                           : neighbour.getExtent(builder, dim);

@@ -6,7 +6,9 @@
 //===----------------------------------------------------------------------===//
 
 #include "Transforms/Fusion/Neighbour.h"
+#include "Analysis/Rounds.h"
 #include "Support/Expr.h"
+#include "Transforms/Fusion/Refinement.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tosa/IR/TosaOps.h"
 #include "mlir/IR/Matchers.h"
@@ -28,7 +30,7 @@ Dims norm::substitute(ArrayRef<int64_t> dims,
 // Recognition
 //===----------------------------------------------------------------------===//
 
-static bool isSupportedOperand(Type type) {
+bool norm::isSupportedOperand(Type type) {
   auto tensor = dyn_cast<RankedTensorType>(type);
   return tensor ? !tensor.getEncoding() &&
                       isSupportedElement(tensor.getElementType())
@@ -100,10 +102,9 @@ static StringRef findObstacleInBody(Block &body) {
   return obstacle;
 }
 
-/// Returns the indexing of `operand`, unless its map does more than transpose
-/// and broadcast. A constant 0 on a longer axis would take a slice.
-static std::optional<Dims> getOperandIndexing(linalg::LinalgOp op,
-                                              OpOperand &operand) {
+/// A constant 0 on a longer axis would take a slice.
+std::optional<Dims> norm::getOperandIndexing(OpOperand &operand) {
+  auto op = cast<linalg::LinalgOp>(operand.getOwner());
   std::optional<Dims> indexing =
       getIndexing(op.getMatchingIndexingMap(&operand));
   if (!indexing)
@@ -138,16 +139,16 @@ LogicalResult Neighbour::describeLinalg(StringRef &obstacle) {
   }
 
   for (OpOperand &operand : op->getOpOperands()) {
-    std::optional<Dims> indexing = getOperandIndexing(linalgOp, operand);
+    std::optional<Dims> indexing = getOperandIndexing(operand);
     if (!indexing) {
       if (!isProduct()) // A convolution is no candidate.
         obstacle = "one of its maps is not a transpose or a broadcast";
       return failure();
     }
     DimSet dims = toDimSet(*indexing, numDims);
-    DimSet reduced = toDimSet(contracted, numDims);
+    DimSet summed = toDimSet(contracted, numDims);
     bool isInit = linalgOp.isDpsInit(&operand);
-    if (isInit ? dims != ~reduced : reduced.test(dims))
+    if (isInit ? dims != ~summed : summed.test(dims))
       return failure();
     if (isInit)
       results.push_back(*indexing);
@@ -203,63 +204,46 @@ std::optional<Neighbour> Neighbour::describe(Operation *op,
   return described ? std::optional(neighbour) : std::nullopt;
 }
 
-/// Returns true if the linalg body `body` is `out + in`, where `in` may be
-/// widened first.
-static bool isAccumulation(Block &body) {
-  if (body.getNumArguments() != 2 ||
-      !llvm::all_of(llvm::make_pointer_range(body), isMemoryEffectFree))
-    return false;
-  Value out = body.getArgument(1);
-  auto add = body.back().getOperand(0).getDefiningOp<arith::AddFOp>();
-  if (!add || !llvm::is_contained(add->getOperands(), out))
-    return false;
-  Value term = add->getOperand(add.getLhs() == out ? 1 : 0);
-  auto widen = term.getDefiningOp<arith::ExtFOp>();
-  return (widen ? widen.getIn() : term) == body.getArgument(0);
-}
-
-std::optional<Neighbour> Neighbour::describeSum(Operation *op) {
-  auto linalgOp = dyn_cast<linalg::LinalgOp>(op);
-  if (!linalgOp || op->getNumOperands() != 2 || op->getNumResults() != 1 ||
-      !llvm::all_of(op->getOperandTypes(), isSupportedOperand) ||
-      !isAccumulation(*linalgOp.getBlock()))
+std::optional<Neighbour> Neighbour::describeGeneric(GenericOp op) {
+  if (op->hasAttr(NormDialect::kScheduleAttrName) ||
+      llvm::any_of(op.getOps<DomainOpInterface>(),
+                   llvm::IsaPred<AllReduceOp, DotOp, WindowSumOp>))
     return std::nullopt;
-
-  Neighbour sum(op);
-  sum.numDims = linalgOp.getNumLoops();
-  for (auto [dim, kind] : llvm::enumerate(linalgOp.getIteratorTypesArray()))
-    if (kind == utils::IteratorType::reduction)
-      sum.summed.push_back(dim);
-  std::optional<Dims> terms = getOperandIndexing(linalgOp, op->getOpOperand(0));
-  std::optional<Dims> total = getOperandIndexing(linalgOp, op->getOpOperand(1));
-  if (!sum.isSum() || !terms || !total ||
-      !toDimSet(*terms, sum.numDims).all() ||
-      toDimSet(*total, sum.numDims) != ~toDimSet(sum.summed, sum.numDims))
-    return std::nullopt;
-
-  sum.inputs.push_back({op->getOperand(0), *terms});
-  if (!isZeroOrEmpty(op->getOperand(1)))
-    sum.inputs.push_back({op->getOperand(1), *total});
-  sum.results.push_back(*total);
-  return sum;
+  Neighbour generic(op);
+  generic.numDims = op.getNumDims();
+  for (auto [index, input] : llvm::enumerate(op.getInputs()))
+    generic.inputs.push_back({input, getInputIndexing(op, index)});
+  for (unsigned index : llvm::seq(op.getNumResults()))
+    generic.results.push_back(norm::getResultIndexing(op, index));
+  return generic;
 }
 
 std::optional<Neighbour> Neighbour::describePointwise(GenericOp op) {
-  if (!isMemoryEffectFree(op) || op->hasAttr(NormDialect::kScheduleAttrName) ||
-      !llvm::all_of(op.getOps<DomainOpInterface>(), llvm::IsaPred<IndexOp>))
-    return std::nullopt;
+  bool isPointwise =
+      llvm::all_of(op.getOps<DomainOpInterface>(), llvm::IsaPred<IndexOp>) &&
+      llvm::all_of(llvm::seq(op.getNumResults()),
+                   [&](unsigned index) { return isFullSizeResult(op, index); });
+  return isPointwise ? describeGeneric(op) : std::nullopt;
+}
 
-  Neighbour pointwise(op);
-  pointwise.numDims = op.getNumDims();
-  for (auto [index, input] : llvm::enumerate(op.getInputs()))
-    pointwise.inputs.push_back({input, getInputIndexing(op, index)});
-  for (unsigned index : llvm::seq(op.getNumResults())) {
-    pointwise.results.push_back(norm::getResultIndexing(op, index));
-    if (getElementDims(op).test(
-            toDimSet(pointwise.results.back(), op.getNumDims())))
-      return std::nullopt;
+void Neighbour::readThroughBroadcasts(Operation *source) {
+  for (Input &input : inputs) {
+    Operation *producer = input.value.getDefiningOp();
+    std::optional<Neighbour> move =
+        producer ? describe(producer) : std::nullopt;
+    if (!move || !move->onlyMovesData() ||
+        getReshapeChain(move->inputs.front().value).front().getDefiningOp() !=
+            source)
+      continue;
+    Dims own(move->numDims, kUnitAxis);
+    for (auto [dim, ours] :
+         llvm::zip_equal(move->results.front(), input.indexing))
+      if (dim != kUnitAxis)
+        own[dim] = ours;
+    input = move->inputs.front();
+    for (int64_t &dim : input.indexing)
+      dim = dim == kUnitAxis ? dim : own[dim];
   }
-  return pointwise;
 }
 
 //===----------------------------------------------------------------------===//
@@ -321,26 +305,22 @@ SmallVector<Value> Neighbour::emit(GenericBuilder &generic, ValueRange elements,
     return {sum.to(types.front())};
   }
 
-  if (isSum()) {
-    Type type = types.front().isF64() ? types.front() : body.getF32Type();
-    Expr sum = Expr(body, elements[0]).to(type);
-    if (Dims dims = substitute(summed, substitution); !dims.empty())
-      sum = sum.wrap(SumOp::create(body, loc, type, sum, dims));
-    if (elements.size() == 2)
-      sum = sum + sum.wrap(elements[1]).to(type);
-    return {sum.to(types.front())};
+  if (isReduction()) {
+    // The other results are unused.
+    SmallVector<Value> values(types.size());
+    values.front() =
+        emitReduction(body, elements, substitute(reduced, substitution));
+    return values;
   }
-
-  if (auto pointwise = dyn_cast<GenericOp>(op)) {
+  if (auto other = dyn_cast<GenericOp>(op)) {
     IRMapping mapping;
-    mapping.map(pointwise.getBody()->getArguments(), elements);
-    SmallVector<Value> yielded = generic.inlineBody(pointwise, mapping);
-    for (IndexOp index : pointwise.getOps<IndexOp>())
-      cast<IndexOp>(mapping.lookup(index.getOperation()))
-          .setDims(substitute(index.getDims(), substitution));
+    mapping.map(other.getBody()->getArguments(), elements);
+    SmallVector<Value> yielded = generic.inlineBody(other, mapping);
+    for (auto original : other.getOps<DomainOpInterface>())
+      cast<DomainOpInterface>(mapping.lookup(original.getOperation()))
+          .setDims(substitute(original.getDims(), substitution));
     return yielded;
   }
-
   if (isa<tosa::TosaOp>(op))
     return {emitTosa(body, elements)};
 

@@ -9,6 +9,7 @@
 #define NORMDIALECT_LIB_TRANSFORMS_FUSION_NEIGHBOUR_H
 
 #include "Dialect/Norm/GenericBuilder.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/Builders.h"
 
 namespace mlir::norm {
@@ -24,6 +25,13 @@ Dims substitute(ArrayRef<int64_t> dims, const Substitution &substitution);
 /// of one float type that may be widened first.
 bool isMultiplyAdd(Block &body);
 
+/// Returns true for the scalars and tensors that fusion takes.
+bool isSupportedOperand(Type type);
+
+/// Returns the indexing of `operand` of a linalg op, unless its map does more
+/// than transpose and broadcast.
+std::optional<Dims> getOperandIndexing(OpOperand &operand);
+
 /// Returns true if a product may ignore `init`: it is zero or undefined.
 bool isZeroOrEmpty(Value init);
 
@@ -31,8 +39,8 @@ bool isZeroOrEmpty(Value init);
 /// extents. Upstream's verifier lets that pass if another loop is dynamic.
 bool hasConflictingExtents(Operation *op);
 
-/// An elementwise op, a splat constant or a matrix product, seen as scalar code
-/// over dimensions of its own.
+/// An elementwise op, a splat constant, a matrix product, a reduction or
+/// another norm, seen as scalar code over dimensions of its own.
 class Neighbour {
 public:
   struct Input {
@@ -45,12 +53,18 @@ public:
   static std::optional<Neighbour> describe(Operation *op,
                                            StringRef *obstacle = nullptr);
 
-  /// Describes `op`, if it is a linalg op that sums one tensor along some axes.
-  /// That tensor is the first input, and an init other than zero the second.
-  static std::optional<Neighbour> describeSum(Operation *op);
-
-  /// Describes `op`, if it is elementwise and no schedule is forced on it.
+  /// Describes `op`, if it takes the sum or an extremum of one tensor of floats
+  /// along some axes. That tensor is the first input, and an init that counts
+  /// is the second.
+  static std::optional<Neighbour> describeReduction(Operation *op);
+  /// Describes `op`, if it has no product, window, collective or forced
+  /// schedule.
+  static std::optional<Neighbour> describeGeneric(GenericOp op);
+  /// Likewise, if it is elementwise too.
   static std::optional<Neighbour> describePointwise(GenericOp op);
+
+  /// Reads the results of `source` in place of their broadcasts.
+  void readThroughBroadcasts(Operation *source);
 
   Operation *getOp() const { return op; }
   unsigned getNumDims() const { return numDims; }
@@ -65,10 +79,10 @@ public:
   ArrayRef<int64_t> getContractedDims() const { return contracted; }
   bool isProduct() const { return !contracted.empty(); }
 
-  /// Returns the dimensions that a sum runs along.
-  ArrayRef<int64_t> getSummedDims() const { return summed; }
-  bool isSum() const { return !summed.empty(); }
-
+  /// Returns the dimensions that a reduction runs along.
+  ArrayRef<int64_t> getReducedDims() const { return reduced; }
+  bool isReduction() const { return !reduced.empty(); }
+  bool isSum() const { return isReduction() && combiner == Combiner::addf; }
   /// Returns true if the op reads no tensor.
   bool isUniform() const;
 
@@ -84,12 +98,19 @@ public:
                           const Substitution &substitution) const;
 
 private:
+  using Combiner = arith::AtomicRMWKind;
+
   explicit Neighbour(Operation *op) : op(op) {}
 
   LogicalResult describeElementwise();
   LogicalResult describeLinalg(StringRef &obstacle);
   LogicalResult describeTosa(StringRef &obstacle);
   Value emitTosa(ImplicitLocOpBuilder &outer, ValueRange x) const;
+  // Defined in Reductions.cpp.
+  LogicalResult describeLinalgReduction();
+  LogicalResult describeTosaReduction();
+  Value emitReduction(ImplicitLocOpBuilder &outer, ValueRange elements,
+                      ArrayRef<int64_t> dims) const;
 
   Operation *op;
   unsigned numDims = 0;
@@ -97,7 +118,8 @@ private:
   /// For each input of a linalg op, the value by which its body knows it.
   SmallVector<Value> aliases;
   SmallVector<Dims> results;
-  Dims contracted, summed;
+  Dims contracted, reduced;
+  Combiner combiner = Combiner::addf;
 };
 
 /// Returns true if `op` is elementwise TOSA and only the run time tells whether

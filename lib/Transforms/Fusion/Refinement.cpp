@@ -146,6 +146,15 @@ Substitution Refinement::getSubstitution() const {
                              [&](int64_t dim) { return resolve(dim); });
 }
 
+int64_t Refinement::getSize(ArrayRef<int64_t> dims) const {
+  Dims leaves = getAllLeaves();
+  uint64_t size = 1;
+  for (int64_t dim : dims)
+    size = llvm::SaturatingMultiply<uint64_t>(
+        size, std::max<int64_t>(pieces[leaves[dim]].size, 0));
+  return static_cast<int64_t>(std::min<uint64_t>(size, INT64_MAX));
+}
+
 Extents Refinement::getExtents(OpBuilder &builder) const {
   Extents own = GenericOp(op).getExtents();
   return llvm::map_to_vector(getAllLeaves(), [&](int64_t leaf) -> OpFoldResult {

@@ -42,6 +42,10 @@ public:
   /// Returns what each of the op's dimensions becomes.
   Substitution getSubstitution() const;
 
+  /// Returns the number of points along `dims` of the refined domain, or 0 if
+  /// that is dynamic.
+  int64_t getSize(ArrayRef<int64_t> dims) const;
+
   /// Returns the extents of the refined domain. One that a cut produced is read
   /// from the tensor whose axis it is.
   Extents getExtents(OpBuilder &builder) const;

@@ -166,7 +166,8 @@ TileEmitter::TileEmitter(GemmBlock &block, Expr consumer,
         kernel, block.op,
         Coordinates{
             {down}, /*vectorWidth=*/1, kernel.truth(), down.isInside()});
-    accumulators.emplace_back(kernel, analysis, kPair, /*fold=*/kPair,
+    accumulators.emplace_back(kernel, analysis.statistics, kPair,
+                              /*fold=*/kPair,
                               /*compensate=*/false);
   }
   for (int64_t index : llvm::seq(tiling.getChunks() * kChunkPairs))
@@ -354,7 +355,7 @@ SmallVector<Partial> TileEmitter::mergeBlocks(ArrayRef<Partial> own) {
 
   SmallVector<Partial> merged;
   for (int64_t row : llvm::seq(kThreadRows)) {
-    SmallVector<Partial> received(tiling.blocks);
+    SmallVector<Partial> received(tiling.blocks, {analysis.statistics, {}, {}});
     for (int64_t sender : llvm::seq(tiling.blocks)) {
       int64_t width = tiling.getBlockColumns();
       if (own[row].count)
@@ -365,14 +366,14 @@ SmallVector<Partial> TileEmitter::mergeBlocks(ArrayRef<Partial> own) {
             hopper.read(analysis.getStatisticType(),
                         locate(block.i32(sender), row, value)));
     }
-    merged.push_back(merge(kernel, analysis, received, /*numLanes=*/1));
+    merged.push_back(merge(kernel, received, /*numLanes=*/1));
   }
   return merged;
 }
 
 /// Takes in the thread's elements of `row` once more, from what it holds.
 Accumulators TileEmitter::addAgain(int64_t row, const Exprs &factors) {
-  Accumulators again(kernel, analysis, kPair, /*fold=*/kPair,
+  Accumulators again(kernel, analysis.statistics, kPair, /*fold=*/kPair,
                      /*compensate=*/false, factors);
   for (int64_t chunk : llvm::seq(tiling.getChunks())) {
     // What is computed here must not serve the code after the branch.
@@ -395,13 +396,13 @@ void TileEmitter::reduce() {
   for (int64_t row : llvm::seq(kThreadRows)) {
     SmallVector<Partial> own = accumulators[row].getPartials(
         [&](const Exprs &factors) { return addAgain(row, factors); });
-    partials.push_back(merge(kernel, analysis, own, kQuad));
+    partials.push_back(merge(kernel, own, kQuad));
   }
   if (tiling.blocks > 1)
     partials = mergeBlocks(partials);
   for (auto [row, partial] : llvm::zip_equal(rows, partials)) {
-    Exprs statistics = finish(analysis, partial);
-    bindStatistics(row, analysis, statistics);
+    Exprs statistics = finish(partial);
+    bindStatistics(row, analysis.statistics, statistics);
     row.hoist(fused.late.roots, analysis.reduced);
     Coordinates group = row.getCoordinates();
     group.active = group.active & eq(member + block.rank, 0);

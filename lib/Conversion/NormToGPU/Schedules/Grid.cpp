@@ -214,8 +214,7 @@ void GridEmitter::finishGroups() {
   repeat(first, end, warps, [&](Expr index) {
     Coordinates coords = emitter.mapping->getGroupCoordinates(index);
     coords.active = coords.active & eq(kernel.getThreadId() % kWarpSize, 0);
-    Exprs results =
-        finish(op.analysis, partials.merge(kernel, coords, kWarpSize));
+    Exprs results = finish(partials.merge(kernel, coords, kWarpSize));
     partials.storeStatistics(kernel, coords, results);
     writeGroupResults(kernel, op, coords, results);
   });

@@ -39,9 +39,11 @@ static LogicalResult emitResident(KernelTarget &target, const BoundOp &op,
     emitter.preload(tile, evict);
   if (schedule.getFence().value_or(false))
     emitter.kernel.keepOrder();
-  emitter.reduce(emitter.accumulate(tile, evict));
-  if (schedule.getCompact().value_or(false))
-    emitter.keepOnlyLive(tile);
+  do {
+    emitter.reduce(emitter.accumulate(tile, evict));
+    if (schedule.getCompact().value_or(false))
+      emitter.keepOnlyLive(tile);
+  } while (emitter.startNextRound());
   if (int64_t blocks = schedule.getOccupancy().value_or(0))
     emitter.kernel.setResidentBlocks(blocks);
   emitter.prepareResults();
@@ -62,8 +64,8 @@ LogicalResult norm::emit(KernelTarget &target, const BoundOp &op,
   return emitResident(target, op, schedule, /*reverse=*/false);
 }
 
-/// The blocks of a cluster walk their work tile twice. The second pass starts
-/// with what the first read last, which is still in the cache.
+/// The blocks of a cluster walk their work tile once for each round, and once
+/// for the results. That pass starts with what is still in the cache.
 template <>
 LogicalResult norm::emit(KernelTarget &target, const BoundOp &op,
                          StreamScheduleAttr schedule) {
@@ -71,7 +73,9 @@ LogicalResult norm::emit(KernelTarget &target, const BoundOp &op,
   ReductionEmitter emitter(target, "stream", op, tiling);
   emitter.prefetchParameters();
   Expr rank = emitter.placeByCluster(/*reverse=*/false);
-  emitter.reduce(emitter.accumulate(rank, tiling.blocks));
+  do {
+    emitter.reduce(emitter.accumulate(rank, tiling.blocks));
+  } while (emitter.startNextRound());
   if (!op.analysis.isSinglePass())
     emitter.writeResultsInReverse(rank, tiling.blocks, schedule.getEvict());
   return emitter.launch(emitter.mapping->workTiles * tiling.blocks);

@@ -82,7 +82,7 @@ LogicalResult SplitEmitter::emitPartials() {
       emitter.merge(emitter.accumulate(splitIndex, numSplits));
   if (sendsPartials())
     for (const MergedGroup &group : merged)
-      keepStatistics(kernel, group.coords, finish(analysis, group.partial));
+      keepStatistics(kernel, group.coords, finish(group.partial));
   else
     table.store(kernel, merged, splitIndex);
   return kernel.launch(emitter.mapping->workTiles * numSplits);
@@ -109,7 +109,7 @@ LogicalResult SplitEmitter::emitMerge() {
   Coordinates coords = {
       {group}, /*vectorWidth=*/1, kernel.truth(), isLeader & group.isInside()};
 
-  Exprs results = finish(analysis, table.merge(kernel, coords, numLanes));
+  Exprs results = finish(table.merge(kernel, coords, numLanes));
   keepStatistics(kernel, coords, results);
   if (!exchange)
     writeGroupResults(kernel, op, coords, results);
@@ -182,7 +182,8 @@ LogicalResult SplitEmitter::emitApplyAcrossRanks() {
   if (!hasApply)
     return kernel.launch(emitter.mapping->workTiles);
 
-  bindStatistics(*emitter.outer, analysis, emitter.mapping->share(results));
+  bindStatistics(*emitter.outer, analysis.statistics,
+                 emitter.mapping->share(results));
   return applySplit(emitter, splitIndex);
 }
 

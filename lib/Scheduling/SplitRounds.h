@@ -1,0 +1,23 @@
+//===- SplitRounds.h - Cut a body that no one kernel takes ----------------===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef NORMDIALECT_LIB_SCHEDULING_SPLITROUNDS_H
+#define NORMDIALECT_LIB_SCHEDULING_SPLITROUNDS_H
+
+#include "Dialect/Norm/GenericBuilder.h"
+
+namespace mlir::norm {
+
+/// Moves the first statistics, window or collective of `op` into an op of its
+/// own, which gets the attributes of `op`. Returns that op, and then the one
+/// for the rest if there is any. A body that has none of those becomes one op
+/// for each set of dimensions that its results have.
+SmallVector<GenericOp> splitFirstRound(RewriterBase &rewriter, GenericOp op);
+
+} // namespace mlir::norm
+
+#endif // NORMDIALECT_LIB_SCHEDULING_SPLITROUNDS_H
