@@ -53,6 +53,12 @@ bool norm::conformsTo(ArrayRef<int64_t> shape, Type type) {
 std::optional<NumberType> NumberType::get(Type type) {
   if (auto tensor = dyn_cast<RankedTensorType>(type))
     type = tensor.getElementType();
+  if (isa<Float8E4M3FNType>(type))
+    return kE4M3;
+  if (isa<Float8E5M2Type>(type))
+    return kE5M2;
+  if (isa<Float8E8M0FNUType>(type))
+    return kE8M0;
   if (type.isF16())
     return kF16;
   if (type.isBF16())
@@ -69,27 +75,37 @@ std::optional<NumberType> NumberType::get(Type type) {
 }
 
 std::string NumberType::str() const {
+  if (isFloat() && bits == 8)
+    return kind == E4M3 ? "f8E4M3FN" : kind == E5M2 ? "f8E5M2" : "f8E8M0FNU";
   const char *prefix = kind == Integer ? "i" : kind == BF16 ? "bf" : "f";
   return prefix + std::to_string(bits);
 }
 
 /// A table, since APFloat is too slow for millions of elements.
-static float decodeHalf(uint16_t pattern) {
+template <const llvm::fltSemantics &(*GetFormat)()>
+static float lookUp(uint64_t pattern) {
   static const std::vector<float> values = [] {
-    std::vector<float> table(1 << 16);
+    unsigned bits = APFloat::getSizeInBits(GetFormat());
+    std::vector<float> table(size_t{1} << bits);
     for (auto [index, value] : llvm::enumerate(table))
-      value = APFloat(APFloat::IEEEhalf(), APInt(16, index)).convertToFloat();
+      value = APFloat(GetFormat(), APInt(bits, index)).convertToFloat();
     return table;
   }();
-  return values[pattern];
+  return values[pattern & (values.size() - 1)];
 }
 
 Real NumberType::decode(uint64_t pattern) const {
   switch (kind) {
   case Integer:
     return isBool() ? Real(pattern != 0) : llvm::SignExtend64(pattern, bits);
+  case E4M3:
+    return lookUp<APFloat::Float8E4M3FN>(pattern);
+  case E5M2:
+    return lookUp<APFloat::Float8E5M2>(pattern);
+  case E8M0:
+    return lookUp<APFloat::Float8E8M0FNU>(pattern);
   case F16:
-    return decodeHalf(pattern);
+    return lookUp<APFloat::IEEEhalf>(pattern);
   case BF16:
     return llvm::bit_cast<float>(static_cast<uint32_t>(pattern << 16));
   case F32:
@@ -100,7 +116,8 @@ Real NumberType::decode(uint64_t pattern) const {
   llvm_unreachable("unknown kind of number");
 }
 
-static uint64_t encodeHalf(double value, const llvm::fltSemantics &semantics) {
+static uint64_t encodeNarrow(double value,
+                             const llvm::fltSemantics &semantics) {
   APFloat number(value);
   bool losesInfo = false;
   number.convert(semantics, APFloat::rmNearestTiesToEven, &losesInfo);
@@ -111,10 +128,18 @@ uint64_t NumberType::encode(Real value) const {
   switch (kind) {
   case Integer:
     return static_cast<int64_t>(value);
+  case E4M3:
+    return encodeNarrow(static_cast<double>(value), APFloat::Float8E4M3FN());
+  case E5M2:
+    return encodeNarrow(static_cast<double>(value), APFloat::Float8E5M2());
+  case E8M0:
+    if (!(std::abs(value) < 0x1.8p127L))
+      return UINT8_MAX;
+    return std::ilogb(std::max(std::abs(value) / 0.75L, 0x1p-127L)) + INT8_MAX;
   case F16:
-    return encodeHalf(static_cast<double>(value), APFloat::IEEEhalf());
+    return encodeNarrow(static_cast<double>(value), APFloat::IEEEhalf());
   case BF16:
-    return encodeHalf(static_cast<double>(value), APFloat::BFloat());
+    return encodeNarrow(static_cast<double>(value), APFloat::BFloat());
   case F32:
     return llvm::bit_cast<uint32_t>(static_cast<float>(value));
   case F64:

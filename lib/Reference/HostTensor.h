@@ -28,10 +28,10 @@ std::string formatShape(ArrayRef<int64_t> shape);
 
 /// An element type that needs no MLIR context.
 struct NumberType {
-  enum Kind { Integer, F16, BF16, F32, F64 };
+  enum Kind { Integer, E4M3, E5M2, E8M0, F16, BF16, F32, F64 };
 
   /// Returns the element type of a ranked tensor or a scalar, if it is one of
-  /// the four floats, an index, or a signless integer of up to 64 bits. A
+  /// the floats above, an index, or a signless integer of up to 64 bits. A
   /// communicator counts as an index, whose value nothing reads.
   static std::optional<NumberType> get(Type type);
 
@@ -52,6 +52,9 @@ struct NumberType {
   unsigned bits;
 };
 
+constexpr NumberType kE4M3 = {NumberType::E4M3, 8};
+constexpr NumberType kE5M2 = {NumberType::E5M2, 8};
+constexpr NumberType kE8M0 = {NumberType::E8M0, 8};
 constexpr NumberType kF16 = {NumberType::F16, 16};
 constexpr NumberType kBF16 = {NumberType::BF16, 16};
 constexpr NumberType kF32 = {NumberType::F32, 32};

@@ -14,16 +14,24 @@ using namespace mlir::norm::reference;
 namespace {
 struct FloatFormat {
   double unitRoundoff;
-  /// The least normal number, as subnormals may be flushed. f16 is computed in
-  /// f32, where its subnormals are normal, so there it is the least subnormal.
+  /// The least normal number, as subnormals may be flushed. The subnormals of
+  /// f16 and of the 8-bit floats are normal in f32, so there it is the least of
+  /// those.
   double tiny;
-  /// The least magnitude that rounds to infinity.
+  /// The least magnitude that rounds to no finite number.
   Real overflow;
 };
 } // namespace
 
 static FloatFormat getFormat(NumberType type) {
   switch (type.kind) {
+  case NumberType::E4M3:
+    // The tie between 448 and 480 goes to the even 448.
+    return {0x1p-4, 0x1p-9, 464 * (1 + 0x1p-60L)};
+  case NumberType::E5M2:
+    return {0x1p-3, 0x1p-16, 0x1p16L * (1 - 0x1p-4L)};
+  case NumberType::E8M0:
+    return {0x1p-1, 0x1p-126, 0x1.8p127L};
   case NumberType::F16:
     return {0x1p-11, 0x1p-24, 0x1p16L * (1 - 0x1p-12L)};
   case NumberType::BF16:
@@ -139,6 +147,8 @@ static bool isRepresentable(Real value, NumberType type) {
 Number reference::roundTo(const Number &a, NumberType type) {
   if (a.isUnconstrained() || !std::isfinite(a.value))
     return a;
+  if (type == kE8M0 && a.value < 0)
+    return roundTo(-a, type);
   FloatFormat format = getFormat(type);
   if (std::abs(a.value) - a.error >= format.overflow)
     return std::copysign(Real(INFINITY), a.value);

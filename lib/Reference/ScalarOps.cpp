@@ -166,6 +166,9 @@ static ScalarFunction getRounding(FloatType type, arith::RoundingMode mode) {
                 leastExponent = APFloat::semanticsMinExponent(format),
                 largest = APFloat::getLargest(format).convertToDouble()](
                    Real x) -> Real {
+    // A power of two has neither a sign nor a zero.
+    if (fraction == 0)
+      x = std::max(std::abs(x), std::ldexp(Real(1), leastExponent));
     if (x == 0 || !std::isfinite(x))
       return x;
     int exponent = std::max(std::ilogb(x), leastExponent) - fraction;

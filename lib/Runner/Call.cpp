@@ -38,6 +38,12 @@ static NumberType getType(const NormValue &value) {
     return kF32;
   case NORM_F64:
     return kF64;
+  case NORM_F8E4M3FN:
+    return kE4M3;
+  case NORM_F8E5M2:
+    return kE5M2;
+  case NORM_F8E8M0FNU:
+    return kE8M0;
   case NORM_I1:
     return {NumberType::Integer, 1};
   default:

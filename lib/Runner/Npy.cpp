@@ -131,12 +131,16 @@ struct Element {
 };
 } // namespace
 
-static std::optional<Element> parseElement(StringRef descr) {
+static std::optional<Element> parseElement(StringRef descr, NumberType wanted) {
   bool bigEndian = descr.starts_with(">");
   if (!descr.empty() && StringRef("<>|=").contains(descr.front()))
     descr = descr.drop_front();
-  // NumPy does not know the bfloat16 of ml_dtypes, and calls it two raw bytes.
-  for (auto [name, type] : {std::pair("f2", kF16),
+  // NumPy does not know the types of ml_dtypes, and calls most of them raw
+  // bytes.
+  if (descr == "V1" && wanted.isFloat() && wanted.bits == 8)
+    return Element{wanted, false, bigEndian};
+  for (auto [name, type] : {std::pair("f1", kE5M2),
+                            {"f2", kF16},
                             {"f4", kF32},
                             {"f8", kF64},
                             {"V2", kBF16},
@@ -219,7 +223,12 @@ Expected<HostTensor> norm::readNpy(StringRef contents, NumberType type,
     return error;
   Header header = llvm::cantFail(consumeHeader(contents));
   StringRef descr = header.descr.value_or("");
-  std::optional<Element> element = parseElement(descr);
+  std::optional<Element> element = parseElement(descr, type);
+  if (!element && descr.ends_with("V1"))
+    return createStringError(
+        "dtype '" + descr +
+        "' does not say which 8-bit float it is, so it is not converted to " +
+        type.str());
   if (!element)
     return createStringError("dtype '" + descr + "' is not supported");
   if (element->type.isFloat() != type.isFloat())
@@ -256,7 +265,7 @@ Expected<HostTensor> norm::readNpy(StringRef contents, NumberType type,
 
 void norm::writeNpy(const HostTensor &tensor, raw_ostream &os) {
   NumberType type = tensor.getType();
-  if (type == kBF16)
+  if (type == kBF16 || (type.isFloat() && type.bits == 8))
     return writeNpy(tensor.convert(kF32), os);
 
   std::string header;

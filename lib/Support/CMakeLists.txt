@@ -3,6 +3,7 @@ norm_add_library(NormSupport
   Division.cpp
   Expansions.cpp
   Expr.cpp
+  Float8.cpp
   InputFiles.cpp
   Limits.cpp
   OutputFiles.cpp

@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Support/Expansions.h"
+#include "Support/Float8.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -26,16 +27,45 @@ static void replace(Operation *op, ValueRange values) {
   op->erase();
 }
 
-/// LLVM takes a rounding mode for a promise about the processor's state, and
-/// does not act on it.
+/// LLVM has no 8-bit floats. It takes a rounding mode for a promise about the
+/// processor's state, and does not act on it.
 static void expandRounding(ImplicitLocOpBuilder &builder, arith::TruncFOp op) {
-  std::optional<arith::RoundingMode> mode = op.getRoundingmode();
-  if (!mode)
-    return;
+  auto type = cast<FloatType>(getElementTypeOrSelf(op.getType()));
   Expr value(builder, op.getIn());
-  op.getInMutable().assign(roundInPlace(
-      value, cast<FloatType>(getElementTypeOrSelf(op.getType())), *mode));
+  if (value.getElementType().getIntOrFloatBitWidth() < 32)
+    value = value.to(builder.getF32Type());
+  if (std::optional<arith::RoundingMode> mode = op.getRoundingmode())
+    value = roundInPlace(value, type, *mode);
+  if (isFloat8(type))
+    return replace(op, Value(narrowToFloat8(value, type)));
+  op.getInMutable().assign(value);
   op.removeRoundingmodeAttr();
+}
+
+static bool hasFloat8(Type type) {
+  return isFloat8(getElementTypeOrSelf(type));
+}
+
+/// Makes `op` compute in f32 wherever it has an 8-bit float.
+static void widenOp(Operation *op) {
+  ImplicitLocOpBuilder builder(op->getLoc(), op);
+  for (OpOperand &operand : op->getOpOperands())
+    if (hasFloat8(operand.get().getType()))
+      operand.set(widenFloat8({builder, operand.get()}));
+  builder.setInsertionPointAfter(op);
+  for (Value result : op->getResults()) {
+    Type type = result.getType();
+    if (!hasFloat8(type))
+      continue;
+    auto uses = llvm::to_vector(llvm::make_pointer_range(result.getUses()));
+    auto vector = dyn_cast<VectorType>(type);
+    result.setType(vector ? Type(vector.clone(builder.getF32Type()))
+                          : builder.getF32Type());
+    Value narrow = narrowToFloat8({builder, result},
+                                  cast<FloatType>(getElementTypeOrSelf(type)));
+    for (OpOperand *use : uses)
+      use->set(narrow);
+  }
 }
 
 /// The libraries take an exponent of 32 bits, and upstream passes them any.
@@ -71,11 +101,11 @@ static LogicalResult checkTypes(Operation *op) {
   for (Type type : llvm::concat<Type>(llvm::to_vector(op->getOperandTypes()),
                                       llvm::to_vector(op->getResultTypes()))) {
     auto element = dyn_cast<FloatType>(getElementTypeOrSelf(type));
-    if (element &&
+    if (element && !isFloat8(element) &&
         !isa<Float16Type, BFloat16Type, Float32Type, Float64Type>(element))
-      return emitError(op->getLoc())
-             << "cannot compute with " << element
-             << "; the floats are f16, bf16, f32 and f64";
+      return emitError(op->getLoc()) << "cannot compute with " << element
+                                     << "; the floats are f16, bf16, f32, f64, "
+                                        "f8E4M3FN, f8E5M2 and f8E8M0FNU";
     if (auto vector = dyn_cast<VectorType>(type);
         vector && vector.getRank() != 1)
       return emitError(op->getLoc())
@@ -92,9 +122,15 @@ LogicalResult norm::expandScalarOps(Operation *root) {
       return success();
     if (failed(checkTypes(op)))
       return failure();
+    if (!isa<arith::ExtFOp, arith::TruncFOp>(op))
+      widenOp(op);
     ImplicitLocOpBuilder builder(op->getLoc(), op);
     Expr x(builder, op->getOperand(0));
     TypeSwitch<Operation *>(op)
+        .Case([&](arith::ExtFOp widen) {
+          if (hasFloat8(x.getType()))
+            replace(op, Value(widenFloat8(x).to(getElementTypeOrSelf(widen))));
+        })
         .Case([&](arith::TruncFOp round) { expandRounding(builder, round); })
         .Case([&](math::FPowIOp power) { expandPower(builder, power); })
         .Case([&](math::IsInfOp) {

@@ -40,7 +40,10 @@ static Expr getSpacing(Expr magnitude, FloatType wide, FloatType narrow) {
 }
 
 Expr norm::roundInPlace(Expr value, FloatType type, RoundingMode mode) {
-  if (mode == RoundingMode::to_nearest_even)
+  // A power of two breaks its ties upwards in either mode.
+  bool isExponentOnly = type.getFPMantissaWidth() == 1;
+  if (mode == RoundingMode::to_nearest_even ||
+      (isExponentOnly && mode == RoundingMode::to_nearest_away))
     return value;
   auto wide = cast<FloatType>(value.getElementType());
   const llvm::fltSemantics &narrow = type.getFloatSemantics();
@@ -49,6 +52,9 @@ Expr norm::roundInPlace(Expr value, FloatType type, RoundingMode mode) {
 
   Expr bits = getBits(value);
   Expr magnitude = bits & llvm::maxIntN(wide.getWidth());
+  if (isExponentOnly)
+    bits = magnitude =
+        zeroUnless(magnitude > getPattern(wide, least), magnitude);
   Expr isTiny = magnitude < getPattern(wide, least);
   Expr spacing = getSpacing(magnitude, wide, type);
   Expr below = magnitude & (0 - spacing);

@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Transforms/Constants.h"
+#include "Support/Float8.h"
 #include "Transforms/Fusion/Refinement.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
@@ -36,7 +37,8 @@ static std::optional<ConstantView> viewAttribute(Attribute attr) {
                                   attr);
   auto elements = dyn_cast<ElementsAttr>(attr);
   if (!elements || !isa<FloatType>(elements.getElementType()) ||
-      !isSupportedElement(elements.getElementType()))
+      !isSupportedElement(elements.getElementType()) ||
+      isFloat8(elements.getElementType()))
     return std::nullopt;
 
   ConstantView view;

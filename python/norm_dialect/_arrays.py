@@ -34,6 +34,7 @@ _CODES: dict[np.dtype[Any], int] = {
     np.dtype(np.int64): 0,
     np.dtype(ml_dtypes.float8_e4m3fn): 10,
     np.dtype(ml_dtypes.float8_e5m2): 12,
+    np.dtype(ml_dtypes.float8_e8m0fnu): 14,
 }
 DTYPES = list(_CODES)
 _FROM_DLPACK = {(code, 8 * dtype.itemsize): dtype for dtype, code in _CODES.items()}

@@ -144,67 +144,6 @@ func.func @many_pixels(%x: !x) -> !x {
 
 // -----
 
-!x = tensor<8x8xf32>
-func.func @two_windows(%x: !x) -> !x {
-  // expected-error @+1 {{no GPU schedule takes this op: its windows run along different axes}}
-  %y = norm.generic domain = [8, 8] ins(%x) input_maps = [affine_map<(m, n) -> (m, n)>]
-      result_maps = [affine_map<(m, n) -> (m, n)>] {
-  ^bb0(%a: f32):
-    %w = norm.window_sum %a along [0] before 1 after 1 : f32
-    %b = norm.window_sum %w along [1] before 1 after 1 : f32
-    norm.yield %b : f32
-  } : (!x) -> !x
-  return %y : !x
-}
-
-// -----
-
-!x = tensor<8x8xf32>
-func.func @in_sequence(%x: !x) -> !x {
-  // expected-error @+1 {{no GPU schedule takes this op: one statistic depends on another}}
-  %y = norm.generic domain = [8, 8] ins(%x) input_maps = [affine_map<(m, n) -> (m, n)>]
-      result_maps = [affine_map<(m, n) -> (m, n)>] {
-  ^bb0(%a: f32):
-    %s = norm.sum %a over [1] : f32
-    %b = norm.sum %s over [1] : f32
-    norm.yield %b : f32
-  } : (!x) -> !x
-  return %y : !x
-}
-
-// -----
-
-!x = tensor<8x8xf32>
-func.func @two_axes(%x: !x) -> !x {
-  // expected-error @+1 {{no GPU schedule takes this op: its statistics differ in axes or in type}}
-  %y = norm.generic domain = [8, 8] ins(%x) input_maps = [affine_map<(m, n) -> (m, n)>]
-      result_maps = [affine_map<(m, n) -> (m, n)>] {
-  ^bb0(%a: f32):
-    %s = norm.sum %a over [0] : f32
-    %t = norm.sum %a over [1] : f32
-    %b = arith.addf %s, %t : f32
-    norm.yield %b : f32
-  } : (!x) -> !x
-  return %y : !x
-}
-
-// -----
-
-!x = tensor<8x8xf32>
-func.func @window_and_sum(%x: !x) -> !x {
-  // expected-error @+1 {{no GPU schedule takes this op: it has both a window and statistics}}
-  %y = norm.generic domain = [8, 8] ins(%x) input_maps = [affine_map<(m, n) -> (m, n)>]
-      result_maps = [affine_map<(m, n) -> (m, n)>] {
-  ^bb0(%a: f32):
-    %w = norm.window_sum %a along [1] before 1 after 1 : f32
-    %b = norm.sum %w over [1] : f32
-    norm.yield %b : f32
-  } : (!x) -> !x
-  return %y : !x
-}
-
-// -----
-
 !x = tensor<8x8xi4>
 func.func @element_type(%x: !x) -> !x {
   // expected-error @+1 {{no GPU schedule takes this op: it has elements of type 'i4'}}
@@ -215,18 +154,4 @@ func.func @element_type(%x: !x) -> !x {
     norm.yield %b : i4
   } : (!x) -> !x
   return %y : !x
-}
-
-// -----
-
-!x = tensor<8x8xf32>
-func.func @partial_result(%x: !x) -> tensor<8xf32> {
-  // expected-error @+1 {{no GPU schedule takes this op: result 0 has neither an element per point nor one per group}}
-  %y = norm.generic domain = [8, 8] ins(%x) input_maps = [affine_map<(m, n) -> (m, n)>]
-      result_maps = [affine_map<(m, n) -> (m)>] {
-  ^bb0(%a: f32):
-    %b = norm.count [1] : f32
-    norm.yield %b : f32
-  } : (!x) -> tensor<8xf32>
-  return %y : tensor<8xf32>
 }

@@ -7,9 +7,11 @@ norm_add_library(NormTestMain
   ProgramBuilder.cpp
   Property.cpp
   Random.cpp
+  RandomBodies.cpp
   RandomElementwise.cpp
   RandomGradients.cpp
   RandomNorms.cpp
+  RandomReductions.cpp
   Ranks.cpp
   Tuning.cpp
 

@@ -194,6 +194,15 @@ Value ProgramBuilder::createEmptyLike(const Tensor &tensor, Type element) {
   return createEmpty(getSizes(builder, tensor), tensor.axes, element);
 }
 
+Value ProgramBuilder::createReduced(const Tensor &input,
+                                    ArrayRef<int64_t> positions, Type element) {
+  Shape kept = getComplement(positions, input.getRank());
+  SmallVector<OpFoldResult> sizes = getSizes(builder, input);
+  return createEmpty(
+      llvm::map_to_vector(kept, [&](int64_t axis) { return sizes[axis]; }),
+      select(input.axes, kept), element);
+}
+
 Value ProgramBuilder::createFilled(Value empty, double number) {
   auto type = cast<ShapedType>(empty.getType());
   FloatAttr attr = builder.getFloatAttr(type.getElementType(), number);
@@ -318,30 +327,6 @@ Tensor ProgramBuilder::enlarge(const Tensor &input) {
 //===----------------------------------------------------------------------===//
 // Producers and consumers
 //===----------------------------------------------------------------------===//
-
-Tensor ProgramBuilder::sum(const Tensor &input, ArrayRef<int64_t> positions) {
-  Type term = input.getElementType(), element = term;
-  if (term.getIntOrFloatBitWidth() < 32 && random.chance(80))
-    element = builder.getF32Type();
-  Shape kept = getComplement(positions, input.getRank());
-  Axes axes = select(input.axes, kept);
-  SmallVector<OpFoldResult> sizes = getSizes(builder, input);
-  auto keptSizes =
-      llvm::map_to_vector(kept, [&](int64_t axis) { return sizes[axis]; });
-  Value init = random.chance(15)
-                   ? addArgument(axes, element).value
-                   : createFilled(createEmpty(keptSizes, axes, element), 0);
-  auto add = [&](OpBuilder &inner, Location loc, ValueRange scalars) {
-    Value wide = scalars[0];
-    if (element != term)
-      wide = arith::ExtFOp::create(inner, loc, element, wide);
-    Value total = arith::AddFOp::create(inner, loc, wide, scalars[1]);
-    linalg::YieldOp::create(inner, loc, total);
-  };
-  return {linalg::ReduceOp::create(builder, input.value, init, positions, add)
-              .getResult(0),
-          axes};
-}
 
 Tensor ProgramBuilder::produceProduct(const Axes &axes, Type element) {
   auto rank = static_cast<int64_t>(axes.size());

@@ -68,6 +68,14 @@ public:
   /// Returns the sum of `input` along `positions`.
   Tensor sum(const Tensor &input, ArrayRef<int64_t> positions);
 
+  /// Returns the maximum or the minimum of `input` along `positions`.
+  Tensor takeExtremum(const Tensor &input, ArrayRef<int64_t> positions);
+  /// Returns `input` in 8 bits, and makes its scales a result. Each is for the
+  /// elements along `positions`, or for a part of the last of those.
+  Tensor quantize(Tensor input, Shape positions);
+  /// Returns the softmax of `input` along `position`.
+  Tensor softmax(const Tensor &input, int64_t position);
+
   /// Now and then returns `tensor` too, directly or through another user.
   void maybeShare(const Tensor &tensor);
 
@@ -88,6 +96,9 @@ private:
   Value createFilled(Value empty, double number);
   Value broadcastLike(const Tensor &part, ArrayRef<int64_t> positions,
                       const Tensor &whole);
+
+  Value createReduced(const Tensor &input, ArrayRef<int64_t> positions,
+                      Type element);
 
   Tensor applyNamed(const Tensor &input);
   Tensor applyOnTensors(const Tensor &input);

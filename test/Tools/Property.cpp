@@ -97,7 +97,7 @@ static LogicalResult checkSeed(Trial &trial, uint64_t seed,
   program.module->walk([&](Operation *op) {
     StringRef name = op->getName().getStringRef();
     if (name.starts_with("norm.") || name.ends_with("matmul") ||
-        name == "linalg.reduce")
+        name == "linalg.reduce" || name == "linalg.softmax")
       trial.tally.add(("op " + name).str());
   });
 

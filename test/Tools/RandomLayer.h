@@ -94,6 +94,8 @@ public:
   ImplicitLocOpBuilder &builder;
   Tensor x;
   ProgramBuilder &program;
+  /// The axes that `prepareRows` has chosen, or is to choose.
+  Shape rows;
   bool hasResults = false;
   /// Whether the input that it produces is.
   bool hostile = true;
@@ -110,6 +112,9 @@ Shape prepareRows(Layer &layer);
 
 /// The same for the batch norms: channels first, last, or anywhere.
 Shape prepareChannels(Layer &layer);
+
+/// Returns the last result of a `norm.generic` with any statistics and windows.
+Tensor addAnyBody(Layer &layer);
 
 struct Groups {
   int64_t count;

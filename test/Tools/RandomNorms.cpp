@@ -70,10 +70,11 @@ Shape test::prepareRows(Layer &layer) {
   Shape usual = {rank - 1};
   if (rank > 2 && layer.random.chance(25))
     usual.insert(usual.begin(), rank - 2);
-  Shape reduced = pickReduced(layer.random, rank, usual);
+  if (layer.rows.empty())
+    layer.rows = pickReduced(layer.random, rank, usual);
   if (!layer.x.value)
-    layer.produceInput(layer.pickAxes(rank, reduced.back(), true));
-  return reduced;
+    layer.produceInput(layer.pickAxes(rank, layer.rows.back(), true));
+  return layer.rows;
 }
 
 Shape test::prepareChannels(Layer &layer) {
@@ -228,19 +229,31 @@ Program test::generateProgram(MLIRContext &context, uint64_t seed,
   Random &random = program.random;
   using Generator = Tensor (*)(Layer &);
   Layer first(program, elements);
-  Tensor y = random.pick<Generator>({addLayerNorm, addLayerNorm, addLayerNorm,
-                                     addRMSNorm, addRMSNorm, addGroupNorm,
-                                     addGroupNorm, addBatchNorm, addBatchNorm,
-                                     addBatchNormInference, addLRN})(first);
+  Tensor y = random.pick<Generator>(
+      {addLayerNorm, addLayerNorm, addLayerNorm, addRMSNorm, addRMSNorm,
+       addGroupNorm, addGroupNorm, addBatchNorm, addBatchNorm,
+       addBatchNormInference, addLRN, addAnyBody, addAnyBody})(first);
   if (first.hasResults && random.chance(10))
     return program.finish();
 
-  y = program.consume(y);
-  if (random.chance(10)) {
+  // Further statistics are most often over the same rows.
+  Shape rows = random.chance(80) ? first.rows : Shape();
+  y = rows.empty() || random.chance(60) ? program.consume(y)
+                                        : program.applyElementwise(y);
+  if (y.getRank() != first.x.getRank())
+    rows.clear();
+  if (y.getRank() > 0 && random.chance(20)) {
     Layer second(program, elements);
     second.setInput(y);
+    second.rows = std::exchange(rows, {});
     y = program.consume(
         random.pick<Generator>({addLayerNorm, addRMSNorm})(second));
+  }
+  if (y.getRank() > 0 && random.chance(25)) {
+    if (rows.empty())
+      rows = {y.getRank() - 1};
+    y = random.chance(20) ? program.softmax(y, rows.back())
+                          : program.quantize(y, rows);
   }
   program.addResult(y);
   return program.finish();

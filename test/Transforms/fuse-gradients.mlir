@@ -118,7 +118,7 @@ func.func @declined(%dy: !x, %x: !x, %r: !v, %init: tensor<f32>)
   %d:2 = norm.rms_norm_grad %dy, %x rstd(%r) axes = [1] : (!x, !x, !v) -> (!x, !v)
   // expected-remark @below {{it sums along other axes than the norm}}
   %all = linalg.reduce { arith.addf } ins(%d#0 : !x) outs(%init : tensor<f32>) dimensions = [0, 1]
-  // expected-remark @below {{it sums a result that is already reduced}}
+  // expected-remark @below {{it reduces a result that is already reduced}}
   %twice = linalg.reduce { arith.addf } ins(%d#1 : !v) outs(%init : tensor<f32>) dimensions = [0]
   // expected-remark @below {{it spreads a sum that is only complete at the end}}
   %spread = linalg.generic {

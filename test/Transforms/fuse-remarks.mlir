@@ -92,17 +92,18 @@ func.func @products(%x: !m, %w: !m, %g: !v) -> !m {
   %y:2 = norm.rms_norm %second axes = [1] epsilon = 0.5 : (!m) -> (!m, !v)
   // expected-remark @+1 {{did not fuse linalg.matvec: its elements are each used more than once}}
   %scale = linalg.matvec ins(%w, %g : !m, !v) outs(%g : !v) -> !v
-  %z:2 = norm.rms_norm %y#0 scale(%scale) axes = [1] epsilon = 0.5 : (!m, !v) -> (!m, !v)
+  // expected-remark @+1 {{its statistics are neither over the same rows nor over parts of them}}
+  %z:2 = norm.rms_norm %y#0 scale(%scale) axes = [0] epsilon = 0.5 : (!m, !v) -> (!m, !v)
   return %z#0 : !m
 }
 
-func.func @types(%x: !m, %half: tensor<8x8xf16>) -> tensor<8x8xf8E5M2> {
+func.func @types(%x: !m, %half: tensor<8x8xf16>) -> tensor<8x8xf8E3M4> {
   // expected-remark @+1 {{it multiplies an unsupported combination of types}}
   %product = linalg.matmul ins(%x, %half : !m, tensor<8x8xf16>) outs(%x : !m) -> !m
   %y:2 = norm.rms_norm %product axes = [1] epsilon = 0.5 : (!m) -> (!m, !v)
   // expected-remark @+1 {{it has an operand or a result of an unsupported type}}
-  %z = arith.truncf %y#0 : !m to tensor<8x8xf8E5M2>
-  return %z : tensor<8x8xf8E5M2>
+  %z = arith.truncf %y#0 : !m to tensor<8x8xf8E3M4>
+  return %z : tensor<8x8xf8E3M4>
 }
 
 // A constant index on a longer axis takes a slice.

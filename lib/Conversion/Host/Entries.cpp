@@ -180,9 +180,8 @@ static bool isABITensor(Type type) {
 static std::string findObstacle(func::FuncOp function) {
   std::string obstacle;
   llvm::raw_string_ostream stream(obstacle);
-  StringRef elements =
-      " of f16, bf16, f32, f64, f8E4M3FN, f8E5M2, i1, i8, i16, i32, i64 or "
-      "index";
+  StringRef elements = " of f16, bf16, f32, f64, f8E4M3FN, f8E5M2, f8E8M0FNU, "
+                       "i1, i8, i16, i32, i64 or index";
   for (auto [index, type] : llvm::enumerate(function.getArgumentTypes())) {
     if (isABITensor(type) || getABIElementType(type) || isa<CommType>(type))
       continue;

@@ -26,6 +26,8 @@ std::optional<ElementType> norm::getABIElementType(Type type) {
     return ElementType{NORM_F8E4M3FN, 1, "uint8_t"};
   if (isa<Float8E5M2Type>(type))
     return ElementType{NORM_F8E5M2, 1, "uint8_t"};
+  if (isa<Float8E8M0FNUType>(type))
+    return ElementType{NORM_F8E8M0FNU, 1, "uint8_t"};
   if (type.isSignlessInteger(1))
     return ElementType{NORM_I1, 1, "uint8_t"};
   if (type.isSignlessInteger(8))

@@ -8,6 +8,7 @@
 #include "Conversion/NormToCPU/Arithmetic.h"
 #include "Dialect/Norm/Domain.h"
 #include "Support/Expansions.h"
+#include "Support/Float8.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "llvm/Support/MathExtras.h"
@@ -60,7 +61,7 @@ Type cpu::getCarrier(Type type) {
 Type cpu::getStorage(Type type) {
   if (type.isBF16())
     return IntegerType::get(type.getContext(), 16);
-  if (type.isInteger(1))
+  if (type.isInteger(1) || isFloat8(type))
     return IntegerType::get(type.getContext(), 8);
   return type.isIndex() ? IntegerType::get(type.getContext(), 64) : type;
 }
@@ -70,6 +71,8 @@ Expr cpu::fromStorage(Expr stored, Type type) {
     return fromBits(shift<arith::ShLIOp>(
         convert<arith::ExtUIOp>(stored, stored.getBuilder().getI32Type()),
         kDroppedBits));
+  if (isFloat8(type))
+    return bitcast(stored, type);
   return type.isInteger(1) ? ne(stored, 0) : stored.to(getCarrier(type));
 }
 
@@ -78,6 +81,8 @@ Expr cpu::toStorage(Expr value, Type type) {
   if (type.isBF16())
     return convert<arith::TruncIOp>(
         shift<arith::ShRUIOp>(toBits(value), kDroppedBits), storage);
+  if (isFloat8(type))
+    return getBits(value);
   return type.isInteger(1) ? convert<arith::ExtUIOp>(value, storage)
                            : value.to(storage);
 }

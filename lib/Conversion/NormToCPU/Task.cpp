@@ -9,6 +9,7 @@
 #include "Conversion/Host/ToLLVM/Symbols.h"
 #include "Conversion/NormToCPU/Arithmetic.h"
 #include "Dialect/Host/HostOps.h"
+#include "Support/Float8.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/IR/Dominance.h"
 #include "mlir/IR/Matchers.h"
@@ -115,6 +116,8 @@ Expr Task::import(Value value) {
   if (matchPattern(value, m_Constant()))
     return {builder, builder.clone(*value.getDefiningOp())->getResult(0)};
   Type type = value.getType();
+  if (isFloat8(type))
+    return bitcast(import(getBits({host.builder, value})), type);
   if (isa<MemRefType>(type))
     type = LLVM::LLVMPointerType::get(builder.getContext());
   if (imported.insert(value))

@@ -58,7 +58,7 @@ BoundOp::BoundOp(HostBuilder &host, const ReductionAnalysis &analysis)
   }
   isLowPrecision = llvm::all_of(analysis.results, [&](const Access &result) {
     return !analysis.isFullSize(result) ||
-           isa<Float16Type, BFloat16Type>(result.element);
+           (isa<FloatType>(result.element) && result.getElementBytes() <= 2);
   });
 }
 

@@ -8,6 +8,7 @@
 #include "Conversion/NormToGPU/Evaluator.h"
 #include "Dialect/Kernel/KernelOps.h"
 #include "Support/Division.h"
+#include "Support/Float8.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/IRMapping.h"
@@ -215,7 +216,8 @@ void Evaluator::loadInputs(ValueRange roots, const DimSet &dims, bool evict) {
 
 /// Returns `expr` behind an `opaque`, if it is floats that fill registers.
 static Expr hide(Expr expr) {
-  if (!expr.isVector() || !isa<FloatType>(expr.getElementType()))
+  if (!expr.isVector() || !isa<FloatType>(expr.getElementType()) ||
+      isFloat8(expr.getElementType()))
     return expr;
   return expr.wrap(
       kernel::OpaqueOp::create(expr.getBuilder(), expr.getType(), expr));

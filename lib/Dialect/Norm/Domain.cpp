@@ -84,8 +84,8 @@ bool norm::isSupportedElement(Type type) {
   if (type.isSignlessInteger())
     return llvm::is_contained({1U, 8U, 16U, 32U, 64U},
                               type.getIntOrFloatBitWidth());
-  return isa<Float16Type, BFloat16Type, Float32Type, Float64Type, IndexType>(
-      type);
+  return isa<Float8E4M3FNType, Float8E5M2Type, Float8E8M0FNUType, Float16Type,
+             BFloat16Type, Float32Type, Float64Type, IndexType>(type);
 }
 
 int64_t norm::getElementBytes(Type type) {

@@ -8,6 +8,7 @@
 #include "Transforms/Fusion/Neighbour.h"
 #include "Analysis/Rounds.h"
 #include "Support/Expr.h"
+#include "Support/Float8.h"
 #include "Transforms/Fusion/Refinement.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tosa/IR/TosaOps.h"
@@ -79,7 +80,7 @@ bool norm::isMultiplyAdd(Block &body) {
     return false;
   auto mul = add->getOperand(add.getLhs() == out ? 1 : 0)
                  .getDefiningOp<arith::MulFOp>();
-  if (!mul || lhs.getType() != rhs.getType() ||
+  if (!mul || lhs.getType() != rhs.getType() || isFloat8(lhs.getType()) ||
       out.getType().isF64() != lhs.getType().isF64())
     return false;
   auto factors = llvm::map_to_vector(mul->getOperands(), [](Value factor) {

@@ -7,6 +7,7 @@
 
 #include "Analysis/Sizes.h"
 #include "Support/Expr.h"
+#include "Support/Float8.h"
 #include "Transforms/Fusion/Neighbour.h"
 #include "Transforms/Reshapes.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -85,7 +86,11 @@ static OperandRange getElementOperands(Operation *op) {
           .Case<AddOp, EqualOp, GreaterEqualOp, GreaterOp, MaximumOp, MinimumOp,
                 MulOp, PowOp, SubOp>(
               [&](auto) { return hasFloats(op->getOperand(0)) ? 2 : 0; })
-          .Case([&](CastOp cast) { return hasFloats(cast.getOutput()); })
+          .Case([&](CastOp cast) {
+            return hasFloats(cast.getOutput()) ||
+                   (hasFloats(cast.getInput()) &&
+                    getElementTypeOrSelf(cast.getType()).isSignlessInteger(8));
+          })
           .Case([](SelectOp) { return 3; })
           .Default(0U);
   return op->getOperands().take_front(isRanked(op) ? count : 0);
@@ -110,7 +115,8 @@ bool norm::mayBroadcastAtRunTime(Operation *op) {
 static LogicalResult checkProduct(tosa::MatMulOp op, StringRef &obstacle) {
   Type type = getElementTypeOrSelf(op.getA());
   Type result = getElementTypeOrSelf(op.getType());
-  if (!hasFloats(op.getA()) || type != getElementTypeOrSelf(op.getB()) ||
+  if (!hasFloats(op.getA()) || isFloat8(type) ||
+      type != getElementTypeOrSelf(op.getB()) ||
       !(result == type || (result.isF32() && !type.isF64()))) {
     obstacle = "it multiplies an unsupported combination of types";
     return failure();
@@ -181,7 +187,14 @@ static Value emitCast(ImplicitLocOpBuilder &body, Value element, Type type) {
     return arith::UIToFPOp::create(body, type, element);
   if (from.isInteger())
     return arith::SIToFPOp::create(body, type, element);
-  return Expr(body, element).to(type);
+  Expr number(body, element);
+  if (!type.isInteger())
+    return number.to(type);
+  // To an integer, TOSA rounds and saturates.
+  number = from.isF64() ? number : number.to(body.getF32Type());
+  Expr whole = number.wrap(math::RoundEvenOp::create(body, number));
+  return arith::FPToSIOp::create(body, type,
+                                 min(max(whole, INT8_MIN), INT8_MAX));
 }
 
 Value Neighbour::emitTosa(ImplicitLocOpBuilder &outer, ValueRange x) const {

@@ -116,7 +116,8 @@ typedef enum NormType {
   /// Also `index`.
   NORM_I64 = 8,
   NORM_F8E4M3FN = 9,
-  NORM_F8E5M2 = 10
+  NORM_F8E5M2 = 10,
+  NORM_F8E8M0FNU = 11
 } NormType;
 
 typedef enum NormKind {

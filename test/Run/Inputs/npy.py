@@ -9,6 +9,11 @@ import ml_dtypes
 import numpy as np
 
 VALUES = np.arange(-12, 12).reshape(2, 3, 4) / 4
+FLOAT8 = {
+    "f8E4M3FN": ml_dtypes.float8_e4m3fn,
+    "f8E5M2": ml_dtypes.float8_e5m2,
+    "f8E8M0FNU": ml_dtypes.float8_e8m0fnu,
+}
 
 
 def save(array, version=None):
@@ -85,6 +90,34 @@ class Test(unittest.TestCase):
             results = self.pass_through(types, [save(source)] * 4)
             for result, array in zip(results, expected, strict=True):
                 np.testing.assert_array_equal(result, array, strict=True)
+
+    def test_float8(self):
+        arrays = [np.arange(256, dtype="u1").view(kind) for kind in FLOAT8.values()]
+        types = [f"tensor<256x{name}>" for name in FLOAT8]
+        results = self.pass_through(types, [save(array) for array in arrays])
+        for result, array in zip(results, arrays, strict=True):
+            np.testing.assert_array_equal(result, array.astype("f4"), strict=True)
+        self.expect_refused(
+            save(arrays[0]),
+            "dtype '<V1' does not say which 8-bit float it is",
+            "tensor<256xf32>",
+        )
+
+    def test_compiled_code_rounds_as_ml_dtypes(self):
+        halves = np.arange(1, 2**16, dtype="u2").view("f2")
+        for name, kind in FLOAT8.items():
+            values = halves[halves > 0] if name == "f8E8M0FNU" else halves
+            wide, narrow = "tensor<?xf16>", f"tensor<?x{name}>"
+            command = self.command([wide], [save(values)])
+            Path("f.mlir").write_text(
+                f"func.func @f(%x: {wide}) -> {narrow} {{\n"
+                f"  %y = arith.truncf %x : {wide} to {narrow}\n"
+                f"  return %y : {narrow}\n}}\n"
+            )
+            subprocess.run([*command, "--output=y.npy"], check=True)
+            with np.errstate(all="ignore"):
+                expected = values.astype("f4").astype(kind).astype("f4")
+            np.testing.assert_array_equal(np.load("y.npy"), expected, strict=True)
 
     def test_overflow_warns(self):
         command = self.command(["tensor<2xf16>"], [save([1e5, np.inf])])
