@@ -7,6 +7,7 @@
 
 #include "Analysis/ReductionAnalysis.h"
 #include "Target/GPULimits.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -18,10 +19,12 @@ using llvm::createStringError;
 ReductionAnalysis::ReductionAnalysis(GenericOp op)
     : op(op), variation(op),
       extents(llvm::map_to_vector(op.getExtents(), SymbolicSize::of)),
-      reduced(op.getNumDims()) {
+      tableDims(getTableDims(op)), reduced(op.getNumDims()) {
   for (auto [index, input] : llvm::enumerate(op.getInputs()))
     inputs.push_back(
         Access::ofInput(input, getInputIndexing(op, index), extents));
+  for (int64_t dim : tableDims.set_bits())
+    extents[dim] = 1;
   // No kernel reads a communicator. As an operand it counts as its address.
   for (Access &input : inputs)
     if (isa<CommType>(input.element))
@@ -72,13 +75,36 @@ llvm::Error ReductionAnalysis::findWindows() {
   return llvm::Error::success();
 }
 
+Dims ReductionAnalysis::getReducedInOrder() const {
+  return llvm::filter_to_vector(order,
+                                [&](int64_t dim) { return reduced[dim]; });
+}
+
+llvm::Error ReductionAnalysis::findTakes() {
+  Dims row = getReducedInOrder();
+  for (TakeOp take :
+       llvm::make_filter_range(op.getOps<TakeOp>(), std::not_fn(isGather))) {
+    Dims dims = withoutUnitDims(take.getDims());
+    ArrayRef<int64_t> span = getSpan(dims, row);
+    int64_t size = getExtent(span).getStatic().value_or(0);
+    int64_t position = getConstantIntValue(take.getPosition()).value_or(-1);
+    if (dims == row || !makesParts(span, size, row) || position < 0 ||
+        position >= getExtent(dims).getFactor() ||
+        !isa<FloatType>(take.getType()) ||
+        getElementBytes(take.getType()) < 2 ||
+        variation[take.getValue()].anyCommon(tableDims) ||
+        getDimSet(order).test(variation[take.getValue()]))
+      return createStringError("it takes a value from beyond a warp");
+    parts[take] = size;
+  }
+  return llvm::Error::success();
+}
+
 llvm::Error ReductionAnalysis::addParts(const Round &round) {
   Dims dims = withoutUnitDims(toDims(round.dims));
-  Dims row =
-      llvm::filter_to_vector(order, [&](int64_t dim) { return reduced[dim]; });
   int64_t size = getExtent(dims).getStatic().value_or(0);
   for (const Statistic &statistic : round.statistics) {
-    if (!makesParts(dims, size, row) ||
+    if (!makesParts(dims, size, getReducedInOrder()) ||
         getDimSet(order).test(variation[statistic.getTerm()]))
       return createStringError("its statistics run along different axes");
     parts[statistic.op] = size;
@@ -86,13 +112,22 @@ llvm::Error ReductionAnalysis::addParts(const Round &round) {
   return llvm::Error::success();
 }
 
+bool ReductionAnalysis::dependOnParts(ValueRange values) const {
+  return !parts.empty() &&
+         llvm::any_of(findOwnSources(values), [&](Value source) {
+           return parts.contains(source.getDefiningOp());
+         });
+}
+
 llvm::Error ReductionAnalysis::findRounds() {
   Rounds layers(op);
   if (layers.getAll().empty())
-    return llvm::Error::success();
+    return findTakes();
   if (!windows.empty())
     return createStringError("it has both a window and statistics");
   reduced = getDimSet(toDims(layers.getMain().dims));
+  if (llvm::Error error = findTakes())
+    return error;
   for (const Round &round : layers.getAll()) {
     if (layers.isFinal(round.statistics.front().op))
       continue;
@@ -104,11 +139,8 @@ llvm::Error ReductionAnalysis::findRounds() {
     rounds.push_back(round.statistics);
     statistics.append(round.statistics);
     // A thread whose squares overflow starts again without its neighbours.
-    auto isOfPart = [&](Value value) {
-      return parts.contains(value.getDefiningOp());
-    };
     if (llvm::any_of(round.statistics, std::mem_fn(&Statistic::mayOverflow)) &&
-        llvm::any_of(findOwnSources(getTerms(rounds.size() - 1)), isOfPart))
+        dependOnParts(getTerms(rounds.size() - 1)))
       return createStringError("the squares of a row depend on its parts");
   }
   return findParamReductions(layers);
@@ -146,7 +178,8 @@ llvm::Error ReductionAnalysis::classifyResults() {
                             [&](SumOp sum) { return used.contains(sum); });
     };
     auto isPerPart = [&, &kept = result.indexing](Operation *statistic) {
-      return lacksOnly(kept,
+      return isStatistic(statistic) &&
+             lacksOnly(kept,
                        getDimSet(cast<DomainOpInterface>(statistic).getDims()));
     };
     auto *set = llvm::find_if(paramReductions, countUsed);
@@ -243,7 +276,9 @@ ReductionAnalysis ReductionAnalysis::upTo(int64_t limit) const {
 }
 
 bool ReductionAnalysis::isFullSize(const Access &access) const {
-  return withoutUnitDims(getOtherDims(access.indexing, extents.size())).empty();
+  return withoutUnitDims(getOtherDims(access.indexing, extents.size()))
+             .empty() &&
+         !tableDims.anyCommon(toDimSet(access.indexing, extents.size()));
 }
 
 SmallVector<const Access *> ReductionAnalysis::getFullSizeOperands() const {
@@ -266,6 +301,9 @@ int64_t ReductionAnalysis::getInputBytes() const {
   for (const Access &input : inputs)
     if (isFullSize(input))
       bytes += input.getElementBytes();
+  for (TakeOp take : GenericOp(op).getOps<TakeOp>())
+    if (!parts.contains(take) && !getDimSet(order).test(variation[take]))
+      bytes += getElementBytes(take.getType());
   return bytes;
 }
 

@@ -80,7 +80,8 @@ public:
   /// Returns the size of the narrowest full-size operand's elements.
   int64_t getNarrowestBytes() const;
 
-  /// Returns what the full-size inputs have at each point, in bytes.
+  /// Returns what the full-size inputs and gathers have at each point, in
+  /// bytes.
   int64_t getInputBytes() const;
 
   /// Returns the operands of the statistics of `round`.
@@ -131,6 +132,8 @@ public:
   bool hasSeveralRounds() const { return rounds.size() > 1 || !parts.empty(); }
   /// Returns true for a result of one of `statistics`, or of a final sum.
   bool isMergedValue(Value value) const;
+  /// Returns true if one of `values` needs the other threads of a part.
+  bool dependOnParts(ValueRange values) const;
   /// Returns the type that the first round is computed in.
   Type getStatisticType() const { return statistics.front().getType(); }
 
@@ -142,7 +145,10 @@ public:
 
   GenericOp op;
   Variation variation;
+  /// A dimension of `tableDims` counts as 1 here, since no thread lies along
+  /// it.
   SmallVector<SymbolicSize> extents;
+  DimSet tableDims;
   std::vector<Access> inputs, results;
 
   /// The results that have an element per point or per part, and one per group.
@@ -152,7 +158,8 @@ public:
   /// by round.
   Statistics statistics;
   SmallVector<Statistics, 1> rounds;
-  /// Those over parts of a row, each with the number of elements in a part.
+  /// The statistics over parts of a row, and the `norm.take`s within those.
+  /// Each has the number of elements in its part.
   llvm::SmallMapVector<Operation *, int64_t, 2> parts;
   DimSet reduced;
 
@@ -167,6 +174,7 @@ private:
 
   llvm::Error findWindows();
   llvm::Error findRounds();
+  llvm::Error findTakes();
   llvm::Error addParts(const Round &round);
   llvm::Error findParamReductions(const Rounds &layers);
   llvm::Error classifyResults();
@@ -174,6 +182,7 @@ private:
   SetVector<Value> findOwnSources(ValueRange roots) const;
   DimSet getDimSet(ArrayRef<int64_t> dims) const;
   Dims withoutUnitDims(ArrayRef<int64_t> dims) const;
+  Dims getReducedInOrder() const;
   size_t getNumContiguousDims() const;
 
   Access lead;

@@ -15,8 +15,15 @@ bool norm::makesParts(ArrayRef<int64_t> dims, int64_t size,
   // A warp of vectors of 16-bit roots.
   constexpr int64_t kMaxSize = 256;
   return size > 1 && size <= kMaxSize && llvm::isPowerOf2_64(size) &&
-         dims.size() < row.size() &&
+         dims.size() <= row.size() &&
          std::is_permutation(dims.begin(), dims.end(), row.end() - dims.size());
+}
+
+ArrayRef<int64_t> norm::getSpan(ArrayRef<int64_t> dims, ArrayRef<int64_t> row) {
+  if (dims.empty())
+    return {};
+  return {std::search(row.begin(), row.end(), dims.begin(), dims.end()),
+          row.end()};
 }
 
 bool norm::isReduced(Value value) {

@@ -48,6 +48,10 @@ private:
 /// *parts*: runs of it so short that adjacent lanes of a warp hold one.
 bool makesParts(ArrayRef<int64_t> dims, int64_t size, ArrayRef<int64_t> row);
 
+/// Returns `dims` and the dimensions after them in `row`, or nothing unless
+/// `dims` are adjacent there. A `norm.take` along `dims` stays within those.
+ArrayRef<int64_t> getSpan(ArrayRef<int64_t> dims, ArrayRef<int64_t> row);
+
 /// Returns true for a result of a statistic.
 bool isReduced(Value value);
 

@@ -12,6 +12,7 @@
 #include "mlir/Conversion/TosaToTensor/TosaToTensor.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Tosa/IR/TosaOps.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/Passes.h"
@@ -48,6 +49,20 @@ static void splitHalfCasts(func::FuncOp function) {
     op.getInputMutable().assign(tosa::CastOp::create(
         builder, op.getLoc(), op.getType().clone(builder.getF32Type()),
         op.getInput()));
+  });
+}
+
+/// Upstream would give a chain of insertions, which fusion does not follow.
+static void lowerConcats(func::FuncOp function) {
+  function.walk([](tosa::ConcatOp op) {
+    if (!llvm::all_of(op->getOperandTypes(), llvm::IsaPred<RankedTensorType>))
+      return;
+    OpBuilder builder(op);
+    Value joined = tensor::ConcatOp::create(builder, op.getLoc(), op.getAxis(),
+                                            op.getInput1());
+    op.replaceAllUsesWith(builder.createOrFold<tensor::CastOp>(
+        op.getLoc(), op.getType(), joined));
+    op.erase();
   });
 }
 
@@ -97,6 +112,7 @@ struct LowerTosaPass : PassWrapper<LowerTosaPass, OperationPass<ModuleOp>> {
       if (!hasTosa(function))
         continue;
       splitHalfCasts(function);
+      lowerConcats(function);
       DenseSet<Operation *> written;
       function.walk([&](scf::IfOp branch) { written.insert(branch); });
       if (failed(runPipeline(first, function)))

@@ -103,7 +103,11 @@ Real NumberType::decode(uint64_t pattern) const {
   case E5M2:
     return lookUp<APFloat::Float8E5M2>(pattern);
   case E8M0:
-    return lookUp<APFloat::Float8E8M0FNU>(pattern);
+    // APFloat would give an infinity for its NaN.
+    pattern &= UINT8_MAX;
+    return pattern == UINT8_MAX
+               ? NAN
+               : std::ldexp(Real(1), static_cast<int>(pattern) - INT8_MAX);
   case F16:
     return lookUp<APFloat::IEEEhalf>(pattern);
   case BF16:

@@ -15,6 +15,7 @@
 #include "Reference/Reductions.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/TypeSwitch.h"
+#include <atomic>
 
 using namespace mlir;
 using namespace mlir::norm;
@@ -239,7 +240,41 @@ public:
       values.set(merged, values[own]);
   }
 
+  LogicalResult evaluateTake(TakeOp op) {
+    Array source = values[op.getValue()], position = values[op.getPosition()];
+    std::vector<int64_t> offsets = source.getOffsets(op.getDims());
+    Shape strides(source.getStrides()), dims;
+    for (int64_t dim : op.getDims())
+      strides[dim] = 0;
+    for (auto [dim, stride] : llvm::enumerate(strides))
+      if (stride != 0 || position.getStrides()[dim] != 0)
+        dims.push_back(static_cast<int64_t>(dim));
+    Shape shape = getExtents(domain, dims);
+    if (failed(checkShape(op.getLoc(), shape)))
+      return failure();
+
+    Array result = Array::dense(shape);
+    std::atomic<bool> isStray = false;
+    forEachPoint(
+        {result, source.view(shape, getExtents(strides, dims)),
+         position.view(shape, getExtents(position.getStrides(), dims))},
+        [&](ArrayRef<Number *> at) {
+          if (!at[2]->isExact())
+            *at[0] = Number::unconstrained();
+          else if (at[2]->value >= 0 && at[2]->value < offsets.size())
+            *at[0] = at[1][offsets[static_cast<size_t>(at[2]->value)]];
+          else
+            isStray = true;
+        });
+    values.set(op, result.broadcast(domain, dims));
+    if (isStray)
+      return op.emitOpError("has a position outside its dimensions");
+    return success();
+  }
+
   LogicalResult evaluate(Operation *op) {
+    if (auto take = dyn_cast<TakeOp>(op))
+      return evaluateTake(take);
     llvm::SetVector<Value> operands;
     op->walk([&](Operation *nested) {
       for (Value operand : nested->getOperands())

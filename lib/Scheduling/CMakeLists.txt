@@ -17,5 +17,4 @@ norm_add_library(NormScheduling
   MLIR MLIRMathDialect)
 
 # The passes are declared with the other transforms, and ship in their library.
-target_sources(NormTransforms PRIVATE
-  InsertCopies.cpp SelectSchedule.cpp SplitRounds.cpp SplitSums.cpp)
+target_sources(NormTransforms PRIVATE InsertCopies.cpp SelectSchedule.cpp SplitSums.cpp)

@@ -36,8 +36,9 @@ Planner::Planner(const ReductionAnalysis &analysis, const Chip &chip,
   // Bytes are taken 8 at a time, since 16 elements of floats are too many.
   maxVectorWidth =
       kVectorBytes / std::max<int64_t>(analysis.getNarrowestBytes(), 2);
-  for (int64_t size : llvm::make_second_range(analysis.parts))
-    maxVectorWidth = std::min(maxVectorWidth, size);
+  for (auto [op, size] : analysis.parts)
+    if (isStatistic(op))
+      maxVectorWidth = std::min(maxVectorWidth, size);
 }
 
 int64_t Planner::getNumFullSizeInputs() const {

@@ -160,12 +160,15 @@ static std::string findRowMisfit(const ReductionAnalysis &analysis,
 static std::string findPartMisfit(const ReductionAnalysis &analysis,
                                   const Tiling &tiling) {
   int64_t most = tiling.vectorWidth * std::min(tiling.threads, kWarpSize);
-  for (int64_t size : llvm::make_second_range(analysis.parts)) {
-    if (tiling.columns || hasContiguousRuns(analysis, tiling))
-      return "statistics over parts need whole vectors along a row";
-    if (size < tiling.vectorWidth || size > most)
+  for (auto [op, size] : analysis.parts) {
+    if (tiling.columns || hasContiguousRuns(analysis, tiling) ||
+        analysis.getGroupSize().getAlignment(tiling.vectorWidth) !=
+            tiling.vectorWidth)
+      return "the parts of a row need whole vectors along it";
+    int64_t least = isStatistic(op) ? tiling.vectorWidth : 1;
+    if (size < least || size > most)
       return formatv("it takes parts of {0} to {1} elements, but one has {2}",
-                     tiling.vectorWidth, most, size);
+                     least, most, size);
   }
   return {};
 }

@@ -9,8 +9,8 @@
 #include "NormDialect/Dialect/NormSchedules.h"
 #include "NormDialect/Transforms/Passes.h"
 #include "Scheduling/Schedule.h"
-#include "Scheduling/SplitRounds.h"
 #include "Transforms/Order.h"
+#include "Transforms/SplitBody.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/PatternMatch.h"
 
@@ -115,11 +115,15 @@ SmallVector<GenericOp> SplitSumsPass::splitRound(RewriterBase &rewriter,
                                                  GenericOp op,
                                                  const Chip &target,
                                                  StringRef reason) {
-  if (remarks)
-    emitRemark(op.getLoc(), "it takes more than one op, since ") << reason;
-  SmallVector<GenericOp> ops = splitFirstRound(rewriter, op);
+  Location loc = op.getLoc();
+  SmallVector<GenericOp> ops = splitAtTake(rewriter, op);
+  bool isFirstLegal = ops.empty();
+  if (ops.empty())
+    ops = splitFirstRound(rewriter, op);
   if (ops.empty())
     return {};
+  if (remarks && ops.size() > 1)
+    emitRemark(loc, "it takes more than one op, since ") << reason;
 
   // A schedule that is forced on a norm was meant for its own statistics.
   GenericOp first = ops.front();
@@ -132,7 +136,7 @@ SmallVector<GenericOp> SplitSumsPass::splitRound(RewriterBase &rewriter,
                                   "this one takes, so it gets the default";
     first->removeAttr(NormDialect::kScheduleAttrName);
   }
-  return llvm::to_vector(llvm::drop_begin(ops));
+  return llvm::to_vector(llvm::drop_begin(ops, isFirstLegal));
 }
 
 SmallVector<GenericOp> SplitSumsPass::legalize(RewriterBase &rewriter,

@@ -5,9 +5,11 @@ norm_add_library(NormTransforms
   Fuse.cpp
   Fusion/Absorb.cpp
   Fusion/Dependences.cpp
+  Fusion/Gathers.cpp
   Fusion/Neighbour.cpp
   Fusion/Reductions.cpp
   Fusion/Refinement.cpp
+  Fusion/Rotations.cpp
   Fusion/Rounds.cpp
   Fusion/Tosa.cpp
   Generalize.cpp
@@ -30,6 +32,7 @@ norm_add_library(NormTransforms
   Raising/Tensors.cpp
   Reshapes.cpp
   ScaledFloat.cpp
+  SplitBody.cpp
   SplitProducts.cpp
 
   LINK NormAnalysis NormDialect NormScheduling NormSupport

@@ -12,6 +12,7 @@
 #include "Transforms/Fusion/Dependences.h"
 #include "Transforms/Fusion/Neighbour.h"
 #include "Transforms/Fusion/Refinement.h"
+#include "Transforms/Fusion/Rotations.h"
 #include "Transforms/Generalize.h"
 #include "Transforms/Order.h"
 #include "Transforms/PassStatistics.h"
@@ -65,6 +66,7 @@ private:
   bool tryAbsorb(Anchor &anchor, Operation *candidate, Absorber absorber);
   bool absorbOneProducer(Anchor &anchor);
   bool absorbOneConsumer(Anchor &anchor);
+  void prepareRotations();
   void fuseLeftover(Operation *op);
   void dropUnusedResults(Anchor &anchor);
   Anchor *findAnchor(Operation *op);
@@ -230,6 +232,31 @@ bool Fuser::absorbOneConsumer(Anchor &anchor) {
   });
 }
 
+/// Makes one op of each rotation, which its norm can then absorb as a consumer.
+void Fuser::prepareRotations() {
+  Rotations rotations;
+  for (Anchor &anchor : anchors)
+    if (!Rounds(anchor.op).getAll().empty())
+      rotations.findBehind(anchor.op);
+  SmallVector<Operation *> concats;
+  root->walk([&](Operation *op) {
+    if (rotations.concats.contains(op))
+      concats.push_back(op);
+  });
+  size_t numNorms = anchors.size();
+  for (Operation *concat : concats)
+    anchors.push_back({{}, {concat->getName().getStringRef()}});
+  auto added = llvm::drop_begin(anchors, numNorms);
+  for (auto [anchor, concat] : llvm::zip_equal(added, concats))
+    anchor.op = Rotations::convertConcat(rewriter, concat);
+  for (Anchor &anchor : added)
+    while (anchor.op && absorbOneProducer(anchor))
+      ;
+  for (Anchor &anchor : added)
+    if (GenericOp op = anchor.op)
+      anchor.op = rotations.takeSlices(rewriter, op);
+}
+
 void Fuser::fuseNorms() {
   generalizeAll(rewriter, root);
   root->walk([&](GenericOp op) {
@@ -240,6 +267,8 @@ void Fuser::fuseNorms() {
   });
   if (!absorb)
     return;
+
+  prepareRotations();
 
   // An op between two norms goes to the later one. It can then bring its other
   // operands' producers along, as a residual add brings a matrix product.
@@ -253,16 +282,20 @@ void Fuser::fuseNorms() {
 }
 
 void Fuser::fuseLeftover(Operation *op) {
-  detachShapeQueries(rewriter, op);
+  bool joins = Rotations::joinsEqualPieces(op);
+  if (!joins)
+    detachShapeQueries(rewriter, op);
   if (op->use_empty())
     return eraseWithDeadOperands(rewriter, op);
   Anchor anchor = {{}, {op->getName().getStringRef()}, /*isNorm=*/false};
   std::optional<Neighbour> neighbour = describeUpstream(op);
-  if (!neighbour)
+  if (!neighbour && !joins)
     return;
-  anchor.op = convertToGeneric(rewriter, *neighbour);
-  while (absorb && (absorbOneProducer(anchor) ||
-                    (neighbour->isReduction() && absorbOneConsumer(anchor))))
+  anchor.op = neighbour ? convertToGeneric(rewriter, *neighbour)
+                        : Rotations::convertConcat(rewriter, op);
+  bool reduces = neighbour && neighbour->isReduction();
+  while (absorb &&
+         (absorbOneProducer(anchor) || (reduces && absorbOneConsumer(anchor))))
     ;
   anchors.push_back(anchor);
 }
@@ -279,8 +312,10 @@ void Fuser::fuseLeftovers() {
   // ops take their producers, so the last goes first.
   SmallVector<Operation *> reductions, others;
   root->walk([&](Operation *op) {
-    if (std::optional<Neighbour> neighbour = describeUpstream(op)) {
-      (neighbour->isReduction() ? reductions : others).push_back(op);
+    std::optional<Neighbour> neighbour = describeUpstream(op);
+    if (neighbour || Rotations::joinsEqualPieces(op)) {
+      (neighbour && neighbour->isReduction() ? reductions : others)
+          .push_back(op);
       leftovers.insert(op);
     }
   });

@@ -9,10 +9,10 @@
 // CHECK:       norm_host.parallel [@[[SUMS]], @[[SCALE]]] groups %c100
 // CHECK-NOT:   norm.generic
 !x = tensor<100x768xf32>
-func.func @rows(%x: !x) -> !x {
+func.func @rows(%x: !x, %other: !x) -> (!x, !x) {
   %a:2 = norm.rms_norm %x axes = [1] epsilon = 1.0e-5 : (!x) -> (!x, tensor<100xf32>)
-  %b:2 = norm.rms_norm %a#0 axes = [1] epsilon = 1.0e-5 : (!x) -> (!x, tensor<100xf32>)
-  return %b#0 : !x
+  %b:2 = norm.rms_norm %other axes = [1] epsilon = 1.0e-5 : (!x) -> (!x, tensor<100xf32>)
+  return %a#0, %b#0 : !x, !x
 }
 
 // Groups of 3 channels still fill the vectors, from tables per channel.

@@ -314,6 +314,77 @@ Tensor ProgramBuilder::slice(const Tensor &input, int64_t position,
           axes};
 }
 
+Value ProgramBuilder::addAngles(const Tensor &input) {
+  int64_t last = input.getRank() - 1;
+  if (last == 0 || random.chance(50)) {
+    Shape positions = random.subset(last, 50);
+    positions.push_back(last);
+    return broadcastLike(addOperand(input, positions), positions, input);
+  }
+  // Random integers are from -8 to 8.
+  Value table = addArgument({{17, random.chance(30)}, input.axes[last]},
+                            input.getElementType())
+                    .value;
+  Shape along = random.chance(80) ? Shape{0} : Shape{last};
+  Type integer = builder.getIntegerType(random.pick({32, 64}));
+  Value positions = addArgument(select(input.axes, along), integer).value;
+  auto lookUp = [&](OpBuilder &inner, Location loc, ValueRange scalars) {
+    Value middle = arith::ConstantIntOp::create(inner, loc, integer, 8);
+    Value row = arith::AddIOp::create(inner, loc, scalars[0], middle);
+    row = arith::IndexCastOp::create(inner, loc, inner.getIndexType(), row);
+    Value column = linalg::IndexOp::create(inner, loc, last);
+    linalg::YieldOp::create(
+        inner, loc,
+        tensor::ExtractOp::create(inner, loc, table, {row, column})
+            .getResult());
+  };
+  Value empty = createEmptyLike(input, input.getElementType());
+  SmallVector<AffineMap> maps = {getMap(along, last + 1, builder.getContext()),
+                                 builder.getMultiDimIdentityMap(last + 1)};
+  return linalg::GenericOp::create(builder, empty.getType(), positions, empty,
+                                   maps,
+                                   SmallVector<utils::IteratorType>(
+                                       last + 1, utils::IteratorType::parallel),
+                                   lookUp)
+      .getResult(0);
+}
+
+Tensor ProgramBuilder::rotate(const Tensor &input) {
+  int64_t last = input.getRank() - 1, half = input.axes[last].extent / 2;
+  if (input.axes[last].dynamic || input.axes[last].extent % 2 != 0 ||
+      !canSlice(input.axes))
+    return input;
+  if (half % 2 == 0 && random.chance(20)) {
+    // Only the first half turns.
+    Value front = rotate(slice(input, last, 0, half, 1)).value;
+    Value back = slice(input, last, half, half, 1).value;
+    return {tensor::ConcatOp::create(builder, last, {front, back}), input.axes};
+  }
+  auto join = [&](int64_t axis, const Tensor &first,
+                  const Tensor &second) -> Value {
+    Value negated = arith::NegFOp::create(builder, second.value);
+    return tensor::ConcatOp::create(builder, axis, {negated, first.value});
+  };
+  Value turned;
+  if (random.chance(50)) {
+    Tensor front = slice(input, last, 0, half, 1);
+    turned = join(last, front, slice(input, last, half, half, 1));
+  } else {
+    Tensor pairs = split(input, last, {half}, {2});
+    bool isStrided = random.chance(50);
+    auto getEach = [&](int64_t member) {
+      return isStrided
+                 ? split(slice(input, last, member, half, 2), last, {half}, {1})
+                 : slice(pairs, last + 1, member, 1, 1);
+    };
+    Tensor even = getEach(0);
+    turned = merge({join(last + 1, even, getEach(1)), pairs.axes}, last).value;
+  }
+  Value first = arith::MulFOp::create(builder, input.value, addAngles(input));
+  Value second = arith::MulFOp::create(builder, turned, addAngles(input));
+  return {arith::AddFOp::create(builder, first, second), input.axes};
+}
+
 Tensor ProgramBuilder::enlarge(const Tensor &input) {
   int64_t position = random.below(input.getRank() + 1);
   Axes axes = input.axes;

@@ -73,6 +73,9 @@ public:
   /// Returns `input` in 8 bits, and makes its scales a result. Each is for the
   /// elements along `positions`, or for a part of the last of those.
   Tensor quantize(Tensor input, Shape positions);
+  /// Returns a rotary embedding of `input` along its last axis, by halves or by
+  /// pairs, or `input` if that axis is odd or dynamic.
+  Tensor rotate(const Tensor &input);
   /// Returns the softmax of `input` along `position`.
   Tensor softmax(const Tensor &input, int64_t position);
 
@@ -97,6 +100,8 @@ private:
   Value broadcastLike(const Tensor &part, ArrayRef<int64_t> positions,
                       const Tensor &whole);
 
+  /// Returns an operand for `input`, whose rows may be gathered from a table.
+  Value addAngles(const Tensor &input);
   Value createReduced(const Tensor &input, ArrayRef<int64_t> positions,
                       Type element);
 

@@ -97,7 +97,8 @@ static LogicalResult checkSeed(Trial &trial, uint64_t seed,
   program.module->walk([&](Operation *op) {
     StringRef name = op->getName().getStringRef();
     if (name.starts_with("norm.") || name.ends_with("matmul") ||
-        name == "linalg.reduce" || name == "linalg.softmax")
+        name == "linalg.reduce" || name == "linalg.softmax" ||
+        name == "tensor.concat" || name == "tensor.extract")
       trial.tally.add(("op " + name).str());
   });
 

@@ -22,13 +22,31 @@ struct Term {
 };
 } // namespace
 
-/// Returns a value that looks along `dims` at `term`.
-static Term lookAlong(Random &random, const Term &term, const Dims &dims) {
+/// Returns a value that looks along `dims`, which have `count` points, at
+/// `term`.
+static Term lookAlong(Random &random, const Term &term, const Dims &dims,
+                      int64_t count) {
   ImplicitLocOpBuilder &body = term.value.getBuilder();
   Expr x = term.value;
   Type type = x.getType();
   DimSet along = toDimSet(dims, term.dims.size()), kept = term.dims & ~along;
-  switch (random.below(12)) {
+  switch (random.below(15)) {
+  case 12:
+  case 13:
+  case 14: {
+    if (count == 0)
+      return term;
+    // A slice, or the elements in reverse.
+    Expr position = Expr::constant(body, body.getI64Type(),
+                                   static_cast<double>(random.below(count)));
+    if (random.chance(30)) {
+      position =
+          (count - 1) - x.wrap(IndexOp::create(body, body.getIndexType(), dims))
+                            .to(position.getType());
+      kept |= along;
+    }
+    return {x.wrap(TakeOp::create(body, type, x, position, dims)), kept};
+  }
   case 0:
     return {x.wrap(WindowSumOp::create(body, type, x, dims, 1, 2)),
             term.dims | along};
@@ -79,7 +97,7 @@ Tensor test::addAnyBody(Layer &layer) {
                     : Dims(ArrayRef(row).take_back(random.between(1, rank)));
     Term next = lookAlong(
         random, random.chance(70) ? terms.back() : random.pick<Term>(terms),
-        dims);
+        dims, getNumElements(getExtents(select(axes, dims))));
     terms.push_back(next);
     if (random.chance(20))
       continue;

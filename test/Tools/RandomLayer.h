@@ -113,7 +113,7 @@ Shape prepareRows(Layer &layer);
 /// The same for the batch norms: channels first, last, or anywhere.
 Shape prepareChannels(Layer &layer);
 
-/// Returns the last result of a `norm.generic` with any statistics and windows.
+/// Returns the last result of a `norm.generic` with any ops along its domain.
 Tensor addAnyBody(Layer &layer);
 
 struct Groups {

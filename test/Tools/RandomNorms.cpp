@@ -242,6 +242,8 @@ Program test::generateProgram(MLIRContext &context, uint64_t seed,
                                         : program.applyElementwise(y);
   if (y.getRank() != first.x.getRank())
     rows.clear();
+  if (y.getRank() > 0 && random.chance(30))
+    y = program.rotate(y);
   if (y.getRank() > 0 && random.chance(20)) {
     Layer second(program, elements);
     second.setInput(y);

@@ -59,12 +59,11 @@ func.func @groups(%dy: !image, %x: !image, %m: !groups, %r: !groups, %g: !channe
   return %d#0, %d#1, %d#2, %addend : !image, !channels, !channels, tensor<1x?xf32>
 }
 
-// BatchNorm's two sums are its parameters' gradients, and an op in front
+// BatchNorm's two sums are its parameters' gradients, and a round before them
 // recomputes the statistics.
 // CHECK-LABEL: @recomputed
-// CHECK:      %[[S:.*]]:2 = norm.generic domain = [8, 8] ins(%arg1)
+// CHECK:      norm.generic domain = [8, 8] ins(%arg1, %arg0, %arg2)
 // CHECK:      norm.scaled_moments
-// CHECK:      norm.generic domain = [8, 8] ins(%arg0, %[[S]]#1, %arg1, %[[S]]#0, %arg2)
 // CHECK:      %[[DBIAS:.*]] = norm.sum
 // CHECK:      %[[HALF:.*]] = norm.sum
 // CHECK:      %[[DSCALE:.*]] = arith.mulf %[[HALF]],

@@ -29,7 +29,7 @@ func.func @in_sequence(%x: !x) -> !x {
       result_maps = [affine_map<(m, n) -> (m, n)>] {
   ^bb0(%a: f32):
     %s = norm.sum %a over [1] : f32
-    %b = norm.sum %s over [1] : f32
+    %b = norm.sum %s over [0] : f32
     norm.yield %b : f32
   } : (!x) -> !x
   return %y : !x
@@ -76,7 +76,6 @@ func.func @window_and_sum(%x: !x) -> !x {
 // CHECK-LABEL: @partial_result
 // CHECK: norm.generic
 func.func @partial_result(%x: !x) -> tensor<8xf32> {
-  // expected-remark @+1 {{result 0 has neither an element per point nor one per group}}
   %y = norm.generic domain = [8, 8] ins(%x) input_maps = [affine_map<(m, n) -> (m, n)>]
       result_maps = [affine_map<(m, n) -> (m)>] {
   ^bb0(%a: f32):
@@ -108,5 +107,30 @@ func.func @forced(%x: !x) -> !x {
     %c = arith.divf %b, %total : f32
     norm.yield %c : f32
   } : (!x) -> !x
+  return %y : !x
+}
+
+// -----
+
+// The first op reads only what the second waits for.
+!x = tensor<200000x8xf32>
+// CHECK-LABEL: @least_first
+// CHECK: norm.generic {{.*}} ins(%arg1) input_maps
+// CHECK: norm.generic
+// CHECK-COUNT-2: norm.sum
+func.func @least_first(%dy: !x, %x: !x) -> !x attributes {test.schedules = []} {
+  // expected-remark @+1 {{its schedule cannot carry all its rounds of statistics}}
+  %y = norm.generic domain = [200000, 8] ins(%dy, %x)
+      input_maps = [affine_map<(m, n) -> (m, n)>, affine_map<(m, n) -> (m, n)>]
+      result_maps = [affine_map<(m, n) -> (m, n)>] {
+  ^bb0(%a: f32, %b: f32):
+    %first = norm.sum %a over [0, 1] : f32
+    %most = norm.max %b over [0, 1] : f32
+    %c = arith.subf %b, %most : f32
+    %second = norm.sum %c over [0, 1] : f32
+    %ratio = arith.divf %first, %second : f32
+    %d = arith.mulf %a, %ratio : f32
+    norm.yield %d : f32
+  } : (!x, !x) -> !x
   return %y : !x
 }

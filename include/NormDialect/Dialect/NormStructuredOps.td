@@ -29,7 +29,7 @@ def Norm_GenericOp : Norm_Op<"generic", [
     The body holds pure scalar ops of any dialect, and the ops that look along
     dimensions of the domain: the *statistics* `norm.moments`,
     `norm.scaled_moments`, `norm.scaled_squares`, `norm.sum`, `norm.max` and
-    `norm.min`; and `norm.dot`, `norm.window_sum`, `norm.count` and
+    `norm.min`; and `norm.dot`, `norm.window_sum`, `norm.take`, `norm.count` and
     `norm.index`. Each value of the body *varies along* a set of dimensions: an
     argument along those of its map, a reduction along those of its operands
     less the reduced ones, and any other value along those of its operands.
@@ -215,6 +215,29 @@ def Norm_WindowSumOp
   let assemblyFormat = [{
     $value `along` $dims `before` $before `after` $after attr-dict
     `:` type($value)
+  }];
+}
+
+def Norm_TakeOp : Norm_DomainOp<"take", [AllTypesMatch<["value", "result"]>]> {
+  let summary = "A value at one position along dimensions of the domain";
+  let description = [{
+    Gives what `value` is at the row-major `position` along `dims`, with the
+    other dimensions as they are. The result varies along those others, and
+    along whatever `position` varies along. A position outside `dims` is
+    undefined behaviour; compiled functions report it.
+
+    With a constant position it is a slice. With a dimension that only a table
+    has, it is a gather.
+
+    ```mlir
+    %row = norm.take %table at %position along [2] : f32
+    ```
+  }];
+  let arguments = (ins AnyTypeOf<[AnyFloat, AnySignlessInteger, Index]>:$value,
+                       I64:$position, DenseI64ArrayAttr:$dims);
+  let results = (outs AnyTypeOf<[AnyFloat, AnySignlessInteger, Index]>:$result);
+  let assemblyFormat = [{
+    $value `at` $position `along` $dims attr-dict `:` type($value)
   }];
 }
 

@@ -396,7 +396,9 @@ struct CheckLeftoversPass
       emitError(leftover->getLoc())
           << "'" << leftover->getName()
           << "' cannot run on the GPU, which takes norms, matrix products, "
-             "elementwise ops, reshapes and slices; the CPU target takes more";
+             "elementwise ops, sums and extrema, gathers of rows, reshapes, "
+             "slices and concatenations of equal pieces; the CPU target takes "
+             "more";
       signalPassFailure();
     }
   }

@@ -27,9 +27,10 @@ constexpr int64_t kMinTableUses = 16;
 Body::Body(HostBuilder &host, GenericOp op, int64_t vectorBits)
     : host(host), op(op), variation(op), rare(op), rounds(op),
       extents(llvm::map_to_vector(op.getExtents(), SymbolicSize::of)),
-      allDims(op.getNumDims()) {
+      allDims(op.getNumDims()), tableDims(getTableDims(op)) {
   for (auto [dim, extent] : llvm::enumerate(extents))
     allDims[dim] = extent != 1;
+  allDims.reset(tableDims);
   bool hasDoubles = llvm::any_of(*op.getBody(), [&](Operation &nested) {
     return !rare.contains(&nested) &&
            llvm::any_of(nested.getOperandTypes(), llvm::IsaPred<Float64Type>);
@@ -38,12 +39,19 @@ Body::Body(HostBuilder &host, GenericOp op, int64_t vectorBits)
       std::min(2 * vectorBits / (hasDoubles ? 64 : 32), kMaxVectorWidth);
 }
 
+bool Body::isGathered(Value value) {
+  return llvm::any_of(value.getUses(), [](OpOperand &use) {
+    return isa<TakeOp>(use.getOwner()) && use.getOperandNumber() == 0;
+  });
+}
+
 DimSet Body::getDimSet(ArrayRef<int64_t> dims) const {
   return toDimSet(dims, extents.size()) & allDims;
 }
 
 Dims Body::withoutUnitDims(ArrayRef<int64_t> dims) const {
-  return norm::withoutUnitDims(extents, dims);
+  return llvm::filter_to_vector(
+      dims, [&](int64_t dim) { return dim != kUnitAxis && allDims[dim]; });
 }
 
 SymbolicSize Body::getExtent(ArrayRef<int64_t> dims) const {
@@ -167,7 +175,8 @@ LoopNest::LoopNest(const Body &body, ArrayRef<int64_t> order, ValueRange roots,
       isFullSize(body.getDimSet(order) == body.allDims),
       mayTabulate(mayTabulate && isFullSize), accesses(targets) {
   auto isPartial = [&](Value value) {
-    return this->mayTabulate && body.getDims(value) != body.allDims;
+    return this->mayTabulate && body.getDims(value) != body.allDims &&
+           !Body::isGathered(value);
   };
   SetVector<Value> values = findValues(isPartial);
   SmallVector<Access, 0> whole(targets);

@@ -28,11 +28,14 @@ constexpr int64_t kMaxUnrolledWindow = 9;
 
 using Tables = llvm::MapVector<Value, Operand>;
 
-/// What the loop nests of one op share. It leaves out dimensions of extent 1.
+/// What the loop nests of one op share. It leaves out dimensions of extent 1,
+/// and those that only gathers run along.
 struct Body {
   Body(HostBuilder &host, GenericOp op, int64_t vectorBits);
 
   DimSet getDims(Value value) const { return variation[value] & allDims; }
+  /// Returns true for an input that a gather reads where it lies.
+  static bool isGathered(Value value);
   DimSet getDimSet(ArrayRef<int64_t> dims) const;
   Dims withoutUnitDims(ArrayRef<int64_t> dims) const;
   SymbolicSize getExtent(ArrayRef<int64_t> dims) const;
@@ -53,15 +56,18 @@ struct Body {
   RarePath rare;
   Rounds rounds;
   SmallVector<SymbolicSize> extents;
-  DimSet allDims;
+  DimSet allDims, tableDims;
   /// Two registers' worth, so that sums have independent chains.
   int64_t vectorWidth;
   /// The values that are read, not computed: inputs and statistics.
   Tables stored;
   /// For each window, the table of its terms.
   Tables terms;
-  /// For each integer division that may fail, a flag that says that it did.
+  /// For each integer division or gather that may fail, a flag that says that
+  /// it did.
   Tables failures;
+  /// For each gather, a position at which it failed.
+  Tables strayPositions;
   /// If set, polynomials are functions in this table rather than inline.
   TaskTable *subroutines = nullptr;
   /// The dimensions that no loop nest looks across, so that each position along

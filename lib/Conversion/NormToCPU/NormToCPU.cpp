@@ -12,6 +12,7 @@
 #include "Conversion/NormToCPU/Loops.h"
 #include "Support/Division.h"
 #include "Transforms/Fusion/Dependences.h"
+#include "Transforms/SplitBody.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -50,6 +51,9 @@ static Operation *findObstacle(GenericOp op) {
     return form.isAddressable(0) && form.isAddressable(1) ? nullptr
                                                           : dot.getOperation();
   }
+  for (TakeOp take : op.getOps<TakeOp>())
+    if (!isGather(take))
+      return take;
   for (Operation &nested : op.getBody()->without_terminator())
     if (isa<DomainOpInterface>(nested) ? isa<DotOp>(nested)
                                        : !canApply(&nested))
@@ -106,27 +110,40 @@ static void bindInputs(Body &body) {
 static void clearFailures(Body &body) {
   HostBuilder &host = body.host;
   for (Operation &op : *body.op.getBody()) {
-    if (!mayFailToDivide(&op))
+    if (!mayFailToDivide(&op) && !isa<TakeOp>(op))
       continue;
-    Type type = host.builder.getI8Type();
-    Operand flag = body.createArray(type, host.constant(1));
-    memref::StoreOp::create(host.builder, Expr::constant(host.builder, type, 0),
-                            flag.base);
-    body.failures[op.getResult(0)] = flag;
+    auto createCell = [&](Type type) {
+      Operand cell = body.createArray(type, host.constant(1));
+      memref::StoreOp::create(host.builder,
+                              Expr::constant(host.builder, type, 0), cell.base);
+      return cell;
+    };
+    body.failures[op.getResult(0)] = createCell(host.builder.getI8Type());
+    if (isa<TakeOp>(op))
+      body.strayPositions[op.getResult(0)] =
+          createCell(host.builder.getI64Type());
   }
 }
 
 static void reportFailures(const Body &body) {
   ImplicitLocOpBuilder &builder = body.host.builder;
+  auto read = [&](const Operand &cell) {
+    return Expr(builder, memref::LoadOp::create(builder, cell.base));
+  };
   for (const auto &[value, flag] : body.failures) {
-    Expr isClear =
-        eq(Expr(builder, memref::LoadOp::create(builder, flag.base)), 0);
-    Value unused = body.host.constant(0);
-    host::RequireOp::create(
-        builder, isClear,
-        withPlace(describeFailedDivision(value.getDefiningOp()),
-                  value.getLoc()),
-        unused, unused);
+    Expr isClear = eq(read(flag), 0);
+    Operation *op = value.getDefiningOp();
+    Expr rows = body.host.constant(0), position = rows;
+    auto take = dyn_cast<TakeOp>(op);
+    if (take) {
+      rows = body.host.evaluate(body.getExtent(take.getDims()));
+      position = read(body.strayPositions.lookup(value)).to(rows.getType());
+    }
+    StringRef message =
+        take ? "a gather's axis is {0}, which does not include position {1}"
+             : describeFailedDivision(op);
+    host::RequireOp::create(builder, isClear, withPlace(message, op->getLoc()),
+                            rows, position);
   }
 }
 
@@ -172,7 +189,11 @@ struct EmitLoopsPass : norm::impl::HostEmitLoopsPassBase<EmitLoopsPass> {
     }
     IRRewriter rewriter(&getContext());
     TaskTable tasks(getOperation());
-    for (Entry entry : getEntries(getOperation()))
+    for (Entry entry : getEntries(getOperation())) {
+      SmallVector<GenericOp> worklist;
+      entry.function.walk([&](GenericOp op) { worklist.push_back(op); });
+      while (!worklist.empty())
+        worklist.append(splitAtTake(rewriter, worklist.pop_back_val()));
       entry.function.walk([&](GenericOp op) {
         if (isAlwaysEmpty(op))
           return;
@@ -184,6 +205,7 @@ struct EmitLoopsPass : norm::impl::HostEmitLoopsPassBase<EmitLoopsPass> {
               << "runs as scalar loops on one thread: this "
               << obstacle->getName() << " has no vector form";
       });
+    }
   }
 };
 } // namespace

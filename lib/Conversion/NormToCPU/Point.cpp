@@ -47,6 +47,18 @@ Point Point::atVector(Expr position, int64_t count) const {
 // Memory
 //===----------------------------------------------------------------------===//
 
+Expr cpu::getOffsetAlong(Task &task, const Access &access,
+                         ArrayRef<int64_t> dims, Expr index) {
+  Expr offset = task.constant(0);
+  SmallVector<Run> runs = access.getRuns(dims);
+  for (const Run &run : llvm::reverse(runs)) {
+    Expr extent = task.evaluate(run.extent), stride = task.evaluate(run.stride);
+    offset = offset + (&run == runs.begin() ? index : index % extent) * stride;
+    index = index / extent;
+  }
+  return offset;
+}
+
 Expr Point::getOffset(const Access &access, Expr distance) const {
   Expr offset = distance ? distance : task.constant(0);
   for (const SymbolicSize &term : access.offset)
@@ -151,6 +163,36 @@ Expr Point::sumWindow(WindowSumOp window) const {
   return forEach(first, end, task.constant(1), {zero, zero}, add).front();
 }
 
+Expr Point::gather(TakeOp take) const {
+  const Body &body = nest.body;
+  Operand table = body.stored.lookup(take.getValue());
+  auto widen = [&](Expr value) {
+    return Exprs{vectorWidth > 1 ? value.broadcast(vectorWidth) : value};
+  };
+  auto loadAt = [&](Expr position) {
+    Expr row = position.to(task.builder.getIndexType());
+    Expr end = task.evaluate(body.getExtent(take.getDims()));
+    Expr isInside = row >= 0;
+    isInside = isInside & (row < end);
+    auto read = [&] {
+      return widen(
+          load(table, getOffsetAlong(task, table.access, take.getDims(), row)));
+    };
+    auto fail = [&] {
+      task.import(body.failures.lookup(take)).publish(task.constant(1));
+      task.import(body.strayPositions.lookup(take)).publish(position);
+      return widen(Expr::constant(task.builder, getCarrier(take.getType()), 0));
+    };
+    return choose(isInside, read, fail).front();
+  };
+  Expr position = values.at(take.getPosition());
+  if (!position.isVector())
+    return loadAt(position);
+  return concat(llvm::map_to_vector(llvm::seq(vectorWidth), [&](int64_t elem) {
+    return loadAt(position[elem])[elem];
+  }));
+}
+
 const Operand *Point::findSource(Value value) const {
   for (const Tables *known : {&nest.tables, &nest.body.stored})
     if (const auto *source = known->find(value); source != known->end())
@@ -166,6 +208,10 @@ void Point::define(Value value) {
     values[value] = load(*source);
   } else if (auto window = dyn_cast<WindowSumOp>(op)) {
     values[value] = sumWindow(window);
+  } else if (auto take = dyn_cast<TakeOp>(op)) {
+    evaluate(take.getPosition());
+    Expr gathered = gather(take);
+    values[value] = gathered;
   } else if (arith::SelectOp select = body.rare.findSelect(value)) {
     Expr selected = evaluateUnlikely(select);
     values[value] = selected;
@@ -189,7 +235,7 @@ void Point::define(Value value) {
     if (const auto *flag = body.failures.find(value);
         flag != body.failures.end())
       when(defuseDivision(task.builder, Value(values[value]).getDefiningOp()),
-           [&] { task.import(flag->second).raise(task.builder); });
+           [&] { task.import(flag->second).publish(task.constant(1)); });
   }
 }
 
@@ -197,7 +243,8 @@ Expr Point::evaluate(Value value) {
   defineInOrder(
       value, [&](Value next) { return values.contains(next); },
       [&](Value next) {
-        return findSource(next) || next.getDefiningOp<WindowSumOp>() ||
+        return findSource(next) ||
+               isa<WindowSumOp, TakeOp>(next.getDefiningOp()) ||
                nest.body.rare.findSelect(next);
       },
       [&](Value next) { define(next); });
@@ -210,6 +257,6 @@ void Point::hoist(ArrayRef<int64_t> dims) {
     return !nest.body.getDims(value).anyCommon(along);
   };
   for (Value value : nest.findValues(isFixed))
-    if (isFixed(value))
+    if (isFixed(value) && !Body::isGathered(value))
       evaluate(value);
 }

@@ -62,6 +62,7 @@ private:
   Expr getOffset(const Access &access, Expr distance = {}) const;
   Expr getElementStride(const Access &access) const;
   Expr sumWindow(WindowSumOp window) const;
+  Expr gather(TakeOp take) const;
 
   // Defined in RareValues.cpp.
   Expr evaluateUnlikely(arith::SelectOp select);
@@ -72,6 +73,10 @@ private:
   int64_t vectorWidth = 1;
   DenseMap<Value, Expr> values;
 };
+
+/// Returns the offset in `access` of the `index`-th position along `dims`.
+Expr getOffsetAlong(Task &task, const Access &access, ArrayRef<int64_t> dims,
+                    Expr index);
 
 /// Returns which of `vectorWidth` elements have a number of at least, or below,
 /// `bound`.

@@ -475,19 +475,6 @@ void LoopEmitter::emitPartials(Reduction &reduction) {
 // Merging
 //===----------------------------------------------------------------------===//
 
-/// Returns the offset in `access` of the `index`-th position along `dims`.
-static Expr getOffset(Task &task, const Access &access, ArrayRef<int64_t> dims,
-                      Expr index) {
-  Expr offset = task.constant(0);
-  SmallVector<Run> runs = access.getRuns(dims);
-  for (const Run &run : llvm::reverse(runs)) {
-    Expr extent = task.evaluate(run.extent), stride = task.evaluate(run.stride);
-    offset = offset + (&run == runs.begin() ? index : index % extent) * stride;
-    index = index / extent;
-  }
-  return offset;
-}
-
 /// The terms of moments are weighted by the piece's share of the elements.
 /// Without `estimates`, that of a mean is the term of its estimate.
 Exprs LoopEmitter::Reduction::getMergedTerms(Point &point, Expr part,
@@ -495,7 +482,7 @@ Exprs LoopEmitter::Reduction::getMergedTerms(Point &point, Expr part,
                                              const Exprs &estimates) const {
   Task &task = point.task;
   const Access &layout = partials.front().access;
-  Expr offset = getOffset(task, layout, merged, part);
+  Expr offset = getOffsetAlong(task, layout, merged, part);
   Exprs terms = llvm::map_to_vector(partials, [&](const Operand &table) {
     return point.load(table, offset);
   });
@@ -504,7 +491,7 @@ Exprs LoopEmitter::Reduction::getMergedTerms(Point &point, Expr part,
   Access numbering = layout;
   numbering.strides.assign(layout.strides.size(), 0);
   numbering.strides.back() = 1;
-  Expr piece = getOffset(task, numbering, merged, part);
+  Expr piece = getOffsetAlong(task, numbering, merged, part);
   Expr first, end;
   std::tie(first, end) =
       pieces.getRange(task.evaluate(nest.body.getExtent(axis)), piece);

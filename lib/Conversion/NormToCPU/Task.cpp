@@ -57,10 +57,9 @@ void Array::store(Expr offset, int64_t vectorWidth, Expr value) const {
               vectorWidth > 1 ? stored.broadcast(vectorWidth) : stored);
 }
 
-void Array::raise(ImplicitLocOpBuilder &builder) const {
-  Type type = getStorage(element);
-  LLVM::StoreOp::create(builder, Expr::constant(builder, type, 1), pointer,
-                        /*alignment=*/type.getIntOrFloatBitWidth() / 8)
+void Array::publish(Expr value) const {
+  LLVM::StoreOp::create(value.getBuilder(), value.to(element), pointer,
+                        /*alignment=*/element.getIntOrFloatBitWidth() / 8)
       .setOrdering(LLVM::AtomicOrdering::monotonic);
 }
 

@@ -29,8 +29,8 @@ struct Array {
   /// Asks the cache for `count` adjacent elements, which need not exist.
   void prefetch(Expr offset, int64_t count) const;
 
-  /// Sets the first element to 1, as other threads may at the same time.
-  void raise(ImplicitLocOpBuilder &builder) const;
+  /// Sets the first element, as other threads may at the same time.
+  void publish(Expr value) const;
 
   Value pointer;
   Type element;

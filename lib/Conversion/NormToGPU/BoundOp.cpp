@@ -15,7 +15,7 @@ using namespace mlir::norm;
 /// afterwards. A result that overwrites an argument must not be written early.
 static bool mayReuseBuffers(const ReductionAnalysis &analysis) {
   auto function = analysis.op->getParentOfType<FunctionOpInterface>();
-  return analysis.windows.empty() && function &&
+  return analysis.windows.empty() && analysis.tableDims.none() && function &&
          llvm::none_of(function.getArguments(), [](Value argument) {
            return getArgumentAttr(argument, NormDialect::kInplaceAttrName);
          });

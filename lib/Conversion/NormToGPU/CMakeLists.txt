@@ -27,6 +27,7 @@ norm_add_library(NormToGPU
   SplitPartials.cpp
   Statistics.cpp
   Subroutines.cpp
+  Takes.cpp
   Windows.cpp
   ${schedules}
 

@@ -15,6 +15,10 @@ bool norm::hasNarrowDomain(const HostBuilder &host,
                            const ReductionAnalysis &analysis) {
   SymbolicSize points = analysis.getNumPoints();
   auto findIndex = [](Operation *op) {
+    // A position itself is within the domain.
+    if (isa<IndexOp>(op) || (isa<arith::IndexCastOp>(op) &&
+                             op->getOperand(0).getDefiningOp<IndexOp>()))
+      return WalkResult::advance();
     return llvm::any_of(op->getResultTypes(), llvm::IsaPred<IndexType>) ||
                    llvm::any_of(op->getOperandTypes(), llvm::IsaPred<IndexType>)
                ? WalkResult::interrupt()

@@ -40,6 +40,9 @@ Expr Evaluator::evaluate(Value value) {
                            coords));
   } else if (auto window = dyn_cast<WindowSumOp>(scalar)) {
     bind(value, evaluateWindow(window));
+  } else if (auto take = dyn_cast<TakeOp>(scalar)) {
+    bind(value,
+         analysis.parts.contains(take) ? takeInWarp(take) : gather(take));
   } else if (analysis.parts.contains(scalar)) {
     reducePart(scalar);
   } else if (op.subroutines->canTake(scalar)) {
@@ -110,6 +113,12 @@ void Evaluator::evaluateInPieces(Value value) {
   finish();
 }
 
+Expr Evaluator::whereInside(Expr condition, std::optional<int64_t> elem) const {
+  for (const Coordinate &coordinate : coords.axes)
+    condition = condition & coordinate.isInside();
+  return condition & (elem ? coords.isElementInside(*elem) : coords.inside);
+}
+
 /// Records a fault where an integer division in `clone` fails at a point of the
 /// domain. Idle threads and elements compute with anything.
 void Evaluator::guardDivisions(Operation *clone, std::optional<int64_t> elem) {
@@ -121,10 +130,7 @@ void Evaluator::guardDivisions(Operation *clone, std::optional<int64_t> elem) {
   OpBuilder::InsertionGuard guard(kernel.builder);
   for (Operation *division : divisions) {
     kernel.builder.setInsertionPoint(division);
-    Expr fails = defuseDivision(kernel.builder, division);
-    for (const Coordinate &coordinate : coords.axes)
-      fails = fails & coordinate.isInside();
-    fails = fails & (elem ? coords.isElementInside(*elem) : coords.inside);
+    Expr fails = whereInside(defuseDivision(kernel.builder, division), elem);
     kernel.recordFault(
         fails, NORM_INVALID_SHAPE,
         withPlace(describeFailedDivision(division), division->getLoc()));
@@ -191,9 +197,11 @@ void Evaluator::evaluateOp(Operation *scalar) {
 
 void Evaluator::hoist(ValueRange roots, const DimSet &dims) {
   findSources(roots, [&](Value value) {
-    if (lookup(value))
+    if (lookup(value) ||
+        op.analysis.variation[value].anyCommon(op.analysis.tableDims))
       return false;
-    bool varies = op.analysis.variation[value].anyCommon(dims);
+    bool varies = op.analysis.variation[value].anyCommon(dims) ||
+                  op.analysis.dependOnParts(value);
     if (!varies)
       evaluate(value);
     return varies;
@@ -206,6 +214,8 @@ void Evaluator::loadInputs(ValueRange roots, const DimSet &dims, bool evict) {
       return false;
     if (value.getDefiningOp())
       return !op.analysis.isMergedValue(value);
+    if (op.analysis.variation[value].anyCommon(op.analysis.tableDims))
+      return false;
     const Operand &input = op.inputs[cast<BlockArgument>(value).getArgNumber()];
     if (!op.analysis.variation[value].anyCommon(dims))
       bind(value, load(kernel, input, coords,

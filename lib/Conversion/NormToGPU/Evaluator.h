@@ -18,7 +18,7 @@ namespace mlir::norm {
 
 /// Computes the values of the body at some coordinates, each when it is first
 /// asked for. A value that is the same in all elements stays a scalar. The
-/// whole warp must ask for one that needs a statistic over a part.
+/// whole warp must ask for one that looks across a part of the row.
 class Evaluator {
 public:
   /// What `outer` has computed holds at these coordinates too.
@@ -58,10 +58,16 @@ private:
   void evaluateOp(Operation *scalar);
   void evaluateInPieces(Value value);
   Exprs evaluateByElement(Operation *scalar, IRMapping &operands);
+  /// Returns `condition` where the vector, or one element, is in the domain.
+  Expr whereInside(Expr condition, std::optional<int64_t> elem) const;
   void guardDivisions(Operation *clone, std::optional<int64_t> elem);
 
   // Defined in Statistics.cpp.
   void reducePart(const Statistic &statistic);
+
+  // Defined in Takes.cpp.
+  Expr gather(TakeOp take);
+  Expr takeInWarp(TakeOp take);
 
   // Defined in Windows.cpp.
   Expr evaluateWindow(WindowSumOp window);

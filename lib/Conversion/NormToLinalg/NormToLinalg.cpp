@@ -431,6 +431,23 @@ static void lower(Lowering &lowering, WindowSumOp op) {
   lowering.stored[op] = nest.finish(sum.front()).front();
 }
 
+static void lower(Lowering &lowering, TakeOp op) {
+  Stored source = lowering.stored.lookup(op.getValue());
+  if (!source.tensor)
+    source = materialize(lowering, op.getValue(),
+                         toDims(lowering.variation[op.getValue()]));
+  const DimSet &varying = lowering.variation[op];
+  LoopNest nest(lowering, varying);
+  ImplicitLocOpBuilder &body =
+      nest.addOutput(lowering.createEmpty(op.getType(), toDims(varying)))
+          .getBuilder();
+  Exprs indices = nest.getIndices();
+  delinearize(indices, op.getDims(),
+              nest.evaluate(op.getPosition()).to(body.getIndexType()),
+              [&](int64_t dim) { return lowering.getExtent(body, dim); });
+  lowering.stored[op] = nest.finish(extract(body, source, indices)).front();
+}
+
 static void lower(Lowering &lowering, AllReduceOp op) {
   ImplicitLocOpBuilder &builder = lowering.builder;
   Dims indexing(op.getDims());
@@ -519,7 +536,7 @@ void norm::lowerToLinalg(RewriterBase &rewriter, GenericOp op) {
       lower(lowering, Statistic(&nested));
     else if (isa<DotOp>(nested) || !lowering.rare.contains(&nested))
       TypeSwitch<Operation *>(&nested)
-          .Case<DotOp, WindowSumOp, AllReduceOp>(
+          .Case<DotOp, WindowSumOp, TakeOp, AllReduceOp>(
               [&](auto reduction) { lower(lowering, reduction); })
           .Default(
               [&](Operation *other) { storeSharedResults(lowering, other); });

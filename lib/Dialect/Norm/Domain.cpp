@@ -108,8 +108,26 @@ Dims norm::getContractedDims(GenericOp op) {
   return dims;
 }
 
+DimSet norm::getTableDims(GenericOp op) {
+  DimSet taken(op.getNumDims()), others = getUnitDims(op);
+  for (auto each : op.getOps<DomainOpInterface>())
+    (isa<TakeOp>(*each) ? taken : others) |=
+        toDimSet(each.getDims(), op.getNumDims());
+  for (unsigned index : llvm::seq(taken.any() ? op.getNumResults() : 0))
+    others |= toDimSet(getResultIndexing(op, index), op.getNumDims());
+  return taken.reset(others);
+}
+
+bool norm::isGather(TakeOp take) {
+  GenericOp op = take.getParentOp();
+  return isa<BlockArgument>(take.getValue()) &&
+         !toDimSet(take.getDims(), op.getNumDims())
+              .test(getTableDims(op) | getUnitDims(op));
+}
+
 DimSet norm::getElementDims(GenericOp op) {
-  return ~(getUnitDims(op) | toDimSet(getContractedDims(op), op.getNumDims()));
+  return ~(getUnitDims(op) | getTableDims(op) |
+           toDimSet(getContractedDims(op), op.getNumDims()));
 }
 
 SmallVector<Value> norm::getBodyOperands(Operation *op) {
@@ -169,6 +187,8 @@ Variation::Variation(GenericOp op) {
       else
         varying.reset(along);
     }
+    if (auto take = dyn_cast<TakeOp>(nested))
+      varying |= dims.at(take.getPosition());
     for (Value result : nested.getResults())
       dims[result] = varying;
   }

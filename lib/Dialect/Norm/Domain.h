@@ -57,8 +57,16 @@ DimSet getUnitDims(GenericOp op);
 /// Returns the dimensions that the products of `op` sum along.
 Dims getContractedDims(GenericOp op);
 
+/// Returns the dimensions that only inputs and `norm.take`s have, such as the
+/// rows of a table.
+DimSet getTableDims(GenericOp op);
+
+/// Returns true if `take` reads an input along such dimensions, and so is a
+/// load.
+bool isGather(TakeOp take);
+
 /// Returns the dimensions that a full-size result of `op` has: all but the
-/// contracted and the unit ones.
+/// contracted ones, those of tables, and the unit ones.
 DimSet getElementDims(GenericOp op);
 
 /// Returns the values of the enclosing body that `op` uses, in its regions too.

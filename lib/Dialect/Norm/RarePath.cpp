@@ -15,7 +15,7 @@ RarePath::RarePath(GenericOp op) {
       llvm::map_to_vector(op.getOps<WindowSumOp>(),
                           [](WindowSumOp window) { return window.getDims(); });
   if (dims.empty() || dims.front().empty() || !llvm::all_equal(dims) ||
-      op.getAllReduce() ||
+      op.getAllReduce() || !op.getOps<TakeOp>().empty() ||
       llvm::any_of(llvm::make_pointer_range(*op.getBody()), isStatistic))
     return;
   windowDims = dims.front();

@@ -17,6 +17,9 @@ using namespace mlir::norm;
 static constexpr StringLiteral kReshapeObstacle =
     "a reshape between them mixes the axes";
 
+static constexpr StringLiteral kGatherObstacle =
+    "a gather reads its table from memory";
+
 namespace {
 /// Builds the op that replaces a `norm.generic` and a neighbour. Both keep
 /// their own indexings, and a substitution takes those to the common domain.
@@ -85,7 +88,9 @@ public:
   SmallVector<Value> append(const Neighbour &neighbour,
                             Substitution substitution,
                             SmallVector<Value> elements = {}) {
-    for (int64_t dim : neighbour.getContractedDims())
+    Dims own = neighbour.getTableDims();
+    llvm::append_range(own, neighbour.getContractedDims());
+    for (int64_t dim : own)
       substitution[dim] = {generic.addDim(neighbour.getExtent(builder, dim))};
     elements.resize(neighbour.getInputs().size());
     for (auto [input, element] : llvm::zip(neighbour.getInputs(), elements))
@@ -270,6 +275,11 @@ Absorption norm::absorbProducer(RewriterBase &rewriter, GenericOp op,
                            refinement, link.axes);
   });
 
+  for (const Link &link : links)
+    if (getTableDims(op).anyCommon(
+            toDimSet(getInputIndexing(op, link.input), op.getNumDims())))
+      return {{}, kGatherObstacle};
+
   // The operands of a product must stay in memory, where a library finds them.
   Dims contracted = refinement.resolve(getContractedDims(op));
   for (auto [link, substitution] : llvm::zip_equal(links, substitutions))
@@ -367,6 +377,7 @@ static SmallVector<Link> addSharedInputs(SmallVector<Link> links, GenericOp op,
                     consumer.getNumDims());
   };
   DimSet open = getSpannedDims(consumer);
+  DimSet tables = toDimSet(consumer.getTableDims(), consumer.getNumDims());
   for (const Link &link : links)
     open.reset(getDims(link.input));
   for (auto [index, input] : llvm::enumerate(consumer.getInputs())) {
@@ -375,7 +386,8 @@ static SmallVector<Link> addSharedInputs(SmallVector<Link> links, GenericOp op,
       unsigned own = argument.getArgNumber();
       ReshapeChain path = getReshapeChain(op.getInputs()[own]);
       if (!open.anyCommon(getDims(index)) || path.front() != chain.front() ||
-          llvm::any_of(argument.getUsers(), llvm::IsaPred<DotOp>))
+          getDims(index).anyCommon(tables) ||
+          llvm::any_of(argument.getUsers(), llvm::IsaPred<DotOp, TakeOp>))
         continue;
       std::reverse(path.begin(), path.end());
       path.append(chain.begin() + 1, chain.end());
@@ -435,6 +447,11 @@ Absorption norm::absorbConsumer(RewriterBase &rewriter, GenericOp op,
     return {};
   if (sink->getBlock() != op->getBlock())
     return {{}, "it is in another block"};
+
+  for (const Link &link : links)
+    for (int64_t dim : consumer.getTableDims())
+      if (llvm::is_contained(consumer.getInputs()[link.input].indexing, dim))
+        return {{}, kGatherObstacle};
 
   Refinement refinement(op);
   for (Link &link : links) {

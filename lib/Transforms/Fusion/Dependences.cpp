@@ -26,6 +26,8 @@ static OpFoldResult getExtentFromOperands(ImplicitLocOpBuilder &builder,
     return expand.getMixedOutputShape()[axis];
   if (auto cast = dyn_cast<tensor::CastOp>(op))
     return tensor::getMixedSize(builder, loc, cast.getSource(), axis);
+  if (auto slice = dyn_cast<tensor::ExtractSliceOp>(op))
+    return slice.getMixedSizes()[toDims(~slice.getDroppedDims())[axis]];
   if (auto collapse = dyn_cast<tensor::CollapseShapeOp>(op)) {
     Value product = arith::ConstantIndexOp::create(builder, 1);
     ReassociationIndices group = collapse.getReassociationIndices()[axis];

@@ -94,6 +94,8 @@ bool norm::isMultiplyAdd(Block &body) {
 static StringRef findObstacleInBody(Block &body) {
   StringRef obstacle;
   body.walk([&](Operation *op) {
+    if (isa<tensor::ExtractOp>(op) && op->getBlock() == &body)
+      return;
     if (!isMemoryEffectFree(op))
       obstacle = "its body has side effects";
     else if (!llvm::all_of(op->getOperandTypes(), isSupportedElement) ||
@@ -168,10 +170,15 @@ LogicalResult Neighbour::describeLinalg(StringRef &obstacle) {
   SetVector<Value> captured;
   getUsedValuesDefinedAbove(op->getRegions(), captured);
   for (Value value : captured) {
+    if (isa<TensorType>(value.getType()))
+      continue;
     inputs.push_back({value, {}});
     aliases.push_back(value);
   }
   obstacle = findObstacleInBody(body);
+  for (auto extract : body.getOps<tensor::ExtractOp>())
+    if (obstacle.empty() && failed(describeGather(extract)))
+      obstacle = "it gathers along other than exactly one axis";
   return success(obstacle.empty());
 }
 
@@ -342,6 +349,12 @@ SmallVector<Value> Neighbour::emit(GenericBuilder &generic, ValueRange elements,
                   IndexOp::create(body, index.getLoc(), body.getIndexType(),
                                   substitution[index.getDim()])
                       .getResult());
+    else if (const auto *found = gathers.find(&nested); found != gathers.end())
+      mapping.map(
+          nested.getResult(0),
+          emitGather(body, found->second, elements[found->second.input],
+                     mapping.lookup(nested.getOperand(1 + found->second.axis)),
+                     substitution));
     else
       body.clone(nested, mapping);
   }

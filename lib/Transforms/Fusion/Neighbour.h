@@ -10,7 +10,9 @@
 
 #include "Dialect/Norm/GenericBuilder.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Builders.h"
+#include "llvm/ADT/MapVector.h"
 
 namespace mlir::norm {
 
@@ -79,6 +81,8 @@ public:
   ArrayRef<int64_t> getContractedDims() const { return contracted; }
   bool isProduct() const { return !contracted.empty(); }
 
+  /// Returns the dimensions that only the tables of gathers have.
+  Dims getTableDims() const;
   /// Returns the dimensions that a reduction runs along.
   ArrayRef<int64_t> getReducedDims() const { return reduced; }
   bool isReduction() const { return !reduced.empty(); }
@@ -99,6 +103,11 @@ public:
 
 private:
   using Combiner = arith::AtomicRMWKind;
+  /// A `tensor.extract` from an input. Along `axis` it reads at a computed
+  /// position, and along the others at its own point.
+  struct Gather {
+    unsigned input, axis;
+  };
 
   explicit Neighbour(Operation *op) : op(op) {}
 
@@ -106,6 +115,11 @@ private:
   LogicalResult describeLinalg(StringRef &obstacle);
   LogicalResult describeTosa(StringRef &obstacle);
   Value emitTosa(ImplicitLocOpBuilder &outer, ValueRange x) const;
+  // Defined in Gathers.cpp.
+  LogicalResult describeGather(tensor::ExtractOp extract);
+  Value emitGather(ImplicitLocOpBuilder &outer, const Gather &gather,
+                   Value element, Value position,
+                   const Substitution &substitution) const;
   // Defined in Reductions.cpp.
   LogicalResult describeLinalgReduction();
   LogicalResult describeTosaReduction();
@@ -118,6 +132,7 @@ private:
   /// For each input of a linalg op, the value by which its body knows it.
   SmallVector<Value> aliases;
   SmallVector<Dims> results;
+  llvm::SmallMapVector<Operation *, Gather, 1> gathers;
   Dims contracted, reduced;
   Combiner combiner = Combiner::addf;
 };

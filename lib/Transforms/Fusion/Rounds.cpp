@@ -13,6 +13,10 @@
 using namespace mlir;
 using namespace mlir::norm;
 
+/// A schedule that holds no rows computes the earlier rounds' elements again in
+/// each round, as the CPU does. So the work grows with the square of this.
+static constexpr size_t kMaxRounds = 3;
+
 /// Returns why `op` cannot also sum its result `index` along `dims`.
 static StringRef findObstacleToSum(GenericOp op, unsigned index, Dims dims,
                                    const Refinement &refinement) {
@@ -54,6 +58,8 @@ static StringRef findObstacleToRounds(GenericOp op, SmallVector<Dims> sets,
              "the end";
     sets.push_back(refinement.resolve(toDims(round.dims)));
   }
+  if (sets.size() > kMaxRounds)
+    return "the fused op has reached its size limit";
   for (Dims &dims : sets)
     llvm::sort(dims);
   Dims row = *llvm::max_element(sets, [](const Dims &lhs, const Dims &rhs) {
@@ -79,6 +85,26 @@ static SmallVector<Dims> getOwnRounds(const Neighbour &consumer,
   });
 }
 
+/// Returns why a warp could not do the slices that `consumer` takes, if it
+/// could not.
+static StringRef findObstacleToTakes(GenericOp op, const Neighbour &consumer,
+                                     const Substitution &placed,
+                                     const Refinement &refinement) {
+  auto generic = dyn_cast<GenericOp>(consumer.getOp());
+  if (!generic)
+    return {};
+  StringRef obstacle;
+  for (TakeOp take : llvm::make_filter_range(generic.getOps<TakeOp>(),
+                                             std::not_fn(isGather))) {
+    Dims row = refinement.resolve(toDims(Rounds(op).getMain().dims));
+    ArrayRef<int64_t> span = getSpan(substitute(take.getDims(), placed), row);
+    if (!makesParts(span, refinement.getSize(span), row))
+      return "it moves elements further than within a part of the row";
+    obstacle = findObstacleToRounds(op, {}, {}, refinement);
+  }
+  return obstacle;
+}
+
 StringRef norm::findObstacleInRounds(GenericOp op, ArrayRef<unsigned> results,
                                      const Neighbour &consumer,
                                      const Substitution &placed,
@@ -87,6 +113,10 @@ StringRef norm::findObstacleInRounds(GenericOp op, ArrayRef<unsigned> results,
     return findObstacleToSum(op, results.front(),
                              substitute(consumer.getReducedDims(), placed),
                              refinement);
+  if (StringRef obstacle =
+          findObstacleToTakes(op, consumer, placed, refinement);
+      !obstacle.empty())
+    return obstacle;
   Dims spanned = substitute(getOtherDims({}, placed.size()), placed);
   if (SmallVector<Dims> sets = getOwnRounds(consumer, placed); !sets.empty())
     return spanned.size() <

@@ -189,3 +189,17 @@ func.func @forced(%x: !x) -> !x attributes {test.schedules = []} {
   %b:2 = norm.rms_norm %a#0 axes = [2] epsilon = 1.0e-5 : (!x) -> (!x, tensor<8x2xf32>)
   return %b#0 : !x
 }
+
+// -----
+
+// A part that is a whole channel, whose parameters a thread loads only once.
+// FOR: P = 8 64
+!x = tensor<3x8x${P}xf32>
+func.func @peak_per_channel(%x: !x, %w: tensor<8xf32>, %init: tensor<3x8xf32>) -> !x {
+  %y:3 = norm.group_norm %x scale(%w) groups = 2 channel_axis = 1 epsilon = 1.0e-6
+      : (!x, tensor<8xf32>) -> (!x, tensor<3x2xf32>, tensor<3x2xf32>)
+  %peak = linalg.reduce { arith.maximumf } ins(%y#0 : !x) outs(%init : tensor<3x8xf32>) dimensions = [2]
+  %peaks = linalg.broadcast ins(%peak : tensor<3x8xf32>) outs(%x : !x) dimensions = [2]
+  %z = arith.subf %y#0, %peaks : !x
+  return %z : !x
+}

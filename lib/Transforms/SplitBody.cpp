@@ -1,4 +1,4 @@
-//===- SplitRounds.cpp - Cut a body that no one kernel takes --------------===//
+//===- SplitBody.cpp - Cut a body that no one kernel takes ----------------===//
 //
 // Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
@@ -11,7 +11,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Scheduling/SplitRounds.h"
+#include "Transforms/SplitBody.h"
 #include "Analysis/Rounds.h"
 #include "Support/Expr.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
@@ -28,6 +28,8 @@ static bool isReadLocally(OpOperand &use) {
 /// Returns true if `op` looks along the domain, for the body's own use. A
 /// statistic that only a collective reads goes with that.
 static bool isStep(Operation *op) {
+  if (auto take = dyn_cast_if_present<TakeOp>(op))
+    return !isGather(take);
   return isa_and_present<WindowSumOp, AllReduceOp>(op) ||
          (op && isStatistic(op) && llvm::any_of(op->getUses(), isReadLocally));
 }
@@ -43,21 +45,29 @@ static SetVector<Operation *> findStepsBehind(ValueRange roots) {
   return steps;
 }
 
-/// Returns the first step, and those that one pass can take with it.
+/// Returns the first step that others wait for, and those like it that one pass
+/// can take too. The rest can go with a later pass, which may read their inputs
+/// anyway.
 static SetVector<Operation *> findFirstSteps(GenericOp op) {
-  SetVector<Operation *> steps;
-  auto all =
-      llvm::make_filter_range(llvm::make_pointer_range(*op.getBody()), isStep);
+  SmallVector<Operation *> all =
+      llvm::filter_to_vector(llvm::make_pointer_range(*op.getBody()), isStep);
+  SetVector<Operation *> awaited, steps;
+  for (Operation *step : all)
+    awaited.insert_range(findStepsBehind(step->getOperands()));
+  if (!awaited.empty())
+    llvm::erase_if(all,
+                   [&](Operation *step) { return !awaited.contains(step); });
   if (all.empty())
     return steps;
-  Operation *first = *all.begin();
+  Operation *first = all.front();
   steps.insert(first);
   if (!isStatistic(first))
     return steps;
   Variation variation(op);
   Rounds rounds(op);
   for (const Statistic &other : rounds.of(first).statistics)
-    if (isStep(other.op) && findStepsBehind(other.getTerm()).empty() &&
+    if (llvm::is_contained(all, other.op) &&
+        findStepsBehind(other.getTerm()).empty() &&
         variation[other.op->getResult(0)] == variation[first->getResult(0)])
       steps.insert(other.op);
   return steps;
@@ -90,6 +100,19 @@ public:
   }
   void write(Value value, ArrayRef<int64_t> indexing) {
     builder.write(mapping.lookup(value), indexing);
+  }
+  /// Makes `take`, which reads an input, a gather along new dimensions.
+  void detach(TakeOp take) {
+    unsigned input = cast<BlockArgument>(take.getValue()).getArgNumber();
+    Dims indexing = getInputIndexing(source, input), dims;
+    for (int64_t dim : take.getDims()) {
+      dims.push_back(builder.addDim(builder.getExtents()[dim]));
+      llvm::replace(indexing, dim, dims.back());
+    }
+    auto copy = cast<TakeOp>(mapping.lookup(take.getOperation()));
+    copy.getValueMutable().assign(
+        builder.read(source.getInputs()[input], indexing));
+    copy.setDims(dims);
   }
   /// Takes over a result of the source. Those come before what `write` adds.
   void takeResult(unsigned index) {
@@ -192,6 +215,53 @@ SmallVector<GenericOp> norm::splitFirstRound(RewriterBase &rewriter,
   SetVector<Operation *> steps = findFirstSteps(op);
   SmallVector<GenericOp> ops = steps.empty() ? splitResults(rewriter, op)
                                              : splitSteps(rewriter, op, steps);
+  rewriter.eraseOp(op);
+  return ops;
+}
+
+SmallVector<GenericOp> norm::splitAtTake(RewriterBase &rewriter, GenericOp op) {
+  auto dependsOn = [](Value root, Operation *source) {
+    return source && llvm::any_of(findSources(root, [](Value) { return true; }),
+                                  [&](Value value) {
+                                    return value.getDefiningOp() == source;
+                                  });
+  };
+  // A collective runs once, so what comes after it cannot go first.
+  AllReduceOp collective = op.getAllReduce();
+  auto takes = op.getOps<TakeOp>();
+  auto found = llvm::find_if(takes, [&](TakeOp take) {
+    return !isGather(take) && !dependsOn(take.getValue(), collective);
+  });
+  if (found == takes.end())
+    return {};
+  TakeOp take = *found;
+  Value value = take.getValue();
+
+  rewriter.setInsertionPoint(op);
+  SmallVector<GenericOp> ops;
+  Piece first(op), rest(op);
+  SmallVector<unsigned> later;
+  for (auto [index, yielded] : llvm::enumerate(op.getYieldedValues())) {
+    if (isa<BlockArgument>(value) || dependsOn(yielded, collective) ||
+        llvm::any_of(takes, [&, root = yielded](TakeOp each) {
+          return dependsOn(root, each);
+        }))
+      later.push_back(index);
+    else
+      first.takeResult(index);
+  }
+  if (isa<BlockArgument>(value)) {
+    rest.detach(take);
+  } else {
+    Dims indexing = toDims(Variation(op)[value]);
+    first.write(value, indexing);
+    ops.push_back(first.create(rewriter, /*hasCollective=*/false, op));
+    rest.read(value, ops.front().getResults().back(), indexing);
+  }
+  for (unsigned index : later)
+    rest.takeResult(index);
+  ops.push_back(rest.create(rewriter, /*hasCollective=*/true,
+                            ops.empty() ? op : nullptr));
   rewriter.eraseOp(op);
   return ops;
 }

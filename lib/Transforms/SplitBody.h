@@ -1,12 +1,12 @@
-//===- SplitRounds.h - Cut a body that no one kernel takes ----------------===//
+//===- SplitBody.h - Cut a body that no one kernel takes ------------------===//
 //
 // Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef NORMDIALECT_LIB_SCHEDULING_SPLITROUNDS_H
-#define NORMDIALECT_LIB_SCHEDULING_SPLITROUNDS_H
+#ifndef NORMDIALECT_LIB_TRANSFORMS_SPLITBODY_H
+#define NORMDIALECT_LIB_TRANSFORMS_SPLITBODY_H
 
 #include "Dialect/Norm/GenericBuilder.h"
 
@@ -18,6 +18,11 @@ namespace mlir::norm {
 /// for each set of dimensions that its results have.
 SmallVector<GenericOp> splitFirstRound(RewriterBase &rewriter, GenericOp op);
 
+/// Takes a step towards ops whose `norm.take`s are all gathers, by storing what
+/// one of them reads. Returns the ops that replace `op`, the first with its
+/// attributes; or none if there is nothing to do before `splitFirstRound`.
+SmallVector<GenericOp> splitAtTake(RewriterBase &rewriter, GenericOp op);
+
 } // namespace mlir::norm
 
-#endif // NORMDIALECT_LIB_SCHEDULING_SPLITROUNDS_H
+#endif // NORMDIALECT_LIB_TRANSFORMS_SPLITBODY_H
