@@ -230,6 +230,9 @@ Value ProgramBuilder::broadcastLike(const Tensor &part,
 
 Tensor ProgramBuilder::transpose(const Tensor &input,
                                  ArrayRef<int64_t> permutation) {
+  // Upstream's verifier crashes on a transpose of rank 0.
+  if (permutation.empty())
+    return input;
   Axes axes = select(input.axes, permutation);
   SmallVector<OpFoldResult> sizes = getSizes(builder, input);
   Value empty = createEmpty(applyPermutation(sizes, permutation), axes,
