@@ -7,8 +7,13 @@
 
 #include "Core.h"
 #include "Compiler/CodeGen.h"
+#include "NormDialect/Dialect/NormOps.h"
 #include "NormDialect/Pipelines/Registration.h"
+#include "NormDialect/Transforms/Passes.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Diagnostics.h"
+#include "mlir/Pass/PassManager.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/TargetParser/Host.h"
 
@@ -30,21 +35,34 @@ static std::string describe(Diagnostic &diagnostic) {
   return text;
 }
 
-normpy::Compiled normpy::compile(const Request &request) {
+static DialectRegistry getRegistry() {
   DialectRegistry registry;
   registerDialects(registry);
-  // A pool of threads would not survive a fork of the interpreter.
-  MLIRContext context(registry, MLIRContext::Threading::DISABLED);
-  context.printOpOnDiagnostic(false);
+  return registry;
+}
 
-  Compiled compiled;
-  ScopedDiagnosticHandler handler(&context, [&](Diagnostic &diagnostic) {
-    bool isError = diagnostic.getSeverity() == DiagnosticSeverity::Error;
-    (isError ? compiled.errors : compiled.remarks)
-        .push_back(describe(diagnostic));
-  });
+namespace {
+/// A context that collects its diagnostics.
+struct Session {
+  Session() { context.printOpOnDiagnostic(false); }
+
+  /// A pool of threads would not survive a fork of the interpreter.
+  MLIRContext context{getRegistry(), MLIRContext::Threading::DISABLED};
+  normpy::Compiled compiled;
+  ScopedDiagnosticHandler handler{
+      &context, [this](Diagnostic &diagnostic) {
+        bool isError = diagnostic.getSeverity() == DiagnosticSeverity::Error;
+        (isError ? compiled.errors : compiled.remarks)
+            .push_back(describe(diagnostic));
+      }};
+};
+} // namespace
+
+normpy::Compiled normpy::compile(const Request &request) {
+  Session session;
+  Compiled &compiled = session.compiled;
   OwningOpRef<ModuleOp> module =
-      parseModule(request.source, "the source", context);
+      parseModule(request.source, "the source", session.context);
   if (!module)
     return compiled;
 
@@ -57,6 +75,27 @@ normpy::Compiled normpy::compile(const Request &request) {
   options.libdevice = request.libdevice;
   compiled.object = compileToObject(*module, options, Loader::JIT).value_or("");
   return compiled;
+}
+
+std::vector<unsigned> normpy::listAfterFusion(std::string_view source,
+                                              std::string &error) {
+  Session session;
+  OwningOpRef<ModuleOp> module =
+      parseModule(source, "the source", session.context);
+  PassManager passes(&session.context, ModuleOp::getOperationName(),
+                     PassManager::Nesting::Implicit);
+  passes.addPass(createNormFusePass());
+  if (!module || failed(passes.run(*module))) {
+    error = llvm::join(session.compiled.errors, "\n");
+    return {};
+  }
+  std::vector<unsigned> lines;
+  module->walk([&](Operation *op) {
+    if (isa<GenericOp, linalg::LinalgOp, tensor::ConcatOp>(op) &&
+        !op->use_empty())
+      lines.push_back(op->getLoc()->findInstanceOf<FileLineColLoc>().getLine());
+  });
+  return lines;
 }
 
 std::shared_ptr<const NormLibrary> normpy::load(std::string_view object,

@@ -39,6 +39,11 @@ struct Compiled {
 
 Compiled compile(const Request &request);
 
+/// Returns the line of each op of `source` that computes a tensor, once norms
+/// have absorbed what they can. One line means that everything has fused.
+std::vector<unsigned> listAfterFusion(std::string_view source,
+                                      std::string &error);
+
 /// Returns null, and sets `error`, if `object` cannot be linked.
 std::shared_ptr<const NormLibrary> load(std::string_view object,
                                         std::string &error);

@@ -35,6 +35,12 @@ static nb::tuple compileSource(std::string source, std::string target,
       compiled.errors, compiled.remarks);
 }
 
+static nb::tuple listOps(const std::string &source) {
+  std::string error;
+  std::vector<unsigned> lines = listAfterFusion(source, error);
+  return nb::make_tuple(lines, error);
+}
+
 static std::vector<Function> loadFunctions(const nb::bytes &object) {
   std::string error;
   std::shared_ptr<const NormLibrary> library =
@@ -100,6 +106,7 @@ NB_MODULE(_native, module) {
   // Kernels stay loaded until the process ends, on purpose.
   nb::set_leak_warnings(false);
   module.def("compile", &compileSource);
+  module.def("list_after_fusion", &listOps);
   module.def("load", &loadFunctions);
   module.def("fingerprint", &getFingerprint);
   nb::class_<Function>(module, "Function")

@@ -425,8 +425,9 @@ static void openInterface(const std::string &path, bool hasCUDA) {
   api.cpu = getCode("device_type_cpu");
   api.cuda = getCode("device_type_cuda");
   int32_t *type = api.types;
-  for (std::string name : {"float16", "bfloat16", "float32", "float64", "bool",
-                           "int8", "int16", "int32", "int64"})
+  for (std::string name :
+       {"float16", "bfloat16", "float32", "float64", "bool", "int8", "int16",
+        "int32", "int64", "float8_e4m3fn", "float8_e5m2"})
     *type++ = getCode("dtype_" + name);
 }
 

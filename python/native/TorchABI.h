@@ -66,8 +66,8 @@ struct Interface {
   NORM_TORCH_FUNCTIONS(NORM_DECLARE)
   NORM_TORCH_CUDA_FUNCTIONS(NORM_DECLARE)
 #undef NORM_DECLARE
-  /// The codes of two device types, and of each NormType up to NORM_I64.
-  int32_t cpu, cuda, types[9];
+  /// The codes of two device types, and of each NormType up to NORM_F8E5M2.
+  int32_t cpu, cuda, types[11];
 };
 
 } // namespace normpy::torch

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
 import json
 from dataclasses import dataclass
@@ -46,3 +47,12 @@ def build(source: str, target: str, schedule: str = "", fuse: bool = True) -> Li
     library = Library(_native.load(code), remarks)
     _cache.write(key, json.dumps(remarks).encode() + b"\n" + code)
     return library
+
+
+@functools.cache
+def list_after_fusion(source: str) -> list[int]:
+    """Returns the line of each op that is left once norms have taken theirs."""
+    lines, errors = _native.list_after_fusion(source)
+    if errors:
+        raise CompileError(errors)
+    return lines

@@ -14,6 +14,9 @@ def compile(
 ) -> tuple[bytes, list[str], list[str]]:
     """Returns the object, which is empty after a failure, errors and remarks."""
 
+def list_after_fusion(source: str, /) -> tuple[list[int], str]:
+    """Returns the line of each op that fusion leaves, and any errors."""
+
 def load(code: bytes, /) -> list[Function]: ...
 def fingerprint() -> str:
     """Names this build of the compiler and the host's processor."""

@@ -10,6 +10,7 @@
 
 #include "Conversion/Collectives/Message.h"
 #include "NormDialect/Dialect/NormOps.h"
+#include "mlir/IR/PatternMatch.h"
 #include "mlir/Pass/Pass.h"
 
 namespace mlir::norm {
