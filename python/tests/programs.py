@@ -12,6 +12,18 @@ from torch.utils.checkpoint import checkpoint
 SIZES = (1, 1, 2, 3, 4, 4, 5, 6, 8)
 MAX_ELEMENTS = 4096
 
+ROW_NORMS = ("layer", "rms", "written")
+NORMS = (*ROW_NORMS, "group", "instance", "window", *3 * ["batch"])
+ROTATIONS = (
+    "torch.cat([-{0}.chunk(2, {1})[1], {0}.chunk(2, {1})[0]], {1})",
+    "torch.stack([{0}[..., 1::2], 2 * {0}[..., ::2]], -1).flatten(-2)",
+    "torch.stack({0}.unflatten({1}, (-1, 2)).unbind(-1)[::-1], -1).view({0}.shape)",
+)
+SCALINGS = (
+    "{0} / ({0}.abs().amax({1}, keepdim=True) + 1)",
+    "{0}.unflatten(-1, (-1, 2)) - {0}.unflatten(-1, (-1, 2)).amin(-1)[..., None]",
+    "{0}.amax({1})",
+)
 UNARY = (
     "{}.relu()", "F.silu({})", "F.gelu({})", "{}.tanh()", "{}.sin()", "{} * 0.75",
     "1 - {}", "{}.clamp(-1, 2)", "F.leaky_relu({})", "{}.clone()", "{}.cumsum(-1)",
@@ -70,6 +82,12 @@ class Program(nn.Module):
         steps += [self.layer, self.region]
         plan = source.choices(steps, (5, 3, 3, 4, 2, 1, 1), k=source.randint(1, 9))
         plan.insert(source.randint(0, len(plan) // 2), self.norm)
+        # Half of the programs have a chain behind a norm of rows.
+        if source.random() < 0.5:
+            links = (self.unary, self.binary, self.view, self.rotation, self.scaling)
+            chain = source.choices((*links, self.row_norm), k=source.randint(1, 4))
+            at = source.randint(0, len(plan))
+            plan[at:at] = [self.row_norm, *chain]
         for step in plan:
             self.write(step)
         outputs = {self.names[-1], *source.choices(self.names[2:] or ["x0"], k=2)}
@@ -118,11 +136,12 @@ class Program(nn.Module):
         shape = [self.source.choice((1, size)) for size in x.shape]
         return self.add_weight(shape[self.source.randrange(x.dim()) :])
 
-    def norm(self, name, x):
+    def row_norm(self, name, x):
+        return self.norm(name, x, ROW_NORMS)
+
+    def norm(self, name, x, kinds=NORMS):
         choose, affine = self.source.choice, self.source.random() < 0.8
-        kind = choose(
-            ["layer", "rms", "written", "group", "instance", "window"] + 3 * ["batch"]
-        )
+        kind = choose(kinds)
         if kind == "written":
             return f"written_out({name}, {self.add_weight(x.shape[-1:])})"
         if kind in ("layer", "rms"):
@@ -155,6 +174,14 @@ class Program(nn.Module):
 
     def binary(self, name, x):
         return self.source.choice(BINARY).format(f"({name})", self.other(x))
+
+    def rotation(self, name, x):
+        axis = self.source.choice((-1, -1, -1, 0))
+        return self.source.choice(ROTATIONS).format(name, axis)
+
+    def scaling(self, name, x):
+        axis = self.source.choice((-1, -1, (-2, -1), 0))
+        return self.source.choice(SCALINGS).format(name, axis)
 
     def in_place(self, name, x):
         return self.source.choice(IN_PLACE).format(name, self.other(x))

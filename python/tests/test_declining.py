@@ -7,7 +7,9 @@ import pytest
 import torch
 import torch.nn.functional as F
 from harness import DEVICE, Lambda, assert_close, randn
-from norm_dialect.torch import _emit, _match
+from norm_dialect.torch import _report
+from norm_dialect.torch._emitting import function
+from norm_dialect.torch._matching.match import take_norms
 from norm_dialect.torch._options import Options
 from torch import nn
 
@@ -65,8 +67,8 @@ CASES = {
 
 @pytest.mark.parametrize("reason", CASES)
 def test_left(harness, reason):
-    function, train = CASES[reason]
-    harness.check(Lambda(function), randn(4, 4), train=train)
+    model, train = CASES[reason]
+    harness.check(Lambda(model), randn(4, 4), train=train)
     assert not harness.taken
     assert reason in harness.reasons
 
@@ -87,7 +89,7 @@ def test_norm_of_embeddings(harness):
 
 def rotate(norm, x):
     y = norm(x)
-    first, second = y.chunk(2, -1)
+    first, second = y.split((1, 3), -1)
     return y * x.cos() + torch.cat([-second, first], -1)
 
 
@@ -193,8 +195,8 @@ def test_freezing():
 
 def test_compile_that_fails_is_warned_of_once(monkeypatch):
     """Fake tensors stand for a GPU that is too old."""
-    monkeypatch.setattr(_emit, "get_target", lambda device: "sm_70")
-    monkeypatch.setattr(_match, "_warned_devices", set())
+    monkeypatch.setattr(function, "get_target", lambda device: "sm_70")
+    monkeypatch.setattr(_report, "_warned_devices", set())
     report = norm_dialect.torch.Report()
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
@@ -207,7 +209,7 @@ def test_compile_that_fails_is_warned_of_once(monkeypatch):
                 for node in (x, y):
                     node.meta["example_value"] = torch.empty(2, width, device="cuda")
             module = torch.fx.GraphModule({}, graph)
-            assert not _match.take_norms(module, Options(), report)
+            assert not take_norms(module, Options(), report)
     (message,) = (str(w.message) for w in caught if "norm_dialect" in str(w.message))
     assert "sm_70" in message and "Inductor" in message
     assert len(report.left) == 2

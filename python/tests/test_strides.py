@@ -7,7 +7,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 from harness import Lambda, randn
-from norm_dialect.torch._match import take_norms
+from norm_dialect.torch._matching.match import take_norms
 from norm_dialect.torch._options import Options
 from norm_dialect.torch._report import Report
 from programs import lay_out, written_out

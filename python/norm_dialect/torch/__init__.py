@@ -2,14 +2,13 @@
 
 A graph passes through two stages:
 
-1. In Dynamo's graph, where norms are still whole, `_match` replaces each by an
+1. In Dynamo's graph, where norms are still whole, `_matching` replaces each by an
    operator of `_operators`, which has a gradient.
-2. In the forward and the backward graph that reach Inductor, `_fuse` replaces
-   each operator and its neighbours by one `norm::call` of an MLIR function.
-   `_speed` hands back those that Inductor runs faster.
+2. In the forward and the backward graph that reach Inductor, `_partitioning`
+   replaces each operator and its neighbours by one `norm::call` of an MLIR
+   function, which `_emitting` writes. It hands back those that Inductor runs faster.
 
-In training, `_recompute` and `_saved` work on the joint graph between the two. At
-the end, `_launch` turns each call into a line of Inductor's code.
+At the end, `_launch` turns each call into a line of Inductor's code.
 
 PyTorch has by stage 2 applied autocast and autograd, removed mutation and fixed
 every stride, so that stage sees only pure functions of known layouts.

@@ -10,22 +10,21 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch._inductor import config
-from torch._inductor.custom_graph_pass import CustomGraphPass
 from torch.fx import Graph, GraphModule
 
 from .. import _native
 from . import _launch  # noqa: F401  (registers the lowerings)
-from ._fuse import fuse_norms
 from ._graph import value
-from ._match import take_norms
+from ._matching.match import take_norms
+from ._matching.spellings import example
 from ._operators import OPERATORS
 from ._options import Options
-from ._recompute import recompute_activations
+from ._partitioning.fuse import fuse_norms
+from ._partitioning.recompute import recompute_activations
+from ._partitioning.saved import copy_parameters, keep_collectives, split_updates
+from ._partitioning.streams import trim_barriers
+from ._private import CustomGraphPass, Inductor, config, reset_cuda_graphs
 from ._report import Report
-from ._saved import copy_parameters, keep_collectives, split_updates
-from ._spellings import example
-from ._streams import trim_barriers
 
 _PREFIX = "norm."
 # Before Inductor's own patterns, which would move a dense layer's bias.
@@ -39,7 +38,7 @@ _NO_REUSE = {"allow_buffer_reuse": False, "inplace_buffers": False}
 @functools.cache
 def _get_version() -> str:
     """Hashes all that decides what a graph becomes."""
-    sources = sorted(Path(__file__).parent.glob("*.py"))
+    sources = sorted(Path(__file__).parent.rglob("*.py"))
     parts = [_native.fingerprint().encode(), *map(Path.read_bytes, sources)]
     return hashlib.sha256(b"".join(parts)).hexdigest()
 
@@ -143,7 +142,7 @@ class _Backend:
         options: Mapping[str, Any] | None = None,
     ) -> Callable[..., Any]:
         ours, theirs = split_options(options)
-        inductor = torch._TorchCompileInductorWrapper(mode, theirs, None)
+        inductor = Inductor(mode, theirs, None)
         self._uses_cuda_graphs |= inductor.config.get("triton.cudagraphs", False)
         with config.patch(inductor.config):
             if take_norms(module, ours, Report()):
@@ -156,9 +155,7 @@ class _Backend:
     def reset(self) -> None:
         """`torch.compiler.reset` calls this."""
         if self._uses_cuda_graphs or config.triton.cudagraphs:
-            from torch._inductor.cudagraph_trees import reset_cudagraph_trees
-
-            reset_cudagraph_trees()
+            reset_cuda_graphs()
 
 
 backend = _Backend()

@@ -13,6 +13,7 @@ import torch
 
 from .. import _arrays, _compiler, _native, _toolkit
 from . import _layout
+from ._private import EXTENSION_PATH, find_process_group
 
 # As kDigestLength in native/Torch.cpp.
 _DIGEST_LENGTH = 32
@@ -33,7 +34,8 @@ class Program:
     arguments: list[tuple[int, list[list[int]]]]
     """The rank of each tensor, and its axes that make up each of the function's."""
     results: list[tuple[str, list[tuple[int, int]], list[int]]]
-    """The type, the sizes and the memory order of each: see `Signature`."""
+    """The type, the sizes and the memory order of each. A size is an argument and
+    one of its axes, or -1 and a constant."""
     updates: list[tuple[int, int]]
     """Pairs of an argument and the result that may take its place."""
     group: tuple[str, int, int] | None
@@ -72,7 +74,7 @@ def _all_gather(
         array = _native.export_array(address, [size], 0, 8, device, ordinal, object())
         return torch.from_dlpack(array)
 
-    group = torch.distributed.distributed_c10d._resolve_process_group(name)
+    group = find_process_group(name)
     torch.distributed.all_gather_into_tensor(
         view(receive, ranks * size), view(send, size), group
     )
@@ -102,9 +104,7 @@ library.define(
     "call(str program, Tensor[] arguments) -> Tensor[]",
     tags=[torch.Tag.needs_exact_strides],
 )
-_native.register_torch_kernel(
-    torch._C.__file__, torch.version.cuda is not None, prepare
-)
+_native.register_torch_kernel(EXTENSION_PATH, torch.version.cuda is not None, prepare)
 
 
 def _call_fake(program: str, arguments: list[torch.Tensor]) -> list[torch.Tensor]:

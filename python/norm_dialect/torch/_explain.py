@@ -8,16 +8,13 @@ from typing import Any
 
 import torch
 from functorch.compile import make_boxed_func, min_cut_rematerialization_partition
-from torch._dynamo.backends.common import aot_autograd
-from torch._inductor import config
-from torch._inductor.decomposition import select_decomp_table
-from torch._inductor.fx_passes.post_grad import remove_noop_ops
 from torch.fx import GraphModule
 
 from ._backend import is_training, prepare_backward, split_options
-from ._fuse import fuse_norms
-from ._match import take_norms
+from ._matching.match import take_norms
 from ._options import Options
+from ._partitioning.fuse import fuse_norms
+from ._private import aot_autograd, config, remove_noop_ops, select_decomp_table
 from ._report import Report
 
 

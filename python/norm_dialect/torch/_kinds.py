@@ -10,8 +10,8 @@ from typing import Any
 import torch
 
 from . import _layout
+from ._emitting.scalars import literal
 from ._layout import Size
-from ._scalars import literal
 
 Arguments = Mapping[str, Any]
 """Those of one call of an operator, by name."""

@@ -12,13 +12,12 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
-from torch._inductor import ir, lowering
-from torch._inductor.virtualized import V
 from torch.autograd import profiler
 from torch.fx import Node
 
 from .._function import DYNAMIC
 from ._call import CALL, PIN, RELAYOUT, Program, prepare
+from ._private import RecordFunction, V, ir, lowering
 
 aten = torch.ops.aten
 
@@ -40,7 +39,7 @@ def load(text: str, ordinal: int) -> Callable[..., None]:
     def launch(*arguments: Any) -> None:
         if not profiler._is_profiler_enabled:
             return run(*arguments)
-        with torch._C._profiler._RecordFunctionFast(CALL.name()):
+        with RecordFunction(CALL.name()):
             return run(*arguments)
 
     return launch

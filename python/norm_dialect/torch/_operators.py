@@ -11,10 +11,9 @@ import torch
 
 from . import _layout
 from ._call import CALL, library
-from ._emit import emit
+from ._emitting.norms import emit_alone
+from ._emitting.scalars import FLOATS
 from ._kinds import KINDS, Arguments, Family, Kind, Span
-from ._region import Region
-from ._scalars import FLOATS
 
 # Bounds the memory that calls outside a compiled graph hold on to.
 _MAX_PROGRAMS = 1024
@@ -53,12 +52,12 @@ def _write_program(kind: Kind, values: Sequence[Any]) -> str:
     """Sizes are static at first, and dynamic along the axes where they change."""
     call = kind.bind(values)
     _check(kind, call)
-    region, shape = Region.alone(kind, call), call["input"].shape
-    fixed = region.domain.axes[Span.PARAMETER]
+    shape = call["input"].shape
+    fixed = kind.domain(call).axes[Span.PARAMETER]
     key = kind.name, *(shape[a] for a in fixed), *(_describe(v, False) for v in values)
     first = _first_shapes.setdefault(key, shape)
     dynamic = [axis for axis, size in enumerate(shape) if size != first[axis]]
-    return emit(region, dynamic)[0].encode()
+    return emit_alone(kind, call, dynamic).encode()
 
 
 def _run(kind: Kind, *values: Any) -> list[torch.Tensor]:

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import logging
 import re
+import warnings
 from collections import Counter
 from dataclasses import dataclass, field
 
 import torch
 
 _log = logging.getLogger("norm_dialect")
+# Python's filters would repeat a warning, since PyTorch resets them as it compiles.
+_warned_devices: set[torch.device] = set()
 
 
 @dataclass(frozen=True)
@@ -75,3 +78,16 @@ def locate(node: torch.fx.Node) -> str:
         return re.sub(r"^[LG]\.\w+\.?", "", path) or "model"
     frames = re.findall(r'File "(?:.*/)?(.*)", line (\d+)', node.stack_trace or "")
     return ":".join(frames[-1]) if frames else node.name
+
+
+def warn_of_refusal(what: str, device: torch.device, error: Exception) -> None:
+    """Warns of the first on each device."""
+    if device not in _warned_devices:
+        _warned_devices.add(device)
+        warnings.warn(
+            f"norm_dialect cannot compile {what} for {device}, and leaves that to "
+            "Inductor. norm_dialect.explain lists any others. The compiler says: "
+            f"{error}",
+            RuntimeWarning,
+            stacklevel=1,
+        )

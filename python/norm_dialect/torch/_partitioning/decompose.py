@@ -8,10 +8,10 @@ from typing import Any
 import torch
 from torch.fx import Node
 
-from . import _layout
-from ._graph import insert, restore_layout, value
-from ._kinds import KINDS, Family, Span
-from ._operators import APPLY, OPERATORS
+from .. import _layout
+from .._graph import insert, restore_layout, value
+from .._kinds import KINDS, Family, Span
+from .._operators import APPLY, OPERATORS
 
 aten = torch.ops.aten
 _CONVERT = torch.ops.prims.convert_element_type.default

@@ -14,12 +14,12 @@ import operator
 from typing import Any
 
 import torch
-from torch._inductor import config
 from torch.fx import Node
 
-from . import _layout
-from ._scalars import FLOATS
-from ._spellings import ROUNDS_EACH_STEP, DeclinedError, Match, epsilon, example
+from .. import _layout
+from .._emitting.scalars import FLOATS
+from .._private import AUTOGRAD_FUNCTIONS, config
+from .spellings import ROUNDS_EACH_STEP, DeclinedError, Match, epsilon, example
 
 _CASTS = {"to", "type", "type_as", "float", "double", "half", "bfloat16"}
 _DETACHES = {"detach", "_get_data_attr"}
@@ -35,7 +35,7 @@ def get_name(value: Any) -> str | None:
     name = value.target if value.op == "call_method" else None
     if value.op == "call_function":
         name = getattr(value.target, "__name__", "")
-        homes = (torch, torch._C._autograd, operator)
+        homes = (torch, AUTOGRAD_FUNCTIONS, operator)
         if value.target is not getattr and not any(
             getattr(home, name, None) is value.target for home in homes
         ):

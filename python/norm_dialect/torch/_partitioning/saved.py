@@ -16,11 +16,11 @@ import torch
 from torch.fx import Graph, Node
 from torch.utils.checkpoint import CheckpointPolicy
 
-from ._call import library
-from ._graph import insert, value
-from ._kinds import Family
-from ._operators import APPLY, OPERATORS
-from ._streams import get_context
+from .._call import library
+from .._graph import insert, value
+from .._kinds import Family
+from .._operators import APPLY, OPERATORS
+from .streams import get_context
 
 aten = torch.ops.aten
 

@@ -7,13 +7,13 @@ and what follows them then lies otherwise. A wrong guess costs a copy.
 from __future__ import annotations
 
 import torch
-from torch._inductor.graph import GraphLowering
 from torch.fx import Graph, Node
 
-from . import _layout
-from ._call import RELAYOUT
-from ._graph import value
-from ._partition import RESHAPES, find_formula
+from .. import _layout
+from .._call import RELAYOUT
+from .._emitting.nodes import RESHAPES, find_formula
+from .._graph import value
+from .._private import GraphLowering
 
 aten = torch.ops.aten
 

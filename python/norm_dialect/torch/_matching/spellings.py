@@ -9,10 +9,10 @@ from typing import Any
 
 import torch
 import torch.nn.functional as F
-from torch._inductor import config
 from torch.fx import Node
 
-from . import _layout
+from .. import _layout
+from .._private import config
 
 
 class DeclinedError(Exception):

@@ -17,10 +17,10 @@ from typing import Any
 import torch
 from torch.fx import Graph, Node
 
-from . import _layout
-from ._call import PIN, RELAYOUT, library
-from ._graph import insert, is_alias, value
-from ._spellings import FUNCTIONS, example
+from .. import _layout
+from .._call import PIN, RELAYOUT, library
+from .._graph import insert, is_alias, value
+from .spellings import FUNCTIONS, example
 
 aten = torch.ops.aten
 

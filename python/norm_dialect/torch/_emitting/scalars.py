@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +10,8 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 import torch
+
+from .._private import unset_fake_temporarily
 
 aten = torch.ops.aten
 
@@ -18,7 +21,13 @@ FLOATS = {
     torch.float32: "f32",
     torch.float64: "f64",
 }
-TYPES = FLOATS | {torch.bool: "i1"}
+# Only casts read and write these.
+_QUANTIZED = {
+    torch.float8_e4m3fn: "f8E4M3FN",
+    torch.float8_e5m2: "f8E5M2",
+    torch.int8: "i8",
+}
+TYPES = FLOATS | _QUANTIZED | {torch.bool: "i1"}
 
 _NUMPY = {
     torch.float16: np.float16,
@@ -31,6 +40,13 @@ _NUMPY = {
 def literal(number: float) -> str:
     """Spells a finite number as MLIR does: with a point and an exponent."""
     return np.format_float_scientific(float(number), trim="0")
+
+
+@functools.cache
+def _saturates(dtype: torch.dtype) -> bool:
+    """Whether eager's cast of a large number is finite, as in some releases."""
+    with unset_fake_temporarily():
+        return bool(torch.tensor(1e30, device="cpu").to(dtype).float().isfinite())
 
 
 @dataclass(frozen=True)
@@ -54,18 +70,39 @@ class Body:
         self.lines.append(f"{name} = {text}")
         return Scalar(name, dtype)
 
+    @staticmethod
+    def spell_constant(number: float, dtype: torch.dtype) -> str:
+        with np.errstate(over="ignore"):
+            rounded = np.array(float(number)).astype(_NUMPY[dtype])
+        text = f"{rounded.view(f'u{dtype.itemsize}'):#X}".replace("X", "x")
+        if np.isfinite(rounded):
+            text = literal(float(rounded))
+        return f"arith.constant {text} : {TYPES[dtype]}"
+
+    def _quantize(self, value: Scalar, dtype: torch.dtype) -> Scalar:
+        if dtype == torch.int8:
+            # Beyond its range eager wraps around, where MLIR would give poison.
+            wide = self._list(value)
+            whole = self._define(f"arith.fptosi {wide} to i32", torch.int32)
+            return self._define(f"arith.trunci {whole.name} : i32 to i8", dtype)
+        if _saturates(dtype):
+            top = torch.finfo(dtype).max
+            value = self.apply("arith.minimumf", value, top)
+            value = self.apply("arith.maximumf", value, -top)
+        name = self.convert(value, torch.float32).name
+        return self._define(f"arith.truncf {name} : f32 to {TYPES[dtype]}", dtype)
+
     def convert(self, value: Number, dtype: torch.dtype) -> Scalar:
         if not isinstance(value, Scalar):
-            with np.errstate(over="ignore"):
-                rounded = np.array(float(value)).astype(_NUMPY[dtype])
-            text = f"{rounded.view(f'u{dtype.itemsize}'):#X}".replace("X", "x")
-            if np.isfinite(rounded):
-                text = literal(float(rounded))
-            return self._define(f"arith.constant {text} : {TYPES[dtype]}", dtype)
+            return self._define(self.spell_constant(value, dtype), dtype)
         if value.dtype == dtype:
             return value
+        if dtype in _QUANTIZED:
+            return self._quantize(value, dtype)
         if value.dtype == torch.bool:
             cast = "uitofp"
+        elif value.dtype == torch.int8:
+            cast = "sitofp"
         elif value.dtype.itemsize == dtype.itemsize:
             return self.convert(self.convert(value, torch.float32), dtype)
         else:
@@ -130,6 +167,8 @@ _COMPARISONS = {
     for overload in ("Scalar", "Tensor")
 }
 
+_CAST = torch.ops.prims.convert_element_type.default
+
 _FORMULAS: dict[Any, Formula] = {
     aten.add.Tensor: _scaled("arith.addf"),
     aten.sub.Tensor: _scaled("arith.subf"),
@@ -140,6 +179,11 @@ _FORMULAS: dict[Any, Formula] = {
     aten.neg.default: _direct("arith.negf"),
     aten.abs.default: _direct("math.absf"),
     aten.exp.default: _direct("math.exp"),
+    aten.exp2.default: _direct("math.exp2"),
+    aten.log2.default: _direct("math.log2"),
+    aten.ceil.default: _direct("math.ceil"),
+    aten.floor.default: _direct("math.floor"),
+    aten.round.default: _direct("math.roundeven"),
     aten.erf.default: _direct("math.erf"),
     aten.tanh.default: _direct("math.tanh"),
     aten.maximum.default: _direct("arith.maximumf"),
@@ -154,7 +198,7 @@ _FORMULAS: dict[Any, Formula] = {
     aten.clone.default: identity,
     aten.full.default: lambda body, shape, value, **layout: value,
     aten.scalar_tensor.default: identity,
-    torch.ops.prims.convert_element_type.default: identity,
+    _CAST: identity,
     **_COMPARISONS,
 }
 
@@ -171,6 +215,9 @@ def find_formula(node: torch.fx.Node) -> Formula | None:
         for tensor in (result, *tensors)
     ):
         return None
+    if any(tensor.dtype in _QUANTIZED for tensor in (result, *tensors)):
+        is_mixed = any(tensor.dtype in FLOATS for tensor in (result, *tensors))
+        return formula if node.target is _CAST and is_mixed else None
     if node.target is aten.pow.Tensor_Scalar and node.args[1] not in (2, 3):
         return None
     if node.target in _COMPARISONS:

@@ -3,25 +3,24 @@
 from __future__ import annotations
 
 import operator
-import warnings
 from typing import Any
 
 import torch
-from torch._subclasses import FakeTensor
 from torch.fx import GraphModule, Node
 
-from .._compiler import CompileError
-from . import _handwritten, _layout
-from ._emit import emit
-from ._kinds import KINDS, Arguments, Kind, Span
-from ._operators import OPERATORS, get_gradient
-from ._options import Options
-from ._region import Region
-from ._report import Left, Report, locate
-from ._scalars import FLOATS
-from ._speed import follows_embedding
-from ._spellings import FUNCTIONS, DeclinedError, Match, example
-from ._strides import LIKE, LIKE_CALL, describe_call
+from ..._compiler import CompileError
+from .. import _layout
+from .._emitting.norms import emit_alone
+from .._emitting.scalars import FLOATS
+from .._kinds import KINDS, Arguments, Kind, Span
+from .._operators import OPERATORS, get_gradient
+from .._options import Options
+from .._partitioning.speed import follows_embedding
+from .._private import FakeTensor, is_under_transform
+from .._report import Left, Report, locate, warn_of_refusal
+from . import handwritten
+from .spellings import FUNCTIONS, DeclinedError, Match, example
+from .strides import LIKE, LIKE_CALL, describe_call
 
 # After one of these, the example of an earlier node has the later shape.
 _RESHAPES_IN_PLACE = {
@@ -30,14 +29,11 @@ _RESHAPES_IN_PLACE = {
 }  # fmt: skip
 _TRANSFORMS = ("_increment_nesting", "_enter_dual_level", "_make_dual")
 
-# Python's filters would repeat a warning, since PyTorch resets them as it compiles.
-_warned_devices: set[torch.device] = set()
-
 
 def _find_obstacle(module: GraphModule) -> str | None:
     """Returns why no norm of this graph can be taken."""
     transformed = "it is under a torch.func transform or forward-mode AD"
-    if torch._C._functorch.peek_interpreter_stack() is not None:
+    if is_under_transform():
         return transformed
     graphs = (part.graph for part in module.modules() if isinstance(part, GraphModule))
     for node in (node for graph in graphs for node in graph.nodes):
@@ -91,17 +87,9 @@ def _try_to_compile(kind: Kind, call: Arguments, results: Any, trains: bool) -> 
         calls.append((gradient, saved | {"grad_output": results[0]}))
     try:
         for each in calls:
-            emit(Region.alone(*each))[0].build()
+            emit_alone(*each).build()
     except CompileError as error:
-        if (device := call["input"].device) not in _warned_devices:
-            _warned_devices.add(device)
-            warnings.warn(
-                f"norm_dialect cannot compile a {kind.name} for {device}, and leaves "
-                "it to Inductor. norm_dialect.explain lists any others. The "
-                f"compiler says: {error}",
-                RuntimeWarning,
-                stacklevel=1,
-            )
+        warn_of_refusal(f"a {kind.name}", call["input"].device, error)
         raise DeclinedError(f"the compiler refuses it: {error}") from None
 
 
@@ -161,7 +149,7 @@ def _take(node: Node, options: Options, obstacle: str | None) -> None:
         if any(example(operand) is None for operand in node.all_input_nodes):
             raise DeclinedError("the graph does not say what its operands are")
         _replace(node, FUNCTIONS[node.target](*node.args, **node.kwargs), options)
-    elif found := _handwritten.find(node):
+    elif found := handwritten.find(node):
         if obstacle:
             raise DeclinedError(obstacle)
         _replace(*found, options)

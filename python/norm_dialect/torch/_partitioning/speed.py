@@ -1,4 +1,4 @@
-"""Finds the norms that Inductor runs faster. `bench.models.blocks` measures them.
+"""Finds the norms that Inductor runs faster.
 
 Inductor's own kernels for a LayerNorm, an RMSNorm or a frozen BatchNorm are about
 as fast as a copy. So we lose wherever it can fuse a neighbour that we cannot,
@@ -14,10 +14,10 @@ import torch
 import torch.nn.functional as F
 from torch.fx import Node
 
-from ._decompose import DECOMPOSABLE
-from ._graph import is_alias
-from ._kinds import Family, Kind
-from ._partition import Partition
+from .._graph import is_alias
+from .._kinds import Family, Kind
+from .decompose import DECOMPOSABLE
+from .partition import Partition
 
 aten = torch.ops.aten
 
@@ -63,8 +63,13 @@ def _is_fusable(node: Node) -> bool:
 
 
 def _find_producer(partition: Partition) -> Node | None:
-    operands = {node for member in partition.members for node in member.all_input_nodes}
-    for node in sorted(filter(partition.is_full, operands - partition.members.keys())):
+    operands = {
+        node
+        for member in partition.members
+        for node in member.all_input_nodes
+        if partition.find_base(node) not in partition.members
+    }
+    for node in sorted(filter(partition.is_full, operands)):
         while is_alias(node):
             node = node.args[0]
         # Inductor adds a convolution's bias in the next kernel.
@@ -80,10 +85,7 @@ def _find_producer(partition: Partition) -> Node | None:
 
 
 def _find_consumer(partition: Partition) -> Node | None:
-    derived = {user for user in partition.norm.users if user.args[1] == 0}
-    for member in sorted(partition.members):
-        if not derived.isdisjoint(member.all_input_nodes):
-            derived.add(member)
+    derived = partition.find_derived()
     readers = {reader for node in derived for reader in _find_readers(node)}
     readers -= partition.members.keys()
     if all(_is_fusable(node) or node.target in _REDUCTIONS for node in readers):
@@ -93,7 +95,7 @@ def _find_consumer(partition: Partition) -> Node | None:
 
 def find_advantage(partition: Partition) -> str | None:
     """Returns why Inductor is faster than this partition, if it is."""
-    if partition.product or partition.kind.name not in DECOMPOSABLE:
+    if partition.matmul or partition.kind.name not in DECOMPOSABLE:
         return None
     for side, find in (("before", _find_producer), ("after", _find_consumer)):
         if node := find(partition):

@@ -7,7 +7,7 @@ from typing import Any
 
 from torch.fx import Graph, Node
 
-from ._operators import OPERATORS
+from .._operators import OPERATORS
 
 # The annotations by which Inductor places a node's kernel and its buffers.
 _CONTEXT = ("stream", "mempool", "mempool_device")

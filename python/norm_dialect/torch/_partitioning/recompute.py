@@ -11,13 +11,13 @@ import operator
 import torch
 from torch.fx import Graph, Node
 
-from . import _layout
-from ._call import RELAYOUT
-from ._decompose import insert_apply
-from ._graph import insert, value
-from ._operators import OPERATORS
-from ._partition import find_formula
-from ._streams import get_context
+from .. import _layout
+from .._call import RELAYOUT
+from .._emitting.nodes import find_formula
+from .._graph import insert, value
+from .._operators import OPERATORS
+from .decompose import insert_apply
+from .streams import get_context
 
 # Marks the nodes whose result `emulate_precision_casts` rounds.
 _ROUNDS = "low_precision_pointwise_barrier"

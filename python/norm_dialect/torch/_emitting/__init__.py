@@ -1,0 +1,1 @@
+"""Writes MLIR: one op for each of PyTorch's. What fuses is the compiler's choice."""

@@ -1,0 +1,272 @@
+"""Translates some nodes of an ATen graph to one function."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Container, Iterator
+from contextlib import contextmanager
+
+import torch
+from torch.fx import Node
+
+from .. import _layout
+from .._call import RELAYOUT
+from .._graph import value
+from .._kinds import Span
+from .._operators import APPLY, OPERATORS
+from . import nodes, views
+from .arguments import drop_repeats
+from .function import Function
+from .norms import Norm
+from .scalars import Body, Number, Scalar
+from .structured import arrange, write_elementwise, write_matmul, write_reduction
+from .tensor import (
+    Layout,
+    Shape,
+    Tensor,
+    UnfitError,
+    complete,
+    get_shape,
+    isolate,
+    restrict,
+    separate,
+)
+
+aten = torch.ops.aten
+
+_APPLY_OPERANDS = (
+    ("", Span.DATA),
+    ("mean", Span.STATISTIC),
+    ("rstd", Span.STATISTIC),
+    ("scale", Span.PARAMETER),
+    ("bias", Span.PARAMETER),
+)
+
+
+def _narrow(layout: Layout, shape: Shape, operand: Node) -> Layout:
+    """Returns the layout for an `operand` that is broadcast to `shape`."""
+    own = get_shape(value(operand))
+    axes = [
+        axis if size != 1 or shape[axis] == 1 else None
+        for axis, size in enumerate(own, len(shape) - len(own))
+    ]
+    return restrict(layout, axes)
+
+
+class Translator:
+    """A layout spreads from the first norm: up as a wish, and down with the values."""
+
+    def __init__(
+        self,
+        norm: Node,
+        layout: Layout,
+        computed: Container[Node],
+        predict: Callable[[Node], torch.Tensor],
+    ):
+        """Nodes that are not `computed` become arguments, with `predict`'s strides."""
+        self._computed, self._predict = computed, predict
+        self._tensors: dict[Node, Tensor] = {}
+        self._results: dict[Node, list[Tensor]] = {}
+        self._arguments: dict[tuple[Node, Layout], Tensor] = {}
+        self._permuted: set[Node] = set()
+        self.inputs: list[Node] = []
+        self.names: list[str] = []
+        self._norm = self._describe(norm, layout)
+        self.function = Function(self._norm.kind.name, value(norm.args[0]).device)
+        with self._standing_for(norm):
+            self._write_norm(norm, self._norm)
+
+    @contextmanager
+    def _standing_for(self, node: Node) -> Iterator[None]:
+        outer, self.function.origin = self.function.origin, node
+        try:
+            yield
+        except UnfitError as error:
+            error.node = error.node or node
+            raise
+        self.function.origin = outer
+
+    def read(self, node: Node, layout: Layout, example: torch.Tensor) -> Tensor:
+        if (node, layout) not in self._arguments:
+            self.inputs.append(node)
+            tensor = self.function.add_argument(example, get_shape(example), layout)
+            self._arguments[node, layout] = tensor
+        return self._arguments[node, layout]
+
+    def get(
+        self, node: Node, wish: Layout | None = None, whole: bool = False
+    ) -> Tensor:
+        """An argument that need not be `whole` is not read where it repeats itself."""
+        if node not in self._computed:
+            example = self._predict(node)
+            layout = separate(_layout.memory_order(example)) if wish is None else wish
+            return self.read(
+                node, layout if whole else drop_repeats(example, layout), example
+            )
+        if node not in self._tensors:
+            with self._standing_for(node):
+                self._tensors[node] = self._translate(node, wish)
+        return self._tensors[node]
+
+    def get_result(self, node: Node) -> Tensor:
+        """Behind a permutation, it has the order that its readers were traced with."""
+        tensor = self.get(node)
+        layout = complete(tensor.layout, len(tensor.shape))
+        order = tensor.varying([axis for dim in layout for axis in dim])
+        traced = tensor.varying(_layout.memory_order(value(node)))
+        with self._standing_for(node):
+            if node in self._permuted and order != traced:
+                if order[-1] != traced[-1]:
+                    raise UnfitError("Inductor transposes faster")
+                tensor = arrange(self.function, tensor, separate(traced))
+            elif order != tensor.order:
+                tensor = arrange(self.function, tensor, layout)
+            self.function.describe_result(tensor)
+        return tensor
+
+    def _translate(self, node: Node, wish: Layout | None) -> Tensor:
+        if node.target is aten.permute.default or not self._permuted.isdisjoint(
+            self._list_operands(node)
+        ):
+            self._permuted.add(node)
+        if nodes.find_viewed(node):
+            return self._translate_view(node, wish)
+        if node.target is operator.getitem:
+            return self._get_results(node.args[0])[node.args[1]]
+        if node.all_input_nodes and node.target is not RELAYOUT:
+            self.names.append(node.target.overloadpacket.__name__)
+        if node.target in nodes.MATMULS:
+            return self._translate_matmul(node)
+        if node.target is APPLY:
+            return self._translate_apply(node)
+        if node.target in nodes.EXTREMA:
+            return self._translate_extremum(node)
+        layout = self._choose_layout(node, wish)
+        if node.target is aten.cat.default:
+            pieces = [self.get(piece, layout) for piece in node.args[0]]
+            axis = nodes.get_axis(node, 1, value(node).dim())
+            return views.write_concat(self.function, pieces, axis, layout)
+        return self._translate_elementwise(node, layout)
+
+    def _list_operands(self, node: Node) -> list[Node]:
+        """Translates those that are views of what is translated already."""
+        operands = []
+        for operand in node.all_input_nodes:
+            base = operand
+            while base not in self._tensors and (viewed := nodes.find_viewed(base)):
+                base = viewed
+            if base in self._tensors and operand in self._computed:
+                if isinstance(value(operand), torch.Tensor):
+                    self.get(operand)
+                    operands.append(operand)
+                else:
+                    operands += self._list_operands(operand)
+        return operands
+
+    def _choose_layout(self, node: Node, wish: Layout | None) -> Layout:
+        """Follows the wish, or else the operand that has the most axes."""
+        if wish is None:
+            shape = get_shape(value(node))
+            known = [self._tensors[operand] for operand in self._list_operands(node)]
+            if node.target is not aten.cat.default:
+                known = [views.expand(tensor, shape) for tensor in known]
+            stored = separate(_layout.memory_order(self._predict(node)))
+            lead = max(known, key=lambda tensor: len(tensor.order), default=None)
+            wish = lead.layout if lead else stored
+        return complete(wish, value(node).dim())
+
+    def _translate_elementwise(self, node: Node, layout: Layout) -> Tensor:
+        formula, inputs = nodes.find_formula(node), node.all_input_nodes
+        assert formula is not None
+        shape = get_shape(value(node))
+        operands = [
+            views.expand(self.get(operand, _narrow(layout, shape, operand)), shape)
+            for operand in inputs
+        ]
+
+        def apply(body: Body, scalars: list[Scalar]) -> Number:
+            lookup = dict(zip(inputs, scalars, strict=True))
+            arguments = torch.fx.map_arg(node.args, lookup.__getitem__)
+            return formula(body, *arguments, **node.kwargs)
+
+        dtype = value(node).dtype
+        return write_elementwise(self.function, dtype, shape, layout, operands, apply)
+
+    def _translate_view(self, node: Node, wish: Layout | None) -> Tensor:
+        is_piece = node.target is operator.getitem
+        tensor = self.get(node.args[0].args[0] if is_piece else node.args[0])
+        shape = get_shape(value(node))
+        if node.target is aten.permute.default:
+            return views.permute(tensor, [axis % len(shape) for axis in node.args[1]])
+        if node.target is aten.expand.default:
+            return views.expand(tensor, shape)
+        if cut := nodes.find_slice(node):
+            bounds = cut.axis, cut.start, cut.step, cut.size
+            tensor = views.write_slice(self.function, tensor, *bounds)
+        if tensor.shape == shape:
+            return tensor
+        return views.reshape(self.function, tensor, shape, splits=wish is None)
+
+    def _translate_extremum(self, node: Node) -> Tensor:
+        tensor = self.get(node.args[0])
+        rank, listed = len(tensor.shape), nodes.get_argument(node, 1)
+        assert isinstance(listed, list | tuple)
+        axes = [axis % max(rank, 1) for axis in listed] or range(rank)
+        op, identity = nodes.EXTREMA[node.target]
+        kept = write_reduction(self.function, tensor, axes, op, identity)
+        return views.reshape(self.function, kept, get_shape(value(node)), splits=False)
+
+    def _translate_matmul(self, node: Node) -> Tensor:
+        *bias, x, weight = node.args
+        rows = separate(range(2))
+        order = separate(_layout.memory_order(value(weight)))
+        factors = self.read(x, rows, value(x)), self.read(weight, order, value(weight))
+        result = write_matmul(self.function, *factors)
+        if not bias:
+            return result
+        addend = self.get(bias[0], _narrow(rows, result.shape, bias[0]))
+        return write_elementwise(
+            self.function,
+            result.dtype,
+            result.shape,
+            rows,
+            [result, views.expand(addend, result.shape)],
+            lambda body, terms: body.apply("arith.addf", *terms),
+        )
+
+    def _translate_apply(self, node: Node) -> Tensor:
+        operands = {
+            word: (self.get(operand, self._norm.get_layout(span), not word), span)
+            for operand, (word, span) in zip(node.args, _APPLY_OPERANDS, strict=False)
+            if operand
+        }
+        return self._norm.write_apply(self.function, operands, value(node).dtype)
+
+    def _describe(self, node: Node, layout: Layout) -> Norm:
+        kind = OPERATORS[node.target]
+        return Norm(kind, kind.bind([*map(value, node.args)]), layout)
+
+    def _write_norm(self, node: Node, norm: Norm) -> None:
+        call = norm.kind.bind(node.args)
+        operands = {
+            operand.name: self.get(
+                call[operand.name],
+                norm.get_layout(operand.span),
+                whole=operand.name == "input",
+            )
+            for operand in norm.kind.operands
+            if call[operand.name]
+        }
+        self._results[node] = norm.write(self.function, operands)
+
+    def _get_results(self, node: Node) -> list[Tensor]:
+        """A later norm takes its input as that lies."""
+        if node not in self._results:
+            kind = OPERATORS[node.target]
+            x, dims = self.get(node.args[0]), kind.bind(node.args)["dims"]
+            rank = len(x.shape)
+            layout = isolate(complete(x.layout, rank), range(rank - dims, rank))
+            self.names.append(kind.name)
+            with self._standing_for(node):
+                self._write_norm(node, self._describe(node, layout))
+        return self._results[node]

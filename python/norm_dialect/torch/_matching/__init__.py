@@ -1,0 +1,1 @@
+"""Finds the norms in Dynamo's graph, and puts our operators in their place."""

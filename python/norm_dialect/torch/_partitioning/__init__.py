@@ -1,0 +1,1 @@
+"""Chooses what goes to the compiler with each operator of an ATen graph."""

@@ -1,0 +1,218 @@
+"""Replaces each of our operators in an ATen graph, and its neighbours, by a call."""
+
+from __future__ import annotations
+
+import contextlib
+import operator
+from dataclasses import dataclass
+
+import torch
+from torch.fx import Graph, Node
+
+from ..._compiler import CompileError, list_after_fusion
+from .. import _layout
+from .._call import CALL, Program
+from .._emitting.tensor import Layout, UnfitError, separate
+from .._emitting.translate import Translator
+from .._graph import insert, restore_layout, value
+from .._kinds import Family
+from .._matching.strides import pin_bases
+from .._operators import APPLY, OPERATORS
+from .._options import Options
+from .._report import Left, Report, Taken, locate, warn_of_refusal
+from .decompose import decompose_apply, decompose_norm
+from .partition import Partition
+from .saved import merge_updates, release_collectives
+from .speed import find_advantage
+from .storage import CHANNELS_LAST, Storage
+from .streams import trim_barriers
+
+
+@dataclass(frozen=True)
+class _Translation:
+    translator: Translator
+    program: Program
+
+    def count_copies(self) -> int:
+        return sum(each.needs_copy for each in self.translator.function.arguments)
+
+    def find_unfused(self) -> set[Node]:
+        """Asks the compiler. The norm's own node may be among them."""
+        lines = list_after_fusion(self.program.source)
+        origins = set(map(self.translator.function.get_origin, lines))
+        return origins if len(lines) > 1 else set()
+
+
+def _describe(tensor: torch.Tensor) -> str:
+    sizes = (_layout.static(size) for size in tensor.shape)
+    shape = ", ".join("?" if size is None else str(size) for size in sizes)
+    return f"{str(tensor.dtype).removeprefix('torch.')}[{shape}]"
+
+
+class _Fuser:
+    def __init__(self, graph: Graph, options: Options, trains: bool, report: Report):
+        self._options, self._report = options, report
+        self._storage = Storage(graph, trains)
+        # Reads may move freely only until something is overwritten.
+        self._end = next(
+            node
+            for node in graph.nodes
+            if node.op == "output"
+            or (hasattr(node.target, "_schema") and node.target._schema.is_mutable)
+        )
+        self._last_collective: Node | None = None
+
+    def _list_layouts(self, partition: Partition) -> list[Layout]:
+        """Returns those that the norm's input may have, with ever more rows merged.
+
+        A matmul has one dimension of rows. Strides in a signature are constants, so
+        merging also gets rid of a slice's that depend on a dynamic size.
+        """
+        node, is_row = partition.call["input"], partition.kind.family is Family.ROW
+        rank = value(node).dim()
+        if partition.matmul:
+            return [(tuple(range(rank - 1)), (rank - 1,))]
+        # Where Inductor runs convolutions channels-last, so must the norms between.
+        if rank == 4 and not is_row and self._storage.channels_last:
+            return [separate(CHANNELS_LAST)]
+        while node in partition.members and (
+            source := next(filter(partition.is_full, node.all_input_nodes), None)
+        ):
+            node = source
+        order = _layout.memory_order(self._storage.predict(node))
+        kept = rank - partition.call["dims"] if is_row else 0
+        return [
+            (tuple(order[:count]), *separate(order[count:]))
+            for count in range(1, rank + 1)
+            if count == 1 or max(order[:count]) < kept
+        ]
+
+    def _translate_as(
+        self, partition: Partition, small: set[Node], layout: Layout
+    ) -> _Translation:
+        computed = {*partition.members, *partition.views(), *small}
+        translator = Translator(partition.norm, layout, computed, self._storage.predict)
+        for node in sorted(partition.find_derived()):
+            if node.target not in OPERATORS:
+                translator.get(node)
+        results = [*map(translator.get_result, partition.outputs())]
+        if partition.kind.is_collective and (previous := self._last_collective):
+            # Every rank must keep the same order, so Inductor is given no choice.
+            translator.read(previous, (), value(previous))
+        return _Translation(translator, translator.function.finish(results))
+
+    def _translate(self, partition: Partition, small: set[Node]) -> _Translation:
+        """Takes the first layout with the fewest copies of arguments."""
+        first, *others = self._list_layouts(partition)
+        best = self._translate_as(partition, small, first)
+        for layout in others:
+            if best.count_copies():
+                with contextlib.suppress(UnfitError):
+                    merged = self._translate_as(partition, small, layout)
+                    best = min(best, merged, key=_Translation.count_copies)
+        return best
+
+    def _settle(self, norm: Node) -> tuple[Partition, _Translation] | None:
+        """Grows a partition, and again without whatever does not fuse."""
+        refused: set[Node] = set()
+        while True:
+            partition = Partition(norm, refused)
+            partition.grow(self._end, self._options.dense)
+            small = partition.find_small()
+            optional = {*partition.members, *small} - {norm, *norm.users}
+            try:
+                translation = self._translate(partition, small)
+            except UnfitError as error:
+                if not optional:
+                    return None
+                refused |= partition.blame(error.node) & optional or optional
+                continue
+            blamed = map(partition.blame, translation.find_unfused())
+            if not (unfused := optional & set().union(*blamed)):
+                return partition, translation
+            refused |= unfused
+
+    def fuse(self, norm: Node) -> None:
+        device = value(norm.args[0]).device
+        if self._options.fuse and norm < self._end and (found := self._settle(norm)):
+            partition, translation = found
+            reason = find_advantage(partition)
+            if reason and not self._options.is_greedy(device):
+                self._report.add(Left(partition.kind.name, locate(norm), reason))
+                return decompose_norm(norm)
+            try:
+                return self._replace(partition, translation)
+            except CompileError as error:
+                what = f"the neighbours of a {partition.kind.name}"
+                self._report.add(
+                    Left(what, locate(norm), f"the compiler says: {error}")
+                )
+                warn_of_refusal(what, device, error)
+        alone = Partition(norm)
+        return self._replace(alone, self._translate(alone, small=set()))
+
+    def _replace(self, partition: Partition, translation: _Translation) -> None:
+        """Changes the graph only once the program has compiled."""
+        program, translator = translation.program, translation.translator
+        remarks = tuple(program.build().remarks)
+        for norm in sorted(n for n in partition.members if n.target in OPERATORS):
+            kind = OPERATORS[norm.target]
+            x = _describe(value(kind.bind(norm.args)["input"]))
+            names = tuple(translator.names) if norm is partition.norm else ()
+            entry = Taken(kind.name, locate(norm), x, names, program.source, remarks)
+            self._report.add(entry)
+        self._rewrite(partition, program, translator)
+
+    def _rewrite(
+        self, partition: Partition, program: Program, translator: Translator
+    ) -> None:
+        delayed, position = partition.find_delayed(), partition.norm
+        assert delayed is not None
+        members, outputs = sorted(partition.members), partition.outputs()
+        replaced = sorted([*members, *partition.views()], reverse=True)
+        layouts = [argument.example for argument in translator.function.arguments]
+        # The new nodes go before the norm, which gives them its context.
+        members[-1].append(position)
+        call = insert(position, CALL, program.encode(), translator.inputs)
+        call.meta["eager_input_vals"] = (call.args[0], layouts), {}
+        call.meta["is_collective"] = partition.kind.is_collective
+        call.stack_trace = partition.norm.stack_trace
+        results = []
+        for index, old in enumerate(outputs):
+            new = insert(position, operator.getitem, call, index)
+            new = restore_layout(position, new, old)
+            old.replace_all_uses_with(new, lambda user: user not in partition.members)
+            results.append(new)
+        for node in delayed:
+            position.prepend(node)
+        for node in replaced:
+            if node in partition.members or not node.users:
+                node.graph.erase_node(node)
+        if partition.kind.is_collective:
+            self._last_collective = min(results, key=lambda node: value(node).dim())
+
+
+def fuse_norms(graph: Graph, options: Options, trains: bool, report: Report) -> None:
+    """`graph` is free of mutation but for its end, and has a `val` on each node."""
+    trim_barriers(graph)
+    release_collectives(graph)
+    merge_updates(graph)
+    norms = [node for node in graph.nodes if node.target in OPERATORS and node.users]
+    ours = norms or graph.find_nodes(op="call_function", target=APPLY)
+    if not ours:
+        return
+    fuser = _Fuser(graph, options, trains, report)
+    with value(ours[0].args[0]).fake_mode, torch.no_grad():
+        # The results belong next to their norm, wherever the partitioner put them.
+        for norm in norms:
+            for result in list(norm.users):
+                norm.append(result)
+        # One that was moved behind a call is still after all that it reads. One that
+        # went with an earlier norm has no users.
+        for norm in norms:
+            if norm.users:
+                fuser.fuse(norm)
+        for node in graph.find_nodes(op="call_function", target=APPLY):
+            decompose_apply(node)
+        pin_bases(graph)
+    graph.eliminate_dead_code()

@@ -1,0 +1,398 @@
+"""Chooses the nodes of an ATen graph that go to the compiler with a norm.
+
+An operator that Inductor cannot see into ends its fusion. So whatever Inductor
+would have fused with the norm must come along, or it becomes a kernel of its own.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Collection, Iterator
+from typing import Any
+
+import torch
+from torch.fx import Node
+
+from .. import _layout
+from .._call import CALL, RELAYOUT
+from .._emitting import nodes
+from .._emitting.nodes import MATMULS, RESHAPES, find_formula
+from .._emitting.scalars import FLOATS
+from .._graph import insert, is_alias, value
+from .._kinds import Family, Span
+from .._operators import APPLY, OPERATORS
+from .._private import config
+from .streams import get_context, is_synchronization
+
+aten = torch.ops.aten
+
+# Bounds the search. The compiler says how much of it fuses.
+_MAX_MEMBERS = 128
+# How many ops deep a small operand, such as 1 + weight, is computed again.
+_MAX_SMALL_DEPTH = 3
+# Inductor pads a matmul whose rows are not 16 bytes apart, and is then faster.
+_MATMUL_ALIGNMENT = 8
+
+# Inductor calls a library for these, so their operands and results are in memory.
+_LIBRARY_CALLS = {
+    *MATMULS,
+    *OPERATORS,
+    aten.bmm.default,
+    aten.convolution.default,
+    aten.convolution_backward.default,
+    CALL,
+}
+
+
+def _find_matmul(node: Node) -> Node | None:
+    """Returns the matmul that `node` is, or is the only view of."""
+    if node.target in RESHAPES and len(node.args[0].users) == 1:
+        matmul = node.args[0]
+    else:
+        matmul = node
+    is_plain = matmul.target in MATMULS and not matmul.kwargs
+    if is_plain and _layout.same(value(matmul).size(-1), value(node).size(-1)):
+        return matmul
+    return None
+
+
+def _needs_memory(user: Node) -> bool:
+    if is_alias(user):
+        return all(map(_needs_memory, user.users))
+    is_attention = "scaled_dot_product" in str(user.target)
+    return user.op == "output" or user.target in _LIBRARY_CALLS or is_attention
+
+
+def _is_in_memory(node: Node) -> bool:
+    """Whether `node` is stored whether or not we read it."""
+    if is_alias(node):
+        return _is_in_memory(node.args[0])
+    return (
+        node.op != "call_function"
+        or node.target is operator.getitem
+        or node.target in _LIBRARY_CALLS
+        or any(user.target is CALL or user.op == "output" for user in node.users)
+    )
+
+
+def _is_collective(node: Node) -> bool:
+    if node.target in OPERATORS:
+        return OPERATORS[node.target].is_collective
+    return "c10d" in str(node.target) or node.meta.get("is_collective", False)
+
+
+class Partition:
+    """A norm, its results and its neighbours: nodes that one call can replace.
+
+    A view is never a member. Members read each other through views, which stay in
+    the graph for any other reader.
+    """
+
+    def __init__(self, norm: Node, refused: Collection[Node] = ()):
+        """The `refused` stay outside."""
+        self.norm, self.kind = norm, OPERATORS[norm.target]
+        self.members = dict.fromkeys([norm, *norm.users])
+        self.matmul: Node | None = None
+        self._refused = refused
+        self._savings: dict[Node, bool] = {}
+        self._x = value(self.call["input"])
+        # Around an image's norm, views would hide that Inductor runs it channels-last.
+        self._takes_views = self.kind.family is Family.ROW
+
+    @property
+    def call(self) -> dict[str, Any]:
+        return self.kind.bind(self.norm.args)
+
+    def is_full(self, node: Node) -> bool:
+        tensor = value(node)
+        return isinstance(tensor, torch.Tensor) and _layout.same_sizes(
+            tensor.shape, self._x.shape
+        )
+
+    def is_large(self, node: Node) -> bool:
+        """Whether `node` has as many elements as the norm's input, in any shape."""
+        tensor = value(node)
+        return isinstance(tensor, torch.Tensor) and _layout.same(
+            tensor.numel(), self._x.numel()
+        )
+
+    def shares_context(self, node: Node) -> bool:
+        return get_context(node) == get_context(self.norm)
+
+    def _find_viewed(self, node: Node) -> Node | None:
+        return nodes.find_viewed(node) if self._takes_views else None
+
+    def find_base(self, node: Node) -> Node:
+        while viewed := self._find_viewed(node):
+            node = viewed
+        return node
+
+    def _find_views(self, node: Node) -> list[Node]:
+        views = [user for user in node.users if self._find_viewed(user) is node]
+        return [*views, *(each for view in views for each in self._find_views(view))]
+
+    def _find_readers(self, node: Node) -> set[Node]:
+        views = self._find_views(node)
+        return {user for each in (node, *views) for user in each.users} - set(views)
+
+    def blame(self, node: Node | None) -> set[Node]:
+        """Returns the nodes to leave out, for the function to be rid of `node`."""
+        if node and self._find_viewed(node):
+            return (
+                {self.matmul}
+                if self.find_base(node) is self.matmul
+                else self._find_readers(node)
+            )
+        return {node}
+
+    def views(self) -> list[Node]:
+        return [view for node in self.members for view in self._find_views(node)]
+
+    def outputs(self) -> list[Node]:
+        members = self.members.keys()
+        return sorted(node for node in members if self._find_readers(node) - members)
+
+    def find_derived(self) -> set[Node]:
+        """Returns the norm's output, and the members that depend on it."""
+        derived = {user for user in self.norm.users if user.args[1] == 0}
+        for member in sorted(self.members):
+            if not derived.isdisjoint(map(self.find_base, member.all_input_nodes)):
+                derived.add(member)
+        return derived
+
+    def find_small(self) -> set[Node]:
+        """Returns the small operands, which the call computes again."""
+
+        def is_small(node: Node) -> bool:
+            is_large = self.is_full(node) or (
+                self.is_large(node) and value(node).dim() > 1
+            )
+            return (
+                self.find_base(node) not in self.members
+                and not (is_large and node.all_input_nodes)
+                and node.target is not RELAYOUT
+                and find_formula(node) is not None
+                and self._may_take(node)
+            )
+
+        found: set[Node] = set()
+        level = {node for node in self.members if node.target not in MATMULS}
+        if self.matmul:
+            level |= set(filter(is_small, self.matmul.args[:-2]))
+            found |= level - self.members.keys()
+        for _ in range(_MAX_SMALL_DEPTH):
+            level = {
+                each
+                for node in level
+                for each in filter(is_small, node.all_input_nodes)
+            }
+            found |= level
+        return found
+
+    def find_delayed(self) -> list[Node] | None:
+        """The call stands at the last member. Returns what must move behind it.
+
+        Returns None if the call would need its own result, or if that would
+        reorder effects.
+        """
+        delayed: dict[Node, None] = {}
+        node, last = min(self.members), max(self.members)
+        while node is not last.next:
+            if is_synchronization(node):
+                return None
+            if node in self.members:
+                if any(
+                    self.find_base(each) in delayed for each in node.all_input_nodes
+                ):
+                    return None
+            elif any(n in self.members or n in delayed for n in node.all_input_nodes):
+                if node.is_impure() or _is_collective(node):
+                    return None
+                delayed[node] = None
+            elif self.kind.is_collective and self.norm < node and _is_collective(node):
+                return None
+            node = node.next
+        return list(delayed)
+
+    def grow(self, end: Node, dense: bool | None) -> None:
+        """Takes neighbours from before `end`. `dense` is the option of that name."""
+        for operand in self.kind.operands:
+            if operand.span is Span.DATA:
+                self._take_producer(self.call[operand.name], dense)
+        self._take_consumers(end)
+
+    def _may_take(self, node: Node) -> bool:
+        return node not in self._refused and self.shares_context(node)
+
+    def _try(self, *group: Node) -> bool:
+        if not all(map(self._may_take, group)):
+            return False
+        before = dict(self.members)
+        self.members |= dict.fromkeys(group)
+        if len(self.members) > _MAX_MEMBERS or self.find_delayed() is None:
+            self.members = before
+        return self.members is not before
+
+    def _is_data(self, node: Node) -> bool:
+        """Whether `node` has an element for each of the input's."""
+        if self._takes_views and self.is_large(node) and value(node).dim() > 1:
+            return True
+        return self.is_full(node)
+
+    def _skip_reshapes(self, node: Node) -> Node:
+        while node.target in RESHAPES and self._find_viewed(node):
+            node = node.args[0]
+        return node
+
+    def _saves_a_trip(self, node: Node, depth: int = _MAX_MEMBERS) -> bool:
+        """False if Inductor would have to store as much for us as `node` is."""
+        if node.target is APPLY:
+            return node.args[2] is self.call.get("rstd")
+        if not depth or node.target is RELAYOUT:
+            return False
+        if not (find_formula(node) and self._is_data(node)):
+            return False
+        if node not in self._savings:
+            self._savings[node] = all(
+                not self._is_data(operand)
+                or _is_in_memory(operand)
+                or self.find_base(operand) in self.members
+                or value(operand).itemsize < value(node).itemsize
+                or self._saves_a_trip(self._skip_reshapes(operand), depth - 1)
+                for operand in node.all_input_nodes
+            )
+        return self._savings[node]
+
+    def _take_producer(
+        self, read: Node, dense: bool | None, sole: bool = False
+    ) -> None:
+        """If it is to be `sole`, no other node may read it."""
+        node = self._skip_reshapes(read)
+        if node in self.members or not (self._is_data(read) and self._may_take(node)):
+            return
+        if read.users.keys().isdisjoint(self.members):
+            # A copy has taken its place.
+            return
+        is_shared = not self._find_readers(node) <= self.members.keys()
+        if sole and is_shared:
+            return
+        if self.is_full(read) and self._wants_matmul(read, dense):
+            if self._try(node):
+                self.matmul = node
+            return
+        has_bias = node.target is aten.convolution.default and node.args[2]
+        if has_bias and _may_add_bias_apart(node):
+            node = read = _peel_bias(node)
+        if not self._saves_a_trip(node):
+            return
+        if is_shared and node is read and _is_cheaper_twice(node):
+            with node.graph.inserting_before(node.next):
+                copy = node.graph.node_copy(node)
+            node.replace_all_uses_with(copy, self.members.__contains__)
+            node = copy
+        if self._try(node):
+            for operand in node.all_input_nodes:
+                self._take_producer(operand, dense, sole)
+
+    def _wants_matmul(self, node: Node, dense: bool | None) -> bool:
+        if self.matmul or not _is_row_norm(self.norm) or self.call["dims"] != 1:
+            return False
+        if dense is False or self._x.dim() < 2 or not (matmul := _find_matmul(node)):
+            return False
+        if matmul.target is aten.addmm.default and not (
+            value(matmul.args[0]).dim() == 1 and _may_add_bias_apart(matmul)
+        ):
+            return False
+        weight = value(matmul.args[-1])
+        sizes = [_layout.static(size) for size in weight.shape]
+        if weight.dtype not in FLOATS or not all(sizes):
+            return False
+        # PyTorch may use TF32 for f32, and has faster matmuls on the CPU.
+        is_fast = weight.is_cuda and weight.itemsize == 2
+        return dense or (is_fast and not any(n % _MATMUL_ALIGNMENT for n in sizes if n))
+
+    def _find_consumers(self, end: Node) -> Iterator[tuple[Node, ...]]:
+        """Yields each with any nodes that are its results."""
+        derived = self.find_derived()
+        readers = {reader for node in derived for reader in self._find_readers(node)}
+        for node in sorted(readers - self.members.keys()):
+            if not node < end:
+                return
+            if not self._takes_views:
+                if find_formula(node) and self.is_full(node):
+                    yield (node,)
+            elif derived.isdisjoint(node.all_input_nodes) and _feeds_image_norm(node):
+                continue
+            elif find_formula(node) or nodes.is_extremum(node) or nodes.is_concat(node):
+                yield (node,)
+            elif _is_row_norm(node) and self.find_base(node.args[0]) in derived:
+                yield node, *node.users
+
+    def _count_rereads(self) -> int:
+        """The bytes per element that Inductor's kernels would read back."""
+        elements = _layout.hint(self._x.numel()) or 1
+        return sum(
+            (_layout.hint(value(node).numel()) or 0) * value(node).itemsize // elements
+            for node in self.outputs()
+            if not all(
+                map(_needs_memory, self._find_readers(node) - self.members.keys())
+            )
+        )
+
+    def _take_consumers(self, end: Node) -> None:
+        """Goes as far as it can, and then back to where the cut was narrowest."""
+        earlier = dict(self.members)
+        best = self._count_rereads(), earlier
+        while any(self._try(*group) for group in self._find_consumers(end)):
+            if (rereads := self._count_rereads()) <= best[0]:
+                best = rereads, dict(self.members)
+        self.members = dict(best[1])
+        # Such as the activation of a gate.
+        for consumer in sorted(self.members.keys() - earlier.keys(), reverse=True):
+            for operand in consumer.all_input_nodes:
+                self._take_producer(operand, dense=False, sole=True)
+
+
+def _is_row_norm(node: Node) -> bool:
+    """Whether it is a LayerNorm or an RMSNorm, and not their gradient."""
+    kind = OPERATORS.get(node.target)
+    return kind is not None and kind.family is Family.ROW and "eps" in kind.names
+
+
+def _feeds_image_norm(node: Node) -> bool:
+    """Whether such a norm would take `node`, and with it neighbours of its own."""
+    found, pending = {node}, [node]
+    while pending:
+        for user in pending.pop().users.keys() - found:
+            if user.target in OPERATORS:
+                if OPERATORS[user.target].family is not Family.ROW:
+                    return True
+            elif find_formula(user):
+                found.add(user)
+                pending.append(user)
+    return False
+
+
+def _is_cheaper_twice(node: Node) -> bool:
+    """Whether storing `node` for its other users costs more than computing it."""
+    operands = [value(operand) for operand in node.all_input_nodes]
+    return sum(operand.itemsize for operand in operands) < value(node).itemsize
+
+
+def _may_add_bias_apart(layer: Node) -> bool:
+    """That rounds before the sum and after it, where eager may round once."""
+    return not config.emulate_precision_casts or value(layer).itemsize > 2
+
+
+def _peel_bias(convolution: Node) -> Node:
+    """Inductor adds a convolution's bias in the next kernel, which is now ours."""
+    x, weight, bias, *rest = convolution.args
+    shape = [-1] + [1] * (value(convolution).dim() - 2)
+    users = list(convolution.users)
+    convolution.args = (x, weight, None, *rest)
+    column = insert(convolution, aten.reshape.default, bias, shape)
+    biased = insert(convolution, aten.add.Tensor, convolution, column)
+    convolution.append(biased)
+    for user in users:
+        user.replace_input_with(convolution, biased)
+    return biased

@@ -1,0 +1,203 @@
+"""Chains with views, rotations, dynamic scales and several norms, each in one call."""
+
+import pytest
+import torch
+import torch.nn.functional as F
+from harness import DEVICE, Lambda, assert_close, randn
+from norm_dialect._compiler import list_after_fusion
+from norm_dialect.torch._partitioning import fuse
+
+BF16, FP8 = torch.bfloat16, torch.float8_e4m3fn
+MODEST = {"norm.greedy": False}
+
+
+def rms(x, weight):
+    return F.rms_norm(x, weight.shape, weight, 1e-6)
+
+
+def get_calls(harness):
+    """Returns the sources, and checks that each is one op once it has fused."""
+    assert not harness.report.left
+    sources = {entry.source for entry in harness.report.taken}
+    assert [len(list_after_fusion(source)) for source in sources] == [1] * len(sources)
+    return sources
+
+
+def halves(x, cos, sin):
+    front, back = x.chunk(2, -1)
+    return x * cos + torch.cat((-back, front), -1) * sin
+
+
+def computed_halves(x, cos, sin):
+    middle = x.size(-1) // 2
+    front, back = x[..., :middle], x[..., middle:]
+    cos, sin = cos[..., :middle], sin[..., :middle]
+    return torch.cat((front * cos - back * sin, back * cos + front * sin), -1)
+
+
+def pairs(x, cos, sin):
+    even, odd = x.unflatten(-1, (-1, 2)).unbind(-1)
+    turned = torch.stack((-odd, even), -1).flatten(-2)
+    return (x.float() * cos + turned.float() * sin).to(x.dtype)
+
+
+def strided_pairs(x, cos, sin):
+    turned = torch.stack((-x[..., 1::2], x[..., ::2]), -1).flatten(-2)
+    return x * cos + turned * sin
+
+
+def partly(x, cos, sin):
+    turning, passing = x.chunk(2, -1)
+    turned = halves(turning, cos[..., : turning.size(-1)], sin[..., : turning.size(-1)])
+    return torch.cat((turned, passing), -1)
+
+
+def heads_first(x, cos, sin):
+    return halves(x.transpose(1, 2), cos.transpose(0, 1), sin.transpose(0, 1))
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize(
+    "rotate", [halves, computed_halves, pairs, strided_pairs, partly, heads_first]
+)
+def test_rotation(harness, rotate, dynamic):
+    def model(packed, weight, cos, sin):
+        return rotate(rms(packed[..., :48].unflatten(-1, (3, 16)), weight), cos, sin)
+
+    shapes = (2, 5, 80), (16,), (5, 1, 16), (5, 1, 16)
+    inputs = tuple(randn(*shape, dtype=BF16) for shape in shapes)
+    compiled = harness.compile(model, MODEST)
+    if dynamic:
+        for tensor, axis in zip(inputs[:1] * 2 + inputs[2:], (0, 1, 0, 0), strict=True):
+            torch._dynamo.mark_dynamic(tensor, axis)
+    got, wanted = compiled(*inputs), model(*inputs)
+    assert_close(got, wanted)
+    assert got.stride() == wanted.stride()
+    assert "cat" in harness.entry("rms_norm").neighbours
+    assert len(get_calls(harness)) == 1
+
+
+def test_rotation_in_training(harness):
+    def model(x, weight, cos, sin):
+        y = rms(x, weight).unflatten(-1, (3, 8))
+        return pairs(y, cos, sin)
+
+    inputs = randn(5, 24), randn(24), randn(5, 1, 8), randn(5, 1, 8)
+    harness.check(Lambda(model), inputs)
+    assert "cat" in harness.entry("rms_norm").neighbours
+
+
+def test_rotation_that_does_not_fuse_is_left(harness):
+    """A head of 12 is no power of two."""
+
+    def model(x, weight, cos, sin):
+        return halves(rms(x, weight), cos, sin)
+
+    inputs = randn(5, 12), randn(12), randn(5, 12), randn(5, 12)
+    harness.check(Lambda(model), inputs, train=False)
+    assert "cat" not in harness.entry("rms_norm").neighbours
+    get_calls(harness)
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize(
+    ("dtype", "block", "is_power"),
+    [
+        (FP8, 256, False),
+        (FP8, 64, False),
+        (FP8, 32, True),
+        (torch.float8_e5m2, 128, False),
+        (torch.int8, 256, False),
+    ],
+)
+def test_quantization(harness, dtype, block, is_power, dynamic):
+    top = 127.0 if dtype == torch.int8 else torch.finfo(dtype).max
+
+    def model(x, residual, weight):
+        total = x + residual
+        y = rms(total, weight).unflatten(-1, (-1, block))
+        scale = y.abs().amax(-1, keepdim=True).clamp(min=1e-10) / top
+        if is_power:
+            scale = torch.exp2(torch.ceil(torch.log2(scale)))
+        q = (y / scale).clamp(-top, top)
+        q = q.round() if dtype == torch.int8 else q
+        return q.to(dtype).flatten(-2), scale.squeeze(-1), total
+
+    inputs = randn(7, 256), randn(7, 256), randn(256)
+    if dynamic:
+        for tensor in inputs[:2]:
+            torch._dynamo.mark_dynamic(tensor, 0)
+    q, scale, total = harness.compile(model, MODEST)(*inputs)
+    wanted = model(*inputs)
+    assert_close(scale, wanted[1])
+    assert_close(total, wanted[2])
+    # A quotient that lies near a tie may round the other way.
+    steps = (q.view(torch.int8).int() - wanted[0].view(torch.int8).int()).abs()
+    assert q.dtype == dtype and steps.max() <= 1 and steps.sum() <= 2
+    (source,) = get_calls(harness)
+    assert "linalg.reduce" in source
+
+
+@pytest.mark.parametrize("dtype", [FP8, torch.float8_e5m2])
+def test_casts_beyond_the_range(harness, dtype):
+    def model(q, factors):
+        y = F.rms_norm(q.float(), [4], eps=0.0) * factors
+        return y.to(dtype)
+
+    q = torch.tensor([[2.0, -2.0, 2.0, -2.0]], device=DEVICE).to(dtype)
+    factors = [[0.3], [448.0], [470.0], [1e5], [1e-4], [torch.inf], [torch.nan]]
+    inputs = q.expand(7, 4).contiguous(), torch.tensor(factors, device=DEVICE)
+    got = harness.compile(model)(*inputs)
+    assert_close(got.float(), model(*inputs).float(), bound=0)
+    assert harness.entry("rms_norm").neighbours.count("convert_element_type") == 2
+
+
+def test_sandwich(harness):
+    def model(x, residual, first, second):
+        total = residual + rms(x, 1 + first)
+        return F.layer_norm(total, [8], second), total
+
+    inputs = randn(3, 5, 8), randn(3, 5, 8), randn(8), randn(8)
+    harness.check(Lambda(model), inputs, options=MODEST)
+    assert harness.entry("rms_norm").source == harness.entry("layer_norm").source
+    get_calls(harness)
+
+
+def test_norms_beyond_the_compilers_limit_get_another_call(harness):
+    def model(x, weight):
+        for _ in range(5):
+            x = rms(x, weight) + 1
+        return x
+
+    harness.check(Lambda(model), (randn(3, 8), randn(8)), train=False)
+    assert harness.taken == ["rms_norm"] * 5
+    assert len(get_calls(harness)) == 2
+
+
+@pytest.mark.parametrize("is_first", [False, True])
+def test_gate(harness, is_first):
+    def model(x, gate, weight):
+        if is_first:
+            return rms((x * F.silu(gate)).unflatten(-1, (-1, 8)), weight).flatten(-2)
+        return rms(x.unflatten(-1, (-1, 8)), weight).flatten(-2) * F.silu(gate)
+
+    inputs = tuple(randn(*shape, dtype=BF16) for shape in ((5, 24), (5, 24), (8,)))
+    harness.check(Lambda(model), inputs, options=MODEST)
+    assert {"exp", "sigmoid"} & set(harness.entry("rms_norm").neighbours)
+    get_calls(harness)
+
+
+def test_neighbours_that_do_not_compile_are_reported(harness, monkeypatch):
+    def build(program):
+        if "arith.maximumf" in program.source:
+            raise fuse.CompileError("no room")
+        return original(program)
+
+    original = fuse.Program.build
+    monkeypatch.setattr(fuse.Program, "build", build)
+    monkeypatch.setattr("norm_dialect.torch._report._warned_devices", set())
+    model = Lambda(lambda x: F.layer_norm(x, [8]).relu())
+    with pytest.warns(RuntimeWarning, match="neighbours of a layer_norm.*no room"):
+        harness.check(model, randn(3, 8), train=False)
+    assert harness.entry("layer_norm").neighbours == ()
+    assert "no room" in harness.reasons
