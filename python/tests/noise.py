@@ -17,6 +17,9 @@ AMPLITUDES = {
     torch.float16: 2.0**-10,
     torch.bfloat16: 2.0**-7,
 }
+# Backward finds an extremum again by comparing.
+aten = torch.ops.aten
+EXACT = (aten._unsafe_view.default, aten.amax.default, aten.amin.default)
 
 
 def find_floor(tensor):
@@ -46,8 +49,7 @@ class Noise(TorchDispatchMode):
 
     def __torch_dispatch__(self, operator, types, arguments=(), named=None):
         results = operator(*arguments, **(named or {}))
-        is_view = getattr(operator, "is_view", False)
-        if not is_view and operator is not torch.ops.aten._unsafe_view.default:
+        if not getattr(operator, "is_view", False) and operator not in EXACT:
             for result in tree_leaves(results):
                 self.disturb(result)
         return results

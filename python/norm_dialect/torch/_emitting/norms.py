@@ -13,6 +13,7 @@ from .arguments import drop_repeats
 from .function import Function
 from .structured import arrange
 from .tensor import Layout, Shape, Tensor, restrict, separate, to_extent
+from .views import expand
 
 
 class Norm:
@@ -58,8 +59,13 @@ class Norm:
     def _declare(self, function: Function, span: Span, dtype: torch.dtype) -> Tensor:
         return function.declare(dtype, self.get_shape(span), self.get_layout(span))
 
+    def _conform(self, function: Function, tensor: Tensor, span: Span) -> Tensor:
+        """A named op broadcasts none of its operands."""
+        tensor = expand(function, tensor, self.get_shape(span))
+        return arrange(function, tensor, self.get_layout(span))
+
     def write(self, function: Function, operands: Mapping[str, Tensor]) -> list[Tensor]:
-        """`operands` go by the names of the kind. A named op broadcasts none."""
+        """`operands` go by the names of the kind."""
         kind, call = self.kind, self._call
         clauses: dict[str, list[str]] = {"": []}
         types: dict[str, list[str]] = {"": []}
@@ -68,7 +74,7 @@ class Norm:
             function.group = call["group"], call["rank"], call["ranks"]
         for operand in kind.operands:
             if tensor := operands.get(operand.name):
-                tensor = arrange(function, tensor, self.get_layout(operand.span))
+                tensor = self._conform(function, tensor, operand.span)
                 clauses.setdefault(operand.clause, []).append(tensor.name)
                 types.setdefault(operand.clause, []).append(tensor.type)
         results = [self._declare(function, *each) for each in kind.result_types(call)]
@@ -96,7 +102,7 @@ class Norm:
     ) -> Tensor:
         """Repeats the output from statistics. `operands` go by their keywords."""
         inputs = {
-            word: arrange(function, tensor, self.get_layout(span))
+            word: self._conform(function, tensor, span)
             for word, (tensor, span) in operands.items()
         }
         result = self._declare(function, Span.DATA, dtype)

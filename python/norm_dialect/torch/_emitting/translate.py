@@ -169,7 +169,7 @@ class Translator:
             shape = get_shape(value(node))
             known = [self._tensors[operand] for operand in self._list_operands(node)]
             if node.target is not aten.cat.default:
-                known = [views.expand(tensor, shape) for tensor in known]
+                known = [views.expand(self.function, tensor, shape) for tensor in known]
             stored = separate(_layout.memory_order(self._predict(node)))
             lead = max(known, key=lambda tensor: len(tensor.order), default=None)
             wish = lead.layout if lead else stored
@@ -180,7 +180,9 @@ class Translator:
         assert formula is not None
         shape = get_shape(value(node))
         operands = [
-            views.expand(self.get(operand, _narrow(layout, shape, operand)), shape)
+            views.expand(
+                self.function, self.get(operand, _narrow(layout, shape, operand)), shape
+            )
             for operand in inputs
         ]
 
@@ -199,7 +201,7 @@ class Translator:
         if node.target is aten.permute.default:
             return views.permute(tensor, [axis % len(shape) for axis in node.args[1]])
         if node.target is aten.expand.default:
-            return views.expand(tensor, shape)
+            return views.expand(self.function, tensor, shape)
         if cut := nodes.find_slice(node):
             bounds = cut.axis, cut.start, cut.step, cut.size
             tensor = views.write_slice(self.function, tensor, *bounds)
@@ -230,7 +232,7 @@ class Translator:
             result.dtype,
             result.shape,
             rows,
-            [result, views.expand(addend, result.shape)],
+            [result, views.expand(self.function, addend, result.shape)],
             lambda body, terms: body.apply("arith.addf", *terms),
         )
 

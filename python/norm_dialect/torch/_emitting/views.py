@@ -19,14 +19,22 @@ def permute(tensor: Tensor, axes: Sequence[int]) -> Tensor:
     return replace(tensor, shape=shape, layout=layout)
 
 
-def expand(tensor: Tensor, shape: Shape) -> Tensor:
+def _resize(function: Function, tensor: Tensor, shape: Shape, layout: Layout) -> Tensor:
+    """The sizes are equal, but PyTorch may know one as a number only on one side."""
+    if (result := replace(tensor, shape=shape, layout=layout)).type == tensor.type:
+        return result
+    result = function.declare(tensor.dtype, shape, layout)
+    return function.assign(result, f"tensor.cast {spell([tensor])} to {result.type}")
+
+
+def expand(function: Function, tensor: Tensor, shape: Shape) -> Tensor:
     """A dimension whose axis grows stays in the value, and holds no axis."""
     shift = len(shape) - len(tensor.shape)
     layout = tuple(
         tuple(a + shift for a in dim if tensor.shape[a] != 1 or shape[a + shift] == 1)
         for dim in tensor.layout
     )
-    return replace(tensor, shape=shape, layout=layout)
+    return _resize(function, tensor, shape, layout)
 
 
 def _pair_up(tensor: Tensor, shape: Shape) -> list[tuple[Dim, Dim]]:
@@ -49,7 +57,7 @@ def reshape(function: Function, tensor: Tensor, shape: Shape, splits: bool) -> T
     runs = [run for run in _pair_up(tensor, shape) if set(run[0]) & set(tensor.order)]
     runs.sort(key=lambda run: [a in run[0] for a in tensor.order].index(True))
     merged = arrange(function, tensor, tuple(old for old, _ in runs))
-    result = replace(merged, shape=shape, layout=tuple(new for _, new in runs))
+    result = _resize(function, merged, shape, tuple(new for _, new in runs))
     for old, new in runs if splits else ():
         sizes = [shape[axis] for axis in new]
         is_changed = sizes != [tensor.shape[axis] for axis in old]

@@ -12,6 +12,7 @@ from torch.fx import Graph, Node
 from ..._compiler import CompileError, list_after_fusion
 from .. import _layout
 from .._call import CALL, Program
+from .._emitting.nodes import is_extremum
 from .._emitting.tensor import Layout, UnfitError, separate
 from .._emitting.translate import Translator
 from .._graph import insert, restore_layout, value
@@ -61,6 +62,8 @@ class _Fuser:
             or (hasattr(node.target, "_schema") and node.target._schema.is_mutable)
         )
         self._last_collective: Node | None = None
+        # Backward finds a maximum again by comparing, so one compiler must do both.
+        self._refused = set(filter(is_extremum, graph.nodes if trains else ()))
 
     def _list_layouts(self, partition: Partition) -> list[Layout]:
         """Returns those that the norm's input may have, with ever more rows merged.
@@ -114,7 +117,7 @@ class _Fuser:
 
     def _settle(self, norm: Node) -> tuple[Partition, _Translation] | None:
         """Grows a partition, and again without whatever does not fuse."""
-        refused: set[Node] = set()
+        refused = set(self._refused)
         while True:
             partition = Partition(norm, refused)
             partition.grow(self._end, self._options.dense)
@@ -134,20 +137,22 @@ class _Fuser:
 
     def fuse(self, norm: Node) -> None:
         device = value(norm.args[0]).device
-        if self._options.fuse and norm < self._end and (found := self._settle(norm)):
-            partition, translation = found
-            reason = find_advantage(partition)
-            if reason and not self._options.is_greedy(device):
+        try:
+            if (
+                self._options.fuse
+                and norm < self._end
+                and (found := self._settle(norm))
+            ):
+                partition, translation = found
+                reason = find_advantage(partition)
+                if not reason or self._options.is_greedy(device):
+                    return self._replace(partition, translation)
                 self._report.add(Left(partition.kind.name, locate(norm), reason))
                 return decompose_norm(norm)
-            try:
-                return self._replace(partition, translation)
-            except CompileError as error:
-                what = f"the neighbours of a {partition.kind.name}"
-                self._report.add(
-                    Left(what, locate(norm), f"the compiler says: {error}")
-                )
-                warn_of_refusal(what, device, error)
+        except CompileError as error:
+            what = f"the neighbours of a {OPERATORS[norm.target].name}"
+            self._report.add(Left(what, locate(norm), f"the compiler says: {error}"))
+            warn_of_refusal(what, device, error)
         alone = Partition(norm)
         return self._replace(alone, self._translate(alone, small=set()))
 
