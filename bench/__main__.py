@@ -1,26 +1,28 @@
 """Times compiled workloads against the memory floor and PyTorch, and checks them."""
 
 import argparse
-import queue
 import sys
 import tempfile
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-from bench import build, peers, report, turns, variants, workloads
+from bench import build, peers, report, variants, workloads
 from bench.build import Builder, CompileError
 from bench.child import ChildError
 from bench.report import Result
 from bench.variants import Variant
-from bench.worker import Outcome, Request, Worker
+from bench.worker import (
+    FLOOR_SECONDS,
+    OURS_SECONDS,
+    PEER_SECONDS,
+    Outcome,
+    Request,
+    Team,
+    Worker,
+)
 from bench.workloads import InputError, Workload
 
-# How long to wait before taking a measurement for hung. A floor includes making
-# the data and the reference, and a peer includes torch.compile.
-FLOOR_SECONDS = 120
-OURS_SECONDS = 20
-PEER_SECONDS = 600
 MAX_ERRORS_SHOWN = 12
 
 Libraries = dict[Variant | None, Future[Path]]
@@ -184,25 +186,14 @@ def run(options: argparse.Namespace, stack: ExitStack) -> bool:
     if options.tsv:
         tsv = stack.enter_context(options.tsv.open("w", buffering=1))
         print(*report.TSV_COLUMNS, sep="\t", file=tsv)
-    device = turns.Device()
-    workers = [Worker(on_gpu, device) for _ in range(min(options.jobs, len(libraries)))]
-    idle: queue.SimpleQueue[Worker] = queue.SimpleQueue()
-    for worker in workers:
-        idle.put(stack.enter_context(closing(worker)))
+    team = stack.enter_context(Team(on_gpu, min(options.jobs, len(libraries))))
     copy_path = copy_kernel.result() if copy_kernel else None
 
-    def measure_on_idle(workload: Workload) -> Result:
-        worker = idle.get()
-        try:
-            compiled = libraries[workload]
-            return measure(worker, workload, compiled, copy_path, options.peers)
-        finally:
-            idle.put(worker)
+    def measure_one(worker: Worker, workload: Workload) -> Result:
+        return measure(worker, workload, libraries[workload], copy_path, options.peers)
 
-    pool = ThreadPoolExecutor(options.jobs)
-    stack.callback(pool.shutdown, wait=False, cancel_futures=True)
     results = []
-    for result in pool.map(measure_on_idle, libraries):
+    for result in team.map(measure_one, libraries):
         results.append(result)
         # A run that is cut short still leaves what it has measured.
         ratio = report.number(result.ratio(None), 3)
@@ -210,8 +201,7 @@ def run(options: argparse.Namespace, stack: ExitStack) -> bool:
         if tsv:
             tsv.writelines("\t".join(row) + "\n" for row in report.tsv_rows(result))
 
-    description = next((w.description for w in workers if w.description), target)
-    print_results(results, f"Microseconds on {description}", options.top)
+    print_results(results, f"Microseconds on {team.description or target}", options.top)
     if options.fit:
         print(report.best_settings(results))
     return all(result.ratio(None) for result in results)

@@ -1,6 +1,5 @@
 """One workload's buffers, and the timing and checking of code on them."""
 
-import ctypes
 import math
 import statistics
 from collections.abc import Callable
@@ -13,21 +12,12 @@ from bench import peers, turns
 from bench.library import Library, WrongResultError
 from bench.peers import pytorch
 from bench.peers.pytorch import Tensors
-from bench.timing import Action, Timer, median_time
+from bench.rotation import MAX_SETS, Rotation, allocate
+from bench.timing import Action, Timer
 from bench.workloads import Function, Tensor, Workload
 
-# The sets of buffers together are too large for the L2 cache.
-ROTATED_BYTES = 400_000_000
-MAX_SETS = 4096
-# The cost of launching a graph is spread over at least this many calls.
-MIN_CALLS = 12
-# Products reach the power limit, and slow whatever is timed right after them
-# by up to a tenth. A rest gives every contender the same start.
-REST_SECONDS = 1
-# In turns, each rests for this many times its own length instead.
+# In turns, each matmul rests for this many times its own length.
 TURNS, REST_PER_TURN = 5, 3
-# That of a fresh allocation.
-ALIGNMENT = 512
 
 DTYPES = {
     "f16": torch.float16,
@@ -82,23 +72,18 @@ def _make_inputs(w: Workload, device: str) -> Tensors:
 
 
 def _allocate(sets: int, tensor: Tensor, device: str) -> torch.Tensor:
-    """Returns `sets` aligned buffers, stacked along a new first axis."""
-    padded = -(-tensor.bytes // ALIGNMENT) * ALIGNMENT
-    raw = torch.empty((sets, padded), dtype=torch.uint8, device=device)
-    return raw[:, : tensor.bytes].view(DTYPES[tensor.dtype]).unflatten(1, tensor.shape)
+    raw = allocate(sets, tensor.bytes, device)
+    return raw.view(DTYPES[tensor.dtype]).unflatten(1, tensor.shape)
 
 
-class Bench:
+class Bench(Rotation):
     def __init__(
         self, workload: Workload, timer: Timer, most_sets: int = MAX_SETS
     ) -> None:
         self.workload = workload
-        self.timer = timer
-        device = timer.device
-        rotated = ROTATED_BYTES if device == "cuda" else 0
         least = min(function.compulsory_bytes for function in workload.functions)
-        count = min(max(2, math.ceil(rotated / least)), most_sets)
-        self.rounds = math.ceil(MIN_CALLS / count)
+        super().__init__(timer, least, most_sets, rests=workload.has_matmul)
+        device, count = timer.device, self.count
 
         # Every set holds the same values, so one reference serves them all.
         self.inputs = _make_inputs(workload, device)
@@ -115,36 +100,16 @@ class Bench:
 
     def floor(self, copy_library: Path | None) -> float:
         """Returns the time that no implementation can beat by much."""
-        time = sum(self._copy_time(f, copy_library) for f in self.workload.functions)
+        time = sum(
+            self.time_copy(function.compulsory_bytes, copy_library)
+            for function in self.workload.functions
+        )
         if self.workload.has_matmul:
             s = self.sets
-            product, _ = self._time(
+            product, _ = self.time(
                 lambda i: torch.mm(s[i]["x"], s[i]["weight"].T, out=s[i]["y"])
             )
             time = max(time, product)
-        return time
-
-    def _copy_time(self, function: Function, copy_library: Path | None) -> float:
-        # A copy of half the bytes moves them all: it reads and it writes.
-        size = -(-function.compulsory_bytes // 32) * 16
-        half = Tensor("half", (size // 4,), "f32")
-        sources, targets = (
-            _allocate(len(self.sets), half, self.timer.device).normal_().unbind()
-            for _ in range(2)
-        )
-        time, _ = self._time(lambda i: targets[i].copy_(sources[i]))
-
-        if copy_library:
-            copy = ctypes.CDLL(str(copy_library)).copyBytes
-            pointer = ctypes.c_void_p
-            copy.argtypes = [pointer, pointer, ctypes.c_size_t, pointer]
-
-            def launch(i: int) -> None:
-                target, source = targets[i].data_ptr(), sources[i].data_ptr()
-                if error := copy(target, source, size, self.timer.stream):
-                    raise RuntimeError(f"the copy kernel got CUDA error {error}")
-
-            time = min(time, self._time(launch)[0])
         return time
 
     def _load(self, path: Path, function: Function) -> Callable[[int], None]:
@@ -169,14 +134,14 @@ class Bench:
     def ours(self, path: Path) -> tuple[float, tuple[float, ...]]:
         """Returns the time and, if there are two functions, that of each alone."""
         calls = [self._load(path, function) for function in self.workload.functions]
-        time, replay = self._time(lambda i: [call(i) for call in calls])
+        time, replay = self.time(lambda i: [call(i) for call in calls])
         self._check_replay(replay)
-        return time, tuple(self._time(call)[0] for call in calls if len(calls) > 1)
+        return time, tuple(self.time(call)[0] for call in calls if len(calls) > 1)
 
     def in_turns(self, paths: list[Path]) -> list[float]:
         """Times forward functions in turns, so that a drifting clock meets all."""
         function = self.workload.functions[0]
-        replays = [self._record(self._load(path, function)) for path in paths]
+        replays = [self.record(self._load(path, function)) for path in paths]
         samples: list[list[float]] = [[] for _ in paths]
         for replay in replays:
             self._check_replay(replay)
@@ -207,30 +172,11 @@ class Bench:
         def call(i: int) -> None:
             results[i] = pytorch.step(self.workload, inputs[i], forward)
 
-        time, replay = self._time(call)
+        time, replay = self.time(call)
         self._reset()
         replay()
         self._check(inputs[0] | results[0])
         return time
-
-    def _record(self, call: Callable[[int], object]) -> Action:
-        def calls() -> None:
-            for index in list(range(len(self.sets))) * self.rounds:
-                call(index)
-
-        # Loading, compiling and tuning cannot happen under capture.
-        call(0)
-        return self.timer.record(calls)
-
-    def _time(self, call: Callable[[int], object]) -> tuple[float, Action]:
-        """Returns the time per call, and the action that was timed."""
-        replay = self._record(call)
-        if self.workload.has_matmul and self.timer.device == "cuda":
-            sleep(REST_SECONDS)
-        with turns.others_stopped():
-            return median_time(self.timer, replay) / (
-                len(self.sets) * self.rounds
-            ), replay
 
     def _reset(self) -> None:
         for name, stack in self.stacks.items():

@@ -1,23 +1,36 @@
 """Measures in a child process, since a device fault ruins the process it hits."""
 
+import queue
 import traceback
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal, TypeVar
 
 from bench import turns
+from bench.chains.table import Chain
 from bench.child import Child, ChildError
 from bench.workloads import Workload
 
 START_SECONDS = 180
+# How long to wait before taking a measurement for hung. A floor includes making
+# the data and the reference, and a peer includes torch.compile.
+FLOOR_SECONDS = 120
+OURS_SECONDS = 20
+PEER_SECONDS = 600
 # A restart takes seconds, and faults that go on usually have one cause.
 MAX_FAULTS = 3
+
+Item = TypeVar("Item")
+Answer = TypeVar("Answer")
 
 
 @dataclass(frozen=True)
 class Request:
-    workload: Workload
+    workload: Workload | Chain
     kind: Literal["floor", "ours", "peer"]
     library: Path | None = None  # the copy kernel's, or the workload's
     peer: str = ""
@@ -49,14 +62,19 @@ def _serve(connection: Connection, on_gpu: bool) -> None:
     turns.ask_through(connection)
     connection.send(f"{timer.description}, PyTorch {torch.__version__}")
 
-    bench = None
+    bench: Any = None
     while request := connection.recv():
         usable = True
         try:
             if not bench or bench.workload != request.workload:
                 bench = None
                 timer.release_memory()
-                bench = measure.Bench(request.workload, timer)
+                if isinstance(request.workload, Chain):
+                    from bench.chains.measure import ChainBench
+
+                    bench = ChainBench(request.workload, timer)
+                else:
+                    bench = measure.Bench(request.workload, timer)
             if request.kind == "floor":
                 outcome = Outcome(bench.floor(request.library))
             elif request.kind == "ours":
@@ -117,3 +135,37 @@ class Worker:
     def _start(self) -> None:
         self._child, self._ready = Child(_serve, self._on_gpu), False
         self._device.users.add(self._child.pid)
+
+
+class Team(ExitStack):
+    """Workers that compile side by side, and take turns on one device."""
+
+    def __init__(self, on_gpu: bool, count: int) -> None:
+        super().__init__()
+        device = turns.Device()
+        self._workers = [
+            self.enter_context(closing(Worker(on_gpu, device))) for _ in range(count)
+        ]
+
+    @property
+    def description(self) -> str:
+        return max(worker.description for worker in self._workers)
+
+    def map(
+        self, measure: Callable[[Worker, Item], Answer], items: Iterable[Item]
+    ) -> Iterator[Answer]:
+        """Gives each item to the next worker that is idle. Answers are in order."""
+        idle: queue.SimpleQueue[Worker] = queue.SimpleQueue()
+        for worker in self._workers:
+            idle.put(worker)
+
+        def measure_on_idle(item: Item) -> Answer:
+            worker = idle.get()
+            try:
+                return measure(worker, item)
+            finally:
+                idle.put(worker)
+
+        pool = ThreadPoolExecutor(len(self._workers))
+        self.callback(pool.shutdown, wait=False, cancel_futures=True)
+        return pool.map(measure_on_idle, items)

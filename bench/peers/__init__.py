@@ -37,5 +37,4 @@ def create(w: Workload, name: str) -> Forward:
         return partial(import_module("bench.peers.pytorch").forward, w)
     if name in _PACKAGES:
         return import_module(f"bench.peers.{name}").create(w)
-    tuned = name == "inductor_tuned"
-    return import_module("bench.peers.inductor").create(w, tuned)
+    return import_module("bench.peers.inductor").create(w, name)

@@ -1,5 +1,10 @@
 """Chains with views, rotations, dynamic scales and several norms, each in one call."""
 
+import csv
+import subprocess
+import sys
+from pathlib import Path
+
 import pytest
 import torch
 import torch.nn.functional as F
@@ -201,3 +206,16 @@ def test_neighbours_that_do_not_compile_are_reported(harness, monkeypatch):
         harness.check(model, randn(3, 8), train=False)
     assert harness.entry("layer_norm").neighbours == ()
     assert "no room" in harness.reasons
+
+
+def test_benchmark():
+    """The table has every form, for trying them all by hand."""
+    command = [sys.executable, "-m", "bench.chains", "q_fp8", "t_gated"]
+    command += ["--chains", Path(__file__).with_name("small-chains.tsv")]
+    command += ["--peers", "eager", *(["--cpu"] if DEVICE == "cpu" else [])]
+    output = subprocess.check_output(command, cwd=Path(__file__).parents[2], text=True)
+    rows = {
+        row["id"]: row for row in csv.DictReader(output.splitlines(), delimiter="\t")
+    }
+    assert list(rows) == ["q_fp8", "t_gated", "q", "t", "all"]
+    assert all(float(row["over_floor"]) > 0 for row in rows.values())

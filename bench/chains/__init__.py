@@ -1,0 +1,1 @@
+"""Times the chains around a norm in today's models, through `torch.compile`."""
