@@ -27,6 +27,8 @@ struct Statistics {
   bool centred = true;
   /// Whether they count as constants, rather than as functions of the input.
   bool frozen = false;
+  /// For an L2 norm, the `rstd` from which on it is a constant.
+  std::optional<Real> limit = {};
 };
 } // namespace
 
@@ -113,29 +115,42 @@ public:
 
   void getInputGradient(const Group &dy, const Group &scale,
                         const Group &dx) const {
-    if (statistics.frozen) {
-      for (int64_t i = 0; i < dx.size(); ++i) {
-        Number result = dy[i] * scale[i] * rstd;
-        dx[i] = widen(result, tolerance * result.getReach());
-      }
+    auto w = [&](int64_t i) { return dy[i] * scale[i]; };
+    auto getFrozen = [&](int64_t i) {
+      Number result = w(i) * rstd;
+      return widen(result, tolerance * result.getReach());
+    };
+    Real limit = statistics.limit.value_or(HUGE_VAL);
+    bool mayBeFloored =
+        std::isfinite(limit) && rstd.value + rstd.error >= limit;
+    if (statistics.frozen ||
+        (mayBeFloored && rstd.value - rstd.error >= limit)) {
+      for (int64_t i = 0; i < dx.size(); ++i)
+        dx[i] = getFrozen(i);
       return;
     }
 
-    auto w = [&](int64_t i) { return dy[i] * scale[i]; };
+    Real terms = statistics.limit ? dx.size() : 1;
     Number offset = statistics.centred ? average(dx, w) : Number();
-    Number slope = average(dx, [&](int64_t i) { return w(i) * h[i]; });
-    Real typical = average(dx, [&](int64_t i) {
-                     return Number(w(i).getReach() * (1 + h[i].getReach()));
-                   }).value;
+    Number slope = average(dx, [&](int64_t i) { return w(i) * h[i]; }) * terms;
+    Real typical = terms * average(dx, [&](int64_t i) {
+                             return Number(w(i).getReach() * getAmplitude(i));
+                           }).value;
     for (int64_t i = 0; i < dx.size(); ++i) {
       Real sensitivity = rstd.getReach() * condition *
-                         (w(i).getReach() + (1 + h[i].getReach()) * typical);
+                         (w(i).getReach() + getAmplitude(i) * typical);
       dx[i] =
           widen(rstd * (w(i) - offset - h[i] * slope), tolerance * sensitivity);
+      if (mayBeFloored)
+        dx[i] = admitBoth(dx[i], getFrozen(i));
     }
   }
 
 private:
+  Real getAmplitude(int64_t i) const {
+    return h[i].getReach() + (statistics.limit ? 0 : 1);
+  }
+
   /// Returns the mean of `term(i)`, and overwrites `scratch`.
   static Number average(const Group &scratch,
                         function_ref<Number(int64_t)> term) {
@@ -196,6 +211,15 @@ static void evaluateLayer(LayerNormGradOp op, Layer &layer) {
 static void evaluateLayer(RMSNormGradOp op, Layer &layer) {
   Statistics saved = readSaved(layer, /*mean=*/{}, op.getRstd(),
                                layer.getOtherAxes(op.getAxes()));
+  differentiate(op, /*gradBias=*/{}, layer, saved, op.getAxes(), op.getAxes());
+}
+
+static void evaluateLayer(L2NormGradOp op, Layer &layer) {
+  Statistics saved = readSaved(layer, /*mean=*/{}, op.getRnorm(),
+                               layer.getOtherAxes(op.getAxes()));
+  double limit = 1 / std::abs(op.getFloor().convertToDouble());
+  saved.limit =
+      getNumberType(op.getRnorm()) == kF32 ? static_cast<float>(limit) : limit;
   differentiate(op, /*gradBias=*/{}, layer, saved, op.getAxes(), op.getAxes());
 }
 
@@ -286,9 +310,9 @@ static void evaluateLayer(LRNGradOp op, Layer &layer) {
 
 LogicalResult reference::evaluateBackwardOp(Operation *op, Frame &frame) {
   return TypeSwitch<Operation *, LogicalResult>(op)
-      .Case<ApplyOp, LayerNormGradOp, RMSNormGradOp, GroupNormGradOp,
-            BatchNormGradOp, SyncBatchNormGradOp, BatchNormInferenceGradOp,
-            LRNGradOp>([&](auto named) {
+      .Case<ApplyOp, LayerNormGradOp, RMSNormGradOp, L2NormGradOp,
+            GroupNormGradOp, BatchNormGradOp, SyncBatchNormGradOp,
+            BatchNormInferenceGradOp, LRNGradOp>([&](auto named) {
         Layer layer(op, named.getInput(), frame);
         evaluateLayer(named, layer);
         return layer.status;

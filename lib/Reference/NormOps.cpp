@@ -78,6 +78,32 @@ static void evaluateLayer(RMSNormOp op, Layer &layer) {
   layer.write(op.getRstd(), result.rstd);
 }
 
+static void evaluateLayer(L2NormOp op, Layer &layer) {
+  Shape kept = layer.getOtherAxes(op.getAxes());
+  ArrayRef<int64_t> shape = layer.x.getShape();
+  Array y = Array::dense(shape), rnorms = Array::dense(getExtents(shape, kept));
+  Real limit = 1 / std::abs(Real(op.getFloor().convertToDouble()));
+  double tolerance = getTolerance(layer.computeType);
+  auto admit = [&](const Number &a) {
+    return widen(a, tolerance * a.getReach());
+  };
+  forEachGroup({layer.x, layer.read(op.getScale(), "scale", op.getAxes(), 1), y,
+                rnorms.broadcast(shape, kept)},
+               op.getAxes(), [&](ArrayRef<Group> g) {
+                 Real count = std::max<int64_t>(g[0].size(), 1);
+                 Real root = std::sqrt(count);
+                 Moments moments(g[0], layer.computeType, /*centred=*/false);
+                 Number rnorm = moments.getIdealRstd(getEpsilon(op) / count,
+                                                     limit * root) /
+                                root;
+                 for (int64_t i = 0; i < g[0].size(); ++i)
+                   g[2][i] = admit(g[0][i] * rnorm * g[1][i]);
+                 g[3].shared() = admit(rnorm);
+               });
+  layer.write(op.getOutput(), y);
+  layer.write(op.getRnorm(), rnorms);
+}
+
 static void evaluateLayer(GroupNormOp op, Layer &layer) {
   int64_t axis = op.getChannelAxis();
   if (failed(layer.splitChannels(axis, op.getGroups())))
@@ -181,8 +207,8 @@ static void evaluateLayer(LRNOp op, Layer &layer) {
 
 LogicalResult reference::evaluateNamedOp(Operation *op, Frame &frame) {
   return TypeSwitch<Operation *, LogicalResult>(op)
-      .Case<LayerNormOp, RMSNormOp, GroupNormOp, BatchNormOp, SyncBatchNormOp,
-            BatchNormInferenceOp, LRNOp>([&](auto named) {
+      .Case<LayerNormOp, RMSNormOp, L2NormOp, GroupNormOp, BatchNormOp,
+            SyncBatchNormOp, BatchNormInferenceOp, LRNOp>([&](auto named) {
         Layer layer(op, named.getInput(), frame);
         evaluateLayer(named, layer);
         return layer.status;

@@ -101,10 +101,12 @@ Number Moments::getVariance() const {
                2 * tolerance * relative + offset * offset);
 }
 
-Number Moments::getIdealRstd(Real epsilon) const {
+Number Moments::getIdealRstd(Real epsilon, Real limit) const {
   if (mean.isUnconstrained())
     return mean;
-  auto rstd = [&](Real value) { return 1 / std::sqrt(value + epsilon); };
+  auto rstd = [&](Real value) {
+    return std::min(1 / std::sqrt(value + epsilon), limit);
+  };
   return admitBoth(admitBoth(rstd(variance), rstd(leastVariance)),
                    rstd(mostVariance));
 }

@@ -29,7 +29,7 @@ public:
 
   /// These have the error that the inputs' errors alone cause.
   Number getIdealMean() const { return mean; }
-  Number getIdealRstd(Real epsilon) const;
+  Number getIdealRstd(Real epsilon, Real limit = HUGE_VAL) const;
 
 private:
   /// Returns k = 1 + |mean| rstd: how much cancellation magnifies a roundoff.

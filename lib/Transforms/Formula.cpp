@@ -95,11 +95,16 @@ Spread Formula::moments(Expr x, ArrayRef<int64_t> dims, double epsilon) {
           x.wrap(moments.getFactor()), epsilon};
 }
 
-Spread Formula::meanSquare(Expr x, ArrayRef<int64_t> dims, double epsilon) {
+std::pair<Expr, Expr> Formula::squares(Expr x, ArrayRef<int64_t> dims,
+                                       double epsilon) {
   auto squares = ScaledSquaresOp::create(generic.body(), type, type, x, dims,
                                          APFloat(epsilon));
-  Expr average = fastDiv(x.wrap(squares.getSum()), max(count(dims), 1));
-  return {/*mean=*/{}, average, x.wrap(squares.getFactor()), epsilon};
+  return {x.wrap(squares.getSum()), x.wrap(squares.getFactor())};
+}
+
+Spread Formula::meanSquare(Expr x, ArrayRef<int64_t> dims, double epsilon) {
+  auto [sum, factor] = squares(x, dims, epsilon);
+  return {/*mean=*/{}, fastDiv(sum, max(count(dims), 1)), factor, epsilon};
 }
 
 GenericOp Formula::finish() {

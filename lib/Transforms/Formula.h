@@ -77,6 +77,8 @@ public:
 
   Spread moments(Expr x, ArrayRef<int64_t> dims, double epsilon);
   Spread meanSquare(Expr x, ArrayRef<int64_t> dims, double epsilon);
+  /// Returns the results of a `norm.scaled_squares`.
+  std::pair<Expr, Expr> squares(Expr x, ArrayRef<int64_t> dims, double epsilon);
 
   /// Replaces the named op.
   GenericOp finish();

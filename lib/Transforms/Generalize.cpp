@@ -57,6 +57,24 @@ static GenericOp generalizeOp(RewriterBase &rewriter, RMSNormOp op) {
   return f.finish();
 }
 
+static GenericOp generalizeOp(RewriterBase &rewriter, L2NormOp op) {
+  Formula f(rewriter, op);
+  Expr x = f.read(op.getInput(), f.allDims());
+  double floor = op.getFloorAttr().getValueAsDouble();
+  // A sum loses more to underflow than a mean does, so that takes a margin.
+  double negligible = std::max(getEpsilon(op), floor * floor) * 0x1p-16;
+  auto [sum, factor] = f.squares(x, op.getAxes(), negligible);
+  Spread row(/*mean=*/{}, sum, factor, getEpsilon(op));
+  if (floor > 0)
+    row.rstd = min(row.rstd, fastDiv(f.constant(1 / floor), factor));
+  Expr scale = f.read(op.getScale(), op.getAxes());
+  f.write(op.getOutput(),
+          normalizeElements(row.centre(x), row.rstd, scale, /*bias=*/{}),
+          f.allDims());
+  f.write(op.getRnorm(), row.getRstd(), f.dimsExcept(op.getAxes()));
+  return f.finish();
+}
+
 static GenericOp generalizeOp(RewriterBase &rewriter, GroupNormOp op) {
   int64_t groupDim = op.getChannelAxis();
   Formula f(rewriter, op, op.getGroups(), groupDim, {op.getOutput()},
@@ -102,7 +120,7 @@ GenericOp norm::generalize(RewriterBase &rewriter, NamedOpInterface op) {
   OpBuilder::InsertionGuard guard(rewriter);
   rewriter.setInsertionPoint(op);
   return TypeSwitch<Operation *, GenericOp>(op)
-      .Case<LayerNormOp, RMSNormOp, GroupNormOp, BatchNormOp,
+      .Case<LayerNormOp, RMSNormOp, L2NormOp, GroupNormOp, BatchNormOp,
             BatchNormInferenceOp>(
           [&](auto named) { return generalizeOp(rewriter, named); })
       .Case<LRNOp, LRNGradOp>(

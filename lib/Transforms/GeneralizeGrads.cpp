@@ -97,6 +97,25 @@ static GenericOp generalizeOp(RewriterBase &rewriter, RMSNormGradOp op) {
                        f.dimsExcept(op.getAxes()), op.getAxes());
 }
 
+static GenericOp generalizeOp(RewriterBase &rewriter, L2NormGradOp op) {
+  Formula f(rewriter, op);
+  Dims kept = f.dimsExcept(op.getAxes());
+  Expr dy = f.read(op.getGradOutput(), f.allDims());
+  Expr rnorm = f.read(op.getRnorm(), kept);
+  Normalized h = readNormalized(f, op.getInput(), /*mean=*/{}, rnorm, kept);
+  Expr w = op.getScale() ? dy * f.read(op.getScale(), op.getAxes()) : dy;
+  Expr slope = 0 - h.project(f, w, op.getAxes());
+  if (double floor = op.getFloorAttr().getValueAsDouble(); floor > 0) {
+    Type saved = getElementTypeOrSelf(op.getRnorm());
+    Expr isFloored =
+        rnorm >= FloatAttr::get(saved, 1 / floor).getValueAsDouble();
+    slope = select(isFloored, slope.like(0), slope);
+  }
+  f.write(op.getGradInput(), h.timesPlus(slope, w) * rnorm, f.allDims());
+  f.write(op.getGradScale(), h.project(f, dy, kept), op.getAxes());
+  return f.finish();
+}
+
 static GenericOp generalizeOp(RewriterBase &rewriter, GroupNormGradOp op) {
   int64_t groupDim = op.getChannelAxis();
   Formula f(rewriter, op, op.getGroups(), groupDim,
@@ -161,7 +180,7 @@ static GenericOp generalizeOp(RewriterBase &rewriter,
 GenericOp norm::generalizeBackward(RewriterBase &rewriter,
                                    NamedOpInterface op) {
   return TypeSwitch<Operation *, GenericOp>(op)
-      .Case<ApplyOp, LayerNormGradOp, RMSNormGradOp, GroupNormGradOp,
-            BatchNormGradOp, BatchNormInferenceGradOp>(
+      .Case<ApplyOp, LayerNormGradOp, RMSNormGradOp, L2NormGradOp,
+            GroupNormGradOp, BatchNormGradOp, BatchNormInferenceGradOp>(
           [&](auto named) { return generalizeOp(rewriter, named); });
 }

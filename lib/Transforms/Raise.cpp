@@ -199,7 +199,7 @@ private:
   void raiseBlock(Block &block, ArrayRef<Value> roots);
 
   /// By `Form::Op`, and then the look-alikes.
-  std::array<unsigned, 7> counts = {};
+  std::array<unsigned, 8> counts = {};
 };
 } // namespace
 
@@ -253,17 +253,19 @@ void RaisePass::runOnOperation() {
     if (isOrdered(*block))
       raiseBlock(*block, roots[block]);
 
-  std::array counters = {&numLayer,          &numRMS, &numGroup,     &numBatch,
-                         &numBatchInference, &numLRN, &numLookAlikes};
+  std::array counters = {&numLayer, &numRMS,       &numL2,
+                         &numGroup, &numBatch,     &numBatchInference,
+                         &numLRN,   &numLookAlikes};
   for (auto [statistic, count] : llvm::zip_equal(counters, counts))
     addTo(*statistic, count);
   printStatistics(getArgument(),
                   {{"layer-norm", counts[0]},
                    {"rms-norm", counts[1]},
-                   {"group-norm", counts[2]},
-                   {"batch-norm", counts[3]},
-                   {"batch-norm-inference", counts[4]},
-                   {"lrn", counts[5]},
-                   {"look-alikes", counts[6]}},
+                   {"l2-norm", counts[2]},
+                   {"group-norm", counts[3]},
+                   {"batch-norm", counts[4]},
+                   {"batch-norm-inference", counts[5]},
+                   {"lrn", counts[6]},
+                   {"look-alikes", counts[7]}},
                   reportsStatistics);
 }

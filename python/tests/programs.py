@@ -12,7 +12,7 @@ from torch.utils.checkpoint import checkpoint
 SIZES = (1, 1, 2, 3, 4, 4, 5, 6, 8)
 MAX_ELEMENTS = 4096
 
-ROW_NORMS = ("layer", "rms", "written")
+ROW_NORMS = ("layer", "rms", "written", "l2")
 NORMS = (*ROW_NORMS, "group", "instance", "window", *3 * ["batch"])
 ROTATIONS = (
     "torch.cat([-{0}.chunk(2, {1})[1], {0}.chunk(2, {1})[0]], {1})",
@@ -144,6 +144,9 @@ class Program(nn.Module):
         kind = choose(kinds)
         if kind == "written":
             return f"written_out({name}, {self.add_weight(x.shape[-1:])})"
+        if kind == "l2":
+            axis, floor = self.source.randrange(x.dim()), choose((1e-2, 1.5))
+            return f"F.normalize({name}, dim={axis}, eps={floor})"
         if kind in ("layer", "rms"):
             make = nn.LayerNorm if kind == "layer" else nn.RMSNorm
             layer = make(x.shape[-choose((1, 1, 2)) :], 1e-3, affine)

@@ -57,6 +57,20 @@ def test_layer(harness, name):
     assert harness.taken == both(norm)
 
 
+@pytest.mark.parametrize("greedy", [True, False])
+@pytest.mark.parametrize("axis", [0, 1, -1])
+def test_normalize(harness, axis, greedy):
+    """Some of the lengths are below the epsilon. The sum is left to Inductor."""
+
+    def model(x, weight):
+        y = F.normalize(x.double(), dim=axis, eps=2.0)
+        return F.silu(y * weight) if greedy else (y + weight).sum(2)
+
+    inputs = randn(4, 4, 3, 4), randn(4, 1, 1)
+    harness.check(Lambda(model), inputs, options={"norm.greedy": greedy})
+    assert harness.taken == both("l2_norm")[not greedy :]
+
+
 def test_native_functions(harness):
     def model(batch, x):
         statistics = batch.running_mean, batch.running_var

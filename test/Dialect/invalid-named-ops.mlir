@@ -558,3 +558,33 @@ func.func @f(%x: tensor<4x8xf32>) {
       : (tensor<4x8xf32>) -> (tensor<4x8xf32>, tensor<4x8xf16>)
   return
 }
+
+// -----
+
+// l2_norm (5)
+func.func @f(%x: tensor<4x8xf32>) {
+  // expected-error @+1 {{'rnorm' has extent 8}}
+  %0:2 = norm.l2_norm %x axes = [1] epsilon = 0.0 floor = 0.0
+      : (tensor<4x8xf32>) -> (tensor<4x8xf32>, tensor<8xf32>)
+  return
+}
+
+// -----
+
+// l2_norm (6)
+func.func @f(%x: tensor<4x8xf32>) {
+  // expected-error @+1 {{'floor' must be 0, or from 2^-126 to 2^126}}
+  %0:2 = norm.l2_norm %x axes = [1] epsilon = 0.0 floor = 1.0e-40
+      : (tensor<4x8xf32>) -> (tensor<4x8xf32>, tensor<4xf32>)
+  return
+}
+
+// -----
+
+// l2_norm_grad (5)
+func.func @f(%x: tensor<4x8xf32>, %r: tensor<4xf32>) {
+  // expected-error @+1 {{'floor' must be 0}}
+  %0:2 = norm.l2_norm_grad %x, %x rnorm(%r) axes = [1] floor = -1.0
+      : (tensor<4x8xf32>, tensor<4x8xf32>, tensor<4xf32>) -> (tensor<4x8xf32>, tensor<8xf32>)
+  return
+}

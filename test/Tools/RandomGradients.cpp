@@ -150,6 +150,22 @@ static void addRMSNormGrad(Layer &layer, Backward &b) {
                                  layer.x.value, b.rstd, b.scale, axes));
 }
 
+static void addL2NormGrad(Layer &layer, Backward &b) {
+  Shape reduced = prepareRows(layer);
+  DenseI64ArrayAttr axes = layer.builder.getDenseI64ArrayAttr(reduced);
+  FloatAttr floor = layer.pickFloor();
+  b.addParameters(reduced, /*withBias=*/false);
+  b.addStatistics(getKeptAxes(layer, reduced), /*centred=*/false,
+                  [&](Type output, Type statistic) {
+                    return L2NormOp::create(layer.builder, output, statistic,
+                                            layer.x.value, b.scale, axes,
+                                            layer.pickEpsilon(), floor);
+                  });
+  Value dy = b.addGradient(reduced);
+  b.finish(L2NormGradOp::create(layer.builder, b.pickResultTypes(1), dy,
+                                layer.x.value, b.rstd, b.scale, axes, floor));
+}
+
 static void addGroupNormGrad(Layer &layer, Backward &b) {
   Groups split = prepareGroups(layer);
   IntegerAttr groups = layer.builder.getI64IntegerAttr(split.count);
@@ -229,8 +245,8 @@ Program test::generateBackwardProgram(MLIRContext &context, uint64_t seed,
   Backward backward(layer);
   program.random.pick<void (*)(Layer &, Backward &)>(
       {addLayerNormGrad, addLayerNormGrad, addLayerNormGrad, addRMSNormGrad,
-       addRMSNormGrad, addGroupNormGrad, addGroupNormGrad, addGroupNormGrad,
-       addBatchNormGrad, addBatchNormGrad, addBatchNormGrad,
+       addRMSNormGrad, addL2NormGrad, addGroupNormGrad, addGroupNormGrad,
+       addGroupNormGrad, addBatchNormGrad, addBatchNormGrad, addBatchNormGrad,
        addBatchNormInferenceGrad, addLRNGrad, addLRNGrad})(layer, backward);
   return program.finish();
 }

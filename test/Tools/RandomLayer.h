@@ -78,6 +78,11 @@ public:
         random.pick({1e-5, 1e-5, 1e-6, 1e-12, 0.1, 0.0}));
   }
 
+  FloatAttr pickFloor() {
+    return builder.getF64FloatAttr(
+        random.pick({1e-12, 1e-12, 0.0, 3.0, 1e-30}));
+  }
+
   /// Returns some of the statistics, which have `axes`, and gives the output.
   Tensor finish(Operation *op, const Axes &axes) {
     for (Value statistic : op->getResults().drop_front()) {

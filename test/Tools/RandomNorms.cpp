@@ -117,6 +117,21 @@ static Tensor addRMSNorm(Layer &layer) {
       kept);
 }
 
+static Tensor addL2Norm(Layer &layer) {
+  Shape reduced = prepareRows(layer);
+  Axes kept = select(layer.x.axes, getComplement(reduced, layer.x.getRank()));
+  Value scale = layer.addParameter(reduced);
+  Type output = layer.pickOutputType();
+  FloatAttr epsilon = layer.random.chance(50) ? layer.builder.getF64FloatAttr(0)
+                                              : layer.pickEpsilon();
+  return layer.finish(
+      L2NormOp::create(layer.builder, output, layer.getStatisticType(kept),
+                       layer.x.value, scale,
+                       layer.builder.getDenseI64ArrayAttr(reduced), epsilon,
+                       layer.pickFloor()),
+      kept);
+}
+
 Groups test::prepareGroups(Layer &layer) {
   Random &random = layer.random;
   int64_t rank = random.between(2, 5);
@@ -231,7 +246,7 @@ Program test::generateProgram(MLIRContext &context, uint64_t seed,
   Layer first(program, elements);
   Tensor y = random.pick<Generator>(
       {addLayerNorm, addLayerNorm, addLayerNorm, addRMSNorm, addRMSNorm,
-       addGroupNorm, addGroupNorm, addBatchNorm, addBatchNorm,
+       addL2Norm, addGroupNorm, addGroupNorm, addBatchNorm, addBatchNorm,
        addBatchNormInference, addLRN, addAnyBody, addAnyBody})(first);
   if (first.hasResults && random.chance(10))
     return program.finish();
@@ -249,7 +264,7 @@ Program test::generateProgram(MLIRContext &context, uint64_t seed,
     second.setInput(y);
     second.rows = std::exchange(rows, {});
     y = program.consume(
-        random.pick<Generator>({addLayerNorm, addRMSNorm})(second));
+        random.pick<Generator>({addLayerNorm, addRMSNorm, addL2Norm})(second));
   }
   if (y.getRank() > 0 && random.chance(25)) {
     if (rows.empty())

@@ -136,6 +136,37 @@ def Norm_RMSNormGradOp : Norm_GradOp<"rms_norm_grad"> {
       # "`axes` `=` $axes " # typesFormat;
 }
 
+def Norm_L2NormGradOp : Norm_GradOp<"l2_norm_grad"> {
+  let summary = "Gradients of normalization to unit length";
+  let description = [{
+    ```
+    h          = input * rnorm
+    w          = grad_output * scale
+    grad_input = rnorm * (w - h * sum(w * h))
+    grad_scale = sum(grad_output * h)
+    ```
+
+    A group whose `rnorm` has reached a finite `1 / floor`, rounded to the type
+    of `rnorm`, was divided by a constant. Its `grad_input` is `rnorm * w`.
+
+    The notation and constraints 1 to 4 are those of `norm.layer_norm_grad`, and:
+
+    5. `floor` is as for `norm.l2_norm`.
+
+    ```mlir
+    %dx, %dg = norm.l2_norm_grad %dy, %x rnorm(%r) axes = [1] floor = 1.0e-12
+        : (tensor<?x128xbf16>, tensor<?x128xbf16>, tensor<?xf32>)
+        -> (tensor<?x128xbf16>, tensor<128xbf16>)
+    ```
+  }];
+  let arguments = (ins Norm_Tensor:$grad_output, Norm_Tensor:$input,
+                       Norm_Statistic:$rnorm, Optional<Norm_Tensor>:$scale,
+                       DenseI64ArrayAttr:$axes, F64Attr:$floor);
+  let results = (outs Norm_Tensor:$grad_input, Norm_Tensor:$grad_scale);
+  let assemblyFormat = dataFormat # "`rnorm` `(` $rnorm `)`" # scaleFormat
+      # "`axes` `=` $axes `floor` `=` $floor " # typesFormat;
+}
+
 def Norm_GroupNormGradOp : Norm_GradOp<"group_norm_grad"> {
   let summary = "Gradients of group and instance normalization";
   let description = [{

@@ -94,6 +94,42 @@ def Norm_RMSNormOp : Norm_NamedOp<"rms_norm"> {
       # "`axes` `=` $axes `epsilon` `=` $epsilon " # typesFormat;
 }
 
+def Norm_L2NormOp : Norm_NamedOp<"l2_norm"> {
+  let summary = "Normalization to unit length";
+  let description = [{
+    Divides by the Euclidean length over `axes`, or by `floor` if that is
+    greater:
+
+    ```
+    rnorm  = 1 / max(sqrt(sum(input^2) + epsilon), floor)
+    output = input * rnorm * scale
+    ```
+
+    Constraints 1 to 5 are those of `norm.layer_norm`, and:
+
+    6. `floor` is 0, or from 2^-126 to 2^126.
+
+    ```mlir
+    %y, %rnorm = norm.l2_norm %x axes = [1] epsilon = 0.0 floor = 1.0e-12
+        : (tensor<?x96x64x64xbf16>)
+        -> (tensor<?x96x64x64xbf16>, tensor<?x64x64xf32>)
+    ```
+  }];
+  let arguments = (ins Norm_Tensor:$input, Optional<Norm_Tensor>:$scale,
+                       DenseI64ArrayAttr:$axes, F64Attr:$epsilon,
+                       F64Attr:$floor);
+  let results = (outs Norm_Tensor:$output, Norm_Tensor:$rnorm);
+  let assemblyFormat = "$input" # scaleFormat # [{
+    `axes` `=` $axes `epsilon` `=` $epsilon `floor` `=` $floor
+  }] # typesFormat;
+  let extraClassDeclaration = [{
+    /// Such a floor and its reciprocal are normal in f32.
+    static bool isValidFloor(double floor) {
+      return floor == 0 || (floor >= 0x1p-126 && floor <= 0x1p126);
+    }
+  }];
+}
+
 def Norm_GroupNormOp : Norm_NamedOp<"group_norm", [AttrSizedOperandSegments]> {
   let summary = "Group and instance normalization";
   let description = [{

@@ -38,6 +38,7 @@ def NormRaisePass : Pass<"norm-raise"> {
   let statistics = [
     Statistic<"numLayer", "layer-norm", "Raised to norm.layer_norm">,
     Statistic<"numRMS", "rms-norm", "Raised to norm.rms_norm">,
+    Statistic<"numL2", "l2-norm", "Raised to norm.l2_norm">,
     Statistic<"numGroup", "group-norm", "Raised to norm.group_norm">,
     Statistic<"numBatch", "batch-norm", "Raised to norm.batch_norm">,
     Statistic<"numBatchInference", "batch-norm-inference",

@@ -75,6 +75,15 @@ LogicalResult RMSNormGradOp::verify() {
       .spans("rstd", getRstd(), getKeptAxes(*this)); // (4)
 }
 
+LogicalResult L2NormGradOp::verify() {
+  return checkGradients(*this)               // (2)
+      .axes(getAxes())                       // (1)
+      .spans("scale", getScale(), getAxes()) // (3)
+      .spans("grad_scale", getGradScale(), getAxes())
+      .spans("rnorm", getRnorm(), getKeptAxes(*this)) // (4)
+      .floor(getFloorAttr());                         // (5)
+}
+
 LogicalResult GroupNormGradOp::verify() {
   int64_t channelAxis = getChannelAxis();
   Checker check = checkGradients(*this).channelAxis(channelAxis); // (1), (2)
@@ -129,6 +138,12 @@ LayerNormGradOp::reifyResultShapes(OpBuilder &builder,
 LogicalResult
 RMSNormGradOp::reifyResultShapes(OpBuilder &builder,
                                  ReifiedRankedShapedTypeDims &shapes) {
+  return reifyAlong(*this, getAxes(), builder, shapes);
+}
+
+LogicalResult
+L2NormGradOp::reifyResultShapes(OpBuilder &builder,
+                                ReifiedRankedShapedTypeDims &shapes) {
   return reifyAlong(*this, getAxes(), builder, shapes);
 }
 

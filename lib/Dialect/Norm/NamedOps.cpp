@@ -51,6 +51,16 @@ LogicalResult RMSNormOp::verify() {
       .statistic("rstd", getRstd(), getKeptAxes(*this)); // (5)
 }
 
+LogicalResult L2NormOp::verify() {
+  return Checker(*this, getInput())
+      .axes(getAxes())                                    // (1)
+      .epsilon(getEpsilonAttr())                          // (2)
+      .spans("scale", getScale(), getAxes())              // (3)
+      .spansAll("output", getOutput())                    // (4)
+      .statistic("rnorm", getRnorm(), getKeptAxes(*this)) // (5)
+      .floor(getFloorAttr());                             // (6)
+}
+
 LogicalResult GroupNormOp::verify() {
   int64_t channelAxis = getChannelAxis();
   return Checker(*this, getInput())
@@ -124,6 +134,11 @@ LayerNormOp::reifyResultShapes(OpBuilder &builder,
 LogicalResult
 RMSNormOp::reifyResultShapes(OpBuilder &builder,
                              ReifiedRankedShapedTypeDims &shapes) {
+  return reifyAlong(*this, getKeptAxes(*this), builder, shapes);
+}
+
+LogicalResult L2NormOp::reifyResultShapes(OpBuilder &builder,
+                                          ReifiedRankedShapedTypeDims &shapes) {
   return reifyAlong(*this, getKeptAxes(*this), builder, shapes);
 }
 

@@ -80,6 +80,11 @@ public:
                  value.getValueAsDouble());
   }
 
+  Checker &floor(FloatAttr value) {
+    return require(L2NormOp::isValidFloor(value.getValueAsDouble()),
+                   "'floor' must be 0, or from 2^-126 to 2^126");
+  }
+
   Checker &rank(StringRef name, Value value, int64_t expected) {
     int64_t actual = cast<RankedTensorType>(value.getType()).getRank();
     return require(actual == expected, "'", name, "' must have rank ", expected,

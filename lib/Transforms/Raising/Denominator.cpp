@@ -7,6 +7,7 @@
 
 #include "Transforms/Raising/Denominator.h"
 #include "NormDialect/Dialect/NormDialect.h"
+#include "NormDialect/Dialect/NormOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tosa/IR/TosaOps.h"
 
@@ -185,11 +186,12 @@ findTotal(Graph &graph, Node *node, const Ratio &ratio,
 static Node *getSquared(Graph &graph, Node *node) {
   node = graph.strip(node);
   if (node->kind == NodeKind::Pow
-          ? node->number == 2
-          : node->kind == NodeKind::Mul &&
-                succeeded(graph.unify(node->operands[0], node->operands[1])))
-    return node->operands.front();
-  return nullptr;
+          ? node->number != 2
+          : node->kind != NodeKind::Mul ||
+                failed(graph.unify(node->operands[0], node->operands[1])))
+    return nullptr;
+  Node *base = graph.strip(node->operands.front());
+  return (base->kind == NodeKind::Abs ? base : node)->operands.front();
 }
 
 /// Returns the multiple of the mean that `node` is, if it sums the input of
@@ -406,14 +408,12 @@ readWindow(Graph &graph, const LinearForm &form, StringRef &obstacle) {
 }
 
 static StringRef explainDivisor(const Total &total) {
-  if (total.ratio.is(1))
-    return "it sums the squares where a norm takes their mean";
   if (total.count.isStatic() && total.ratio.is(1 / (total.count.number - 1)))
     return "the variance is unbiased: it divides by n - 1";
   return kWrongDivisor;
 }
 
-/// Reads `E[x^2]`, `E[(x - E[x])^2]` and `E[x^2] - E[x]^2`.
+/// Reads `sum(x^2)`, `E[x^2]`, `E[(x - E[x])^2]` and `E[x^2] - E[x]^2`.
 static std::optional<Denominator>
 readMoment(Graph &graph, const LinearForm &form, StringRef &obstacle) {
   Denominator denominator = {Denominator::Kind::MeanSquare, nullptr,
@@ -436,7 +436,8 @@ readMoment(Graph &graph, const LinearForm &form, StringRef &obstacle) {
     return refuse(kWrongDivisor);
   if (!total->startsFromZero)
     return refuse("its sum does not start from zero");
-  if (!total->ofMean().is(1))
+  bool isSum = !total->ofMean().is(1);
+  if (isSum && !total->ratio.is(1))
     return refuse(explainDivisor(*total));
   if (denominator.epsilon < 0)
     return refuse("its epsilon is negative");
@@ -445,11 +446,13 @@ readMoment(Graph &graph, const LinearForm &form, StringRef &obstacle) {
 
   StringRef wrongMean = "what it subtracts for the variance is not the mean of "
                         "the same values over the same axes";
-  if (others.empty()) {
+  if (isSum && others.empty()) {
+    denominator.kind = Denominator::Kind::SquareSum;
+  } else if (others.empty()) {
     if (failed(readCentring(graph, denominator)))
       return refuse(wrongMean);
   } else if (Node *mean = getSquared(graph, others.front().node);
-             mean && others.size() == 1) {
+             mean && !isSum && others.size() == 1) {
     std::optional<Ratio> ratio = getRatioToMean(graph, mean, denominator);
     if (!ratio || !(others.front().ratio * *ratio * *ratio).is(-1))
       return refuse(wrongMean);
@@ -466,10 +469,29 @@ readMoment(Graph &graph, const LinearForm &form, StringRef &obstacle) {
   return denominator;
 }
 
+std::pair<Node *, double> raising::readFloor(Graph &graph, Node *node) {
+  node = graph.stripRoundings(node);
+  if (node->kind == NodeKind::Max)
+    for (unsigned index : {0, 1})
+      if (double floor = graph.getConstant(node->operands[index]).value_or(0);
+          floor > 0 && L2NormOp::isValidFloor(floor))
+        return {node->operands[1 - index], floor};
+  return {nullptr, 0};
+}
+
 std::optional<Denominator> raising::readDenominator(Graph &graph, Node *base,
                                                     StringRef &obstacle) {
   if (std::optional<Denominator> given = readGiven(graph, base))
     return given;
+  if (auto [inner, least] = readFloor(graph, base); inner) {
+    StringRef unused;
+    std::optional<Denominator> sum =
+        readMoment(graph, LinearForm(graph, inner), unused);
+    if (sum && sum->kind == Denominator::Kind::SquareSum) {
+      sum->floor = std::sqrt(least);
+      return sum;
+    }
+  }
   LinearForm form(graph, base);
   if (form.terms.empty() || !std::isfinite(form.constant))
     return std::nullopt;

@@ -17,6 +17,8 @@ struct Denominator {
   enum class Kind {
     /// The mean of the squares of `input`.
     MeanSquare,
+    /// The sum of the squares of `input`.
+    SquareSum,
     /// The biased variance of `input`.
     Variance,
     /// `weight` times a window's sum of the squares of `input`.
@@ -34,6 +36,9 @@ struct Denominator {
   /// The counters that the statistic varies along. None may become reduced.
   Position kept = {};
 
+  /// The least root of a `SquareSum` that the norm divides by.
+  double floor = 0;
+
   double weight = 0;
   /// Where the window lies, and how far it reaches before and after that.
   Position centre = {};
@@ -44,6 +49,10 @@ struct Denominator {
 /// none, `obstacle` says why.
 std::optional<Denominator> readDenominator(Graph &graph, Node *base,
                                            StringRef &obstacle);
+
+/// If `node` is the greater of a positive constant and another node, returns
+/// those two. Otherwise returns null and 0.
+std::pair<Node *, double> readFloor(Graph &graph, Node *node);
 
 /// Returns 1 if `node` is the mean that belongs to `denominator`, -1 if it is
 /// its negative, and 0 otherwise.

@@ -117,7 +117,7 @@ static std::optional<Form> tryAxes(Match &match, Form form, Form::Op op) {
   Position reduced = match.getReduced();
   if (!parametersSpan(*match.graph, form,
                       isBatch ? match.getKept() : reduced) ||
-      (op == Form::Op::RMS && form.bias))
+      ((op == Form::Op::RMS || op == Form::Op::L2) && form.bias))
     return std::nullopt;
   form.op = op;
   form.layout = getPureLayout(match);
@@ -172,6 +172,8 @@ static std::optional<Form> tryAll(Match &match, const Form &form) {
   switch (match.denominator.kind) {
   case Kind::MeanSquare:
     return tryAxes(match, form, Form::Op::RMS);
+  case Kind::SquareSum:
+    return tryAxes(match, form, Form::Op::L2);
   case Kind::Variance:
     return tryVariance(match, form);
   case Kind::Window:

@@ -14,7 +14,7 @@ namespace mlir::norm::raising {
 
 /// A named op with its operands' layouts.
 struct Form {
-  enum class Op { Layer, RMS, Group, Batch, BatchInference, LRN };
+  enum class Op { Layer, RMS, L2, Group, Batch, BatchInference, LRN };
   Op op;
   /// Of the input and the output.
   Access layout = {};

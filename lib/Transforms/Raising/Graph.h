@@ -40,6 +40,7 @@ enum class NodeKind {
   Mul,
   /// The operand to the power of `number`.
   Pow,
+  Abs,
   /// The greater of two operands.
   Max,
   /// The sum of the operand over `bound`, which has `count` points.

@@ -194,9 +194,12 @@ std::optional<Term> Expander::recognize(Node *node) {
   Node *definition = graph.stripRoundings(node);
   sawInputElsewhere |=
       definition->value && definition->value == graph.strip(input)->value;
-  if (definition->kind == NodeKind::Pow && definition->number != 0 &&
-      succeeded(graph.unify(definition->operands.front(), match.base)))
-    return Term{0, 0, definition->number};
+  auto [root, floor] = readFloor(graph, definition);
+  Node *power = root ? graph.stripRoundings(root) : definition;
+  if (floor == match.rootFloor && power->kind == NodeKind::Pow &&
+      (root ? power->number == 0.5 : power->number != 0) &&
+      succeeded(graph.unify(power->operands.front(), match.base)))
+    return Term{0, 0, power->number};
   if (match.denominator.kind == Kind::Variance)
     if (int sign = getSignAsMean(graph, node, match.denominator))
       return Term{0, 1, 0, {static_cast<double>(sign)}};
@@ -291,7 +294,7 @@ static std::optional<Monomial> divideNegated(Graph &graph, Monomial product,
 static LogicalResult matchCentring(Match &match, SmallVector<Term> shifts) {
   Graph &graph = *match.graph;
   Kind kind = match.denominator.kind;
-  if (kind == Kind::MeanSquare || kind == Kind::Window)
+  if (kind != Kind::Variance && kind != Kind::Given)
     return success(shifts.empty());
   if (shifts.size() != match.scale.size())
     return failure();
@@ -405,17 +408,19 @@ static bool matchWithGivenStatistics(Match &match) {
   return false;
 }
 
-/// Finds the node of `root` below `node`, and notes a misplaced epsilon.
+/// Finds the node of `root` below `node`, and notes a misplaced epsilon or a
+/// floor.
 static Node *findRoot(Graph &graph, Node *node, Value root,
                       const SetVector<Value> &path, DenseSet<Node *> &visited,
-                      Mismatch &mismatch) {
+                      Mismatch &mismatch, double &floor) {
   if (node->value == root)
     return graph.open(node);
   if ((node->value && !path.contains(node->value)) ||
       !visited.insert(node).second || graph.open(node)->kind == NodeKind::Sum)
     return nullptr;
   for (auto [index, operand] : llvm::enumerate(node->operands)) {
-    Node *found = findRoot(graph, operand, root, path, visited, mismatch);
+    Node *found =
+        findRoot(graph, operand, root, path, visited, mismatch, floor);
     if (!found)
       continue;
     if (found->number == 0.5 && node->operands.size() == 2 &&
@@ -423,8 +428,10 @@ static Node *findRoot(Graph &graph, Node *node, Value root,
         graph.getConstant(node->operands[1 - index]).value_or(0) != 0) {
       if (node->kind == NodeKind::Add)
         mismatch = std::max(mismatch, Mismatch::OutsideEpsilon);
-      if (node->kind == NodeKind::Max)
+      if (node->kind == NodeKind::Max) {
         mismatch = std::max(mismatch, Mismatch::ClampedRoot);
+        floor = readFloor(graph, node).second;
+      }
     }
     return found;
   }
@@ -439,8 +446,9 @@ std::optional<Match> raising::matchNorm(BlockFacts &facts, Value output,
   Graph &graph = *match.graph;
   match.output = graph.getRoot(output);
   DenseSet<Node *> visited;
+  double floor = 0;
   Node *power = match.output ? findRoot(graph, match.output, root, path,
-                                        visited, mismatch)
+                                        visited, mismatch, floor)
                              : nullptr;
   if (!power || power->kind != NodeKind::Pow)
     return std::nullopt;
@@ -451,6 +459,10 @@ std::optional<Match> raising::matchNorm(BlockFacts &facts, Value output,
   if (!denominator)
     return std::nullopt;
   match.denominator = *denominator;
+  if (denominator->kind == Kind::SquareSum) {
+    match.rootFloor = floor;
+    match.denominator.floor = std::max(denominator->floor, floor);
+  }
 
   if (denominator->kind == Kind::Given) {
     if (!matchWithGivenStatistics(match))

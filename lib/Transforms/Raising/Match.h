@@ -32,6 +32,8 @@ struct Match {
   /// What the denominator was read from, and the power that is taken of it.
   Node *base = nullptr;
   double exponent = 0;
+  /// If positive, each root of `base` is clamped to this before it is used.
+  double rootFloor = 0;
   Denominator denominator = {};
   Node *input = nullptr;
   /// The mean, if it is given rather than computed.

@@ -193,6 +193,8 @@ void Reader::readArithmetic(Operation *op) {
           [&](auto) { define(NodeKind::Pow, operand(0), -0.5); })
       .Case<math::PowFOp, math::FPowIOp, tosa::PowOp>(
           [&](auto) { readPower(op->getOperand(0), op->getOperand(1)); })
+      .Case<math::AbsFOp, tosa::AbsOp>(
+          [&](auto) { define(NodeKind::Abs, operand(0)); })
       .Case<arith::MaximumFOp, arith::MaxNumFOp, tosa::MaximumOp>(
           [&](auto) { define(NodeKind::Max, {operand(0), operand(1)}); })
       .Case([&](arith::SelectOp select) { readSelect(select); })

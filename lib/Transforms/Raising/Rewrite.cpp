@@ -141,6 +141,9 @@ Operation *OpEmitter::emit() {
   case Form::Op::RMS:
     return RMSNormOp::create(builder, output, statistic, input, scale, axes,
                              epsilon);
+  case Form::Op::L2:
+    return L2NormOp::create(builder, output, statistic, input, scale, axes,
+                            epsilon, getConstant(denominator.floor));
   case Form::Op::Group:
     return GroupNormOp::create(
         builder, output, statistic, statistic, input, scale, bias,
@@ -294,7 +297,7 @@ Operation *BlockRewriter::replace(Match &match, const Form &form) {
         statistics.emplace_back(node->value, value);
   };
   offer(1, sides.means);
-  offer(form.op == Form::Op::RMS ? 1 : 2, sides.rstds);
+  offer(isa<RMSNormOp, L2NormOp>(op) ? 1 : 2, sides.rstds);
   if (form.op == Form::Op::Layer)
     offer(3, sides.variances);
   if (sides.running) {

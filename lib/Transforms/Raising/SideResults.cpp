@@ -150,8 +150,7 @@ SideResults raising::findSideResults(Match &match, const Form &form) {
   Graph &graph = *match.graph;
   Denominator::Kind kind = match.denominator.kind;
   SideResults results;
-  if (kind != Denominator::Kind::Variance &&
-      kind != Denominator::Kind::MeanSquare)
+  if (kind == Denominator::Kind::Window || kind == Denominator::Kind::Given)
     return results;
 
   DenseSet<Operation *> inside;
@@ -175,7 +174,7 @@ SideResults raising::findSideResults(Match &match, const Form &form) {
       continue;
     if (isInverseRoot(match, node))
       results.rstds.push_back(node);
-    else if (kind == Denominator::Kind::MeanSquare)
+    else if (kind != Denominator::Kind::Variance)
       continue;
     else if (getSignAsMean(graph, node, match.denominator) == 1)
       results.means.push_back(node);

@@ -105,8 +105,9 @@ class Kind:
         order = list(order or _layout.memory_order(x))
         parameter = statistic = [1]
         if self.family is Family.ROW:
-            kept = x.dim() - arguments["dims"]
-            parameter, statistic = data[kept:], data[:kept]
+            is_one = "axis" in self.names
+            parameter = [arguments["axis"]] if is_one else data[-arguments["dims"] :]
+            statistic = [axis for axis in data if axis not in parameter]
         elif self.family is Family.GROUP:
             statistic = [0, x.dim()]
             sizes.append(arguments["groups"])
@@ -143,6 +144,10 @@ def _momentum(arguments: Arguments) -> str:
     return f"{_epsilon(arguments)} momentum = {literal(arguments['momentum'])} unbiased"
 
 
+def _floor(arguments: Arguments) -> str:
+    return f"floor = {literal(arguments['floor'])}"
+
+
 def _window(arguments: Arguments) -> str:
     size, alpha, beta, k = (arguments[n] for n in ("size", "alpha", "beta", "k"))
     return (
@@ -156,6 +161,7 @@ _DY = Operand("grad_output", Span.DATA)
 _WEIGHT = Operand("weight", Span.PARAMETER, "scale", optional=True)
 _AFFINE = [_WEIGHT, Operand("bias", Span.PARAMETER, "bias", optional=True)]
 _RSTD = Operand("rstd", Span.STATISTIC, "rstd")
+_RNORM = Operand("rstd", Span.STATISTIC, "rnorm")
 _MEAN = Operand("mean", Span.STATISTIC, "mean")
 _GIVEN = [_MEAN, Operand("variance", Span.STATISTIC, "variance")]
 _SAVED = [_DY, _X, _MEAN, _RSTD, _WEIGHT]
@@ -185,6 +191,10 @@ _TABLE = [
          [_Y, _STATISTIC], _epsilon),
     Kind("rms_norm_grad", Family.ROW, [_DY, _X, _RSTD, _WEIGHT], f"int dims, {_DTYPE}",
          _GRADIENTS[:2]),
+    Kind("l2_norm", Family.ROW, [_X, _WEIGHT], f"int axis, float floor, {_EPS}",
+         [_Y, _STATISTIC], lambda call: f"{_epsilon(call)} {_floor(call)}"),
+    Kind("l2_norm_grad", Family.ROW, [_DY, _X, _RNORM, _WEIGHT],
+         f"int axis, float floor, {_DTYPE}", _GRADIENTS[:2], _floor),
     Kind("group_norm", Family.GROUP, [_X, *_AFFINE], f"int groups, {_EPS}",
          _MOMENTS, _epsilon),
     Kind("group_norm_grad", Family.GROUP, _SAVED, f"int groups, {_DTYPE}", _GRADIENTS),

@@ -13,7 +13,7 @@ from . import _layout
 from ._call import CALL, library
 from ._emitting.norms import emit_alone
 from ._emitting.scalars import FLOATS
-from ._kinds import KINDS, Arguments, Family, Kind, Span
+from ._kinds import KINDS, Arguments, Kind, Span
 
 # Bounds the memory that calls outside a compiled graph hold on to.
 _MAX_PROGRAMS = 1024
@@ -24,7 +24,7 @@ _first_shapes: dict[Any, Sequence[int]] = {}
 
 def _check(kind: Kind, call: Arguments) -> None:
     x = call["input"]
-    least_rank = call["dims"] if kind.family is Family.ROW else 2
+    least_rank = call.get("dims", call.get("axis", 1) + 1)
     if not 1 <= least_rank <= x.dim():
         raise ValueError(f"norm::{kind.name}: the input has too few axes: {x.dim()}")
     domain = kind.domain(call)
@@ -137,7 +137,7 @@ for _kind in KINDS.values():
 # Repeats a norm's output from its statistics. It is gone before a graph runs.
 library.define(
     "apply(Tensor input, Tensor? mean, Tensor rstd, Tensor? weight, Tensor? bias, "
-    "str norm, int dims_or_groups, ScalarType dtype) -> Tensor"
+    "str norm, int dims_axis_or_groups, ScalarType dtype) -> Tensor"
 )
 torch.library.register_fake(
     "norm::apply",

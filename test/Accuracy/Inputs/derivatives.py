@@ -27,6 +27,7 @@ class Layer:
     window: tuple[int, int] = (0, 0)
     beta: float = 0.75
     recompute: bool = False
+    floor: float = 0.0  # of an L2 norm
 
     @property
     def kept(self):
@@ -40,7 +41,8 @@ class Layer:
 
     @property
     def parameters(self):
-        return {"lrn": [], "rms_norm": ["scale"]}.get(self.op, ["scale", "bias"])
+        others = {"lrn": [], "rms_norm": ["scale"], "l2_norm": ["scale"]}
+        return others.get(self.op, ["scale", "bias"])
 
     @property
     def given(self):
@@ -50,7 +52,7 @@ class Layer:
     def saved(self):
         if self.op == "lrn" or self.given:
             return []
-        return ["rstd"] if self.op == "rms_norm" else ["mean", "rstd"]
+        return ["rstd"] if self.op in ("rms_norm", "l2_norm") else ["mean", "rstd"]
 
     def extents(self, axes):
         return [self.shape[axis] for axis in axes]
@@ -96,6 +98,9 @@ class Layer:
 
         def op(results, mnemonic, operands, clauses, attributes):
             text = " ".join(f"{clause}(%{clause})" for clause in clauses)
+            if mnemonic.startswith("l2_norm"):
+                text = text.replace("rstd(", "rnorm(")
+                attributes += f" floor = {self.floor}"
             return (
                 f"{names(results)} = norm.{mnemonic} {names(operands)} {text} "
                 f"{attributes} : ({types_of(operands + clauses)}) "
@@ -150,6 +155,9 @@ LAYERS = [
     Layer("layer_norm", (4, 3, 2), axes=(0, 2)),
     Layer("rms_norm", (3, 7), axes=(1,)),
     Layer("rms_norm", (5,), axes=(0,)),
+    Layer("l2_norm", (2, 3, 4), axes=(1,)),
+    # About half of the rows are shorter than this.
+    Layer("l2_norm", (8, 7), axes=(1,), floor=5.5),
     Layer("group_norm", (2, 6, 5), channel=1, groups=2),
     Layer("group_norm", (2, 2, 3, 6), channel=3, groups=3),
     Layer("group_norm", (2, 3, 4), channel=1, groups=3),
@@ -201,7 +209,7 @@ def normalize_in_torch(layer, t):
 
     # PyTorch has the parameters' axes last for rows, and on axis 1 otherwise.
     axes, x = layer.parameter_axes, t["x"]
-    rows = layer.op in ("layer_norm", "rms_norm")
+    rows = layer.op in ("layer_norm", "rms_norm", "l2_norm")
     first = x.dim() - len(axes) if rows else 1
     places = list(range(first, first + len(axes)))
     x = x.movedim(axes, places)
@@ -209,6 +217,9 @@ def normalize_in_torch(layer, t):
         y = functional.layer_norm(x, t["scale"].shape, t["scale"], t["bias"], EPSILON)
     elif layer.op == "rms_norm":
         y = functional.rms_norm(x, t["scale"].shape, t["scale"], EPSILON)
+    elif layer.op == "l2_norm":
+        length = (x.square().sum(places, keepdim=True) + EPSILON).sqrt()
+        y = x / length.clamp(min=layer.floor) * t["scale"]
     elif layer.op == "group_norm":
         y = functional.group_norm(x, layer.groups, t["scale"], t["bias"], EPSILON)
     elif layer.op == "lrn":

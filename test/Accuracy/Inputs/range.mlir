@@ -126,3 +126,12 @@ func.func @wide_difference(
       : (!x, !x, !p, !p, !p) -> (!x, !p, !p)
   return %i, %a, %d#0, %d#1 : !x, !x, !x, !p
 }
+
+// -----
+// A length that overflows or underflows, and one that is below its floor.
+// FOR: NOISE,FLOOR = 4.0e37,1.0e-12 1.0e-23,0.0 1.0e-30,1.0e-36 1.0e-20,1.0e-12 0.0,1.0e-12
+!x = tensor<5x1000xf32>
+func.func @lengths(%x: !x {test.data = {deviation = ${NOISE}, spread = ${NOISE}}}) -> !x {
+  %y:2 = norm.l2_norm %x axes = [1] epsilon = 0.0 floor = ${FLOOR} : (!x) -> (!x, tensor<5xf32>)
+  return %y#0 : !x
+}

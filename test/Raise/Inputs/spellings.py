@@ -327,6 +327,25 @@ def local_response(f, divide):
     return divide(x, (x * x).pool(2, 1) * 0.5 + 2.0)
 
 
+L2 = "l2_norm axes = [1] epsilon = "
+
+
+@becomes(L2 + "1.000000e-03 floor = 0.000000e+00")
+def l2_with_epsilon(f):
+    x = f.input(B, 12)
+    return x * ((x * x).sum([1]) + EPS).rsqrt()
+
+
+@becomes(
+    L2 + "0.000000e+00 floor = 3.500000e+00",
+    square=[lambda x: x * x, lambda x: x.abs() ** 2.0],
+    root=[lambda sum: sum.sqrt().max(3.5), lambda sum: sum.max(12.25).sqrt()],
+)
+def l2_with_floor(f, square, root):
+    x = f.input(B, 12, 5)
+    return x / root(square(x).sum([1]))
+
+
 # ---- Look-alikes ----
 
 
@@ -339,11 +358,6 @@ def divided_by(f, divisor):
 @stays("the variance is unbiased")
 def unbiased(f):
     return divided_by(f, 11)
-
-
-@stays("it sums the squares where a norm takes their mean")
-def sum_of_squares(f):
-    return divided_by(f, 1)
 
 
 @stays("the sum of squares is not divided by the number", divisor=[3, 12.001, -12])
@@ -364,10 +378,10 @@ def epsilon_outside(f):
     return centred / (variance.sqrt() + EPS)
 
 
-@stays("it takes a maximum", total=[Function.sum, Function.mean], inside=[0, 1])
-def clamped_norm(f, total, inside):
+@stays("it takes a maximum", inside=[0, 1])
+def clamped_mean_square(f, inside):
     x = f.input(B, 12)
-    squares = total(f, x * x, [1])
+    squares = (x * x).mean([1])
     return x / (squares.max(EPS).sqrt() if inside else squares.sqrt().max(EPS))
 
 

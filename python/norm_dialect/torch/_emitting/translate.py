@@ -265,9 +265,11 @@ class Translator:
         """A later norm takes its input as that lies."""
         if node not in self._results:
             kind = OPERATORS[node.target]
-            x, dims = self.get(node.args[0]), kind.bind(node.args)["dims"]
-            rank = len(x.shape)
-            layout = isolate(complete(x.layout, rank), range(rank - dims, rank))
+            x = self.get(node.args[0])
+            reduced = kind.domain(kind.bind([*map(value, node.args)])).axes[
+                Span.PARAMETER
+            ]
+            layout = isolate(complete(x.layout, len(x.shape)), reduced)
             self.names.append(kind.name)
             with self._standing_for(node):
                 self._write_norm(node, self._describe(node, layout))

@@ -19,6 +19,8 @@ class DeclinedError(Exception):
     """A norm stays with Inductor. The message completes "because ..."."""
 
 
+# The range of a floor that `norm.l2_norm` takes, besides 0.
+_FLOORS = 2.0**-126, 2.0**126
 ROUNDS_EACH_STEP = "eager rounds between its steps, and emulate_precision_casts is on"
 
 
@@ -80,6 +82,21 @@ def _rms_norm(
         eps = torch.finfo(torch.promote_types(example(input).dtype, torch.float32)).eps
     call = {"input": input, "weight": weight, "eps": epsilon(eps)}
     return Match("rms_norm", call | {"dims": _count(normalized_shape)})
+
+
+def _normalize(
+    input: Node, p: Any = 2.0, dim: Any = 1, eps: Any = 1e-12, out: Any = None
+) -> Match:
+    x = example(input)
+    if constant(p, "exponent") != 2:
+        raise DeclinedError("its exponent is not 2")
+    if out is not None or not isinstance(dim, int) or not x.dim():
+        raise DeclinedError("it has an `out`, or not exactly one axis")
+    if config.emulate_precision_casts and x.itemsize < 4:
+        raise DeclinedError(ROUNDS_EACH_STEP)
+    floor = epsilon(eps) and float(constant(eps, "epsilon", *_FLOORS))
+    call = {"input": input, "weight": None, "axis": dim % x.dim()}
+    return Match("l2_norm", call | {"floor": floor, "eps": 0.0})
 
 
 def _group_norm(
@@ -173,6 +190,7 @@ FUNCTIONS: dict[Any, Callable[..., Match]] = {
     torch.layer_norm: _layer_norm,
     F.rms_norm: _rms_norm,
     torch.rms_norm: _rms_norm,
+    F.normalize: _normalize,
     F.group_norm: _group_norm,
     torch.group_norm: _group_norm,
     F.batch_norm: _batch_norm,

@@ -16,7 +16,9 @@ from .._operators import APPLY, OPERATORS
 aten = torch.ops.aten
 _CONVERT = torch.ops.prims.convert_element_type.default
 
-DECOMPOSABLE = ("layer_norm", "rms_norm", "batch_norm_inference")
+# An operator has at most one of these.
+_COUNTS = ("dims", "axis", "groups")
+DECOMPOSABLE = ("layer_norm", "rms_norm", "l2_norm", "batch_norm_inference")
 
 
 def insert_apply(before: Node, norm: Node, mean: Node | None, rstd: Node) -> Node:
@@ -24,14 +26,14 @@ def insert_apply(before: Node, norm: Node, mean: Node | None, rstd: Node) -> Nod
     kind = OPERATORS[norm.target]
     call = kind.bind(norm.args)
     tensors = call["input"], mean, rstd, call["weight"], call.get("bias")
-    count = call.get("dims") or call.get("groups") or 0
+    count = next((call[name] for name in _COUNTS if name in call), 0)
     return insert(before, APPLY, *tensors, kind.name, count, call["dtype"])
 
 
 def decompose_apply(node: Node) -> None:
     x, mean, rstd, weight, bias, name, count, dtype = node.args
     kind, rank = KINDS[name], value(x).dim()
-    domain = kind.domain({"input": value(x), "dims": count, "groups": count})
+    domain = kind.domain(dict.fromkeys(_COUNTS, count) | {"input": value(x)})
 
     def spread(tensor: Node, span: Span) -> Node:
         axes: Any = domain.axes[span]
@@ -65,13 +67,15 @@ def _insert_moments(norm: Node) -> tuple[Node | None, Node]:
     """Returns the mean, and the variance in the compute type."""
     kind = OPERATORS[norm.target]
     call = kind.bind(norm.args)
-    compute = kind.compute_type({name: value(each) for name, each in call.items()})
+    examples = {name: value(each) for name, each in call.items()}
+    compute = kind.compute_type(examples)
     if kind.family is not Family.ROW:
         return call["mean"], insert(norm, _CONVERT, call["variance"], compute)
-    x, axes = insert(norm, _CONVERT, call["input"], compute), [*range(-call["dims"], 0)]
-    if kind.name == "rms_norm":
-        squares = insert(norm, aten.mul.Tensor, x, x)
-        return None, insert(norm, aten.mean.dim, squares, axes)
+    x = insert(norm, _CONVERT, call["input"], compute)
+    axes = kind.domain(examples).axes[Span.PARAMETER]
+    if kind.name != "layer_norm":
+        total = aten.mean.dim if kind.name == "rms_norm" else aten.sum.dim_IntList
+        return None, insert(norm, total, insert(norm, aten.mul.Tensor, x, x), axes)
     both = insert(norm, aten.var_mean.correction, x, axes, correction=0)
     variance, mean = (insert(norm, operator.getitem, both, at) for at in (0, 1))
     return mean, variance
@@ -80,9 +84,11 @@ def _insert_moments(norm: Node) -> tuple[Node | None, Node]:
 def decompose_norm(norm: Node) -> None:
     """Its kind is one of `DECOMPOSABLE`. The output is left as a `norm::apply`."""
     mean, variance = _insert_moments(norm)
-    epsilon = OPERATORS[norm.target].bind(norm.args)["eps"]
-    total = insert(norm, aten.add.Tensor, variance, epsilon)
+    call = OPERATORS[norm.target].bind(norm.args)
+    total = insert(norm, aten.add.Tensor, variance, call["eps"])
     rstd = insert(norm, aten.rsqrt.default, total)
+    if floor := call.get("floor"):
+        rstd = insert(norm, aten.clamp_max.default, rstd, 1 / floor)
     results = [insert_apply(norm, norm, mean, rstd), *filter(None, (mean, rstd))]
     for old in list(norm.users):
         old.replace_all_uses_with(restore_layout(norm, results[old.args[1]], old))

@@ -83,11 +83,10 @@ class _Fuser:
         ):
             node = source
         order = _layout.memory_order(self._storage.predict(node))
-        kept = rank - partition.call["dims"] if is_row else 0
         return [
             (tuple(order[:count]), *separate(order[count:]))
             for count in range(1, rank + 1)
-            if count == 1 or max(order[:count]) < kept
+            if count == 1 or (is_row and set(order[:count]) <= set(partition.kept))
         ]
 
     def _translate_as(

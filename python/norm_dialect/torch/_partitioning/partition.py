@@ -96,6 +96,8 @@ class Partition:
         self._refused = refused
         self._savings: dict[Node, bool] = {}
         self._x = value(self.call["input"])
+        examples = self.kind.bind([*map(value, norm.args)])
+        self.kept = self.kind.domain(examples).axes[Span.STATISTIC]
         # Around an image's norm, views would hide that Inductor runs it channels-last.
         self._takes_views = self.kind.family is Family.ROW
 
@@ -295,7 +297,11 @@ class Partition:
                 self._take_producer(operand, dense, sole)
 
     def _wants_matmul(self, node: Node, dense: bool | None) -> bool:
-        if self.matmul or not _is_row_norm(self.norm) or self.call["dims"] != 1:
+        if (
+            self.matmul
+            or not _is_row_norm(self.norm)
+            or self.kept != [*range(self._x.dim() - 1)]
+        ):
             return False
         if dense is False or self._x.dim() < 2 or not (matmul := _find_matmul(node)):
             return False
@@ -354,7 +360,7 @@ class Partition:
 
 
 def _is_row_norm(node: Node) -> bool:
-    """Whether it is a LayerNorm or an RMSNorm, and not their gradient."""
+    """Whether it is a layer, RMS or L2 norm, and not their gradient."""
     kind = OPERATORS.get(node.target)
     return kind is not None and kind.family is Family.ROW and "eps" in kind.names
 
