@@ -230,7 +230,8 @@ def Norm_TakeOp : Norm_DomainOp<"take", [AllTypesMatch<["value", "result"]>]> {
     has, it is a gather.
 
     ```mlir
-    %row = norm.take %table at %position along [2] : f32
+    %position = arith.constant 1 : i64
+    %second = norm.take %element at %position along [2] : f32
     ```
   }];
   let arguments = (ins AnyTypeOf<[AnyFloat, AnySignlessInteger, Index]>:$value,
