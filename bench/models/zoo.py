@@ -105,7 +105,7 @@ def vit(tiny: bool, **config: Any) -> Model:
 
 def resnet50(tiny: bool, **config: Any) -> Model:
     small = {"embedding_size": 8, "hidden_sizes": [16, 32], "depths": [2, 1]}
-    config = small | {"num_labels": 10} | config if tiny else {"num_labels": 1000}
+    config = (small | {"num_labels": 10} if tiny else {"num_labels": 1000}) | config
     module = transformers.ResNetForImageClassification(
         transformers.ResNetConfig(**config)
     )
