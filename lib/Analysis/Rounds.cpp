@@ -31,13 +31,7 @@ bool norm::isReduced(Value value) {
 }
 
 SetVector<Operation *> norm::findReductionsBehind(ValueRange roots) {
-  SetVector<Operation *> reductions;
-  findSources(roots, [&](Value value) {
-    if (isReduced(value))
-      reductions.insert(value.getDefiningOp());
-    return !isReduced(value);
-  });
-  return reductions;
+  return findOpsBehind(roots, isStatistic);
 }
 
 bool norm::isFullSizeResult(GenericOp op, unsigned index) {
@@ -55,6 +49,7 @@ Rounds::Rounds(GenericOp op) {
       roots.push_back(nested.getResult(0));
   SetVector<Value> awaited = findSources(roots, [](Value) { return true; });
 
+  DimSet elementDims = getElementDims(op);
   DenseMap<Operation *, unsigned> depths;
   for (Operation &nested : *op.getBody()) {
     unsigned depth = 0;
@@ -65,7 +60,7 @@ Rounds::Rounds(GenericOp op) {
       continue;
     DimSet dims =
         toDimSet(cast<DomainOpInterface>(nested).getDims(), op.getNumDims()) &
-        getElementDims(op);
+        elementDims;
     Round *round = llvm::find_if(rounds, [&](const Round &other) {
       return other.depth == depth && other.dims == dims &&
              other.statistics.front().getType() ==

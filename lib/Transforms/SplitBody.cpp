@@ -28,21 +28,10 @@ static bool isReadLocally(OpOperand &use) {
 /// Returns true if `op` looks along the domain, for the body's own use. A
 /// statistic that only a collective reads goes with that.
 static bool isStep(Operation *op) {
-  if (auto take = dyn_cast_if_present<TakeOp>(op))
+  if (auto take = dyn_cast<TakeOp>(op))
     return !isGather(take);
-  return isa_and_present<WindowSumOp, AllReduceOp>(op) ||
-         (op && isStatistic(op) && llvm::any_of(op->getUses(), isReadLocally));
-}
-
-/// Returns the steps that `roots` are computed from, other than through one.
-static SetVector<Operation *> findStepsBehind(ValueRange roots) {
-  SetVector<Operation *> steps;
-  findSources(roots, [&](Value value) {
-    if (isStep(value.getDefiningOp()))
-      steps.insert(value.getDefiningOp());
-    return !isStep(value.getDefiningOp());
-  });
-  return steps;
+  return isa<WindowSumOp, AllReduceOp>(op) ||
+         (isStatistic(op) && llvm::any_of(op->getUses(), isReadLocally));
 }
 
 /// Returns the first step that others wait for, and those like it that one pass
@@ -53,7 +42,7 @@ static SetVector<Operation *> findFirstSteps(GenericOp op) {
       llvm::filter_to_vector(llvm::make_pointer_range(*op.getBody()), isStep);
   SetVector<Operation *> awaited, steps;
   for (Operation *step : all)
-    awaited.insert_range(findStepsBehind(step->getOperands()));
+    awaited.insert_range(findOpsBehind(step->getOperands(), isStep));
   if (!awaited.empty())
     llvm::erase_if(all,
                    [&](Operation *step) { return !awaited.contains(step); });
@@ -67,7 +56,7 @@ static SetVector<Operation *> findFirstSteps(GenericOp op) {
   Rounds rounds(op);
   for (const Statistic &other : rounds.of(first).statistics)
     if (llvm::is_contained(all, other.op) &&
-        findStepsBehind(other.getTerm()).empty() &&
+        findOpsBehind(other.getTerm(), isStep).empty() &&
         variation[other.op->getResult(0)] == variation[first->getResult(0)])
       steps.insert(other.op);
   return steps;
@@ -178,7 +167,7 @@ static SmallVector<GenericOp> splitSteps(RewriterBase &rewriter, GenericOp op,
   SmallVector<Value> roots;
   for (auto [index, value] : llvm::enumerate(op.getYieldedValues())) {
     if (getResultDims(op, index) == kept &&
-        llvm::all_of(findStepsBehind(value), isTaken)) {
+        llvm::all_of(findOpsBehind(value, isStep), isTaken)) {
       first.takeResult(index);
     } else {
       later.push_back(index);

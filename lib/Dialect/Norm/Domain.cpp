@@ -150,6 +150,19 @@ norm::findSources(ValueRange roots, function_ref<bool(Value)> descend,
   return found;
 }
 
+SetVector<Operation *>
+norm::findOpsBehind(ValueRange roots, function_ref<bool(Operation *)> wanted) {
+  SetVector<Operation *> ops;
+  findSources(roots, [&](Value value) {
+    Operation *op = value.getDefiningOp();
+    if (!op || !wanted(op))
+      return true;
+    ops.insert(op);
+    return false;
+  });
+  return ops;
+}
+
 /// Uses a stack of its own, since a body may be arbitrarily deep.
 void norm::defineInOrder(Value root, function_ref<bool(Value)> isKnown,
                          function_ref<bool(Value)> isLeaf,

@@ -79,6 +79,11 @@ findSources(ValueRange roots, function_ref<bool(Value)> descend,
             function_ref<SmallVector<Value>(Operation *)> getOperands =
                 getBodyOperands);
 
+/// Returns the ops that are `wanted` and that `roots` use, other than through
+/// one of those.
+SetVector<Operation *> findOpsBehind(ValueRange roots,
+                                     function_ref<bool(Operation *)> wanted);
+
 /// Calls `define` on `root` and on what it needs, operands first, unless they
 /// are known. `define` must make its value known, and needs nothing for a leaf.
 void defineInOrder(Value root, function_ref<bool(Value)> isKnown,

@@ -26,6 +26,7 @@ from .tensor import (
     Tensor,
     UnfitError,
     complete,
+    flatten,
     get_shape,
     isolate,
     restrict,
@@ -112,7 +113,7 @@ class Translator:
         """Behind a permutation, it has the order that its readers were traced with."""
         tensor = self.get(node)
         layout = complete(tensor.layout, len(tensor.shape))
-        order = tensor.varying([axis for dim in layout for axis in dim])
+        order = tensor.varying(flatten(layout))
         traced = tensor.varying(_layout.memory_order(value(node)))
         with self._standing_for(node):
             if node in self._permuted and order != traced:
