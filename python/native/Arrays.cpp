@@ -8,7 +8,6 @@
 #include "Bindings.h"
 
 #include <nanobind/ndarray.h>
-#include <nanobind/stl/vector.h>
 
 namespace nb = nanobind;
 using namespace normpy;

@@ -10,7 +10,14 @@
 
 #include "Core.h"
 
+// A binding compiles without its type's caster, and fails only when called. So
+// every file gets them all.
 #include <nanobind/nanobind.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
 
 #include <stdexcept>
 #include <unistd.h>

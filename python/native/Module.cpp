@@ -11,10 +11,6 @@
 
 #include "Bindings.h"
 
-#include <nanobind/stl/optional.h>
-#include <nanobind/stl/string.h>
-#include <nanobind/stl/vector.h>
-
 namespace nb = nanobind;
 using namespace normpy;
 using Integers = std::vector<int64_t>;

@@ -17,11 +17,6 @@
 #include "NormDialect/Comm.h"
 #include "TorchABI.h"
 
-#include <nanobind/stl/pair.h>
-#include <nanobind/stl/string.h>
-#include <nanobind/stl/string_view.h>
-#include <nanobind/stl/vector.h>
-
 #include <dlfcn.h>
 #include <map>
 #include <mutex>
