@@ -1,7 +1,9 @@
 norm_add_library(NormAnalysis
   Layout.cpp
   MatmulForm.cpp
+  Pieces.cpp
   ReductionAnalysis.cpp
+  ReductionAxes.cpp
   Rounds.cpp
   Sizes.cpp
 

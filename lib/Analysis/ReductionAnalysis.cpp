@@ -6,7 +6,6 @@
 //===----------------------------------------------------------------------===//
 
 #include "Analysis/ReductionAnalysis.h"
-#include "Target/GPULimits.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -405,102 +404,4 @@ int64_t ReductionAnalysis::getLiveBytes() const {
 
 bool ReductionAnalysis::hasMoments() const {
   return llvm::any_of(statistics, std::mem_fn(&Statistic::hasMean));
-}
-
-//===----------------------------------------------------------------------===//
-// Axes
-//===----------------------------------------------------------------------===//
-
-/// Returns how many of the innermost dimensions every operand walks evenly.
-size_t ReductionAnalysis::getNumContiguousDims() const {
-  size_t count = order.size();
-  auto isEven = [&](const Access &access) {
-    return access.getStride(ArrayRef(order).take_back(count)).has_value();
-  };
-  while (!llvm::all_of(llvm::concat<const Access>(inputs, results), isEven))
-    --count;
-  return count;
-}
-
-/// Removes from `dims` the innermost ones that satisfy `matches`, and returns
-/// them.
-static Dims takeInnermost(Dims &dims, function_ref<bool(int64_t)> matches) {
-  Dims taken;
-  while (!dims.empty() && matches(dims.back()))
-    taken.insert(taken.begin(), dims.pop_back_val());
-  return taken;
-}
-
-RowAxes ReductionAnalysis::getRowAxes() const {
-  if (statistics.empty()) {
-    size_t count = getNumContiguousDims();
-    return {Dims(ArrayRef(order).drop_back(count)),
-            Dims(ArrayRef(order).take_back(count))};
-  }
-  RowAxes axes;
-  for (int64_t dim : order)
-    (reduced[dim] ? axes.row : axes.groups).push_back(dim);
-  return axes;
-}
-
-bool ReductionAnalysis::hasParameterAlong(ArrayRef<int64_t> dims) const {
-  return llvm::any_of(inputs, [&](const Access &input) {
-    return !isFullSize(input) && input.getStride(dims) != SymbolicSize(0);
-  });
-}
-
-bool ReductionAnalysis::hasShortPlanes() const {
-  // Longer ones have few ends for their size.
-  constexpr int64_t kMaxBytes = 2048;
-  Dims plane = getRowAxes().row;
-  int64_t size = getExtent(plane).getStatic().value_or(0);
-  return statistics.empty() && windows.empty() && !hasParameterAlong(plane) &&
-         size <= kMaxBytes / getNarrowestBytes() &&
-         size * getNarrowestBytes() % kVectorBytes != 0;
-}
-
-std::optional<ColumnAxes> ReductionAnalysis::getColumnAxes() const {
-  ColumnAxes axes;
-  if (!windowDims.empty()) {
-    // The window runs down the pixels, unless nothing lies inside it.
-    auto isOutside = [&](int64_t dim) {
-      return !llvm::is_contained(windowDims, dim);
-    };
-    Dims outer = order;
-    Dims inner = takeInnermost(outer, isOutside);
-    outer = llvm::filter_to_vector(outer, isOutside);
-    if (inner.empty())
-      return ColumnAxes{{}, outer, windowDims};
-    return ColumnAxes{outer, windowDims, inner};
-  }
-
-  if (statistics.empty()) {
-    // The pixels are what the parameters of the channels do not vary along.
-    RowAxes rows = getRowAxes();
-    axes.channels = rows.row;
-    axes.batch = rows.groups;
-    if (hasShortPlanes()) {
-      Dims planes = takeInnermost(
-          axes.batch, [&](int64_t dim) { return hasParameterAlong(dim); });
-      axes.channels.insert(axes.channels.begin(), planes.begin(), planes.end());
-    }
-    axes.pixels = takeInnermost(axes.batch, [&](int64_t dim) {
-      return llvm::all_of(inputs, [&](const Access &input) {
-        return isFullSize(input) || input.strides[dim] == 0 ||
-               input.getStride(axes.channels) == SymbolicSize(0);
-      });
-    });
-    return axes;
-  }
-
-  Dims outer = order;
-  Dims group =
-      takeInnermost(outer, [&](int64_t dim) { return reduced.test(dim); });
-  axes.channels =
-      takeInnermost(outer, [&](int64_t dim) { return !reduced[dim]; });
-  llvm::append_range(axes.channels, group);
-  for (int64_t dim : outer)
-    (reduced[dim] ? axes.pixels : axes.batch).push_back(dim);
-  axes.groupWidth = getExtent(group).getStatic().value_or(0);
-  return axes.groupWidth > 0 ? std::optional(axes) : std::nullopt;
 }

@@ -67,6 +67,15 @@ public:
   /// Returns the op as a case sees it, where that extent is from 1 to `limit`.
   ReductionAnalysis upTo(int64_t limit) const;
 
+  /// Returns the innermost dimensions of a row that every operand walks evenly,
+  /// as far as they can count as one.
+  Dims getRunDims() const;
+
+  /// Returns the op as it is where the extent of `getRunDims` is a multiple of
+  /// `multiple`, a power of two. The symbol without a value then stands for
+  /// that extent, divided by its new factor. Returns nothing if it is static.
+  std::optional<ReductionAnalysis> inMultiplesOf(int64_t multiple) const;
+
   /// Returns the operand that decides the order in which threads walk the
   /// domain: a full-size result if there is one.
   const Access &getLead() const { return lead; }
@@ -184,6 +193,7 @@ private:
   Dims withoutUnitDims(ArrayRef<int64_t> dims) const;
   Dims getReducedInOrder() const;
   size_t getNumContiguousDims() const;
+  SmallVector<SymbolicSize *> getSizesOutside(ArrayRef<int64_t> dims);
 
   Access lead;
   /// The dimensions of other extents than 1, in the lead's order.

@@ -207,6 +207,10 @@ std::optional<SymbolicSize> SizeAnalysis::deriveExtent(OpResult tensor,
         auto list = reshape.getShape().getDefiningOp<tensor::FromElementsOp>();
         return size || !list ? size : getNumber(list.getElements()[axis]);
       })
+      .Case([&](tensor::ConcatOp concat) {
+        return static_cast<int64_t>(concat.getDim()) == axis ? Result()
+                                                             : ofInput(axis);
+      })
       .Case([&](tensor::PadOp pad) {
         return pad.getPaddedDims().test(axis) ? Result() : ofInput(axis);
       })

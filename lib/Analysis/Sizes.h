@@ -17,7 +17,8 @@ namespace mlir::norm {
 /// have this form, which is enough to tell what is contiguous and what aligned.
 class SymbolicSize {
 public:
-  /// An index value, or the extent of `axis` of a tensor.
+  /// An index value, or the extent of `axis` of a tensor. Without a value it is
+  /// the quotient of `ReductionAnalysis::inMultiplesOf`.
   struct Symbol {
     Value value;
     std::optional<int64_t> axis;
@@ -71,6 +72,7 @@ public:
 
   /// Returns the value of an integer or an index.
   SymbolicSize getNumber(Value number);
+  SymbolicSize getMixed(OpFoldResult number);
 
   /// Returns `size` as an attribute if it is static. The values that its
   /// symbols stand for dominate whatever it was asked of.
@@ -79,7 +81,6 @@ public:
 
 private:
   SymbolicSize get(Value value, std::optional<int64_t> axis);
-  SymbolicSize getMixed(OpFoldResult number);
   std::optional<SymbolicSize> deriveExtent(OpResult tensor, int64_t axis);
   std::optional<SymbolicSize> deriveReshaped(OpResult tensor, int64_t axis);
   std::optional<SymbolicSize> deriveNumber(Operation *op);

@@ -177,7 +177,7 @@ static OwningOpRef<ModuleOp> lower(ModuleOp source,
   if (failed(runPasses(*module, [&](OpPassManager &pm) {
         pm.addPass(createHostToLLVMPass({name}));
         if (!options.targetsCPU() && !options.substitute)
-          pm.addPass(createNormKernelsToNVVMPass());
+          pm.addPass(createNormKernelsToNVVMPass({name}));
       })))
     return nullptr;
   if (!options.targetsCPU() && options.substitute &&

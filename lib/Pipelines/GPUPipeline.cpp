@@ -40,9 +40,11 @@ void norm::buildSchedulingPipeline(OpPassManager &pm,
   fusion.matmuls = options.matmuls;
   pm.addPass(createNormFusePass(fusion));
   pm.addPass(createNormSplitProductsPass());
+  if (options.fuse)
+    pm.addPass(createNormJoinSiblingsPass({options.remarks}));
   pm.addPass(createNormSplitSumsPass(
       {options.chip, options.schedule, options.remarks}));
-  pm.addPass(createNormInsertCopiesPass());
+  pm.addPass(createNormInsertCopiesPass({options.wholeFunctions}));
   pm.addPass(createNormSelectSchedulePass(
       {options.chip, options.schedule, options.remarks, options.fuse}));
 }

@@ -124,7 +124,7 @@ static void registerPipelines() {
       [](OpPassManager &pm, const PipelineFlags &flags) {
         buildGPUHostPipeline(pm, flags.get());
         pm.addPass(createHostToLLVMPass({flags.chip}));
-        pm.addPass(createNormKernelsToNVVMPass());
+        pm.addPass(createNormKernelsToNVVMPass({flags.chip}));
         pm.addPass(createEmbedKernelsPass(flags.chip));
       });
 }

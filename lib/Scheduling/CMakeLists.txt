@@ -17,4 +17,5 @@ norm_add_library(NormScheduling
   MLIR MLIRMathDialect)
 
 # The passes are declared with the other transforms, and ship in their library.
-target_sources(NormTransforms PRIVATE InsertCopies.cpp SelectSchedule.cpp SplitSums.cpp)
+target_sources(NormTransforms PRIVATE
+  CopyPieces.cpp InsertCopies.cpp JoinSiblings.cpp SelectSchedule.cpp SplitSums.cpp)

@@ -28,8 +28,7 @@ SmallVector<Attribute> norm::getScheduleOfEachKind(const Planner &planner) {
       schedules.insert(addHints(analysis, schedule, planner.chip));
   };
   Attribute chosen = chooseForAllSizes(analysis, planner.chip);
-  auto cases = dyn_cast<CasesScheduleAttr>(chosen);
-  llvm::for_each(cases ? cases.getSchedules() : ArrayRef(chosen), add);
+  chosen.walk([&](TiledScheduleAttr tiled) { add(tiled); });
   for (StringRef name : getScheduleNames())
     add(chooseSchedule(planner, name));
   return schedules.takeVector();

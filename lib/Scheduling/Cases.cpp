@@ -12,6 +12,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Scheduling/Schedule.h"
+#include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
 using namespace mlir::norm;
@@ -23,7 +24,7 @@ static constexpr int64_t kSmallestGroup = 64;
 /// The choice does not change beyond this.
 static constexpr double kLargestBytes = 1 << 29;
 /// Each case adds to the time of compiling.
-static constexpr size_t kMaxCases = 8;
+static constexpr size_t kMaxCases = 8, kMaxRaggedCases = 4;
 
 /// Returns the case whose sizes the next one can take over with the least loss.
 static size_t findLeastUseful(const Planner &planner, int64_t smallest,
@@ -60,14 +61,9 @@ static bool needsCases(const ReductionAnalysis &analysis) {
          !analysis.getExtent(axes.row).isStatic();
 }
 
-Attribute norm::chooseForAllSizes(const ReductionAnalysis &analysis,
-                                  const Chip &chip, StringRef name) {
+static Attribute chooseCases(const ReductionAnalysis &analysis,
+                             const Chip &chip, size_t maxCases) {
   Planner planner(analysis, chip);
-  if (Attribute named = chooseSchedule(planner, name))
-    return named;
-  if (!needsCases(analysis))
-    return chooseSchedule(planner);
-
   Dims dims = analysis.getCaseDims();
   bool isBySize = dims == analysis.getRowAxes().row;
   SmallVector<int64_t> limits;
@@ -98,10 +94,47 @@ Attribute norm::chooseForAllSizes(const ReductionAnalysis &analysis,
     return schedules.front();
 
   int64_t smallest = limits.front();
-  while (schedules.size() > kMaxCases) {
+  while (schedules.size() > maxCases) {
     size_t index = findLeastUseful(planner, smallest, limits, schedules);
     limits.erase(limits.begin() + index);
     schedules.erase(schedules.begin() + index);
   }
   return CasesScheduleAttr::get(analysis.op->getContext(), limits, schedules);
+}
+
+Attribute norm::chooseForAllSizes(const ReductionAnalysis &analysis,
+                                  const Chip &chip, StringRef name) {
+  Planner planner(analysis, chip);
+  if (Attribute named = chooseSchedule(planner, name))
+    return named;
+  if (!needsCases(analysis))
+    return chooseSchedule(planner);
+
+  int64_t width = planner.maxVectorWidth;
+  std::optional<ReductionAnalysis> aligned = analysis.inMultiplesOf(width);
+  if (!aligned || planner.prefersColumns() ||
+      analysis.getExtent(analysis.getRunDims()).getAlignment(width) == width)
+    return chooseCases(analysis, chip, kMaxCases);
+  return AlignedScheduleAttr::get(planner.context, width,
+                                  chooseCases(*aligned, chip, kMaxCases),
+                                  chooseCases(analysis, chip, kMaxRaggedCases));
+}
+
+std::vector<Branch> norm::getBranches(const ReductionAnalysis &analysis,
+                                      Attribute schedule) {
+  std::vector<Branch> branches;
+  if (auto cases = dyn_cast<CasesScheduleAttr>(schedule)) {
+    for (auto [limit, each] :
+         llvm::zip_first(cases.getLimits(), cases.getSchedules()))
+      branches.push_back(
+          {analysis.upTo(limit), each, llvm::formatv("up to {0}, ", limit)});
+    branches.push_back({analysis, cases.getSchedules().back(), ""});
+  } else if (auto aligned = dyn_cast<AlignedScheduleAttr>(schedule)) {
+    int64_t multiple = aligned.getMultiple();
+    if (auto whole = analysis.inMultiplesOf(multiple))
+      return {{*whole, aligned.getSchedule(),
+               llvm::formatv("for multiples of {0}, ", multiple)},
+              {analysis, aligned.getOtherwise(), ""}};
+  }
+  return branches;
 }

@@ -9,6 +9,7 @@
 #include "Dialect/Norm/GenericBuilder.h"
 #include "Dialect/Norm/RarePath.h"
 #include "NormDialect/Transforms/Passes.h"
+#include "Scheduling/CopyPieces.h"
 #include "Transforms/Fusion/Refinement.h"
 #include "Transforms/Order.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -131,9 +132,12 @@ static void copyOverwrittenArguments(FunctionOpInterface function) {
 namespace {
 struct InsertCopiesPass
     : norm::impl::NormInsertCopiesPassBase<InsertCopiesPass> {
+  using Base::Base;
+
   void runOnOperation() override {
     if (failed(verifyOrder(getOperation())))
       return signalPassFailure();
+    copyPieces(getOperation(), wholeFunctions);
     getOperation()->walk(copyBlockedInputs);
     getOperation()->walk(copyOverwrittenArguments);
   }

@@ -87,13 +87,12 @@ Attribute norm::addHints(const ReductionAnalysis &analysis, Attribute schedule,
                          const Chip &chip) {
   if (isa<TiledScheduleAttr>(schedule))
     return ScheduleKind::of(schedule, {analysis, chip})->addHints(schedule);
-  if (auto cases = dyn_cast<CasesScheduleAttr>(schedule)) {
-    SmallVector<Attribute> all(cases.getSchedules());
-    for (auto [each, limit] : llvm::zip(all, cases.getLimits()))
-      each = addHints(analysis.upTo(limit), each, chip);
-    all.back() = addHints(analysis, all.back(), chip);
-    return CasesScheduleAttr::get(cases.getContext(), cases.getLimits(), all);
-  }
+  auto all = llvm::map_to_vector(
+      getBranches(analysis, schedule), [&](const Branch &branch) {
+        return addHints(branch.analysis, branch.schedule, chip);
+      });
+  if (!all.empty())
+    return schedule.replaceImmediateSubElements(all, {});
   Attribute rest = cast<ProductScheduleAttr>(schedule).getOtherwise();
   if (!rest)
     return schedule;
@@ -173,22 +172,24 @@ static std::string findPartMisfit(const ReductionAnalysis &analysis,
   return {};
 }
 
-static std::string findCasesMisfit(const ReductionAnalysis &analysis,
-                                   CasesScheduleAttr cases, const Chip &chip) {
+static std::string findBranchMisfit(const ReductionAnalysis &analysis,
+                                    Attribute schedule, const Chip &chip) {
   if (GenericOp(analysis.op).getAllReduce())
     return "a collective needs a split without 'remerge'";
-  for (auto [limit, schedule] :
-       llvm::zip_first(cases.getLimits(), cases.getSchedules()))
-    if (std::string misfit = findMisfit(analysis.upTo(limit), schedule, chip);
+  std::vector<Branch> branches = getBranches(analysis, schedule);
+  if (branches.empty())
+    return "the op has no row or plane of a dynamic size";
+  for (const Branch &branch : branches)
+    if (std::string misfit = findMisfit(branch.analysis, branch.schedule, chip);
         !misfit.empty())
-      return formatv("up to {0}, {1}", limit, misfit);
-  return findMisfit(analysis, cases.getSchedules().back(), chip);
+      return branch.condition + misfit;
+  return {};
 }
 
 std::string norm::findMisfit(const ReductionAnalysis &analysis,
                              Attribute schedule, const Chip &chip) {
-  if (auto cases = dyn_cast<CasesScheduleAttr>(schedule))
-    return findCasesMisfit(analysis, cases, chip);
+  if (!isa<TiledScheduleAttr>(schedule))
+    return findBranchMisfit(analysis, schedule, chip);
   if (isa<PointwiseScheduleAttr>(schedule) != analysis.statistics.empty())
     return analysis.statistics.empty() ? "the op has no statistics"
                                        : "the op has statistics";
@@ -227,10 +228,11 @@ bool ScheduleKind::canCarry(Attribute schedule,
 
 bool norm::canCarry(const ReductionAnalysis &analysis, Attribute schedule,
                     const Chip &chip, const ParamReduction &sums) {
-  if (auto cases = dyn_cast<CasesScheduleAttr>(schedule))
-    return llvm::all_of(cases.getSchedules(), [&](Attribute each) {
-      return canCarry(analysis, each, chip, sums);
-    });
+  if (!isa<TiledScheduleAttr>(schedule))
+    return llvm::all_of(
+        getBranches(analysis, schedule), [&](const Branch &branch) {
+          return canCarry(branch.analysis, branch.schedule, chip, sums);
+        });
   return !analysis.elementResults.empty() &&
          !llvm::is_contained(analysis.extents, SymbolicSize(0)) &&
          !hasContiguousRuns(analysis, Tiling::of(schedule)) &&

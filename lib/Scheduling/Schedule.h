@@ -87,7 +87,7 @@ void forEachKind(Visitor visit) {
 /// Returns the names that force a `TiledScheduleAttr` on an op with statistics.
 /// `#norm.row` has four, by the threads that hold a row.
 SmallVector<StringRef> getScheduleNames();
-/// Returns one of those, "pointwise", "cases" or "product".
+/// Returns one of those, "pointwise", "cases", "aligned" or "product".
 StringRef getScheduleName(Attribute schedule);
 
 /// Returns `schedule` with other values for the parameters that are named, or
@@ -101,12 +101,25 @@ Attribute chooseSchedule(const Planner &planner);
 /// fits.
 Attribute chooseSchedule(const Planner &planner, StringRef name);
 /// Returns the latter if there is one, or else the default. That is a
-/// `#norm.cases` if what is fastest depends on a dynamic extent.
+/// `#norm.cases` or a `#norm.aligned` if what is fastest depends on a dynamic
+/// extent.
 Attribute chooseForAllSizes(const ReductionAnalysis &analysis, const Chip &chip,
                             StringRef name = {});
 
-/// These take `#norm.cases` too, and apply to each case what the methods of
-/// `ScheduleKind` do.
+/// A schedule that some calls take, and the op as those calls have it.
+struct Branch {
+  ReductionAnalysis analysis;
+  Attribute schedule;
+  /// Which calls those are, to stand before a reason.
+  std::string condition;
+};
+
+/// Returns the branches of a `#norm.cases`, or of a `#norm.aligned` that has a
+/// dynamic size to test. Any other schedule has none.
+std::vector<Branch> getBranches(const ReductionAnalysis &analysis,
+                                Attribute schedule);
+
+/// These apply what the methods of `ScheduleKind` do, also to each branch.
 std::string findMisfit(const ReductionAnalysis &analysis, Attribute schedule,
                        const Chip &chip);
 bool canCarry(const ReductionAnalysis &analysis, Attribute schedule,

@@ -104,9 +104,9 @@ void SelectSchedulePass::runOnOperation() {
   if (failed(target))
     return signalPassFailure();
   SmallVector<StringRef> names = getScheduleNames();
-  names.append({ProductScheduleAttr::getMnemonic(),
-                PointwiseScheduleAttr::getMnemonic(),
-                CasesScheduleAttr::getMnemonic()});
+  names.append(
+      {ProductScheduleAttr::getMnemonic(), PointwiseScheduleAttr::getMnemonic(),
+       CasesScheduleAttr::getMnemonic(), AlignedScheduleAttr::getMnemonic()});
   if (!schedule.empty() && !llvm::is_contained(names, schedule)) {
     emitError(loc) << "unknown schedule '" << schedule << "'; expected one of "
                    << llvm::join(names, ", ");

@@ -22,6 +22,9 @@ struct Architecture {
   /// Whether a kernel can start while the one before it drains.
   bool hasDependentLaunch() const { return version >= 90; }
 
+  /// Whether one instruction rounds two floats to 8 bits.
+  bool hasFloat8() const { return version >= 89; }
+
   /// 90 for sm_90a.
   unsigned version = 0;
   /// "a" for code that runs on this version alone, "f" for its family, or

@@ -5,6 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Analysis/Pieces.h"
 #include "Analysis/Rounds.h"
 #include "Dialect/Norm/RarePath.h"
 #include "NormDialect/Transforms/Passes.h"
@@ -300,6 +301,15 @@ void Fuser::fuseLeftover(Operation *op) {
   anchors.push_back(anchor);
 }
 
+/// Such a norm reads or writes the pieces of `concat` where they lie.
+static bool touchesNorm(Operation *concat) {
+  OpOperand *read = getOnlyRead(followReshapes(concat->getResult(0)));
+  return (read && isa<GenericOp>(read->getOwner())) ||
+         llvm::any_of(concat->getOperands(), [](Value piece) {
+           return getReshapeChain(piece).front().getDefiningOp<GenericOp>();
+         });
+}
+
 void Fuser::fuseLeftovers() {
   root->walk([&](linalg::SoftmaxOp op) {
     rewriter.setInsertionPoint(op);
@@ -313,7 +323,7 @@ void Fuser::fuseLeftovers() {
   SmallVector<Operation *> reductions, others;
   root->walk([&](Operation *op) {
     std::optional<Neighbour> neighbour = describeUpstream(op);
-    if (neighbour || Rotations::joinsEqualPieces(op)) {
+    if (neighbour || (Rotations::joinsEqualPieces(op) && !touchesNorm(op))) {
       (neighbour && neighbour->isReduction() ? reductions : others)
           .push_back(op);
       leftovers.insert(op);

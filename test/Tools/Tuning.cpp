@@ -21,6 +21,8 @@ static double getMadeUpTime(ModuleOp module) {
   double time = 1;
   module.walk([&](Operation *op) {
     Attribute schedule = op->getAttr(NormDialect::kScheduleAttrName);
+    if (auto aligned = dyn_cast_if_present<AlignedScheduleAttr>(schedule))
+      schedule = aligned.getOtherwise();
     if (auto cases = dyn_cast_if_present<CasesScheduleAttr>(schedule))
       schedule = cases.getSchedules().front();
     if (schedule)

@@ -77,6 +77,9 @@ def NormKernelsToNVVMPass : Pass<"norm-kernels-to-nvvm", "::mlir::ModuleOp"> {
     "::mlir::cf::ControlFlowDialect", "::mlir::LLVM::LLVMDialect",
     "::mlir::NVVM::NVVMDialect"
   ];
+  let options = [
+    Option<"chip", "chip", "std::string", [{"sm_90a"}], "The target GPU">
+  ];
 }
 
 #endif // NORMDIALECT_CONVERSION_PASSES_TD

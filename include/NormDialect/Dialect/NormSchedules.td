@@ -178,4 +178,21 @@ def Norm_CasesScheduleAttr : AttrDef<Norm_Dialect, "CasesSchedule"> {
   let genVerifyDecl = 1;
 }
 
+def Norm_AlignedScheduleAttr : AttrDef<Norm_Dialect, "AlignedSchedule"> {
+  let mnemonic = "aligned";
+  let summary = "Each call takes one of two schedules, by what divides a size";
+  let description = [{
+    The size is that of the innermost points of a group that every operand walks
+    evenly: the width of a row, or the pixels of a plane. It must be dynamic.
+
+    A call takes `schedule` if the size is a multiple of `multiple`, a power of
+    two. That schedule needs to fit only such sizes, so its vectors need no
+    masks. Other calls take `otherwise`. Both may be `#norm.cases`.
+  }];
+  let parameters = (ins "int64_t":$multiple, "::mlir::Attribute":$schedule,
+                        "::mlir::Attribute":$otherwise);
+  let assemblyFormat = "`<` struct(params) `>`";
+  let genVerifyDecl = 1;
+}
+
 #endif // NORMDIALECT_DIALECT_NORMSCHEDULES_TD

@@ -149,14 +149,41 @@ def NormSplitSumsPass : Pass<"norm-split-sums"> {
   ];
 }
 
+def NormJoinSiblingsPass : Pass<"norm-join-siblings"> {
+  let summary = "Make one op of two that do the same to slices of one tensor";
+  let description = [{
+    Such are the norms of the queries and the keys in a packed projection. The
+    joint op reads a `tensor.concat` of what each has read, and slices of its
+    results replace theirs. A kernel needs a copy for neither.
+  }];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect", "::mlir::norm::NormDialect",
+    "::mlir::tensor::TensorDialect"
+  ];
+  let options = [
+    Option<"remarks", "remarks", "bool", "false",
+           "Say in remarks what was joined">
+  ];
+}
+
 def NormInsertCopiesPass : Pass<"norm-insert-copies"> {
   let summary = "Copy the inputs that a kernel cannot read where they lie";
   let description = [{
-    Kernels read through reshapes and slices. Two inputs need a copy: a collapse
-    of axes that are not adjacent in memory, and a `norm.inplace` argument that
-    would be overwritten before its last read.
+    Kernels read through reshapes, slices and concatenations. Two inputs need a
+    copy: a collapse of axes that are not adjacent in memory, and a
+    `norm.inplace` argument that would be overwritten before its last read.
+
+    A kernel also writes its result straight into a `tensor.concat` or a
+    `tensor.pad` that is its only user. The other pieces of that are copied.
   }];
-  let dependentDialects = ["::mlir::norm::NormDialect"];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect", "::mlir::norm::NormDialect",
+    "::mlir::tensor::TensorDialect"
+  ];
+  let options = [
+    Option<"wholeFunctions", "whole-functions", "bool", "false",
+           "Also copy the pieces of concatenations and pads far from any norm">
+  ];
 }
 
 def NormSelectSchedulePass : Pass<"norm-select-schedule"> {

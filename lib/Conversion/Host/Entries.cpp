@@ -397,8 +397,8 @@ struct CheckLeftoversPass
           << "'" << leftover->getName()
           << "' cannot run on the GPU, which takes norms, matrix products, "
              "elementwise ops, sums and extrema, gathers of rows, reshapes, "
-             "slices and concatenations of equal pieces; the CPU target takes "
-             "more";
+             "slices, and concatenations and pads along static axes; the CPU "
+             "target takes more";
       signalPassFailure();
     }
   }

@@ -15,6 +15,8 @@ using namespace mlir::norm;
 
 Expr HostBuilder::evaluate(const SymbolicSize::Symbol &symbol) {
   auto [value, axis] = symbol;
+  if (!value)
+    return quotient;
   return {builder,
           axis ? builder.createOrFold<tensor::DimOp>(value, *axis) : value};
 }

@@ -13,6 +13,8 @@
 
 namespace mlir::norm {
 
+struct Piece;
+
 /// A buffer or a scalar of the host, and how an op addresses it.
 struct Operand {
   Access access;
@@ -25,7 +27,20 @@ struct Operand {
   /// Whether another operand of the op may be the same memory.
   bool mayAlias = false;
 
-  bool isScalar() const { return !isa<MemRefType>(base.getType()); }
+  /// If there are any, there is no `base`. The offsets of `access` are then
+  /// those in a dense tensor, of which each `period` is spread over the pieces.
+  /// A null period is all of it.
+  std::vector<Piece> pieces = {};
+  Expr period = {};
+
+  bool isScalar() const { return base && !isa<MemRefType>(base.getType()); }
+};
+
+/// Holds the elements of each period from `first` on, up to the next piece's.
+struct Piece {
+  Operand operand;
+  /// In `operand`, those of period i start at `offset` + i * `pitch`.
+  Expr first, pitch, offset;
 };
 
 /// Builds the host code that stands in for one `norm.generic`, in front of it.
@@ -42,6 +57,8 @@ public:
   /// whenever the kernels being emitted run. They may be infinite.
   double getBound(const SymbolicSize &product) const;
   double getMaxSpan(const Access &access) const;
+
+  Expr getSpan(const Access &access);
 
   Operand bindInput(Value input, const Access &access);
 
@@ -69,12 +86,13 @@ public:
 
   ImplicitLocOpBuilder builder;
   Reservation reservation;
+  /// What the symbol without a value stands for.
+  Expr quotient;
 
 private:
   Expr evaluate(const SymbolicSize::Symbol &symbol);
   Expr reserve(const SymbolicSize &extent);
   Value getBase(Value memref);
-  Expr getSpan(const Access &access);
 
   /// For each root tensor, the base of its buffer.
   DenseMap<Value, Value> bases;

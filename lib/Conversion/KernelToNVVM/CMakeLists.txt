@@ -3,8 +3,9 @@ norm_add_library(NormKernelToNVVM
   FastMath.cpp
   HelperOps.cpp
   KernelToNVVM.cpp
+  Saturation.cpp
 
-  LINK NormKernelDialect NormSupport
+  LINK NormKernelDialect NormSupport NormTarget
   MLIR MLIRArithToLLVM MLIRArithTransforms MLIRControlFlowToLLVM
        MLIRGPUToNVVMTransforms MLIRGPUTransforms MLIRIndexToLLVM MLIRMathToLLVM
        MLIRMathTransforms MLIRMemRefToLLVM MLIRNVVMDialect MLIRNVVMToLLVM

@@ -10,6 +10,7 @@
 #include "Dialect/Kernel/KernelOps.h"
 #include "NormDialect/Conversion/Passes.h"
 #include "Support/Expansions.h"
+#include "Target/Chip.h"
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
 #include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
 #include "mlir/Conversion/GPUToNVVM/GPUToNVVMPass.h"
@@ -124,7 +125,9 @@ static void restoreByValue(LLVM::LLVMFuncOp function, ArrayAttr before) {
   }
 }
 
-static LogicalResult lower(gpu::GPUModuleOp module) {
+static LogicalResult lower(gpu::GPUModuleOp module, const Chip &chip) {
+  if (chip.hasFloat8())
+    saturateToFloat8(module);
   if (failed(expand(module)))
     return failure();
   for (auto subroutine : llvm::to_vector(module.getOps<LLVM::LLVMFuncOp>()))
@@ -154,11 +157,16 @@ static LogicalResult lower(gpu::GPUModuleOp module) {
 namespace {
 struct KernelsToNVVMPass
     : norm::impl::NormKernelsToNVVMPassBase<KernelsToNVVMPass> {
+  using Base::Base;
+
   void runOnOperation() override {
+    FailureOr<Chip> target = Chip::parse(chip, getOperation().getLoc());
+    if (failed(target))
+      return signalPassFailure();
     for (auto module : getOperation().getOps<gpu::GPUModuleOp>())
       if (module.getName().starts_with(
               host::HostDialect::kKernelModulePrefix) &&
-          failed(lower(module)))
+          failed(lower(module, *target)))
         return signalPassFailure();
   }
 };

@@ -27,6 +27,10 @@ void populateHelperOpPatterns(const LLVMTypeConverter &converter,
 void populateFastMathPatterns(const LLVMTypeConverter &converter,
                               RewritePatternSet &patterns);
 
+/// Replaces each clamp and the rounding to 8 bits behind it by the instruction
+/// that does both. The chip must have that.
+void saturateToFloat8(Operation *root);
+
 inline Value createI32(ImplicitLocOpBuilder &builder, int64_t number) {
   return LLVM::ConstantOp::create(builder, builder.getI32Type(), number);
 }

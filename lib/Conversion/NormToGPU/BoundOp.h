@@ -10,20 +10,22 @@
 
 #include "Analysis/ReductionAnalysis.h"
 #include "Conversion/Host/HostBuilder.h"
+#include "Conversion/NormToGPU/Placement.h"
 #include "Conversion/NormToGPU/Subroutines.h"
 
 namespace mlir::norm {
 
 /// A `norm.generic` with the buffers of its operands.
 struct BoundOp {
-  BoundOp(HostBuilder &host, const ReductionAnalysis &analysis);
+  /// Without a `placement`, each operand has a buffer of its own.
+  BoundOp(HostBuilder &host, const ReductionAnalysis &analysis,
+          Placement *placement = nullptr);
 
   /// Has the buffers of `other`, for a narrower view of the same op.
-  BoundOp(const BoundOp &other, const ReductionAnalysis &analysis)
-      : analysis(analysis), inputs(other.inputs), results(other.results),
-        isLowPrecision(other.isLowPrecision), subroutines(other.subroutines) {}
+  BoundOp(const BoundOp &other, const ReductionAnalysis &analysis);
 
-  /// Returns what the results' buffers hold from here on.
+  /// Returns what the results' buffers hold from here on. A result in pieces
+  /// has a null tensor.
   SmallVector<Value> getTensors(HostBuilder &host) const;
 
   const ReductionAnalysis &analysis;

@@ -21,6 +21,7 @@ norm_add_library(NormToGPU
   NormToGPU.cpp
   ParamReductions.cpp
   PartialTable.cpp
+  Placement.cpp
   RareValues.cpp
   ReductionEmitter.cpp
   RowMapping.cpp

@@ -162,12 +162,11 @@ private:
 Expr norm::getOffsets(Kernel &kernel, const Access &access,
                       const Coordinates &coords) {
   Addresses addresses(kernel, access, coords);
-  if (addresses.getRepeat() == coords.vectorWidth)
-    return addresses.getElement(0);
+  int64_t repeat = addresses.getRepeat();
   Exprs pieces;
-  for (int64_t elem : llvm::seq(coords.vectorWidth))
-    pieces.push_back(addresses.getElement(elem));
-  return concat(pieces);
+  for (int64_t elem = 0; elem < coords.vectorWidth; elem += repeat)
+    pieces.append(repeat, addresses.getElement(elem));
+  return repeat == coords.vectorWidth ? pieces.front() : concat(pieces);
 }
 
 //===----------------------------------------------------------------------===//
@@ -179,11 +178,17 @@ Expr norm::loadScalar(Value buffer, Expr offset) {
       memref::LoadOp::create(offset.getBuilder(), buffer, Value(offset)));
 }
 
+static Expr loadElement(Kernel &kernel, const Operand &operand, Expr offset) {
+  auto [buffer, at] = kernel.locate(operand, offset);
+  return loadScalar(buffer, at);
+}
+
 static Expr loadChunk(Kernel &kernel, const Operand &operand, bool evict,
                       Expr offset, int64_t chunk) {
+  auto [buffer, at] = kernel.locate(operand, offset);
   auto load = vector::LoadOp::create(
-      kernel.builder, VectorType::get(chunk, operand.access.element),
-      kernel.getBuffer(operand), Value(offset));
+      kernel.builder, VectorType::get(chunk, operand.access.element), buffer,
+      Value(at));
   load.setNontemporal(evict);
   load.setAlignment(chunk * operand.access.getElementBytes());
   return offset.wrap(load);
@@ -195,8 +200,7 @@ static Expr loadLastChunk(Kernel &kernel, const Operand &operand, Expr offset,
                           Expr last, int64_t chunk) {
   Exprs pieces;
   for (int64_t elem : llvm::seq(chunk))
-    pieces.push_back(
-        loadScalar(kernel.getBuffer(operand), min(offset + elem, last)));
+    pieces.push_back(loadElement(kernel, operand, min(offset + elem, last)));
   return concat(pieces);
 }
 
@@ -272,8 +276,8 @@ Expr norm::load(Kernel &kernel, const Operand &operand,
   if (chunk == 1) {
     int64_t repeat = addresses.getRepeat();
     for (int64_t elem = 0; elem < coords.vectorWidth; elem += repeat)
-      parts.append(repeat, loadScalar(kernel.getBuffer(operand),
-                                      addresses.getElement(elem)));
+      parts.append(repeat,
+                   loadElement(kernel, operand, addresses.getElement(elem)));
     return repeat == coords.vectorWidth ? parts.front() : concat(parts);
   }
 
@@ -304,7 +308,6 @@ void norm::storeScalar(Value buffer, Expr offset, Expr value) {
 
 void norm::store(Kernel &kernel, const Operand &operand,
                  const Coordinates &coords, Expr value, bool evict) {
-  Value buffer = kernel.getBuffer(operand);
   Addresses addresses(kernel, operand.access, coords);
   int64_t chunk = addresses.getAlignment();
   bool isContiguous = addresses.getChunk() > 1;
@@ -315,15 +318,16 @@ void norm::store(Kernel &kernel, const Operand &operand,
            [&] {
              Expr offset = isContiguous ? addresses.getFirst() + elem
                                         : addresses.getElement(elem);
-             storeScalar(buffer, offset, value[elem]);
+             auto [buffer, at] = kernel.locate(operand, offset);
+             storeScalar(buffer, at, value[elem]);
            });
   };
   auto storeChunks = [&] {
     Expr vector = value.broadcast(coords.vectorWidth);
     for (int64_t elem = 0; elem < coords.vectorWidth; elem += chunk) {
-      Value offset = addresses.getFirst() + elem;
+      auto [buffer, at] = kernel.locate(operand, addresses.getFirst() + elem);
       auto store = vector::StoreOp::create(
-          kernel.builder, vector.slice(elem, chunk), buffer, offset);
+          kernel.builder, vector.slice(elem, chunk), buffer, Value(at));
       store.setNontemporal(evict);
       store.setAlignment(chunk * operand.access.getElementBytes());
     }

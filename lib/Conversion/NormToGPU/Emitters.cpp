@@ -72,10 +72,33 @@ static LogicalResult emitCases(KernelTarget &target, const BoundOp &op,
   return launchIf(isReached, emitLast);
 }
 
+static LogicalResult emitAligned(KernelTarget &target, const BoundOp &op,
+                                 AlignedScheduleAttr schedule) {
+  HostBuilder &host = target.host;
+  Dims run = op.analysis.getRunDims();
+  ReductionAnalysis analysis =
+      *op.analysis.inMultiplesOf(schedule.getMultiple());
+  int64_t factor = analysis.getExtent(run).getFactor();
+  Expr length = host.evaluate(op.analysis.getExtent(run));
+  host.quotient = length / factor;
+  Expr rest = length % factor;
+  BoundOp bound(op, analysis);
+  auto emitWhole = [&] {
+    return emitKernels(target, bound, schedule.getSchedule());
+  };
+  auto emitRagged = [&] {
+    return emitKernels(target, op, schedule.getOtherwise());
+  };
+  return failure(failed(launchIf(eq(rest, 0), emitWhole)) ||
+                 failed(launchIf(ne(rest, 0), emitRagged)));
+}
+
 LogicalResult norm::emitKernels(KernelTarget &target, const BoundOp &op,
                                 Attribute schedule, WorkEmitter emitFallback) {
   if (auto cases = dyn_cast<CasesScheduleAttr>(schedule))
     return emitCases(target, op, cases);
+  if (auto aligned = dyn_cast<AlignedScheduleAttr>(schedule))
+    return emitAligned(target, op, aligned);
   Attribute fallback = ScheduleKind::of(schedule, {op.analysis, target.chip})
                            ->getFallback(schedule);
   if (!fallback)

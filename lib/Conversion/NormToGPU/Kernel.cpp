@@ -88,6 +88,37 @@ Value Kernel::getBuffer(const Operand &operand) {
              base, zero, ArrayRef(span), ArrayRef(one));
 }
 
+std::pair<Value, Expr> Kernel::locate(const Operand &operand, Expr offset) {
+  if (operand.pieces.empty())
+    return {getBuffer(operand), offset};
+  hasNarrowIndices &= getHost().getMaxSpan(operand.access) <= kMaxNarrowIndex;
+  Expr number;
+  if (operand.period) {
+    Expr period = capture(operand.period);
+    number = offset / period;
+    offset = offset % period;
+  }
+
+  Value buffer;
+  Expr found;
+  for (const Piece &piece : operand.pieces) {
+    Expr first = capture(piece.first);
+    Expr own = offset - first;
+    own = own + capture(piece.offset);
+    if (number)
+      own = own + number * capture(piece.pitch);
+    auto [ownBuffer, ownOffset] = locate(piece.operand, own);
+    if (buffer) {
+      Expr isOwn = offset >= first;
+      ownBuffer = arith::SelectOp::create(builder, isOwn, ownBuffer, buffer);
+      ownOffset = select(isOwn, ownOffset, found);
+    }
+    buffer = ownBuffer;
+    found = ownOffset;
+  }
+  return {buffer, found};
+}
+
 Value Kernel::allocateShared(Type element, ArrayRef<int64_t> shape) {
   auto type = MemRefType::get(
       shape, element, AffineMap(),

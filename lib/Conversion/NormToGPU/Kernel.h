@@ -55,6 +55,10 @@ public:
   /// Returns the buffer of `operand` as a flat memref.
   Value getBuffer(const Operand &operand);
 
+  /// Returns the buffer that has `offset` of `operand`, which may be in pieces,
+  /// and the offset there.
+  std::pair<Value, Expr> locate(const Operand &operand, Expr offset);
+
   /// Returns a new array in the block's shared memory.
   Value allocateShared(Type element, ArrayRef<int64_t> shape);
 

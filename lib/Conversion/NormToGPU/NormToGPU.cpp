@@ -37,12 +37,15 @@ class Converter {
 public:
   Converter(ModuleOp module, Chip chip, bool useEpilogues)
       : module(module), chip(chip), useEpilogues(useEpilogues),
-        rewriter(module.getContext()) {}
+        rewriter(module.getContext()), placement(rewriter) {}
 
   LogicalResult convert(GenericOp op);
 
   /// Returns the `gpu.module` of the kernels, or null if there are none.
-  Operation *getKernelModule() { return kernels ? kernels->getOp() : nullptr; }
+  Operation *finish() {
+    placement.finish();
+    return kernels ? kernels->getOp() : nullptr;
+  }
 
 private:
   FailureOr<SmallVector<Value>> emitMatmul(HostBuilder &host, DotOp dot);
@@ -55,6 +58,7 @@ private:
   /// By user. Their products wait for them.
   DenseMap<Operation *, LibraryEpilogue> epilogues;
   IRRewriter rewriter;
+  Placement placement;
   std::optional<SymbolTable> kernels;
 };
 } // namespace
@@ -113,7 +117,7 @@ FailureOr<SmallVector<Value>> Converter::emitScheduled(HostBuilder &host,
     auto product = op.getInputs()[input].getDefiningOp<GenericOp>();
     call.emplace(host, getPlainMatmul(product), chip).feed(*analysis, input);
   }
-  BoundOp bound(host, *analysis);
+  BoundOp bound(host, *analysis, takesPieces(op) ? &placement : nullptr);
   Expr isNeeded = call ? call->addEpilogue(epilogue->second, bound)
                        : Expr::boolean(host.builder, true);
   bool hasElements = llvm::any_of(bound.results, [](const Operand &result) {
@@ -146,7 +150,9 @@ LogicalResult Converter::convert(GenericOp op) {
   if (failed(results))
     return failure();
   epilogues.erase(op);
-  rewriter.replaceAllOpUsesWith(op, *results);
+  for (auto [result, tensor] : llvm::zip_equal(op.getResults(), *results))
+    if (tensor)
+      rewriter.replaceAllUsesWith(result, tensor);
 
   // Folding leaves unused arithmetic behind.
   for (Operation *next = op->getPrevNode(); next != before;) {
@@ -154,6 +160,7 @@ LogicalResult Converter::convert(GenericOp op) {
     if (isOpTriviallyDead(emitted))
       rewriter.eraseOp(emitted);
   }
+  placement.release(host, op);
   eraseWithDeadOperands(rewriter, op);
   if (product && product->use_empty())
     eraseWithDeadOperands(rewriter, product);
@@ -185,7 +192,7 @@ struct EmitKernelsPass : norm::impl::NormEmitKernelsPassBase<EmitKernelsPass> {
       for (GenericOp op : ops)
         if (failed(converter.convert(op)))
           return signalPassFailure();
-      if (Operation *kernels = converter.getKernelModule();
+      if (Operation *kernels = converter.finish();
           kernels && failed(runPipeline(cleanUp, kernels)))
         return signalPassFailure();
     }

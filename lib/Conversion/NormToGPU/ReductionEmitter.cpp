@@ -104,8 +104,8 @@ static void loadInputs(Tile &tile, ValueRange roots, bool evict) {
 void ReductionEmitter::prefetchParameters() {
   SmallVector<const Operand *> parameters;
   for (auto [index, input] : llvm::enumerate(op.inputs))
-    if (!input.isScalar() && !op.analysis.isFullSize(input.access) &&
-        op.analysis.isLateInput(index))
+    if (!input.isScalar() && input.pieces.empty() &&
+        !op.analysis.isFullSize(input.access) && op.analysis.isLateInput(index))
       parameters.push_back(&input);
   kernel.prefetch(parameters);
 }

@@ -98,6 +98,21 @@ LogicalResult CasesScheduleAttr::verify(ErrorEmitter error,
   return success();
 }
 
+LogicalResult AlignedScheduleAttr::verify(ErrorEmitter error, int64_t multiple,
+                                          Attribute schedule,
+                                          Attribute otherwise) {
+  constexpr int64_t kMaxMultiple = 1 << 10;
+  if (failed(verifyRange(error, "multiple", multiple, kMaxMultiple, 2)))
+    return failure();
+  if (!llvm::isPowerOf2_64(multiple))
+    return error() << "'multiple' must be a power of two, but is " << multiple;
+  for (Attribute each : {schedule, otherwise})
+    if (!isa<TiledScheduleAttr, CasesScheduleAttr>(each))
+      return error() << "a branch must be a plain schedule or cases, but is "
+                     << each;
+  return success();
+}
+
 LogicalResult ProductScheduleAttr::verify(ErrorEmitter error, int64_t rows,
                                           int64_t columns, int64_t passes,
                                           int64_t blocks, int64_t stages,

@@ -26,6 +26,10 @@ static OpFoldResult getExtentFromOperands(ImplicitLocOpBuilder &builder,
     return expand.getMixedOutputShape()[axis];
   if (auto cast = dyn_cast<tensor::CastOp>(op))
     return tensor::getMixedSize(builder, loc, cast.getSource(), axis);
+  if (auto concat = dyn_cast<tensor::ConcatOp>(op))
+    return static_cast<int64_t>(concat.getDim()) == axis
+               ? builder.getIndexAttr(concat.getType().getDimSize(axis))
+               : tensor::getMixedSize(builder, loc, op->getOperand(0), axis);
   if (auto slice = dyn_cast<tensor::ExtractSliceOp>(op))
     return slice.getMixedSizes()[toDims(~slice.getDroppedDims())[axis]];
   if (auto collapse = dyn_cast<tensor::CollapseShapeOp>(op)) {

@@ -15,7 +15,8 @@ namespace mlir::norm {
 
 /// Rewrites each `tensor.dim` of a result of `op`, or of a reshape of one, in
 /// terms of the operands of `op`. Asking for a shape then no longer counts as a
-/// use. `op` is a `norm.generic`, a `Neighbour` or a `tensor.extract_slice`.
+/// use. `op` is a `norm.generic`, a `Neighbour`, a `tensor.extract_slice`, or a
+/// `tensor.concat` along a static axis.
 void detachShapeQueries(RewriterBase &rewriter, Operation *op);
 
 /// The ops between `first` and `second` that depend on `first`. They must move
