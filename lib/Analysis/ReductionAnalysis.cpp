@@ -274,6 +274,31 @@ ReductionAnalysis ReductionAnalysis::upTo(int64_t limit) const {
   return bounded;
 }
 
+std::optional<std::pair<ReductionAnalysis, ReductionAnalysis>>
+ReductionAnalysis::getPasses() const {
+  if (paramReductions.size() != 1 || elementResults.empty())
+    return std::nullopt;
+  const ParamReduction &set = paramReductions.front();
+  ReductionAnalysis rest = *this;
+  rest.paramReductions.clear();
+  ReductionAnalysis sums = rest;
+  sums.statistics.clear();
+  for (SumOp sum : set.sums) {
+    if (!findReductionsBehind(sum.getValue()).empty() ||
+        dependOnParts(sum.getValue()) ||
+        sum.getType() != SumOp(set.sums.front()).getType())
+      return std::nullopt;
+    sums.statistics.push_back(sum.getOperation());
+  }
+  sums.rounds = {sums.statistics};
+  sums.parts.clear();
+  sums.reduced = set.reduced;
+  sums.elementResults.clear();
+  sums.groupResults = set.results;
+  sums.caseLimit = 0;
+  return std::pair(sums, rest);
+}
+
 bool ReductionAnalysis::isFullSize(const Access &access) const {
   return withoutUnitDims(getOtherDims(access.indexing, extents.size()))
              .empty() &&

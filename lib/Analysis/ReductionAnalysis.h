@@ -76,6 +76,15 @@ public:
   /// that extent, divided by its new factor. Returns nothing if it is static.
   std::optional<ReductionAnalysis> inMultiplesOf(int64_t multiple) const;
 
+  /// Returns the op with its parameter gradients as its only statistics, and
+  /// the op without those; or nothing if they cannot be set apart.
+  std::optional<std::pair<ReductionAnalysis, ReductionAnalysis>>
+  getPasses() const;
+
+  /// Returns the outer dimensions of the groups that a parameter gradient
+  /// keeps, if it sums along the others and nothing else.
+  Dims getSampleDims() const;
+
   /// Returns the operand that decides the order in which threads walk the
   /// domain: a full-size result if there is one.
   const Access &getLead() const { return lead; }

@@ -43,6 +43,18 @@ RowAxes ReductionAnalysis::getRowAxes() const {
   return axes;
 }
 
+Dims ReductionAnalysis::getSampleDims() const {
+  Dims groups = getRowAxes().groups;
+  for (const ParamReduction &set : paramReductions) {
+    auto isSummed = [&](int64_t dim) { return set.reduced[dim]; };
+    ArrayRef<int64_t> samples = ArrayRef(groups).take_until(isSummed);
+    if (!samples.empty() && set.reduced.any() &&
+        set.reduced == getDimSet(ArrayRef(groups).drop_until(isSummed)))
+      return Dims(samples);
+  }
+  return {};
+}
+
 bool ReductionAnalysis::hasParameterAlong(ArrayRef<int64_t> dims) const {
   return llvm::any_of(inputs, [&](const Access &input) {
     return !isFullSize(input) && input.getStride(dims) != SymbolicSize(0);

@@ -115,7 +115,7 @@ LogicalResult Search::run(const Chip &chip) {
 
   // Cases have no neighbours, so the search goes on from the best of the rest.
   Attribute first = best;
-  if (isa<AlignedScheduleAttr, CasesScheduleAttr>(first))
+  if (!isa<TiledScheduleAttr, ProductScheduleAttr>(first))
     bestTime = std::numeric_limits<double>::infinity();
   tryAll(getScheduleOfEachKind({*analysis, chip}));
   for (int step = 0; step < kMaxSteps; ++step)

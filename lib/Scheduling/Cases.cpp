@@ -23,22 +23,48 @@ static constexpr double kSmallestBytes = 1 << 19;
 static constexpr int64_t kSmallestGroup = 64;
 /// The choice does not change beyond this.
 static constexpr double kLargestBytes = 1 << 29;
-/// Each case adds to the time of compiling.
-static constexpr size_t kMaxCases = 8, kMaxRaggedCases = 4;
+/// Each case adds to the time of compiling. A ragged size is seldom met, and is
+/// read twice in any case.
+static constexpr size_t kMaxCases = 8, kMaxRaggedCases = 3;
+/// Idle elements cost as much as the others. So between these widths, which are
+/// the usual ones, there is a case for each half step too.
+static constexpr int64_t kFirstFineWidth = 512, kLastFineWidth = 8192;
+static constexpr size_t kMaxFineCases = 16;
+
+/// Returns the schedule that writes the elements.
+static Attribute getMain(Attribute schedule) {
+  auto passes = dyn_cast<PassesScheduleAttr>(schedule);
+  return passes ? passes.getRest() : schedule;
+}
+
+/// Returns the default, with a pass for any sums that it cannot carry.
+static Attribute choosePasses(const Planner &planner) {
+  const auto &[analysis, chip] = std::tie(planner.analysis, planner.chip);
+  Attribute schedule = chooseSchedule(planner);
+  auto passes = analysis.getPasses();
+  if (!passes ||
+      canCarry(analysis, schedule, chip, analysis.paramReductions.front()))
+    return schedule;
+  return PassesScheduleAttr::get(
+      planner.context, chooseSchedule({passes->first, chip, planner.estimate}),
+      chooseSchedule({passes->second, chip, planner.estimate}));
+}
 
 /// Returns the case whose sizes the next one can take over with the least loss.
 static size_t findLeastUseful(const Planner &planner, int64_t smallest,
                               ArrayRef<int64_t> limits,
-                              ArrayRef<Attribute> schedules) {
+                              ArrayRef<Attribute> schedules,
+                              function_ref<bool(int64_t)> isFine) {
   auto getLoss = [&](size_t index) {
     double below = index == 0 ? smallest / 2.0 : limits[index - 1];
     double above =
         index + 1 < limits.size() ? limits[index + 1] : 4.0 * limits.back();
     // Threads that hold too small a group idle, while a loop only ends sooner.
     double range = above / below;
-    return ScheduleKind::of(schedules[index + 1], planner)->holdsGroups()
-               ? range * range
-               : range;
+    if (!ScheduleKind::of(getMain(schedules[index + 1]), planner)
+             ->holdsGroups())
+      return range;
+    return isFine(limits[index]) ? HUGE_VAL : range * range;
   };
   auto indices = llvm::to_vector(llvm::seq(limits.size()));
   return *llvm::min_element(indices, [&](size_t lhs, size_t rhs) {
@@ -61,11 +87,18 @@ static bool needsCases(const ReductionAnalysis &analysis) {
          !analysis.getExtent(axes.row).isStatic();
 }
 
+using Chooser = Attribute (*)(const Planner &);
+
 static Attribute chooseCases(const ReductionAnalysis &analysis,
-                             const Chip &chip, size_t maxCases) {
+                             const Chip &chip, Chooser choose,
+                             size_t maxCases) {
   Planner planner(analysis, chip);
   Dims dims = analysis.getCaseDims();
-  bool isBySize = dims == analysis.getRowAxes().row;
+  bool isBySize = dims == planner.rows.row;
+  bool hasFineCases = isBySize && maxCases == kMaxFineCases;
+  auto isFine = [&](int64_t size) {
+    return hasFineCases && size >= kFirstFineWidth && size <= kLastFineWidth;
+  };
   SmallVector<int64_t> limits;
   SmallVector<Attribute> schedules;
   auto add = [&](Attribute schedule) {
@@ -74,32 +107,64 @@ static Attribute chooseCases(const ReductionAnalysis &analysis,
     else
       schedules.push_back(schedule);
   };
+  auto grow = [&](int64_t multiple) {
+    if (!llvm::isPowerOf2_64(multiple))
+      return multiple / 3 * 4;
+    bool isHalved = multiple > 1 && isFine(Estimate(analysis, multiple)(dims));
+    return isHalved ? multiple / 2 * 3 : multiple * 2;
+  };
   int64_t multiple = 1;
   for (; Estimate(analysis, multiple).getInputBytes() < kLargestBytes;
-       multiple *= 2) {
+       multiple = grow(multiple)) {
     Estimate estimate(analysis, multiple);
     if (isBySize && (estimate.getInputBytes() < kSmallestBytes ||
                      estimate(dims) < kSmallestGroup))
       continue;
     ReductionAnalysis bounded = analysis.upTo(estimate(dims));
     Planner own(bounded, chip, estimate);
-    Attribute schedule = chooseSchedule(own);
-    if (ScheduleKind::of(schedule, own)->suitsTwiceTheSize(schedule))
+    Attribute schedule = choose(own), main = getMain(schedule);
+    if (ScheduleKind::of(main, own)->suitsTwiceTheSize(main))
       multiple *= 2;
     add(schedule);
     limits.push_back(Estimate(analysis, multiple)(dims));
   }
-  add(chooseSchedule({analysis, chip, Estimate(analysis, multiple)}));
+  add(choose({analysis, chip, Estimate(analysis, multiple)}));
   if (limits.empty())
     return schedules.front();
 
   int64_t smallest = limits.front();
   while (schedules.size() > maxCases) {
-    size_t index = findLeastUseful(planner, smallest, limits, schedules);
+    size_t index =
+        findLeastUseful(planner, smallest, limits, schedules, isFine);
     limits.erase(limits.begin() + index);
     schedules.erase(schedules.begin() + index);
   }
-  return CasesScheduleAttr::get(analysis.op->getContext(), limits, schedules);
+  return CasesScheduleAttr::get(planner.context, limits, schedules);
+}
+
+static Attribute chooseBranches(const Planner &planner, Chooser choose) {
+  const auto &[analysis, chip] = std::tie(planner.analysis, planner.chip);
+  int64_t width = planner.maxVectorWidth;
+  std::optional<ReductionAnalysis> aligned = analysis.inMultiplesOf(width);
+  if (!aligned || planner.prefersColumns())
+    return chooseCases(analysis, chip, choose, kMaxCases);
+  bool isRow =
+      !analysis.statistics.empty() && analysis.getRunDims() == planner.rows.row;
+  size_t most = isRow ? kMaxFineCases : kMaxCases;
+  if (analysis.getExtent(analysis.getRunDims()).getAlignment(width) == width)
+    return chooseCases(analysis, chip, choose, most);
+  return AlignedScheduleAttr::get(
+      planner.context, width, chooseCases(*aligned, chip, choose, most),
+      chooseCases(analysis, chip, choose, kMaxRaggedCases));
+}
+
+static bool hasOnlyPasses(const ReductionAnalysis &analysis,
+                          Attribute schedule) {
+  if (isa<TiledScheduleAttr, PassesScheduleAttr>(schedule))
+    return isa<PassesScheduleAttr>(schedule);
+  return llvm::all_of(getBranches(analysis, schedule), [](const Branch &each) {
+    return hasOnlyPasses(each.analysis, each.schedule);
+  });
 }
 
 Attribute norm::chooseForAllSizes(const ReductionAnalysis &analysis,
@@ -109,15 +174,11 @@ Attribute norm::chooseForAllSizes(const ReductionAnalysis &analysis,
     return named;
   if (!needsCases(analysis))
     return chooseSchedule(planner);
-
-  int64_t width = planner.maxVectorWidth;
-  std::optional<ReductionAnalysis> aligned = analysis.inMultiplesOf(width);
-  if (!aligned || planner.prefersColumns() ||
-      analysis.getExtent(analysis.getRunDims()).getAlignment(width) == width)
-    return chooseCases(analysis, chip, kMaxCases);
-  return AlignedScheduleAttr::get(planner.context, width,
-                                  chooseCases(*aligned, chip, kMaxCases),
-                                  chooseCases(analysis, chip, kMaxRaggedCases));
+  // Sums that no case carries do better as an op with cases of its own.
+  Attribute chosen = chooseBranches(planner, choosePasses);
+  return hasOnlyPasses(analysis, chosen)
+             ? chooseBranches(planner, chooseSchedule)
+             : chosen;
 }
 
 std::vector<Branch> norm::getBranches(const ReductionAnalysis &analysis,
@@ -135,6 +196,10 @@ std::vector<Branch> norm::getBranches(const ReductionAnalysis &analysis,
       return {{*whole, aligned.getSchedule(),
                llvm::formatv("for multiples of {0}, ", multiple)},
               {analysis, aligned.getOtherwise(), ""}};
+  } else if (auto passes = dyn_cast<PassesScheduleAttr>(schedule)) {
+    if (auto both = analysis.getPasses())
+      return {{both->first, passes.getSums(), "for its sums, "},
+              {both->second, passes.getRest(), ""}};
   }
   return branches;
 }

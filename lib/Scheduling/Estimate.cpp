@@ -27,16 +27,18 @@ Estimate::Estimate(const ReductionAnalysis &analysis, int64_t multiple)
   spread(analysis.getCaseDims(), multiple);
   if (!analysis.getExtent(axes.row).isStatic())
     spread(axes.groups,
-           std::max(static_cast<int64_t>(kTypicalBytes / getInputBytes()),
-                    kFewestGroups / (*this)(axes.groups)));
+           llvm::bit_floor<uint64_t>(
+               std::max(static_cast<int64_t>(kTypicalBytes / getInputBytes()),
+                        kFewestGroups / (*this)(axes.groups))));
 }
 
-/// Deals the factors of 2 in `multiple` out to the dynamic ones of `dims`.
+/// Deals the factors of 2 in `multiple` out to the dynamic ones of `dims`. A
+/// factor of 3 goes with the last of them.
 void Estimate::spread(ArrayRef<int64_t> dims, int64_t multiple) {
   Dims dynamic = llvm::filter_to_vector(
       dims, [&](int64_t dim) { return !analysis.extents[dim].isStatic(); });
   for (size_t turn = 0; !dynamic.empty() && multiple > 1; multiple /= 2)
-    multiples[dynamic[turn++ % dynamic.size()]] *= 2;
+    multiples[dynamic[turn++ % dynamic.size()]] *= multiple == 3 ? 3 : 2;
 }
 
 int64_t Estimate::operator()(ArrayRef<int64_t> dims) const {

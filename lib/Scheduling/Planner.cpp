@@ -116,13 +116,18 @@ Tiling Planner::getRowTiling(int64_t threads) const {
   return tiling;
 }
 
-/// Returns the fewest threads that read `vectors` vectors in long enough runs,
-/// and cover a part.
-int64_t Planner::getMinRowThreads(int64_t vectors) const {
-  int64_t threads = std::min(vectors, kMinRunBytes / kVectorBytes);
+int64_t Planner::getThreadsPerPart() const {
+  int64_t threads = 0;
   for (int64_t size : llvm::make_second_range(analysis.parts))
     threads = std::max(threads, size / getRowVectorWidth());
   return threads;
+}
+
+/// Returns the fewest threads that read `vectors` vectors in long enough runs,
+/// and cover a part.
+int64_t Planner::getMinRowThreads(int64_t vectors) const {
+  return std::max(std::min(vectors, kMinRunBytes / kVectorBytes),
+                  getThreadsPerPart());
 }
 
 /// Returns the threads that a row wants in each of `blocks` blocks.
@@ -207,9 +212,18 @@ Tiling Planner::getColumnTiling(int64_t runBytes, int64_t blockThreads) const {
   int64_t wanted =
       std::max(runBytes / kVectorBytes * maxVectorWidth / tiling.vectorWidth,
                kSmallBlock / divideUp(pixels, kVectors));
-  // Prefer a width that leaves no ragged slab at the end.
+  // Prefer a width that leaves no ragged slab at the end, unless shuffles must
+  // sum across it.
+  bool hasSegments =
+      llvm::any_of(analysis.paramReductions, [&](const ParamReduction &sums) {
+        return !columns->channels.empty() &&
+               sums.reduced[columns->channels.back()];
+      });
   int64_t threads = llvm::alignTo(std::min({wanted, all, blockThreads}), run);
-  for (int64_t even = threads; even <= std::min(2 * threads - 1, blockThreads);
+  if (hasSegments)
+    threads = llvm::alignTo(llvm::bit_floor<uint64_t>(threads), run);
+  for (int64_t even = threads;
+       !hasSegments && even <= std::min(2 * threads - 1, blockThreads);
        even += run) {
     if (all % even == 0) {
       threads = even;

@@ -88,6 +88,7 @@ struct Planner {
   bool mayTurnOutRagged() const;
   int64_t getRowVectors() const;
   Tiling getRowTiling(int64_t threads) const;
+  int64_t getThreadsPerPart() const;
   int64_t getMinRowThreads(int64_t vectors) const;
   int64_t getRowThreads(int64_t blocks) const;
 

@@ -178,7 +178,9 @@ static std::string findBranchMisfit(const ReductionAnalysis &analysis,
     return "a collective needs a split without 'remerge'";
   std::vector<Branch> branches = getBranches(analysis, schedule);
   if (branches.empty())
-    return "the op has no row or plane of a dynamic size";
+    return isa<PassesScheduleAttr>(schedule)
+               ? "the op has no sums that can take a pass of their own"
+               : "the op has no row or plane of a dynamic size";
   for (const Branch &branch : branches)
     if (std::string misfit = findMisfit(branch.analysis, branch.schedule, chip);
         !misfit.empty())
@@ -219,8 +221,9 @@ Attribute ScheduleKind::ifFits(Attribute schedule) const {
 bool ScheduleKind::canCarry(Attribute schedule,
                             const ParamReduction &sums) const {
   Tiling tiling = Tiling::of(schedule);
-  if (!tiling.columns)
-    return Segments::of(analysis, tiling, sums).has_value();
+  bool hasSegments = Segments::of(analysis, tiling, sums).has_value();
+  if (hasSegments || !tiling.columns)
+    return hasSegments;
   DimSet dims = toDimSet(columns->pixels, analysis.extents.size());
   return sums.reduced == dims ||
          sums.reduced == (dims |= toDimSet(columns->batch, dims.size()));
@@ -228,6 +231,8 @@ bool ScheduleKind::canCarry(Attribute schedule,
 
 bool norm::canCarry(const ReductionAnalysis &analysis, Attribute schedule,
                     const Chip &chip, const ParamReduction &sums) {
+  if (isa<PassesScheduleAttr>(schedule))
+    return true;
   if (!isa<TiledScheduleAttr>(schedule))
     return llvm::all_of(
         getBranches(analysis, schedule), [&](const Branch &branch) {
@@ -235,7 +240,6 @@ bool norm::canCarry(const ReductionAnalysis &analysis, Attribute schedule,
         });
   return !analysis.elementResults.empty() &&
          !llvm::is_contained(analysis.extents, SymbolicSize(0)) &&
-         !hasContiguousRuns(analysis, Tiling::of(schedule)) &&
          ScheduleKind::of(schedule, {analysis, chip})->canCarry(schedule, sums);
 }
 

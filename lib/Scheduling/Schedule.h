@@ -87,7 +87,7 @@ void forEachKind(Visitor visit) {
 /// Returns the names that force a `TiledScheduleAttr` on an op with statistics.
 /// `#norm.row` has four, by the threads that hold a row.
 SmallVector<StringRef> getScheduleNames();
-/// Returns one of those, "pointwise", "cases", "aligned" or "product".
+/// Returns one of those, "pointwise", or the mnemonic of another schedule.
 StringRef getScheduleName(Attribute schedule);
 
 /// Returns `schedule` with other values for the parameters that are named, or
@@ -114,8 +114,8 @@ struct Branch {
   std::string condition;
 };
 
-/// Returns the branches of a `#norm.cases`, or of a `#norm.aligned` that has a
-/// dynamic size to test. Any other schedule has none.
+/// Returns the branches of a `#norm.cases`, a `#norm.aligned` or a
+/// `#norm.passes`; or none if `schedule` does not apply to the op.
 std::vector<Branch> getBranches(const ReductionAnalysis &analysis,
                                 Attribute schedule);
 

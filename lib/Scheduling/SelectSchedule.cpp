@@ -106,7 +106,8 @@ void SelectSchedulePass::runOnOperation() {
   SmallVector<StringRef> names = getScheduleNames();
   names.append(
       {ProductScheduleAttr::getMnemonic(), PointwiseScheduleAttr::getMnemonic(),
-       CasesScheduleAttr::getMnemonic(), AlignedScheduleAttr::getMnemonic()});
+       CasesScheduleAttr::getMnemonic(), AlignedScheduleAttr::getMnemonic(),
+       PassesScheduleAttr::getMnemonic()});
   if (!schedule.empty() && !llvm::is_contained(names, schedule)) {
     emitError(loc) << "unknown schedule '" << schedule << "'; expected one of "
                    << llvm::join(names, ", ");

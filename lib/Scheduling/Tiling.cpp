@@ -66,9 +66,17 @@ static size_t getNumRunDims(const ReductionAnalysis &analysis,
                     !input.getStride(row.take_back(count + 1));
            });
   };
+  auto endsWithSum = [&](size_t count) {
+    return count > 0 &&
+           llvm::any_of(analysis.paramReductions,
+                        [&](const ParamReduction &sums) {
+                          return sums.reduced[row.back()] &&
+                                 !sums.reduced[row.rbegin()[count]];
+                        });
+  };
   size_t count = 0;
   while (count < row.size() && isContiguous(row.take_back(count + 1)) &&
-         !endsWithParameter(count))
+         !endsWithParameter(count) && !endsWithSum(count))
     ++count;
   return count;
 }
@@ -88,6 +96,14 @@ ContiguousRuns::of(const ReductionAnalysis &analysis, int64_t vectorWidth) {
     return std::nullopt;
   runs.maxShift = vectorWidth - analysis.getLead().getAlignmentAcross(
                                     runs.inner, vectorWidth);
+  if (!analysis.paramReductions.empty() && runs.length.isStatic()) {
+    // Wider teams leave smaller tables, and more padding.
+    constexpr int64_t kMinTeams = 8, kMinLanes = 4;
+    runs.teamLanes =
+        std::clamp<int64_t>(llvm::bit_floor<uint64_t>(runs.length.getFactor() /
+                                                      vectorWidth / kMinTeams),
+                            kMinLanes, kWarpSize);
+  }
   return runs;
 }
 
@@ -108,7 +124,8 @@ int64_t norm::getPaddedWidth(const ReductionAnalysis &analysis,
   int64_t length = count.isStatic() && count != 0 ? width / count.getFactor()
                                                   : runs->length.getFactor();
   length = std::max<int64_t>(length, 1);
-  return width / length * llvm::alignTo(length + runs->maxShift, vectorWidth);
+  return width / length *
+         llvm::alignTo(length + runs->maxShift, vectorWidth * runs->teamLanes);
 }
 
 int64_t Tiling::getElements() const {
@@ -171,12 +188,31 @@ int64_t norm::getStepsPerWorkTile(const ReductionAnalysis &analysis,
                           tiling.getElements() / tiling.rows);
 }
 
+/// A shorter segment's entries cost about what a second read would.
+static constexpr int64_t kMinSegmentElements = 16;
+
+/// The sums run across the columns, and keep the pixels.
+static std::optional<Segments>
+findSegmentsOfColumns(const ReductionAnalysis &analysis, const Tiling &tiling,
+                      const ParamReduction &sums) {
+  ColumnAxes axes = *analysis.getColumnAxes();
+  DimSet others = toDimSet(axes.batch, sums.reduced.size()) |
+                  toDimSet(axes.channels, sums.reduced.size());
+  int64_t channels = analysis.getExtent(axes.channels).getStatic().value_or(0);
+  Segments segments = {axes.batch, axes.pixels,
+                       std::gcd(tiling.threads, kWarpSize), /*vectors=*/1};
+  int64_t elements = segments.numLanes * tiling.vectorWidth;
+  if (sums.reduced != others || channels == 0 || elements < kMinSegmentElements)
+    return std::nullopt;
+  segments.entriesPerRun = llvm::divideCeil(channels, elements);
+  return segments;
+}
+
 std::optional<Segments> Segments::of(const ReductionAnalysis &analysis,
                                      const Tiling &tiling,
                                      const ParamReduction &paramReductions) {
-  // A shorter segment's entries cost about what a second read would.
-  constexpr int64_t kMinElements = 16;
-
+  if (tiling.columns)
+    return findSegmentsOfColumns(analysis, tiling, paramReductions);
   RowAxes axes = analysis.getRowAxes();
   auto isSummed = [&](int64_t dim) { return paramReductions.reduced[dim]; };
   Segments segments;
@@ -186,9 +222,20 @@ std::optional<Segments> Segments::of(const ReductionAnalysis &analysis,
   Dims pixels(ArrayRef(axes.row).drop_until(isSummed));
   llvm::append_range(segments.kept, channels);
   int64_t contiguous = analysis.getExtent(pixels).getStatic().value_or(0);
-  if (tiling.columns || llvm::any_of(segments.kept, isSummed) ||
-      !llvm::all_of(pixels, isSummed) || contiguous == 0 ||
-      contiguous % tiling.vectorWidth != 0)
+  if (llvm::any_of(segments.kept, isSummed) ||
+      !llvm::all_of(pixels, isSummed) || contiguous == 0)
+    return std::nullopt;
+
+  if (auto runs = ContiguousRuns::of(analysis, tiling.vectorWidth)) {
+    segments.numLanes = std::gcd(runs->teamLanes, tiling.threads);
+    int64_t elements = segments.numLanes * tiling.vectorWidth;
+    if (runs->inner != pixels || elements < kMinSegmentElements)
+      return std::nullopt;
+    segments.entriesPerRun =
+        llvm::divideCeil(contiguous + runs->maxShift, elements);
+    return segments;
+  }
+  if (contiguous % tiling.vectorWidth != 0)
     return std::nullopt;
 
   int64_t slot = tiling.threads * tiling.vectorWidth;
@@ -201,5 +248,6 @@ std::optional<Segments> Segments::of(const ReductionAnalysis &analysis,
   int64_t elements = segments.numLanes * segments.vectors * tiling.vectorWidth;
   segments.span = elements * segments.entriesPerSpan;
   segments.entriesPerRun = contiguous / elements;
-  return elements < kMinElements ? std::nullopt : std::optional(segments);
+  return elements < kMinSegmentElements ? std::nullopt
+                                        : std::optional(segments);
 }

@@ -66,6 +66,8 @@ struct ContiguousRuns {
   SymbolicSize length;
   /// How far before the first of them its vectors may start.
   int64_t maxShift;
+  /// The vectors of each contiguous run are padded to a multiple of this.
+  int64_t teamLanes = 1;
 };
 
 /// Returns true if `tiling` lays its threads along rows that are
@@ -88,9 +90,9 @@ int64_t getColumnSharedBytes(const ReductionAnalysis &analysis,
 int64_t getStepsPerWorkTile(const ReductionAnalysis &analysis,
                             const Tiling &tiling);
 
-/// How threads that lie along rows take parameter gradients that sum contiguous
-/// runs of the rows, such as the pixels of one channel. A *team* adds up some
-/// of its vectors, and leaves one entry in a table.
+/// How threads take parameter gradients that sum the contiguous runs which
+/// their vectors lie along, such as the pixels of one channel. A *team* adds up
+/// some of its vectors, and leaves one entry in a table.
 struct Segments {
   /// Returns nothing if the parameter gradients are of another form, or the
   /// table would not be much smaller than the input.
@@ -101,10 +103,11 @@ struct Segments {
   /// The leading dimensions that are summed as well, and those that are not.
   Dims samples, kept;
   /// An entry is the sum of `vectors` vectors of each of `numLanes` threads.
-  int64_t numLanes, vectors;
-  /// Each `span` adjacent elements make `entriesPerSpan` entries.
-  int64_t span, entriesPerSpan;
-  int64_t entriesPerRun;
+  int64_t numLanes = 1, vectors = 1;
+  /// Each `span` adjacent elements of a row make `entriesPerSpan` entries. The
+  /// span is 0 where each run starts a team anew, and may end within one.
+  int64_t span = 0, entriesPerSpan = 1;
+  int64_t entriesPerRun = 0;
 };
 
 } // namespace mlir::norm

@@ -157,7 +157,8 @@ bool Fuser::tryAbsorb(Anchor &anchor, Operation *candidate, Absorber absorber) {
   // into a later one. That is how a gradient recomputes its norm's output.
   if (Anchor *other = findAnchor(candidate)) {
     if (anchor.isNorm && absorber == absorbProducer) {
-      neighbour = Neighbour::describePointwise(other->op);
+      neighbour =
+          Neighbour::describePointwise(other->op, isGradient(anchor.op));
     } else if (anchor.isNorm && awaitsAllRounds(other->op) &&
                !Rounds(anchor.op).getAll().empty()) {
       neighbour = Neighbour::describeGeneric(other->op);
@@ -214,6 +215,30 @@ bool Fuser::absorbOneProducer(Anchor &anchor) {
   });
 }
 
+static bool isSum(Operation *op) {
+  std::optional<Neighbour> reduction = Neighbour::describeReduction(op);
+  return reduction && reduction->isSum();
+}
+
+/// Returns true for a sum, and for what only one needs.
+static bool leadsToSum(Operation *op) {
+  while (!isSum(op) && op->hasOneUse() &&
+         (isReshape(op) || Neighbour::describe(op)))
+    op = *op->user_begin();
+  return isSum(op);
+}
+
+/// Collects the readers of `tensor` that lead to a sum. Such are the gradients
+/// of a scale and a shift that stand outside their norm.
+static void findSumsOf(Value tensor, SetVector<Operation *> &found) {
+  for (Operation *user : tensor.getUsers()) {
+    if (isReshape(user))
+      findSumsOf(user->getResult(0), found);
+    else if (isa<TensorType>(tensor.getType()) && leadsToSum(user))
+      found.insert(user);
+  }
+}
+
 bool Fuser::absorbOneConsumer(Anchor &anchor) {
   SetVector<Operation *> found(llvm::from_range, anchor.op->getUsers());
   for (size_t index = 0; index < found.size(); ++index)
@@ -222,6 +247,9 @@ bool Fuser::absorbOneConsumer(Anchor &anchor) {
   for (Operation *user : llvm::to_vector(found))
     if (auto move = Neighbour::describe(user); move && move->onlyMovesData())
       found.insert_range(user->getUsers());
+  if (anchor.isNorm && isGradient(anchor.op))
+    for (Value input : anchor.op.getInputs())
+      findSumsOf(getReshapeChain(input).front(), found);
   // An attempt may replace shape queries, so those must not be listed.
   SmallVector<Operation *> consumers =
       llvm::filter_to_vector(found, [](Operation *op) {
@@ -233,12 +261,15 @@ bool Fuser::absorbOneConsumer(Anchor &anchor) {
   });
 }
 
-/// Makes one op of each rotation, which its norm can then absorb as a consumer.
+/// Makes one op of each rotation, which its norm can then absorb.
 void Fuser::prepareRotations() {
   Rotations rotations;
-  for (Anchor &anchor : anchors)
+  for (Anchor &anchor : anchors) {
     if (!Rounds(anchor.op).getAll().empty())
       rotations.findBehind(anchor.op);
+    if (isGradient(anchor.op))
+      rotations.findAhead(anchor.op);
+  }
   SmallVector<Operation *> concats;
   root->walk([&](Operation *op) {
     if (rotations.concats.contains(op))

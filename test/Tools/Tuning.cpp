@@ -25,6 +25,8 @@ static double getMadeUpTime(ModuleOp module) {
       schedule = aligned.getOtherwise();
     if (auto cases = dyn_cast_if_present<CasesScheduleAttr>(schedule))
       schedule = cases.getSchedules().front();
+    if (auto passes = dyn_cast_if_present<PassesScheduleAttr>(schedule))
+      schedule = passes.getRest();
     if (schedule)
       time += static_cast<double>(
           std::abs(Tiling::of(schedule).getBlockThreads() - kBestBlockThreads));

@@ -41,6 +41,9 @@ def Norm_SweepScheduleAttr : Norm_Schedule<"Sweep", "sweep",
     there is a multiple of that, unless it is to `compensate` the rounding of its
     sums. With `preload` a team loads each row while it works on the one before.
     Both take more registers.
+
+    Sums may also keep the leading dimensions, as a modulation's gradient keeps
+    the samples. Each sample then gets its share of the blocks.
   }];
 }
 
@@ -191,6 +194,20 @@ def Norm_AlignedScheduleAttr : AttrDef<Norm_Dialect, "AlignedSchedule"> {
   }];
   let parameters = (ins "int64_t":$multiple, "::mlir::Attribute":$schedule,
                         "::mlir::Attribute":$otherwise);
+  let assemblyFormat = "`<` struct(params) `>`";
+  let genVerifyDecl = 1;
+}
+
+def Norm_PassesScheduleAttr : AttrDef<Norm_Dialect, "PassesSchedule"> {
+  let mnemonic = "passes";
+  let summary = "The parameter gradients take a pass of their own";
+  let description = [{
+    For a case that cannot carry them, beside cases that can. `sums` computes
+    them as if they were the op's only statistics, and then `rest` computes the
+    other results. They must all sum along the same dimensions, and depend on no
+    other statistic.
+  }];
+  let parameters = (ins "::mlir::Attribute":$sums, "::mlir::Attribute":$rest);
   let assemblyFormat = "`<` struct(params) `>`";
   let genVerifyDecl = 1;
 }

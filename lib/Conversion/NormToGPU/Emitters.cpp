@@ -99,6 +99,13 @@ LogicalResult norm::emitKernels(KernelTarget &target, const BoundOp &op,
     return emitCases(target, op, cases);
   if (auto aligned = dyn_cast<AlignedScheduleAttr>(schedule))
     return emitAligned(target, op, aligned);
+  // The sums come first, since a result may overwrite an input.
+  if (isa<PassesScheduleAttr>(schedule))
+    return success(llvm::all_of(
+        getBranches(op.analysis, schedule), [&](const Branch &pass) {
+          return succeeded(
+              emitKernels(target, BoundOp(op, pass.analysis), pass.schedule));
+        }));
   Attribute fallback = ScheduleKind::of(schedule, {op.analysis, target.chip})
                            ->getFallback(schedule);
   if (!fallback)

@@ -60,6 +60,8 @@ public:
 
   /// Values of the host.
   Expr workTiles, stepsPerWorkTile;
+  /// Along rows, no work tile spans two of `ReductionAnalysis::getSampleDims`.
+  Expr workTilesPerSample;
   /// How many successive work tiles lie side by side in memory, so that their
   /// tiles of one number are adjacent. A value of the host.
   Expr workTilesAbreast;

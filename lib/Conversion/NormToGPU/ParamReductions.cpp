@@ -31,6 +31,7 @@ ParamReductionEmitter::ParamReductionEmitter(Kernel &kernel, const BoundOp &op,
     samples = axes.batch;
     columns = axes.channels;
   } else {
+    samples = op.analysis.getSampleDims();
     columns = op.analysis.getRowAxes().row;
   }
   for (const ParamReduction &set : op.analysis.paramReductions) {
@@ -86,13 +87,48 @@ void ParamReductionEmitter::addSegments(const Sum &own,
   }
 }
 
+/// The coordinates have three axes. The first two number the runs.
+void ParamReductionEmitter::addRaggedSegment(const Sum &own,
+                                             Evaluator &vector) {
+  const Segments &segments = *own.segments;
+  const Coordinates &coords = vector.getCoordinates();
+  Expr terms = vector.evaluate(SumOp(own.op).getValue());
+  Expr total =
+      sum(llvm::map_to_vector(llvm::seq(tiling.vectorWidth), [&](int64_t elem) {
+        Expr term = terms[elem];
+        return coords.overhang ? zeroUnless(coords.isElementInside(elem), term)
+                               : term;
+      }));
+  total =
+      kernel.reduceAcross(zeroUnless(coords.active, total), segments.numLanes);
+
+  const Coordinate &outer = coords.axes[0], &inner = coords.axes[1];
+  Expr number =
+      (coords.axes[2].position + (tiling.vectorWidth - 1)) / tiling.vectorWidth;
+  Expr isWriter = eq(number % segments.numLanes, 0);
+  number = number / segments.numLanes;
+  // A team that lies in the padding of a run still has an entry.
+  Expr hasRun = coords.active;
+  if (coords.overhang) {
+    hasRun = outer.isInside();
+    hasRun = hasRun & inner.isInside();
+    hasRun = hasRun & (number < segments.entriesPerRun);
+  }
+  when(hasRun & isWriter, [&] {
+    Expr run = outer.index * kernel.evaluate(op.analysis.getExtent(inner.dims));
+    storeScalar(kernel.getBuffer(own.table),
+                (run + inner.index) * segments.entriesPerRun + number, total);
+  });
+}
+
 /// One branch takes fewer instructions and registers than a mask on each term.
 /// What lies beyond the end of the row needs none, since it is never stored.
 void ParamReductionEmitter::addEarly(ArrayRef<Evaluator *> vectors,
                                      Expr isActive) {
   for (Sum &own : sums)
-    own.isEarly =
-        !own.segments && findReductionsBehind(own.op.getValue()).empty();
+    own.isEarly = !own.segments &&
+                  findReductionsBehind(own.op.getValue()).empty() &&
+                  !op.analysis.dependOnParts(own.op.getValue());
 
   Exprs before = getState();
   auto addAll = [&] {
@@ -117,8 +153,13 @@ void ParamReductionEmitter::add(ArrayRef<Evaluator *> vectors) {
 }
 
 void ParamReductionEmitter::add(Sum &own, ArrayRef<Evaluator *> vectors) {
-  if (own.segments)
+  if (own.segments && own.segments->span > 0)
     return addSegments(own, vectors);
+  if (own.segments) {
+    for (Evaluator *vector : vectors)
+      addRaggedSegment(own, *vector);
+    return;
+  }
   Exprs terms = llvm::map_to_vector(vectors, [&](Evaluator *vector) {
     Expr term = vector->evaluate(own.op.getValue());
     // Down the columns, the sums of idle threads are never stored.

@@ -61,6 +61,7 @@ private:
 
   void add(Sum &own, ArrayRef<Evaluator *> vectors);
   void addSegments(const Sum &own, ArrayRef<Evaluator *> vectors);
+  void addRaggedSegment(const Sum &own, Evaluator &vector);
   void storeVector(const Operand &table, Coordinates coords, Expr value);
   LogicalResult emitMerge(const ParamReduction &set);
 

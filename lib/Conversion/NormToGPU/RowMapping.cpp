@@ -39,7 +39,7 @@ private:
   Partial mergeWarps(const Partial &warp);
 
   RowAxes axes;
-  SymbolicSize width;
+  SymbolicSize width, groupsPerSample;
   int64_t maxShift;
   std::optional<ContiguousRuns> runs;
   /// A value of the host.
@@ -65,15 +65,21 @@ RowMapping::RowMapping(Kernel &kernel, const ReductionAnalysis &analysis,
   hasGaps = runs.has_value();
 
   HostBuilder &host = kernel.getHost();
-  workTiles =
-      ceilDiv(host.evaluate(analysis.getExtent(axes.groups)), tiling.rows);
+  Dims samples = analysis.getSampleDims();
+  groupsPerSample =
+      analysis.getExtent(ArrayRef(axes.groups).drop_front(samples.size()));
+  workTilesPerSample = ceilDiv(host.evaluate(groupsPerSample), tiling.rows);
+  workTiles = host.evaluate(analysis.getExtent(samples)) * workTilesPerSample;
   workTilesAbreast = host.constant(1);
   Expr elements = host.evaluate(width);
   Expr padded = elements + maxShift;
   if (runs) {
-    Expr largest = findLargestShift(runs->inner);
-    vectorsPerRun =
-        ceilDiv(host.evaluate(runs->length) + largest, tiling.vectorWidth);
+    // A table of segments has room for any shift.
+    Expr largest = runs->teamLanes > 1 ? host.constant(runs->maxShift)
+                                       : findLargestShift(runs->inner);
+    vectorsPerRun = ceilDiv(host.evaluate(runs->length) + largest,
+                            tiling.vectorWidth * runs->teamLanes) *
+                    runs->teamLanes;
     padded = host.evaluate(analysis.getExtent(runs->outer)) * vectorsPerRun *
              tiling.vectorWidth;
   } else if (maxShift > 0 && !width.isStatic()) {
@@ -102,6 +108,12 @@ void RowMapping::place(Expr workTile, Expr blockRank) {
   firstGroup = workTile * tiling.rows;
   if (tiling.rows == 1) {
     group = {axes.groups, workTile, workTile};
+  } else if (!analysis.getSampleDims().empty()) {
+    Expr tiles = kernel.capture(workTilesPerSample);
+    Expr count = kernel.evaluate(groupsPerSample);
+    Expr first = workTile / tiles * count;
+    Expr own = workTile % tiles * tiling.rows + row;
+    group = {axes.groups, first + own, first + min(own, count - 1)};
   } else {
     std::optional<int64_t> bound = workTiles.getConstant();
     if (bound)

@@ -93,7 +93,7 @@ LogicalResult CasesScheduleAttr::verify(ErrorEmitter error,
                            std::exchange(below, limit) + 1)))
       return failure();
   for (Attribute schedule : schedules)
-    if (!isa<TiledScheduleAttr>(schedule))
+    if (!isa<TiledScheduleAttr, PassesScheduleAttr>(schedule))
       return error() << "a case must be a plain schedule, but is " << schedule;
   return success();
 }
@@ -107,9 +107,17 @@ LogicalResult AlignedScheduleAttr::verify(ErrorEmitter error, int64_t multiple,
   if (!llvm::isPowerOf2_64(multiple))
     return error() << "'multiple' must be a power of two, but is " << multiple;
   for (Attribute each : {schedule, otherwise})
-    if (!isa<TiledScheduleAttr, CasesScheduleAttr>(each))
+    if (!isa<TiledScheduleAttr, PassesScheduleAttr, CasesScheduleAttr>(each))
       return error() << "a branch must be a plain schedule or cases, but is "
                      << each;
+  return success();
+}
+
+LogicalResult PassesScheduleAttr::verify(ErrorEmitter error, Attribute sums,
+                                         Attribute rest) {
+  for (Attribute each : {sums, rest})
+    if (!isa<TiledScheduleAttr>(each))
+      return error() << "a pass must be a plain schedule, but is " << each;
   return success();
 }
 

@@ -35,6 +35,9 @@ static constexpr double kSaturatingLoads = 1024;
 /// writing their parameter gradients costs more than a second pass.
 static constexpr int64_t kFewestSweepSteps = 6;
 
+/// The table of shorter samples costs about what a second read would.
+static constexpr int64_t kMinSampleRows = 8;
+
 // What each flaw of a plan costs, where having only idle elements would cost 1.
 static constexpr double kLoadCost = 0.2, kUnusedThreadsCost = 0.7;
 static constexpr double kNoPreloadCost = 0.4, kSingleRowCost = 1;
@@ -48,7 +51,7 @@ struct Plan {
   bool compensate = false;
 };
 
-/// Compares the ways to lay threads over rows of a static width.
+/// Compares the ways to lay threads over rows of up to some width.
 struct SweepPlanner {
   std::optional<Plan> findBest() const;
   /// Returns how many of the plan's threads fit on an SM.
@@ -56,7 +59,7 @@ struct SweepPlanner {
   double getCost(const Plan &plan) const;
 
   const ReductionAnalysis &analysis;
-  int64_t width, maxVectorWidth;
+  int64_t width, maxVectorWidth, minThreads;
   bool isLong;
   double spilledShare = 0;
 };
@@ -66,12 +69,8 @@ struct Sweep final : ScheduleKind {
   Attribute plan(StringRef) const override;
   Attribute propose() const override;
   bool holdsGroups() const override { return true; }
-  bool canCarry(Attribute schedule, const ParamReduction &sums) const override {
-    int64_t vectorWidth = Tiling::of(schedule).vectorWidth;
-    return sums.reduced == toDimSet(rows.groups, analysis.extents.size()) &&
-           analysis.getExtent(rows.row).getAlignment(vectorWidth) ==
-               vectorWidth;
-  }
+  bool takesRounds() const override { return true; }
+  bool canCarry(Attribute schedule, const ParamReduction &sums) const override;
 };
 } // namespace
 
@@ -141,8 +140,8 @@ std::optional<Plan> SweepPlanner::findBest() const {
       best = plan;
   };
   for (int64_t vectors : llvm::seq_inclusive<int64_t>(1, kMaxSweepVectors)) {
-    int64_t threads =
-        getThreadsPerRow(divideCeilSigned(width, vectorWidth * vectors));
+    int64_t threads = getThreadsPerRow(
+        std::max(divideCeilSigned(width, vectorWidth * vectors), minThreads));
     Tiling tiling = {vectorWidth,
                      divideCeilSigned(width, vectorWidth * threads), threads};
     // One block has fewer parameter gradients, but two do not wait at each
@@ -155,12 +154,29 @@ std::optional<Plan> SweepPlanner::findBest() const {
   return best;
 }
 
+bool Sweep::canCarry(Attribute schedule, const ParamReduction &sums) const {
+  Tiling tiling = Tiling::of(schedule);
+  ArrayRef<int64_t> own =
+      ArrayRef(rows.groups).drop_front(analysis.getSampleDims().size());
+  auto sumsAlong = [&](ArrayRef<int64_t> dims) {
+    return sums.reduced == toDimSet(dims, analysis.extents.size());
+  };
+  bool hasShortSamples =
+      own.size() < rows.groups.size() &&
+      analysis.getExtent(own).getStatic().value_or(INT64_MAX) < kMinSampleRows;
+  return (sumsAlong(rows.groups) || (sumsAlong(own) && !hasShortSamples)) &&
+         !hasContiguousRuns(analysis, tiling) &&
+         analysis.getExtent(rows.row).getAlignment(tiling.vectorWidth) ==
+             tiling.vectorWidth;
+}
+
 Attribute Sweep::plan(StringRef) const {
   int64_t vectorWidth = getRowVectorWidth();
-  int64_t width = analysis.getExtent(rows.row).getStatic().value_or(0);
-  if (width == 0 || width > kLargeBlock * kMaxSweepVectors * vectorWidth)
+  int64_t width = analysis.getMaxExtent(rows.row);
+  if (width == 0 || mayTurnOutRagged() ||
+      width > kLargeBlock * kMaxSweepVectors * vectorWidth)
     return {};
-  SweepPlanner planner = {analysis, width, vectorWidth,
+  SweepPlanner planner = {analysis, width, vectorWidth, getThreadsPerPart(),
                           inputBytes >= chip.longSweepBytes};
   std::optional<Plan> plan = planner.findBest();
   if (!plan) {

@@ -8,6 +8,7 @@
 #include "Transforms/Fusion/Absorb.h"
 #include "Transforms/Fusion/Dependences.h"
 #include "Transforms/Fusion/Refinement.h"
+#include "Transforms/Order.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/Matchers.h"
 
@@ -280,6 +281,12 @@ Absorption norm::absorbProducer(RewriterBase &rewriter, GenericOp op,
             toDimSet(getInputIndexing(op, link.input), op.getNumDims())))
       return {{}, kGatherObstacle};
 
+  for (const Substitution &substitution : substitutions)
+    if (StringRef obstacle =
+            findObstacleToTakes(op, producer, substitution, refinement);
+        !obstacle.empty())
+      return {{}, obstacle};
+
   // The operands of a product must stay in memory, where a library finds them.
   Dims contracted = refinement.resolve(getContractedDims(op));
   for (auto [link, substitution] : llvm::zip_equal(links, substitutions))
@@ -357,10 +364,13 @@ Absorption norm::absorbProducer(RewriterBase &rewriter, GenericOp op,
 static DimSet getSpannedDims(const Neighbour &consumer) {
   if (auto generic = dyn_cast<GenericOp>(consumer.getOp()))
     return getElementDims(generic);
-  auto type = cast<ShapedType>(consumer.getOp()->getResult(0).getType());
+  auto [tensor, indexing] =
+      consumer.isReduction() ? consumer.getInputs().front()
+                             : Neighbour::Input{consumer.getOp()->getResult(0),
+                                                consumer.getResultIndexing(0)};
   DimSet dims(consumer.getNumDims());
   for (auto [dim, size] :
-       llvm::zip_equal(consumer.getResultIndexing(0), type.getShape()))
+       llvm::zip_equal(indexing, cast<ShapedType>(tensor.getType()).getShape()))
     if (dim != kUnitAxis && size != 1)
       dims.set(dim);
   return dims;
@@ -433,6 +443,17 @@ static StringRef placeConsumer(const Neighbour &consumer, ArrayRef<Link> links,
   return llvm::adjacent_find(all) == all.end() ? StringRef() : kMisaligned;
 }
 
+/// Moves `first`, and what depends on it, behind `second` unless that does.
+static LogicalResult moveBehind(RewriterBase &rewriter, Operation *first,
+                                Operation *second) {
+  Dependents dependents(first, second);
+  if (!findOrderObstacle(dependents, {}, second->getOperands()).empty())
+    return failure();
+  dependents.moveAfter(rewriter, second);
+  rewriter.moveOpAfter(first, second);
+  return success();
+}
+
 Absorption norm::absorbConsumer(RewriterBase &rewriter, GenericOp op,
                                 const Neighbour &user) {
   Neighbour consumer = user;
@@ -442,8 +463,8 @@ Absorption norm::absorbConsumer(RewriterBase &rewriter, GenericOp op,
       consumer.getInputs(),
       [](const Neighbour::Input &input) { return input.value; });
   SmallVector<Link> links = findLinks(op, inputs);
-  if (consumer.isProduct() || links.empty() ||
-      (consumer.isReduction() && links.back().input != 0))
+  if (consumer.isProduct() ||
+      (consumer.isReduction() && !links.empty() && links.back().input != 0))
     return {};
   if (sink->getBlock() != op->getBlock())
     return {{}, "it is in another block"};
@@ -464,6 +485,12 @@ Absorption norm::absorbConsumer(RewriterBase &rewriter, GenericOp op,
   Substitution substitution;
   SmallVector<Link> ties = addSharedInputs(links, op, consumer, refinement);
   StringRef obstacle = placeConsumer(consumer, ties, refinement, substitution);
+  if (links.empty() &&
+      (!obstacle.empty() ||
+       !containsAll(
+           substitute(getOtherDims({}, substitution.size()), substitution),
+           refinement.resolve(toDims(getElementDims(op))))))
+    return {};
   if (obstacle.empty())
     obstacle = findObstacleInRounds(
         op, llvm::map_to_vector(links, std::mem_fn(&Link::getResult)), consumer,
@@ -471,9 +498,11 @@ Absorption norm::absorbConsumer(RewriterBase &rewriter, GenericOp op,
   if (!obstacle.empty())
     return {{}, obstacle};
 
-  if (wouldReorderCollective(op, sink))
+  if (precedes(op, sink) && wouldReorderCollective(op, sink))
     return {{}, "the collective would pass another op with side effects"};
 
+  if (precedes(sink, op) && failed(moveBehind(rewriter, sink, op)))
+    return {};
   detachShapeQueries(rewriter, op);
   Dependents dependents(op, sink);
   obstacle = findOrderObstacle(dependents, links, inputs);

@@ -27,7 +27,8 @@ Absorption absorbProducer(RewriterBase &rewriter, GenericOp op,
                           const Neighbour &producer);
 
 /// Moves the code of `user` into `op`, whose results it reads directly,
-/// reshaped or broadcast.
+/// reshaped or broadcast. It may also read none, but cover the domain with an
+/// input of `op`.
 Absorption absorbConsumer(RewriterBase &rewriter, GenericOp op,
                           const Neighbour &user);
 
@@ -45,6 +46,16 @@ StringRef findObstacleInRounds(GenericOp op, ArrayRef<unsigned> results,
                                const Neighbour &consumer,
                                const Substitution &placed,
                                const Refinement &refinement);
+
+/// Returns why a warp could not do the slices that `neighbour` takes, if it
+/// could not. `op` must have statistics.
+StringRef findObstacleToTakes(GenericOp op, const Neighbour &neighbour,
+                              const Substitution &placed,
+                              const Refinement &refinement);
+
+/// Returns true if the elements of `op` wait for statistics, and all are plain
+/// sums. Unlike squares, those are never taken a second time.
+bool isGradient(GenericOp op);
 
 } // namespace mlir::norm
 

@@ -226,9 +226,15 @@ std::optional<Neighbour> Neighbour::describeGeneric(GenericOp op) {
   return generic;
 }
 
-std::optional<Neighbour> Neighbour::describePointwise(GenericOp op) {
+std::optional<Neighbour> Neighbour::describePointwise(GenericOp op,
+                                                      bool mayTake) {
   bool isPointwise =
-      llvm::all_of(op.getOps<DomainOpInterface>(), llvm::IsaPred<IndexOp>) &&
+      llvm::all_of(op.getOps<DomainOpInterface>(),
+                   [&](Operation *each) {
+                     return isa<IndexOp>(each) ||
+                            (mayTake && isa<TakeOp>(each) &&
+                             !isGather(cast<TakeOp>(each)));
+                   }) &&
       llvm::all_of(llvm::seq(op.getNumResults()),
                    [&](unsigned index) { return isFullSizeResult(op, index); });
   return isPointwise ? describeGeneric(op) : std::nullopt;

@@ -62,8 +62,8 @@ public:
   /// Describes `op`, if it has no product, window, collective or forced
   /// schedule.
   static std::optional<Neighbour> describeGeneric(GenericOp op);
-  /// Likewise, if it is elementwise too.
-  static std::optional<Neighbour> describePointwise(GenericOp op);
+  /// Likewise, if it is elementwise too, but for slices if it `mayTake` those.
+  static std::optional<Neighbour> describePointwise(GenericOp op, bool mayTake);
 
   /// Reads the results of `source` in place of their broadcasts.
   void readThroughBroadcasts(Operation *source);

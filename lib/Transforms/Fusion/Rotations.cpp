@@ -128,6 +128,30 @@ void Rotations::findBehind(GenericOp op) {
   }
 }
 
+void Rotations::findAhead(GenericOp op) {
+  // Each op, and the last concatenation on the way to it.
+  SetVector<std::pair<Operation *, Operation *>> found;
+  found.insert({op, nullptr});
+  for (size_t next = 0; next < found.size(); ++next) {
+    auto [current, concat] = found[next];
+    for (Value operand : current->getOperands()) {
+      Operation *source = operand.getDefiningOp();
+      if (!source || source->getBlock() != op->getBlock())
+        continue;
+      if (concat && Slice::match(source)) {
+        slices.insert(source);
+        concats.insert(concat);
+      } else if (joinsPart(source)) {
+        found.insert({source, source});
+      } else if (std::optional<Neighbour> neighbour =
+                     Neighbour::describe(source);
+                 neighbour ? !neighbour->isProduct() : isReshape(source)) {
+        found.insert({source, concat});
+      }
+    }
+  }
+}
+
 GenericOp Rotations::convertConcat(RewriterBase &rewriter, Operation *concat) {
   rewriter.setInsertionPoint(concat);
   ImplicitLocOpBuilder builder(concat->getLoc(), rewriter);

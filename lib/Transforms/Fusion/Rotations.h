@@ -17,6 +17,8 @@ namespace mlir::norm {
 struct Rotations {
   /// Adds those behind `op`, with only reshapes and elementwise ops between.
   void findBehind(GenericOp op);
+  /// Likewise, on the way to its inputs.
+  void findAhead(GenericOp op);
 
   /// Returns true if `convertConcat` takes `op`.
   static bool joinsEqualPieces(Operation *op);

@@ -17,13 +17,14 @@ using namespace mlir::norm;
 /// each round, as the CPU does. So the work grows with the square of this.
 static constexpr size_t kMaxRounds = 3;
 
-/// Returns why `op` cannot also sum its result `index` along `dims`.
-static StringRef findObstacleToSum(GenericOp op, unsigned index, Dims dims,
-                                   const Refinement &refinement) {
+/// Returns why `op` cannot also sum along `dims`: one of `results`, or else one
+/// of its inputs.
+static StringRef findObstacleToSum(GenericOp op, ArrayRef<unsigned> results,
+                                   Dims dims, const Refinement &refinement) {
   if (!op.getOps<DotOp>().empty() || !op.getOps<WindowSumOp>().empty() ||
       !isMemoryEffectFree(op))
     return "a sum does not join a product, a window or a collective";
-  if (!isFullSizeResult(op, index))
+  if (!results.empty() && !isFullSizeResult(op, results.front()))
     return "it reduces a result that is already reduced";
 
   // A kernel that sums along two sets of dimensions passes through the sums
@@ -35,7 +36,14 @@ static StringRef findObstacleToSum(GenericOp op, unsigned index, Dims dims,
     for (const DimSet &second : sets)
       if (refinement.resolve(toDims(first & second)) == dims)
         return {};
-  return sets.empty() ? StringRef() : "it sums along other axes than the norm";
+  if (sets.empty())
+    return {};
+  // A sweep sums across its rows.
+  Dims row = refinement.resolve(toDims(Rounds(op).getMain().dims));
+  bool isAcross = llvm::none_of(
+      dims, [&](int64_t dim) { return llvm::is_contained(row, dim); });
+  return isAcross && isGradient(op) ? StringRef()
+                                    : "it sums along other axes than the norm";
 }
 
 /// Returns why `op` cannot also wait for statistics along each of `sets`. Its
@@ -85,24 +93,30 @@ static SmallVector<Dims> getOwnRounds(const Neighbour &consumer,
   });
 }
 
-/// Returns why a warp could not do the slices that `consumer` takes, if it
-/// could not.
-static StringRef findObstacleToTakes(GenericOp op, const Neighbour &consumer,
-                                     const Substitution &placed,
-                                     const Refinement &refinement) {
-  auto generic = dyn_cast<GenericOp>(consumer.getOp());
-  if (!generic)
+static bool hasSlices(const Neighbour &neighbour) {
+  auto generic = dyn_cast<GenericOp>(neighbour.getOp());
+  return generic && !llvm::all_of(generic.getOps<TakeOp>(), isGather);
+}
+
+bool norm::isGradient(GenericOp op) {
+  Rounds rounds(op);
+  return llvm::any_of(rounds.getAll(), std::mem_fn(&Round::isAwaited)) &&
+         llvm::all_of(op.getOps<DomainOpInterface>(),
+                      llvm::IsaPred<SumOp, CountOp, IndexOp, TakeOp>);
+}
+
+StringRef norm::findObstacleToTakes(GenericOp op, const Neighbour &neighbour,
+                                    const Substitution &placed,
+                                    const Refinement &refinement) {
+  if (!hasSlices(neighbour))
     return {};
-  StringRef obstacle;
-  for (TakeOp take : llvm::make_filter_range(generic.getOps<TakeOp>(),
-                                             std::not_fn(isGather))) {
-    Dims row = refinement.resolve(toDims(Rounds(op).getMain().dims));
+  Dims row = refinement.resolve(toDims(Rounds(op).getMain().dims));
+  for (TakeOp take : cast<GenericOp>(neighbour.getOp()).getOps<TakeOp>()) {
     ArrayRef<int64_t> span = getSpan(substitute(take.getDims(), placed), row);
-    if (!makesParts(span, refinement.getSize(span), row))
+    if (!isGather(take) && !makesParts(span, refinement.getSize(span), row))
       return "it moves elements further than within a part of the row";
-    obstacle = findObstacleToRounds(op, {}, {}, refinement);
   }
-  return obstacle;
+  return {};
 }
 
 StringRef norm::findObstacleInRounds(GenericOp op, ArrayRef<unsigned> results,
@@ -110,12 +124,12 @@ StringRef norm::findObstacleInRounds(GenericOp op, ArrayRef<unsigned> results,
                                      const Substitution &placed,
                                      const Refinement &refinement) {
   if (consumer.isSum())
-    return findObstacleToSum(op, results.front(),
-                             substitute(consumer.getReducedDims(), placed),
-                             refinement);
-  if (StringRef obstacle =
-          findObstacleToTakes(op, consumer, placed, refinement);
-      !obstacle.empty())
+    return findObstacleToSum(
+        op, results, substitute(consumer.getReducedDims(), placed), refinement);
+  StringRef obstacle = findObstacleToTakes(op, consumer, placed, refinement);
+  if (obstacle.empty() && hasSlices(consumer))
+    obstacle = findObstacleToRounds(op, {}, {}, refinement);
+  if (!obstacle.empty())
     return obstacle;
   Dims spanned = substitute(getOtherDims({}, placed.size()), placed);
   if (SmallVector<Dims> sets = getOwnRounds(consumer, placed); !sets.empty())

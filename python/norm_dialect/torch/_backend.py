@@ -19,6 +19,7 @@ from ._matching.match import take_norms
 from ._matching.spellings import example
 from ._operators import OPERATORS
 from ._options import Options
+from ._partitioning.dropout import take_dropouts
 from ._partitioning.fuse import fuse_norms
 from ._partitioning.recompute import recompute_activations
 from ._partitioning.saved import copy_parameters, keep_collectives, split_updates
@@ -79,6 +80,7 @@ def prepare_backward(options: Options, graph: Graph) -> None:
     with value(norm.args[0]).fake_mode, torch.no_grad():
         if options.fuse:
             recompute_activations(graph)
+            take_dropouts(graph)
         copy_parameters(graph)
         split_updates(graph)
         keep_collectives(graph)

@@ -11,10 +11,19 @@ from functorch.compile import make_boxed_func, min_cut_rematerialization_partiti
 from torch.fx import GraphModule
 
 from ._backend import is_training, prepare_backward, split_options
+from ._graph import value
 from ._matching.match import take_norms
 from ._options import Options
 from ._partitioning.fuse import fuse_norms
-from ._private import aot_autograd, config, remove_noop_ops, select_decomp_table
+from ._private import (
+    V,
+    aot_autograd,
+    config,
+    detect_fake_mode,
+    remove_noop_ops,
+    replace_random_passes,
+    select_decomp_table,
+)
 from ._report import Report
 
 
@@ -40,6 +49,8 @@ class Interpreter:
         def partition(joint: GraphModule, *rest: Any, **named: Any) -> tuple[Any, ...]:
             # Backward is otherwise compiled only once it runs.
             remove_noop_ops(joint.graph)
+            with V.set_fake_mode(detect_fake_mode([*map(value, joint.graph.nodes)])):
+                replace_random_passes(joint)
             prepare_backward(self._options, joint.graph)
             parts = min_cut_rematerialization_partition(
                 joint, *rest, compiler="inductor", **named

@@ -145,5 +145,15 @@ torch.library.register_fake(
     lib=library,
 )
 
+# Dropout's mask: a function of the seed and the position, which is false with the
+# probability `p`. `again` keeps backward's twin from being merged with forward's.
+library.define("mask(Tensor seed, SymInt[] size, float p, bool again) -> Tensor")
+torch.library.register_fake(
+    "norm::mask",
+    lambda seed, size, *rest: seed.new_empty(size, dtype=torch.bool),
+    lib=library,
+)
+
+MASK = torch.ops.norm.mask.default
 APPLY = torch.ops.norm.apply.default
 OPERATORS = {kind.operator: kind for kind in KINDS.values()}

@@ -5,10 +5,12 @@ Any release may move these, so no other file imports one.
 
 import torch
 from torch._dynamo.backends.common import aot_autograd
-from torch._inductor import config, ir, lowering
+from torch._guards import detect_fake_mode
+from torch._inductor import config, inductor_prims, ir, lowering
 from torch._inductor.custom_graph_pass import CustomGraphPass
 from torch._inductor.decomposition import select_decomp_table
 from torch._inductor.fx_passes.post_grad import remove_noop_ops
+from torch._inductor.fx_passes.replace_random import replace_random_passes
 from torch._inductor.graph import GraphLowering
 from torch._inductor.virtualized import V
 from torch._subclasses import FakeTensor
@@ -21,9 +23,12 @@ __all__ = [
     "V",
     "aot_autograd",
     "config",
+    "detect_fake_mode",
+    "inductor_prims",
     "ir",
     "lowering",
     "remove_noop_ops",
+    "replace_random_passes",
     "select_decomp_table",
     "unset_fake_temporarily",
 ]

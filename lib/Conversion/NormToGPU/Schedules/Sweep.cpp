@@ -6,7 +6,8 @@
 //===----------------------------------------------------------------------===//
 //
 // Block b of n takes the work tiles b, b + n, and so on, so the grid moves
-// through memory as one front.
+// through memory as one front. Where sums keep the samples apart, each sample
+// has n blocks of its own.
 //
 //===----------------------------------------------------------------------===//
 
@@ -25,11 +26,12 @@ getRowInputs(ReductionEmitter &emitter, const ReductionAnalysis &analysis,
   RowAxes axes = analysis.getRowAxes();
   SmallVector<std::pair<Evaluator *, Value>> inputs;
   for (Value input : GenericOp(analysis.op).getBody()->getArguments()) {
-    auto variesAlong = [&](const Dims &dims) {
+    auto variesAlong = [&](ArrayRef<int64_t> dims) {
       return analysis.variation[input].anyCommon(
           toDimSet(dims, analysis.extents.size()));
     };
-    if (!variesAlong(axes.groups))
+    if (!variesAlong(
+            ArrayRef(axes.groups).drop_front(analysis.getSampleDims().size())))
       continue;
     if (!variesAlong(axes.row))
       inputs.emplace_back(&*emitter.outer, input);
@@ -50,12 +52,26 @@ LogicalResult norm::emit(KernelTarget &target, const BoundOp &op,
   kernel.setResidentGrid(numSplits);
 
   emitter.paramReductions.start(schedule.getCompensate());
-  Expr rounds = schedule.getCompensate() ? target.host.constant(1)
-                                         : ceilDiv(emitter.mapping->workTiles,
-                                                   numSplits * kMaxSweepSteps);
-  Expr blocks = min(rounds * numSplits, emitter.mapping->workTiles);
-  Expr workTiles = kernel.capture(emitter.mapping->workTiles);
-  Expr step = kernel.capture(blocks), zero = kernel.constant(0);
+  // A share of the blocks would not grow with a dynamic number of samples, as
+  // the workspace must.
+  SymbolicSize samples = op.analysis.getExtent(op.analysis.getSampleDims());
+  int64_t abreast = std::max<int64_t>(
+      numSplits / std::max<int64_t>(samples.getStatic().value_or(numSplits), 1),
+      1);
+  Expr perSample = emitter.mapping->workTilesPerSample;
+  Expr rounds = schedule.getCompensate() && samples.isStatic()
+                    ? target.host.constant(1)
+                    : ceilDiv(perSample, abreast * kMaxSweepSteps);
+  Expr shares = min(rounds * abreast, perSample);
+  Expr end = kernel.capture(perSample);
+  Expr step = kernel.capture(shares), zero = kernel.constant(0);
+  Expr share = kernel.getBlockId(), first = share;
+  if (samples != 1) {
+    Expr start = share / step * end;
+    share = share % step;
+    first = start + share;
+    end = start + end;
+  }
   auto getTile = [&](Expr workTile) {
     emitter.place(workTile, zero);
     return emitter.getTile(zero);
@@ -71,7 +87,7 @@ LogicalResult norm::emit(KernelTarget &target, const BoundOp &op,
     Exprs next;
     if (!loaded.empty())
       next = choose(
-          workTile + step < workTiles, [&] { return load(workTile + step); },
+          workTile + step < end, [&] { return load(workTile + step); },
           [&] { return loaded; });
     Tile tile = getTile(workTile);
     for (auto [input, value] :
@@ -81,6 +97,8 @@ LogicalResult norm::emit(KernelTarget &target, const BoundOp &op,
     emitter.paramReductions.addEarly(tile.vectors,
                                      emitter.outer->getCoordinates().active);
     emitter.reduce(own);
+    while (emitter.startNextRound())
+      emitter.reduce(emitter.accumulate(tile));
     // This also keeps the parameters from taking registers for the whole loop.
     kernel.keepOrder();
     emitter.prepareResults();
@@ -90,12 +108,11 @@ LogicalResult norm::emit(KernelTarget &target, const BoundOp &op,
       kernel.barrier();
     return next;
   };
-  Expr block = kernel.getBlockId();
-  emitter.forEachResult(block, workTiles, step,
-                        schedule.getPreload() ? load(block) : Exprs(),
+  emitter.forEachResult(first, end, step,
+                        schedule.getPreload() ? load(first) : Exprs(),
                         emitStep);
 
-  emitter.place(block, zero);
-  emitter.storeParamReductions(block, blocks);
-  return emitter.launch(blocks);
+  emitter.place(first, zero);
+  emitter.storeParamReductions(share, shares);
+  return emitter.launch(target.host.evaluate(samples) * shares);
 }

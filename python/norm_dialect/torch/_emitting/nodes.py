@@ -97,11 +97,46 @@ def find_viewed(node: Node) -> Node | None:
 def _is_plain(node: Node) -> bool:
     tensor = value(node)
     has_elements = 0 not in map(_layout.static, tensor.shape)
-    return tensor.dtype in scalars.TYPES and _layout.has_hints(tensor) and has_elements
+    return (
+        tensor.dtype in scalars.NUMBERS and _layout.has_hints(tensor) and has_elements
+    )
 
 
 def is_extremum(node: Node) -> bool:
     return node.target in EXTREMA and value(node).dtype in scalars.FLOATS
+
+
+def is_fill(node: Node) -> bool:
+    return node.target is aten.full.default and find_formula(node) is not None
+
+
+def is_sum(node: Node) -> bool:
+    if node.target is not aten.sum.dim_IntList:
+        return False
+    return {value(node).dtype, value(node.args[0]).dtype} <= scalars.FLOATS.keys()
+
+
+def is_pad(node: Node) -> bool:
+    """Whether it adds constant borders of a static width, along static axes."""
+    if node.target is not aten.constant_pad_nd.default or len(node.all_input_nodes) > 1:
+        return False
+    sizes = [size for size in reversed(value(node).shape) for _ in range(2)]
+    return (
+        value(node).dtype in scalars.FLOATS
+        and _is_plain(node.args[0])
+        and all(
+            width == 0 or (width > 0 and _layout.static(size))
+            for width, size in zip(node.args[1], sizes, strict=False)
+        )
+    )
+
+
+def is_static_concat(node: Node) -> bool:
+    """Kernels read and write the pieces of such a one where they lie."""
+    if not is_concat(node):
+        return False
+    axis = get_axis(node, 1, value(node).dim())
+    return all(_layout.static(value(piece).size(axis)) for piece in node.args[0])
 
 
 def is_concat(node: Node) -> bool:

@@ -27,7 +27,9 @@ _QUANTIZED = {
     torch.float8_e5m2: "f8E5M2",
     torch.int8: "i8",
 }
-TYPES = FLOATS | _QUANTIZED | {torch.bool: "i1"}
+NUMBERS = FLOATS | _QUANTIZED | {torch.bool: "i1"}
+# No formula takes the last, which is a seed's.
+TYPES = NUMBERS | {torch.int64: "i64"}
 
 _NUMPY = {
     torch.float16: np.float16,
@@ -65,9 +67,9 @@ class Body:
         self.lines: list[str] = []
         self.compute = torch.float64 if torch.float64 in dtypes else torch.float32
 
-    def _define(self, text: str, dtype: torch.dtype) -> Scalar:
+    def define(self, text: str, dtype: torch.dtype, count: int = 1) -> Scalar:
         name = f"%s{len(self.lines)}"
-        self.lines.append(f"{name} = {text}")
+        self.lines.append(f"{name}{f':{count}' * (count > 1)} = {text}")
         return Scalar(name, dtype)
 
     @staticmethod
@@ -83,18 +85,18 @@ class Body:
         if dtype == torch.int8:
             # Beyond its range eager wraps around, where MLIR would give poison.
             wide = self._list(value)
-            whole = self._define(f"arith.fptosi {wide} to i32", torch.int32)
-            return self._define(f"arith.trunci {whole.name} : i32 to i8", dtype)
+            whole = self.define(f"arith.fptosi {wide} to i32", torch.int32)
+            return self.define(f"arith.trunci {whole.name} : i32 to i8", dtype)
         if _saturates(dtype):
             top = torch.finfo(dtype).max
             value = self.apply("arith.minimumf", value, top)
             value = self.apply("arith.maximumf", value, -top)
         name = self.convert(value, torch.float32).name
-        return self._define(f"arith.truncf {name} : f32 to {TYPES[dtype]}", dtype)
+        return self.define(f"arith.truncf {name} : f32 to {TYPES[dtype]}", dtype)
 
     def convert(self, value: Number, dtype: torch.dtype) -> Scalar:
         if not isinstance(value, Scalar):
-            return self._define(self.spell_constant(value, dtype), dtype)
+            return self.define(self.spell_constant(value, dtype), dtype)
         if value.dtype == dtype:
             return value
         if dtype in _QUANTIZED:
@@ -108,22 +110,22 @@ class Body:
         else:
             cast = "extf" if value.dtype.itemsize < dtype.itemsize else "truncf"
         types = f"{TYPES[value.dtype]} to {TYPES[dtype]}"
-        return self._define(f"arith.{cast} {value.name} : {types}", dtype)
+        return self.define(f"arith.{cast} {value.name} : {types}", dtype)
 
     def _list(self, *values: Number) -> str:
         names = [self.convert(value, self.compute).name for value in values]
         return f"{', '.join(names)} : {TYPES[self.compute]}"
 
     def apply(self, op: str, *operands: Number) -> Scalar:
-        return self._define(f"{op} {self._list(*operands)}", self.compute)
+        return self.define(f"{op} {self._list(*operands)}", self.compute)
 
     def compare(self, predicate: str, first: Scalar, second: Number) -> Scalar:
         operands = self._list(first, self.convert(second, first.dtype))
-        return self._define(f"arith.cmpf {predicate}, {operands}", torch.bool)
+        return self.define(f"arith.cmpf {predicate}, {operands}", torch.bool)
 
     def select(self, condition: Scalar, first: Number, second: Number) -> Scalar:
         operands = self._list(first, second)
-        return self._define(f"arith.select {condition.name}, {operands}", self.compute)
+        return self.define(f"arith.select {condition.name}, {operands}", self.compute)
 
 
 Formula = Callable[..., Number]
@@ -210,7 +212,7 @@ def find_formula(node: torch.fx.Node) -> Formula | None:
     tensors = [operand.meta.get("val") for operand in node.all_input_nodes]
     if not formula or not all(
         isinstance(tensor, torch.Tensor)
-        and tensor.dtype in TYPES
+        and tensor.dtype in NUMBERS
         and tensor.device == result.device
         for tensor in (result, *tensors)
     ):

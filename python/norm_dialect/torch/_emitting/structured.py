@@ -10,7 +10,7 @@ import torch
 
 from .function import Function, spell
 from .scalars import TYPES, Body, Number, Scalar
-from .tensor import Layout, Shape, Tensor, flatten, isolate, separate
+from .tensor import Layout, Shape, Tensor, UnfitError, flatten, isolate, separate
 
 
 def _spell_maps(count: int, *maps: Sequence[int | None]) -> str:
@@ -66,7 +66,7 @@ def arrange(function: Function, tensor: Tensor, layout: Layout) -> Tensor:
         torn = [dim for dim in layout if tensor.varying(dim) not in own]
         loops = isolate(layout, [a for a in flatten(tuple(torn)) if a in tensor.order])
         copy = function.declare(tensor.dtype, tensor.shape, loops)
-        tensor = _write_generic(function, copy, [tensor], lambda _, xs: xs[0])
+        tensor = write_generic(function, copy, [tensor], lambda _, xs: xs[0])
     return _regroup(function, tensor, layout)
 
 
@@ -85,7 +85,7 @@ def _fit(function: Function, tensor: Tensor, loops: Layout) -> Tensor:
     return tensor
 
 
-def _write_generic(
+def write_generic(
     function: Function,
     result: Tensor,
     operands: Sequence[Tensor],
@@ -128,7 +128,7 @@ def write_elementwise(
     held = {axis for operand in operands for axis in flatten(operand.layout)}
     loops = tuple(dim for dim in layout if not held.isdisjoint(dim))
     result = function.declare(dtype, shape, loops)
-    return _write_generic(function, result, operands, formula)
+    return write_generic(function, result, operands, formula)
 
 
 def _write_fill(function: Function, like: Tensor, number: float) -> str:
@@ -139,10 +139,18 @@ def _write_fill(function: Function, like: Tensor, number: float) -> str:
     return f"outs({function.define(text)} : {like.type})"
 
 
+def write_cast(function: Function, tensor: Tensor, dtype: torch.dtype) -> Tensor:
+    if tensor.dtype == dtype:
+        return tensor
+    result = function.declare(dtype, tensor.shape, tensor.layout)
+    return write_generic(function, result, [tensor], lambda _, xs: xs[0])
+
+
 def write_reduction(
     function: Function, tensor: Tensor, axes: Sequence[int], op: str, identity: float
 ) -> Tensor:
-    """`op` must leave a value that is combined with itself as it is."""
+    if op == "arith.addf" and not set(tensor.varying(axes)) <= set(tensor.order):
+        raise UnfitError("the terms repeat")
     tensor = arrange(function, tensor, isolate(tensor.layout, axes))
     dims = [at for at, dim in enumerate(tensor.layout) if set(dim) & set(axes)]
     kept = tuple(dim for at, dim in enumerate(tensor.layout) if at not in dims)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Container, Iterator, Mapping
 from contextlib import contextmanager
 
 import torch
@@ -13,13 +13,20 @@ from .. import _layout
 from .._call import RELAYOUT
 from .._graph import value
 from .._kinds import Span
-from .._operators import APPLY, OPERATORS
+from .._operators import APPLY, MASK, OPERATORS
 from . import nodes, views
 from .arguments import drop_repeats
 from .function import Function
+from .mask import write_mask
 from .norms import Norm
 from .scalars import Body, Number, Scalar
-from .structured import arrange, write_elementwise, write_matmul, write_reduction
+from .structured import (
+    arrange,
+    write_cast,
+    write_elementwise,
+    write_matmul,
+    write_reduction,
+)
 from .tensor import (
     Layout,
     Shape,
@@ -59,12 +66,14 @@ class Translator:
 
     def __init__(
         self,
-        norm: Node,
-        layout: Layout,
+        roots: Mapping[Node, Layout],
         computed: Container[Node],
         predict: Callable[[Node], torch.Tensor],
     ):
-        """Nodes that are not `computed` become arguments, with `predict`'s strides."""
+        """`roots` are the first norms, each with the layout of its input.
+
+        Nodes that are not `computed` become arguments, with `predict`'s strides.
+        """
         self._computed, self._predict = computed, predict
         self._tensors: dict[Node, Tensor] = {}
         self._results: dict[Node, list[Tensor]] = {}
@@ -72,10 +81,13 @@ class Translator:
         self._permuted: set[Node] = set()
         self.inputs: list[Node] = []
         self.names: list[str] = []
-        self._norm = self._describe(norm, layout)
-        self.function = Function(self._norm.kind.name, value(norm.args[0]).device)
-        with self._standing_for(norm):
-            self._write_norm(norm, self._norm)
+        self._roots = {node: self._describe(node, roots[node]) for node in roots}
+        first = next(iter(roots))
+        name = OPERATORS[first.target].name
+        self.function = Function(name, value(first.args[0]).device)
+        for node, norm in self._roots.items():
+            with self._standing_for(node):
+                self._write_norm(node, norm)
 
     @contextmanager
     def _standing_for(self, node: Node) -> Iterator[None]:
@@ -140,9 +152,17 @@ class Translator:
             return self._translate_matmul(node)
         if node.target is APPLY:
             return self._translate_apply(node)
-        if node.target in nodes.EXTREMA:
-            return self._translate_extremum(node)
+        if node.target in nodes.EXTREMA or nodes.is_sum(node):
+            return self._translate_reduction(node)
+        if nodes.is_pad(node):
+            fill = nodes.get_argument(node, 2)
+            assert isinstance(fill, int | float)
+            source = self.get(node.args[0], wish)
+            return views.write_pad(self.function, source, node.args[1], fill)
         layout = self._choose_layout(node, wish)
+        if node.target is MASK:
+            seed, shape = self.get(node.args[0]), get_shape(value(node))
+            return write_mask(self.function, seed, shape, layout, node.args[2])
         if node.target is aten.cat.default:
             pieces = [self.get(piece, layout) for piece in node.args[0]]
             axis = nodes.get_axis(node, 1, value(node).dim())
@@ -177,7 +197,9 @@ class Translator:
         return complete(wish, value(node).dim())
 
     def _translate_elementwise(self, node: Node, layout: Layout) -> Tensor:
-        formula, inputs = nodes.find_formula(node), node.all_input_nodes
+        formula = nodes.find_formula(node)
+        # A mask takes its dynamic sizes from the tensors before it.
+        inputs = sorted(node.all_input_nodes, key=lambda each: each.target is MASK)
         assert formula is not None
         shape = get_shape(value(node))
         operands = [
@@ -210,13 +232,19 @@ class Translator:
             return tensor
         return views.reshape(self.function, tensor, shape, splits=wish is None)
 
-    def _translate_extremum(self, node: Node) -> Tensor:
+    def _translate_reduction(self, node: Node) -> Tensor:
         tensor = self.get(node.args[0])
         rank, listed = len(tensor.shape), nodes.get_argument(node, 1)
-        assert isinstance(listed, list | tuple)
-        axes = [axis % max(rank, 1) for axis in listed] or range(rank)
-        op, identity = nodes.EXTREMA[node.target]
+        assert isinstance(listed, list | tuple | None)
+        axes = [axis % max(rank, 1) for axis in listed or ()] or range(rank)
+        op, identity = nodes.EXTREMA.get(node.target, ("arith.addf", 0))
+        dtype = value(node).dtype
+        if nodes.is_sum(node):
+            tensor = write_cast(self.function, tensor, dtype)
+            wide = torch.promote_types(dtype, torch.float32)
+            tensor = write_cast(self.function, tensor, wide)
         kept = write_reduction(self.function, tensor, axes, op, identity)
+        kept = write_cast(self.function, kept, dtype)
         return views.reshape(self.function, kept, get_shape(value(node)), splits=False)
 
     def _translate_matmul(self, node: Node) -> Tensor:
@@ -238,12 +266,13 @@ class Translator:
         )
 
     def _translate_apply(self, node: Node) -> Tensor:
+        norm = next(n for root, n in self._roots.items() if node.args[2] in root.args)
         operands = {
-            word: (self.get(operand, self._norm.get_layout(span), not word), span)
+            word: (self.get(operand, norm.get_layout(span), not word), span)
             for operand, (word, span) in zip(node.args, _APPLY_OPERANDS, strict=False)
             if operand
         }
-        return self._norm.write_apply(self.function, operands, value(node).dtype)
+        return norm.write_apply(self.function, operands, value(node).dtype)
 
     def _describe(self, node: Node, layout: Layout) -> Norm:
         kind = OPERATORS[node.target]

@@ -9,6 +9,7 @@ from dataclasses import replace
 import sympy
 
 from .function import Function, spell
+from .scalars import TYPES, Body
 from .structured import arrange
 from .tensor import Dim, Layout, Shape, Tensor, complete, isolate, multiply
 
@@ -96,3 +97,30 @@ def write_concat(
     names, types = spell(pieces).split(" : ")
     text = f"dim({layout.index((axis,))}) {names} : ({types}) -> {result.type}"
     return function.assign(result, f"tensor.concat {text}")
+
+
+def write_pad(
+    function: Function, tensor: Tensor, widths: Sequence[int], fill: float
+) -> Tensor:
+    """`widths` are those before and after each axis, from the last one on."""
+    rank = len(tensor.shape)
+    borders = {
+        rank - 1 - at: widths[2 * at : 2 * at + 2] for at in range(len(widths) // 2)
+    }
+    padded = [axis for axis in borders if any(borders[axis])]
+    tensor = arrange(function, tensor, isolate(complete(tensor.layout, rank), padded))
+    shape = tuple(n + sum(borders.get(a, ())) for a, n in enumerate(tensor.shape))
+    result = function.declare(tensor.dtype, shape, tensor.layout)
+    low, high = (
+        [borders[dim[0]][side] if dim[0] in padded else 0 for dim in tensor.layout]
+        for side in range(2)
+    )
+    scalar = function.define(Body.spell_constant(fill, tensor.dtype))
+    indices = ", ".join(f"%i{dim}: index" for dim in range(len(low)))
+    return function.assign(
+        result,
+        f"tensor.pad {tensor.name} low{low} high{high} {{",
+        f"^bb0({indices}):",
+        f"  tensor.yield {scalar} : {TYPES[tensor.dtype]}",
+        f"}} : {tensor.type} to {result.type}",
+    )

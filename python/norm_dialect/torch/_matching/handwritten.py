@@ -1,6 +1,9 @@
-"""Recognises an RMSNorm that is written out, as in Hugging Face's models.
+"""Recognises the norms that are written out, as in Hugging Face's models.
 
     x * rsqrt(mean(x^2) + eps) * weight
+
+With a sum for the mean it is an L2 norm. With `x - mean(x)` for `x` it is a
+LayerNorm, and may add a bias. The axes may be any.
 
 The root may be spelt in several ways, and casts may stand anywhere. Those after
 the statistics are dropped, so the result is rounded once, as Inductor has it.
@@ -22,10 +25,12 @@ from .._private import AUTOGRAD_FUNCTIONS, config
 from .spellings import ROUNDS_EACH_STEP, DeclinedError, Match, epsilon, example
 
 _CASTS = {"to", "type", "type_as", "float", "double", "half", "bfloat16"}
+_REDUCTIONS = ("mean", "sum")
 _DETACHES = {"detach", "_get_data_attr"}
 _SYNONYMS = {"truediv": "div", "divide": "div", "true_divide": "div", "multiply": "mul"}
 # What may stand between the steps of a norm: none of it writes or changes a mode.
 _HARMLESS = _CASTS | {"add", "sub", "mul", "div", "item", "size", "getitem", "getattr"}
+_HARMLESS |= {"unsqueeze", "view", "reshape"}
 
 
 def get_name(value: Any) -> str | None:
@@ -121,10 +126,10 @@ class _Matcher:
         """Returns what `variance` is the mean square of, plus epsilon."""
         node = self.skip(variance)
         if operands := self.step(node, "add"):
-            is_first = get_name(self.skip(operands[0])) == "mean"
+            is_first = get_name(self.skip(operands[0])) in _REDUCTIONS
             node, self.eps = operands if is_first else reversed(operands)
             node = self.skip(node)
-        if get_name(node) != "mean" or not node.args:
+        if get_name(node) not in _REDUCTIONS or not node.args:
             return None
         self.mean = node
         self.steps.append(node)
@@ -135,25 +140,34 @@ class _Matcher:
         base = next(iter(self.step(square, "square")), None) or self.power(square, 2)
         return self.source(base)
 
-    def count_axes(self, rank: int) -> int:
-        assert self.mean is not None
-        options = dict(zip(("dim", "keepdim"), self.mean.args[1:], strict=False))
-        options |= self.mean.kwargs
-        dims = options.get("dim", options.get("axis"))
-        dims = [dims] if isinstance(dims, int) else dims or []
-        if not options.get("keepdim", options.get("keepdims")) or "dtype" in options:
-            raise DeclinedError("its mean drops an axis or names a type")
-        last = list(range(rank - len(dims), rank))
-        if (
-            not dims
-            or sorted(d % max(rank, 1) for d in dims if isinstance(d, int)) != last
-        ):
-            raise DeclinedError("its mean is not over the last axes")
-        return len(dims)
+    def uncentre(self, node: Node) -> tuple[Node, Node] | None:
+        """Returns the `x` and the mean of `x - mean(x)`."""
+        operands = _operands(node, "sub")
+        if not operands or get_name(operands[1]) != "mean" or not operands[1].args:
+            return None
+        x, mean = self.source(operands[0]), operands[1]
+        if self.source(mean.args[0]) is not x:
+            return None
+        self.steps += [node, mean]
+        return x, mean
 
 
-def _find_weight(node: Node, x: torch.Tensor, dims: int) -> tuple[Any, list[Node]]:
-    """Returns the weight that multiplies `node`, and the steps up to that."""
+def _list_axes(mean: Node, rank: int) -> list[int]:
+    options = dict(zip(("dim", "keepdim"), mean.args[1:], strict=False)) | mean.kwargs
+    dims = options.get("dim", options.get("axis"))
+    dims = [dims] if isinstance(dims, int) else dims or []
+    if not options.get("keepdim", options.get("keepdims")) or "dtype" in options:
+        raise DeclinedError("its mean drops an axis or names a type")
+    if not (rank and dims and all(isinstance(axis, int) for axis in dims)):
+        raise DeclinedError("its mean does not list its axes")
+    return sorted(axis % rank for axis in dims)
+
+
+def _find_parameter(
+    node: Node, name: str, x: torch.Tensor, axes: list[int]
+) -> tuple[Any, list[Node]]:
+    """Returns what `name` joins `node` with, and the steps up to that."""
+    shape = [x.size(a) if a in axes else 1 for a in range(axes[0], x.dim())]
     steps: list[Node] = []
     while len(node.users) == 1:
         (user,) = node.users
@@ -161,14 +175,15 @@ def _find_weight(node: Node, x: torch.Tensor, dims: int) -> tuple[Any, list[Node
         if _is_cast(user) and user.args[0] is node:
             node = user
             continue
-        weight = next((op for op in _operands(user, "mul") if op is not node), None)
-        if not _is_float(weight):
+        found = next((op for op in _operands(user, name) if op is not node), None)
+        if not _is_float(found) or not len(shape) <= example(found).dim() <= x.dim():
             break
-        allowed = (x.dtype, example(weight).dtype, torch.float32)
-        if _layout.same_sizes(example(weight).shape, x.shape[-dims:]) and all(
+        wanted = [1] * (example(found).dim() - len(shape)) + shape
+        allowed = (x.dtype, example(found).dtype, torch.float32)
+        if _layout.same_sizes(example(found).shape, wanted) and all(
             example(cast).dtype in allowed for cast in steps[:-1]
         ):
-            return weight, steps
+            return found, steps
         break
     return None, []
 
@@ -190,7 +205,7 @@ def _check_isolated(steps: list[Node], widenings: list[Node]) -> None:
 
 
 def find(node: Node) -> tuple[Node, Match] | None:
-    """Returns the last node of the RMSNorm that divides by its root at `node`."""
+    """Returns the last node of the norm that divides by its root at `node`."""
     candidates = [(*_operands(node, "div"), _Matcher.root)]
     if factors := _operands(node, "mul"):
         candidates = [
@@ -205,22 +220,32 @@ def find(node: Node) -> tuple[Node, Match] | None:
     return None
 
 
+def _identify(matcher: _Matcher, scaled: Node, x: Node) -> tuple[str, Node, list[int]]:
+    """Returns the kind, the input and the axes. `x` is what is squared."""
+    assert matcher.mean is not None
+    rank = example(x).dim()
+    axes, is_sum = _list_axes(matcher.mean, rank), get_name(matcher.mean) == "sum"
+    if is_sum and len(axes) > 1:
+        raise DeclinedError("it sums squares along several axes")
+    first, second = (matcher.uncentre(each) for each in (scaled, x))
+    if first and second and first[0] is second[0]:
+        if is_sum or any(_list_axes(m, rank) != axes for _, m in (first, second)):
+            raise DeclinedError("it is centred, but is no LayerNorm")
+        return "layer_norm", first[0], axes
+    if scaled is not x:
+        raise DeclinedError("its statistics are those of another tensor")
+    return "l2_norm" if is_sum else "rms_norm", x, axes
+
+
 def _complete(
     matcher: _Matcher, node: Node, scaled: Node, x: Node
 ) -> tuple[Node, Match]:
-    if scaled is not x:
-        raise DeclinedError("its statistics are those of another tensor")
+    kind, x, axes = _identify(matcher, scaled, x)
     if matcher.is_detached:
         raise DeclinedError("a part of it is detached, which changes the gradient")
-    if "mean" in map(get_name, _operands(x, "sub")):
-        raise DeclinedError(
-            "it is a hand-written LayerNorm, which Inductor fuses whole"
-        )
     widest = max(example(step).itemsize for step in matcher.steps)
     if widest > max(example(x).itemsize, torch.float32.itemsize):
         raise DeclinedError("its statistics are in float64, but not its input")
-    dims = matcher.count_axes(example(x).dim())
-    weight, tail = _find_weight(node, example(x), dims)
     steps = [*dict.fromkeys(matcher.steps), node]
     if config.emulate_precision_casts:
         # With two ways from a narrow `x`, eager rounds a gradient on each.
@@ -228,9 +253,18 @@ def _complete(
         rounds_gradients = ways > 1 and _is_narrow(x) and example(x).requires_grad
         if rounds_gradients or any(map(_is_narrow, steps)):
             raise DeclinedError(ROUNDS_EACH_STEP)
-        if any(map(_is_narrow, tail[:-1])):
-            weight, tail = None, []
-    steps += tail
+
+    call = {"input": x, "eps": epsilon(matcher.eps)}
+    count = len(steps)
+    for name, op in [("weight", "mul"), ("bias", "add")][: 1 + (kind == "layer_norm")]:
+        call[name], tail = _find_parameter(steps[-1], op, example(x), axes)
+        between = [*steps[count:], *tail][:-1]
+        if config.emulate_precision_casts and any(map(_is_narrow, between)):
+            call[name], tail = None, []
+        steps += tail
     _check_isolated(steps, matcher.widenings)
-    call = {"input": x, "weight": weight, "dims": dims, "eps": epsilon(matcher.eps)}
-    return steps[-1], Match("rms_norm", call)
+    if kind == "l2_norm":
+        call |= {"axis": example(x).dim() - 1, "floor": 0.0}
+    else:
+        call["dims"] = len(axes)
+    return steps[-1], Match(kind, call, axes)

@@ -93,12 +93,31 @@ def _try_to_compile(kind: Kind, call: Arguments, results: Any, trains: bool) -> 
         raise DeclinedError(f"the compiler refuses it: {error}") from None
 
 
+def _find_views(
+    call: Arguments, axes: list[int], last: list[int]
+) -> dict[str, tuple[Any, ...]]:
+    """Returns the method call that gives each operand the operator's axes."""
+    views: dict[str, tuple[Any, ...]] = {}
+    if axes != last:
+        views["input"] = "movedim", axes, last
+    for name in ("weight", "bias") if axes else ():
+        if (tensor := call.get(name)) is not None and tensor.dim() > len(axes):
+            shift = call["input"].dim() - tensor.dim()
+            ones = [axis for axis in range(tensor.dim()) if axis + shift not in axes]
+            views[name] = "squeeze", ones
+    return views
+
+
 def _replace(node: Node, match: Match, options: Options) -> None:
     """Puts the operator in the place of `node`, or raises and changes nothing."""
     kind, wanted, graph = KINDS[match.kind], example(node), node.graph
     _check_tensor("result", wanted, getattr(wanted, "device", None))
     nodes = match.call | {"dtype": wanted.dtype}
     call = {name: example(value) for name, value in nodes.items()}
+    last = list(range(wanted.dim() - len(match.axes), wanted.dim()))
+    views = _find_views(call, list(match.axes), last)
+    for name, (method, *arguments) in views.items():
+        call[name] = getattr(call[name], method)(*arguments)
     _check(kind, call)
     if not options.is_greedy(wanted.device) and follows_embedding(kind, nodes["input"]):
         raise DeclinedError("Inductor is faster: it fuses the embedding before it")
@@ -116,6 +135,9 @@ def _replace(node: Node, match: Match, options: Options) -> None:
         new.meta = node.meta | {"example_value": value}
         return new
 
+    for name, (method, *arguments) in views.items():
+        nodes[name] = insert(method, (nodes[name], *arguments), call[name])
+
     # Eager often saves a copy for backward where we save the tensor, which the
     # graph may go on to overwrite. Inductor drops a clone that it does not need.
     for name in ("input", "weight", "mean", "variance"):
@@ -130,6 +152,8 @@ def _replace(node: Node, match: Match, options: Options) -> None:
         if result.span is Span.STATISTIC and nodes.get(result.dtype_of or ""):
             new = insert(operator.getitem, (norm, index), results[index])
             insert("copy_", (nodes[result.dtype_of or ""], new), results[index])
+    if "input" in views:
+        y = insert("movedim", (y, last, list(match.axes)), wanted)
     is_function = node.target in FUNCTIONS
     if is_function:
         y = insert(LIKE_CALL, (y, *describe_call(node)), wanted)

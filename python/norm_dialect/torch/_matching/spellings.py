@@ -29,6 +29,9 @@ class Match:
     kind: str
     call: dict[str, Any]
     """The arguments but `dtype`, with a node for each tensor."""
+    axes: Sequence[int] = ()
+    """Those of the input that are to be the operator's last. The parameters then
+    have any further axes of size 1."""
 
 
 def example(value: Any) -> Any:

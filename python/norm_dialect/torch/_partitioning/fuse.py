@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import operator
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import torch
@@ -18,12 +20,15 @@ from .._emitting.translate import Translator
 from .._graph import insert, restore_layout, value
 from .._kinds import Family
 from .._matching.strides import pin_bases
-from .._operators import APPLY, OPERATORS
+from .._operators import APPLY, MASK, OPERATORS
 from .._options import Options
 from .._report import Left, Report, Taken, locate, warn_of_refusal
 from .decompose import decompose_apply, decompose_norm
+from .dropout import decompose_mask
+from .joining import are_siblings, take_wholes
 from .partition import Partition
 from .saved import merge_updates, release_collectives
+from .scatters import join_scatters
 from .speed import find_advantage
 from .storage import CHANNELS_LAST, Storage
 from .streams import trim_barriers
@@ -33,6 +38,8 @@ from .streams import trim_barriers
 class _Translation:
     translator: Translator
     program: Program
+    roots: dict[Node, Layout]
+    small: set[Node]
 
     def count_copies(self) -> int:
         return sum(each.needs_copy for each in self.translator.function.arguments)
@@ -42,6 +49,9 @@ class _Translation:
         lines = list_after_fusion(self.program.source)
         origins = set(map(self.translator.function.get_origin, lines))
         return origins if len(lines) > 1 else set()
+
+
+_Call = tuple[Partition, _Translation]
 
 
 def _describe(tensor: torch.Tensor) -> str:
@@ -90,10 +100,10 @@ class _Fuser:
         ]
 
     def _translate_as(
-        self, partition: Partition, small: set[Node], layout: Layout
+        self, partition: Partition, small: set[Node], roots: dict[Node, Layout]
     ) -> _Translation:
         computed = {*partition.members, *partition.views(), *small}
-        translator = Translator(partition.norm, layout, computed, self._storage.predict)
+        translator = Translator(roots, computed, self._storage.predict)
         for node in sorted(partition.find_derived()):
             if node.target not in OPERATORS:
                 translator.get(node)
@@ -101,22 +111,23 @@ class _Fuser:
         if partition.kind.is_collective and (previous := self._last_collective):
             # Every rank must keep the same order, so Inductor is given no choice.
             translator.read(previous, (), value(previous))
-        return _Translation(translator, translator.function.finish(results))
+        program = translator.function.finish(results)
+        return _Translation(translator, program, roots, small)
 
     def _translate(self, partition: Partition, small: set[Node]) -> _Translation:
         """Takes the first layout with the fewest copies of arguments."""
-        first, *others = self._list_layouts(partition)
+        first, *others = ({partition.norm: n} for n in self._list_layouts(partition))
         best = self._translate_as(partition, small, first)
-        for layout in others:
+        for roots in others:
             if best.count_copies():
                 with contextlib.suppress(UnfitError):
-                    merged = self._translate_as(partition, small, layout)
+                    merged = self._translate_as(partition, small, roots)
                     best = min(best, merged, key=_Translation.count_copies)
         return best
 
-    def _settle(self, norm: Node) -> tuple[Partition, _Translation] | None:
+    def _settle(self, norm: Node, taken: Iterable[Node] = ()) -> _Call | None:
         """Grows a partition, and again without whatever does not fuse."""
-        refused = set(self._refused)
+        refused = {*self._refused, *taken}
         while True:
             partition = Partition(norm, refused)
             partition.grow(self._end, self._options.dense)
@@ -129,12 +140,45 @@ class _Fuser:
                     return None
                 refused |= partition.blame(error.node) & optional or optional
                 continue
-            blamed = map(partition.blame, translation.find_unfused())
+            blamed = map(
+                partition.blame, translation.find_unfused() - partition.in_place
+            )
             if not (unfused := optional & set().union(*blamed)):
                 return partition, translation
             refused |= unfused
 
-    def fuse(self, norm: Node) -> None:
+    def _extend(self, call: _Call, sibling: _Call | None = None) -> _Call:
+        """Adds the sibling, and the tensors that the results are pieces of."""
+        partition, translation = copy.copy(call[0]), call[1]
+        roots, small = translation.roots, translation.small
+        if sibling:
+            if not partition.try_to_take(*sibling[0].members, is_placed=True):
+                return call
+            roots, small = roots | sibling[1].roots, small | sibling[1].small
+        small = small | take_wholes(partition, self._end)
+        if partition.members.keys() == call[0].members.keys():
+            return call
+        with contextlib.suppress(UnfitError):
+            return partition, self._translate_as(partition, small, roots)
+        return call
+
+    def _join(self, call: _Call, following: Node | None) -> _Call:
+        first = call[0]
+        if (
+            following
+            and following.target is first.norm.target
+            and first.kind.family is Family.ROW
+            and following < self._end
+            and first.is_independent(following)
+            and (second := self._settle(following, first.members))
+            and are_siblings(first, second[0])
+            and (joint := self._extend(call, second)) is not call
+        ):
+            return joint
+        return self._extend(call)
+
+    def fuse(self, norm: Node, following: Node | None) -> None:
+        """`following` is the next norm of the graph."""
         device = value(norm.args[0]).device
         try:
             if (
@@ -142,7 +186,7 @@ class _Fuser:
                 and norm < self._end
                 and (found := self._settle(norm))
             ):
-                partition, translation = found
+                partition, translation = self._join(found, following)
                 reason = find_advantage(partition)
                 if not reason or self._options.is_greedy(device):
                     return self._replace(partition, translation)
@@ -202,20 +246,24 @@ def fuse_norms(graph: Graph, options: Options, trains: bool, report: Report) -> 
     release_collectives(graph)
     merge_updates(graph)
     norms = [node for node in graph.nodes if node.target in OPERATORS and node.users]
-    ours = norms or graph.find_nodes(op="call_function", target=APPLY)
+    ours = norms or [node for node in graph.nodes if node.target in (APPLY, MASK)]
     if not ours:
         return
     fuser = _Fuser(graph, options, trains, report)
     with value(ours[0].args[0]).fake_mode, torch.no_grad():
+        if options.fuse:
+            join_scatters(graph)
         # The results belong next to their norm, wherever the partitioner put them.
         for norm in norms:
             for result in list(norm.users):
                 norm.append(result)
         # One that was moved behind a call is still after all that it reads. One that
         # went with an earlier norm has no users.
-        for norm in norms:
+        for index, norm in enumerate(norms):
             if norm.users:
-                fuser.fuse(norm)
+                fuser.fuse(norm, next(iter(norms[index + 1 :]), None))
+        for node in graph.find_nodes(op="call_function", target=MASK):
+            decompose_mask(node)
         for node in graph.find_nodes(op="call_function", target=APPLY):
             decompose_apply(node)
         pin_bases(graph)

@@ -6,7 +6,6 @@ would have fused with the norm must come along, or it becomes a kernel of its ow
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Collection, Iterator
 from typing import Any
 
@@ -14,14 +13,15 @@ import torch
 from torch.fx import Node
 
 from .. import _layout
-from .._call import CALL, RELAYOUT
+from .._call import RELAYOUT
 from .._emitting import nodes
 from .._emitting.nodes import MATMULS, RESHAPES, find_formula
 from .._emitting.scalars import FLOATS
-from .._graph import insert, is_alias, value
+from .._graph import insert, value
 from .._kinds import Family, Span
-from .._operators import APPLY, OPERATORS
+from .._operators import APPLY, MASK, OPERATORS
 from .._private import config
+from .memory import is_in_memory, needs_memory
 from .streams import get_context, is_synchronization
 
 aten = torch.ops.aten
@@ -32,16 +32,6 @@ _MAX_MEMBERS = 128
 _MAX_SMALL_DEPTH = 3
 # Inductor pads a matmul whose rows are not 16 bytes apart, and is then faster.
 _MATMUL_ALIGNMENT = 8
-
-# Inductor calls a library for these, so their operands and results are in memory.
-_LIBRARY_CALLS = {
-    *MATMULS,
-    *OPERATORS,
-    aten.bmm.default,
-    aten.convolution.default,
-    aten.convolution_backward.default,
-    CALL,
-}
 
 
 def _find_matmul(node: Node) -> Node | None:
@@ -54,25 +44,6 @@ def _find_matmul(node: Node) -> Node | None:
     if is_plain and _layout.same(value(matmul).size(-1), value(node).size(-1)):
         return matmul
     return None
-
-
-def _needs_memory(user: Node) -> bool:
-    if is_alias(user):
-        return all(map(_needs_memory, user.users))
-    is_attention = "scaled_dot_product" in str(user.target)
-    return user.op == "output" or user.target in _LIBRARY_CALLS or is_attention
-
-
-def _is_in_memory(node: Node) -> bool:
-    """Whether `node` is stored whether or not we read it."""
-    if is_alias(node):
-        return _is_in_memory(node.args[0])
-    return (
-        node.op != "call_function"
-        or node.target is operator.getitem
-        or node.target in _LIBRARY_CALLS
-        or any(user.target is CALL or user.op == "output" for user in node.users)
-    )
 
 
 def _is_collective(node: Node) -> bool:
@@ -93,6 +64,8 @@ class Partition:
         self.norm, self.kind = norm, OPERATORS[norm.target]
         self.members = dict.fromkeys([norm, *norm.users])
         self.matmul: Node | None = None
+        self.in_place: set[Node] = set()
+        """The members whose pieces a kernel addresses, and that so need not fuse."""
         self._refused = refused
         self._savings: dict[Node, bool] = {}
         self._x = value(self.call["input"])
@@ -100,6 +73,7 @@ class Partition:
         self.kept = self.kind.domain(examples).axes[Span.STATISTIC]
         # Around an image's norm, views would hide that Inductor runs it channels-last.
         self._takes_views = self.kind.family is Family.ROW
+        self._is_gradient = "grad_output" in self.kind.names
 
     @property
     def call(self) -> dict[str, Any]:
@@ -133,7 +107,7 @@ class Partition:
         views = [user for user in node.users if self._find_viewed(user) is node]
         return [*views, *(each for view in views for each in self._find_views(view))]
 
-    def _find_readers(self, node: Node) -> set[Node]:
+    def find_readers(self, node: Node) -> set[Node]:
         views = self._find_views(node)
         return {user for each in (node, *views) for user in each.users} - set(views)
 
@@ -143,7 +117,7 @@ class Partition:
             return (
                 {self.matmul}
                 if self.find_base(node) is self.matmul
-                else self._find_readers(node)
+                else self.find_readers(node)
             )
         return {node}
 
@@ -152,7 +126,7 @@ class Partition:
 
     def outputs(self) -> list[Node]:
         members = self.members.keys()
-        return sorted(node for node in members if self._find_readers(node) - members)
+        return sorted(node for node in members if self.find_readers(node) - members)
 
     def find_derived(self) -> set[Node]:
         """Returns the norm's output, and the members that depend on it."""
@@ -191,6 +165,15 @@ class Partition:
             found |= level
         return found
 
+    def is_independent(self, later: Node) -> bool:
+        """Whether `later` is no member, and needs none."""
+        first, found, pending = min(self.members), {later}, [later]
+        while pending:
+            earlier = {n for n in pending.pop().all_input_nodes if not n < first}
+            pending += earlier - found
+            found |= earlier
+        return found.isdisjoint(self.members)
+
     def find_delayed(self) -> list[Node] | None:
         """The call stands at the last member. Returns what must move behind it.
 
@@ -226,11 +209,12 @@ class Partition:
     def _may_take(self, node: Node) -> bool:
         return node not in self._refused and self.shares_context(node)
 
-    def _try(self, *group: Node) -> bool:
-        if not all(map(self._may_take, group)):
+    def try_to_take(self, *group: Node, is_placed: bool = False) -> bool:
+        """A group that `is_placed` need not fuse, and so may have been refused."""
+        if not all(map(self.shares_context if is_placed else self._may_take, group)):
             return False
-        before = dict(self.members)
-        self.members |= dict.fromkeys(group)
+        before = self.members
+        self.members = before | dict.fromkeys(group)
         if len(self.members) > _MAX_MEMBERS or self.find_delayed() is None:
             self.members = before
         return self.members is not before
@@ -246,10 +230,30 @@ class Partition:
             node = node.args[0]
         return node
 
+    def _find_rotation(self, node: Node) -> tuple[Node, set[Node]] | None:
+        """Returns the tensor whose slices a `cat` joins, and the steps between."""
+        if not (self._is_gradient and self._takes_views and nodes.is_concat(node)):
+            return None
+        sources, steps, pending = set(), set(), list(node.all_input_nodes)
+        while pending:
+            base = self.find_base(pending.pop())
+            if self.is_large(base):
+                sources.add(base)
+            elif not find_formula(base):
+                return None
+            elif base not in steps:
+                steps.add(base)
+                pending += base.all_input_nodes
+        if len(sources) != 1 or not find_formula(source := sources.pop()):
+            return None
+        return (source, steps) if self._saves_a_trip(source) else None
+
     def _saves_a_trip(self, node: Node, depth: int = _MAX_MEMBERS) -> bool:
         """False if Inductor would have to store as much for us as `node` is."""
         if node.target is APPLY:
             return node.args[2] is self.call.get("rstd")
+        if node.target is MASK or self._find_rotation(node):
+            return self._is_data(node)
         if not depth or node.target is RELAYOUT:
             return False
         if not (find_formula(node) and self._is_data(node)):
@@ -257,7 +261,7 @@ class Partition:
         if node not in self._savings:
             self._savings[node] = all(
                 not self._is_data(operand)
-                or _is_in_memory(operand)
+                or is_in_memory(operand)
                 or self.find_base(operand) in self.members
                 or value(operand).itemsize < value(node).itemsize
                 or self._saves_a_trip(self._skip_reshapes(operand), depth - 1)
@@ -275,16 +279,26 @@ class Partition:
         if read.users.keys().isdisjoint(self.members):
             # A copy has taken its place.
             return
-        is_shared = not self._find_readers(node) <= self.members.keys()
+        is_shared = not self.find_readers(node) <= self.members.keys()
         if sole and is_shared:
             return
         if self.is_full(read) and self._wants_matmul(read, dense):
-            if self._try(node):
+            if self.try_to_take(node):
                 self.matmul = node
             return
         has_bias = node.target is aten.convolution.default and node.args[2]
         if has_bias and _may_add_bias_apart(node):
             node = read = _peel_bias(node)
+        if rotation := self._find_rotation(node):
+            source, steps = rotation
+            if self.try_to_take(node, source, *steps):
+                for operand in source.all_input_nodes:
+                    self._take_producer(operand, dense, sole)
+            return
+        if nodes.is_static_concat(node) and not is_shared:
+            if all(map(is_in_memory, node.args[0])) and self.try_to_take(node):
+                self.in_place.add(node)
+            return
         if not self._saves_a_trip(node):
             return
         if is_shared and node is read and _is_cheaper_twice(node):
@@ -292,7 +306,7 @@ class Partition:
                 copy = node.graph.node_copy(node)
             node.replace_all_uses_with(copy, self.members.__contains__)
             node = copy
-        if self._try(node):
+        if self.try_to_take(node):
             for operand in node.all_input_nodes:
                 self._take_producer(operand, dense, sole)
 
@@ -317,21 +331,35 @@ class Partition:
         is_fast = weight.is_cuda and weight.itemsize == 2
         return dense or (is_fast and not any(n % _MATMUL_ALIGNMENT for n in sizes if n))
 
+    def _find_sources(self) -> set[Node]:
+        """Returns the nodes whose readers may come along."""
+        if not self._is_gradient:
+            return self.find_derived()
+        if not self._takes_views:
+            return {*self.find_derived(), *self.norm.users}
+        # The gradients of a gate or a modulation stand beside the norm's.
+        operands = {each for node in self.members for each in node.all_input_nodes}
+        return {*self.members, *filter(self._is_data, map(self.find_base, operands))}
+
     def _find_consumers(self, end: Node) -> Iterator[tuple[Node, ...]]:
         """Yields each with any nodes that are its results."""
-        derived = self.find_derived()
-        readers = {reader for node in derived for reader in self._find_readers(node)}
+        sources = self._find_sources()
+        readers = {reader for node in sources for reader in self.find_readers(node)}
         for node in sorted(readers - self.members.keys()):
             if not node < end:
                 return
             if not self._takes_views:
-                if find_formula(node) and self.is_full(node):
+                is_cast = self._is_gradient and len(node.all_input_nodes) == 1
+                if find_formula(node) and (self.is_full(node) or is_cast):
                     yield (node,)
-            elif derived.isdisjoint(node.all_input_nodes) and _feeds_image_norm(node):
+            elif sources.isdisjoint(node.all_input_nodes) and _feeds_image_norm(node):
                 continue
+            elif self._is_gradient:
+                if find_formula(node) or nodes.is_sum(node):
+                    yield (node,)
             elif find_formula(node) or nodes.is_extremum(node) or nodes.is_concat(node):
                 yield (node,)
-            elif _is_row_norm(node) and self.find_base(node.args[0]) in derived:
+            elif _is_row_norm(node) and self.find_base(node.args[0]) in sources:
                 yield node, *node.users
 
     def _count_rereads(self) -> int:
@@ -340,16 +368,14 @@ class Partition:
         return sum(
             (_layout.hint(value(node).numel()) or 0) * value(node).itemsize // elements
             for node in self.outputs()
-            if not all(
-                map(_needs_memory, self._find_readers(node) - self.members.keys())
-            )
+            if not all(map(needs_memory, self.find_readers(node) - self.members.keys()))
         )
 
     def _take_consumers(self, end: Node) -> None:
         """Goes as far as it can, and then back to where the cut was narrowest."""
         earlier = dict(self.members)
         best = self._count_rereads(), earlier
-        while any(self._try(*group) for group in self._find_consumers(end)):
+        while any(self.try_to_take(*group) for group in self._find_consumers(end)):
             if (rereads := self._count_rereads()) <= best[0]:
                 best = rereads, dict(self.members)
         self.members = dict(best[1])

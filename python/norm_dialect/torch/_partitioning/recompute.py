@@ -13,12 +13,16 @@ from torch.fx import Graph, Node
 
 from .. import _layout
 from .._call import RELAYOUT
-from .._emitting.nodes import find_formula
+from .._emitting.nodes import RESHAPES, find_formula
 from .._graph import insert, value
+from .._kinds import Family
 from .._operators import OPERATORS
 from .decompose import insert_apply
 from .streams import get_context
 
+aten = torch.ops.aten
+
+_VIEWS = (aten.view.default, aten._unsafe_view.default)
 # Marks the nodes whose result `emulate_precision_casts` rounds.
 _ROUNDS = "low_precision_pointwise_barrier"
 
@@ -31,9 +35,10 @@ def _find_forward(gradient: Node) -> Node | None:
 
 
 def _find_activations(norm: Node) -> set[Node]:
-    """Returns the output, and the elementwise functions of it alone."""
+    """Returns the output, its reshapes, and the elementwise functions of it alone."""
     found = {user for user in norm.users if user.args[1] == 0}
-    pending, shape = list(found), value(norm)[0].shape
+    pending, count = list(found), value(norm)[0].numel()
+    is_row = OPERATORS[norm.target].family is Family.ROW
     while pending:
         for user in pending.pop().users:
             is_function = find_formula(user) and all(
@@ -41,9 +46,9 @@ def _find_activations(norm: Node) -> set[Node]:
                 for operand in user.all_input_nodes
             )
             if (
-                is_function
+                (is_function or (is_row and user.target in RESHAPES))
                 and user not in found
-                and _layout.same_sizes(value(user).shape, shape)
+                and _layout.same(value(user).numel(), count)
             ):
                 found.add(user)
                 pending.append(user)
@@ -55,14 +60,21 @@ def _is_constant(node: Node) -> bool:
 
 
 def _find_derivative(gradient: Node, backward: set[Node]) -> set[Node]:
-    """Returns the elementwise nodes of backward that lead to `grad_output`."""
+    """Returns the elementwise nodes of backward that lead to `grad_output`.
+
+    For a row it adds those beside them, such as the gradient of a gate.
+    """
+    is_row = OPERATORS[gradient.target].family is Family.ROW
     found, pending = set(), [gradient.args[0]]
     while pending:
         node = pending.pop()
-        if node in backward and node not in found and find_formula(node):
+        if node in backward and node not in found:
             found.add(node)
-            pending += node.all_input_nodes
-    return found
+            if find_formula(node) or (is_row and node.target in RESHAPES):
+                pending += node.all_input_nodes
+    beside = {user for node in found for user in node.users} if is_row else set()
+    leading = {node for node in found if not found.isdisjoint(node.all_input_nodes)}
+    return set(filter(find_formula, leading | beside))
 
 
 def _recompute(norm: Node, gradient: Node, backward: set[Node]) -> None:
@@ -90,7 +102,9 @@ def _recompute(norm: Node, gradient: Node, backward: set[Node]) -> None:
             return copy(node.args[0])
         if node not in copies:
             arguments = torch.fx.map_arg(node.args, copy)
-            copies[node] = insert(readers[0], node.target, *arguments, **node.kwargs)
+            # The copy lies as the norm's input does, which a view may not take.
+            target = aten.reshape.default if node.target in _VIEWS else node.target
+            copies[node] = insert(readers[0], target, *arguments, **node.kwargs)
             copies[node].meta[_ROUNDS] = node.meta.get(_ROUNDS, False)
         return copies[node]
 
@@ -99,13 +113,19 @@ def _recompute(norm: Node, gradient: Node, backward: set[Node]) -> None:
             reader.replace_input_with(operand, copy(operand))
 
 
-def recompute_activations(graph: Graph) -> None:
-    """`graph` has both forward and backward."""
+def find_backward(graph: Graph) -> set[Node]:
+    """Returns the nodes that depend on the gradients of the outputs."""
     backward: set[Node] = set()
     for node in graph.nodes:
         is_seed = node.op == "placeholder" and "tangents" in node.target
         if is_seed or not backward.isdisjoint(node.all_input_nodes):
             backward.add(node)
+    return backward
+
+
+def recompute_activations(graph: Graph) -> None:
+    """`graph` has both forward and backward."""
+    backward = find_backward(graph)
     for gradient in sorted(node for node in backward if node.target in OPERATORS):
         if norm := _find_forward(gradient):
             _recompute(norm, gradient, backward)
