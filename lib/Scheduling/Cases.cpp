@@ -28,8 +28,8 @@ static constexpr double kLargestBytes = 1 << 29;
 static constexpr size_t kMaxCases = 8, kMaxRaggedCases = 3;
 /// Idle elements cost as much as the others. So between these widths, which are
 /// the usual ones, there is a case for each half step too.
-static constexpr int64_t kFirstFineWidth = 512, kLastFineWidth = 8192;
-static constexpr size_t kMaxFineCases = 16;
+static constexpr int64_t kFirstFineWidth = 512, kLastFineWidth = 16384;
+static constexpr size_t kMaxFineCases = 18;
 
 /// Returns the schedule that writes the elements.
 static Attribute getMain(Attribute schedule) {
@@ -64,7 +64,7 @@ static size_t findLeastUseful(const Planner &planner, int64_t smallest,
     if (!ScheduleKind::of(getMain(schedules[index + 1]), planner)
              ->holdsGroups())
       return range;
-    return isFine(limits[index]) ? HUGE_VAL : range * range;
+    return isFine(limits[index] - 1) ? HUGE_VAL : range * range;
   };
   auto indices = llvm::to_vector(llvm::seq(limits.size()));
   return *llvm::min_element(indices, [&](size_t lhs, size_t rhs) {
@@ -97,7 +97,7 @@ static Attribute chooseCases(const ReductionAnalysis &analysis,
   bool isBySize = dims == planner.rows.row;
   bool hasFineCases = isBySize && maxCases == kMaxFineCases;
   auto isFine = [&](int64_t size) {
-    return hasFineCases && size >= kFirstFineWidth && size <= kLastFineWidth;
+    return hasFineCases && size >= kFirstFineWidth && size < kLastFineWidth;
   };
   SmallVector<int64_t> limits;
   SmallVector<Attribute> schedules;

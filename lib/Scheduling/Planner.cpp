@@ -13,6 +13,8 @@
 
 #include "Scheduling/Planner.h"
 #include "Dialect/Norm/RarePath.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include <numeric>
 
 using namespace mlir;
@@ -44,6 +46,16 @@ Planner::Planner(const ReductionAnalysis &analysis, const Chip &chip,
 int64_t Planner::getNumFullSizeInputs() const {
   return llvm::count_if(analysis.inputs, [&](const Access &input) {
     return analysis.isFullSize(input);
+  });
+}
+
+/// Returns true if each element takes a function such as `exp`, or the wide
+/// products of a random number generator.
+bool Planner::hasCostlyElements() const {
+  return llvm::any_of(*GenericOp(analysis.op).getBody(), [&](Operation &op) {
+    return (isa_and_present<math::MathDialect>(op.getDialect()) ||
+            isa<arith::MulUIExtendedOp>(op)) &&
+           analysis.variation[op.getResult(0)].anyCommon(analysis.reduced);
   });
 }
 

@@ -79,6 +79,7 @@ struct Planner {
 
   bool isCollective() const { return GenericOp(analysis.op).getAllReduce(); }
   int64_t getNumFullSizeInputs() const;
+  bool hasCostlyElements() const;
   int64_t getMaxVectors(int64_t vectorWidth, int64_t loads) const;
   int64_t getMaxVectorsInBlock(int64_t vectorWidth, int64_t threads) const;
   int64_t getMaxClusterBlocks() const;

@@ -6,7 +6,6 @@
 //===----------------------------------------------------------------------===//
 
 #include "Scheduling/Schedules/Resident.h"
-#include "mlir/Dialect/Math/IR/Math.h"
 
 using namespace mlir;
 using namespace mlir::norm;
@@ -22,14 +21,6 @@ static constexpr int64_t kMaxWidenedElements = 32;
 static constexpr int64_t kWorkingRegisters = 48;
 /// Without a loop, this many of its channels' registers are never live at once.
 static constexpr int64_t kSharedChannelRegisters = 16;
-
-/// Returns true if each element takes a function such as `exp`.
-bool Resident::hasCostlyElements() const {
-  return llvm::any_of(*GenericOp(analysis.op).getBody(), [&](Operation &op) {
-    return isa_and_present<math::MathDialect>(op.getDialect()) &&
-           analysis.variation[op.getResult(0)].anyCommon(analysis.reduced);
-  });
-}
 
 /// Returns true if a block that loops over its work tile beats holding that
 /// with `tiling`. That takes enough work tiles to fill the GPU, and a costly
@@ -133,9 +124,10 @@ Attribute Resident::addHints(Attribute schedule) const {
   suggest("evict", isOn("reverse") && maxBytes > chip.usableCacheBytes);
   // ptxas would delay the parameters' loads to save registers. Those decide
   // only in a single wave, or if there is much more to hold.
-  suggest("fence", isOn("preload") && !tiling.columns &&
-                       !analysis.hasLateData() &&
-                       maxBytes > chip.manyWavesBytes);
+  suggest("fence",
+          isOn("preload") && !tiling.columns &&
+              (!analysis.hasLateData() || analysis.rounds.size() > 1) &&
+              maxBytes > chip.manyWavesBytes);
   suggest("compact", tiling.vectorWidth * tiling.vectors > kMaxWidenedElements);
   if (isOn("compact") && !isOn("preload"))
     suggest("occupancy", getOccupancy(tiling));

@@ -26,7 +26,6 @@ protected:
   Attribute unlessOutdone(Attribute schedule) const;
 
 private:
-  bool hasCostlyElements() const;
   bool prefersTwoPasses(const Tiling &tiling) const;
   bool isOutdone(const Tiling &tiling, bool hasGrid) const;
   int64_t getOccupancy(const Tiling &tiling) const;

@@ -17,6 +17,11 @@ struct Row final : Resident {
   Attribute propose() const override {
     return getLoopTiling().columns ? Attribute() : unlessOutdone(plan({}));
   }
+  /// Masks and sums together leave registers for few vectors.
+  bool hasMaskedSums() const {
+    return !analysis.paramReductions.empty() &&
+           ContiguousRuns::of(analysis, getRowVectorWidth());
+  }
   bool readsFreshInput() const;
   std::optional<int64_t> getLightThreadsPerRow() const;
   int64_t getRowBlocks() const;
@@ -34,8 +39,7 @@ bool Row::readsFreshInput() const {
 }
 
 /// Returns the team that holds a row in a few vectors per thread with the
-/// fewest idle elements, or nothing if that would take more than a medium
-/// block.
+/// fewest idle elements, or nothing if that would take too large a block.
 std::optional<int64_t> Row::getLightThreadsPerRow() const {
   // In the order of preference, which outweighs this many more elements.
   std::array<int64_t, 4> choices = {chip.rowVectors, 3, 2, kVectors};
@@ -45,6 +49,11 @@ std::optional<int64_t> Row::getLightThreadsPerRow() const {
   int64_t most = analysis.hasMoments() && all <= kVectors * kWarpSize
                      ? kWarpSize
                      : kMediumBlock;
+  // Further rounds are further waits, which more warps hide.
+  if (analysis.hasSeveralRounds() && all > kVectors * kWarpSize) {
+    choices.front() = kLatencyVectors;
+    most = kLargeBlock;
+  }
   std::optional<int64_t> best;
   double bestCovered = 0;
   for (int64_t vectors : choices) {
@@ -66,6 +75,8 @@ int64_t Row::getRowBlocks() const {
   for (; blocks < getMaxClusterBlocks(); blocks *= 2) {
     int64_t vectors = divideUp(getRowVectors(), blocks * kMediumBlock);
     int64_t most = getMaxVectors(getRowVectorWidth(), kComfortableLoads);
+    if (hasMaskedSums())
+      most = kLatencyVectors;
     // One more vector costs less than a cluster's exchange.
     if (blocks == 1 && most == kVectors)
       ++most;
@@ -139,6 +150,11 @@ Attribute Row::plan(StringRef name) const {
 
   int64_t blocks = getRowBlocks();
   int64_t threads = getRowThreads(blocks);
+  if (hasMaskedSums())
+    return holdRows(std::min(getThreadsPerRow(divideUp(
+                                 getRowVectors(), blocks * kLatencyVectors)),
+                             kMediumBlock),
+                    blocks);
   if (blocks == 1 && analysis.paramReductions.empty())
     return holdRows(getLightThreadsPerRow().value_or(threads), blocks);
   // A cluster of this size spreads more evenly as twice as many small blocks.

@@ -17,6 +17,7 @@ struct Slab final : Resident {
   Attribute propose() const override {
     return getLoopTiling().columns ? unlessOutdone(plan({})) : Attribute();
   }
+  Attribute holdShortColumns() const;
   Attribute holdSlab(int64_t runBytes, int64_t blockThreads, int64_t blocks,
                      int64_t maxLoads) const;
 };
@@ -41,9 +42,34 @@ Attribute Slab::holdSlab(int64_t runBytes, int64_t blockThreads, int64_t blocks,
                                       blocks, /*preload=*/vectors <= kVectors));
 }
 
+/// For a norm over the channels of an image that has them first. Its columns
+/// are short, and merging them costs most. So few threads share a column, and
+/// each has few columns.
+Attribute Slab::holdShortColumns() const {
+  constexpr int64_t kMostVectors = 12, kMinThreads = 8;
+  int64_t pixels = estimate(columns->pixels);
+  int64_t teams = roundUpToPowerOf2(divideUp(pixels, kMostVectors));
+  bool isLarge = inputBytes > chip.cacheBytes;
+  int64_t threads =
+      std::max((isLarge ? kMediumBlock : kSmallBlock) / teams, kMinThreads);
+  int64_t vectorWidth = std::max<int64_t>(maxVectorWidth / 2, 1);
+  if (columns->groupWidth > 1 ||
+      analysis.hasParameterAlong(columns->channels) ||
+      getNumFullSizeInputs() > 1 || threads * teams > kMediumBlock ||
+      estimate(columns->channels) < threads * vectorWidth ||
+      estimate(rows.groups) < chip.numSMs * threads * vectorWidth)
+    return {};
+  return ifFits(SlabScheduleAttr::get(context, vectorWidth,
+                                      divideUp(pixels, teams), threads, teams,
+                                      /*blocks=*/1, /*preload=*/!isLarge));
+}
+
 Attribute Slab::plan(StringRef) const {
   if (!columns || getThreadsPerGroupRun(getColumnVectorWidth()) > kMediumBlock)
     return {};
+
+  if (Attribute slab = holdShortColumns())
+    return slab;
 
   // If one block per SM holds everything, all loads go out at once.
   int64_t slabs = getNumWorkTiles(getColumnTiling(kMinRunBytes, kMediumBlock));

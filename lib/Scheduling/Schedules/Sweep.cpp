@@ -59,8 +59,10 @@ struct SweepPlanner {
   double getCost(const Plan &plan) const;
 
   const ReductionAnalysis &analysis;
-  int64_t width, maxVectorWidth, minThreads;
+  int64_t width, maxVectorWidth, minThreads, numInputs;
   bool isLong;
+  /// Whether instructions bound it. It then needs threads more than loads.
+  bool isCostly;
   double spilledShare = 0;
 };
 
@@ -99,6 +101,9 @@ int64_t SweepPlanner::getRoom(const Plan &plan) const {
   int64_t working =
       std::max(kLeastWorkingRegisters,
                kWorkingRegisters + values + (hasMasks ? kMaskRegisters : 0));
+  // A gate keeps its activation and the derivative of that.
+  if (isCostly && numInputs > 2)
+    working += 2 * values;
   int64_t live = plan.preload ? 2 * values + loaded
                               : std::max(2 * values + loaded / 4, loaded);
   // Compensation gains little, so it must not risk a spill.
@@ -125,7 +130,7 @@ double SweepPlanner::getCost(const Plan &plan) const {
   // overlaps nothing.
   bool isSingle = tiling.rows == 1 && (plan.blocks == 1 || !isLong);
   return elements * tiling.threads / width +
-         kLoadCost * std::abs(loads - (isLong ? 2 : 1)) +
+         kLoadCost * std::abs(loads - (isLong && !isCostly ? 2 : 1)) +
          kUnusedThreadsCost * std::max(1 - threads / useful, 0.0) +
          kNoPreloadCost * !plan.preload + kSingleRowCost * isSingle;
 }
@@ -147,6 +152,8 @@ std::optional<Plan> SweepPlanner::findBest() const {
     // One block has fewer parameter gradients, but two do not wait at each
     // other's barriers.
     int64_t preferred = isLong && threads > kWarpSize ? 2 : 1;
+    if (isCostly && preferred > 1)
+      consider({tiling, /*blocks=*/3, /*preload=*/true});
     for (int64_t blocks : {preferred, 3 - preferred})
       for (bool preload : {true, false})
         consider({tiling, blocks, preload});
@@ -176,8 +183,13 @@ Attribute Sweep::plan(StringRef) const {
   if (width == 0 || mayTurnOutRagged() ||
       width > kLargeBlock * kMaxSweepVectors * vectorWidth)
     return {};
-  SweepPlanner planner = {analysis, width, vectorWidth, getThreadsPerPart(),
-                          inputBytes >= chip.longSweepBytes};
+  SweepPlanner planner = {analysis,
+                          width,
+                          vectorWidth,
+                          getThreadsPerPart(),
+                          getNumFullSizeInputs(),
+                          inputBytes >= chip.longSweepBytes,
+                          hasCostlyElements()};
   std::optional<Plan> plan = planner.findBest();
   if (!plan) {
     planner.spilledShare = kMaxSpilledShare;

@@ -363,12 +363,15 @@ class Partition:
                 yield node, *node.users
 
     def _count_rereads(self) -> int:
-        """The bytes per element that Inductor's kernels would read back."""
+        """The bytes per element that Inductor's kernels, or our next, would read."""
         elements = _layout.hint(self._x.numel()) or 1
         return sum(
             (_layout.hint(value(node).numel()) or 0) * value(node).itemsize // elements
             for node in self.outputs()
-            if not all(map(needs_memory, self.find_readers(node) - self.members.keys()))
+            if any(
+                reader.target in OPERATORS or not needs_memory(reader)
+                for reader in self.find_readers(node) - self.members.keys()
+            )
         )
 
     def _take_consumers(self, end: Node) -> None:
