@@ -74,9 +74,19 @@ std::optional<Cut> Cut::ofSlices(Value whole) {
   llvm::sort(found, llvm::less_first());
   std::optional<Cut> cut = measure(
       {whole, *cutAxis, llvm::to_vector(llvm::make_second_range(found)), {}});
-  return cut && llvm::equal(cut->starts, llvm::make_first_range(found))
+  return cut && hasFewPieces(*cut) &&
+                 llvm::equal(cut->starts, llvm::make_first_range(found))
              ? cut
              : std::nullopt;
+}
+
+bool norm::hasFewPieces(const Cut &cut) {
+  constexpr size_t kMaxPieces = 16;
+  SmallVector<Value> pieces = cut.pieces;
+  for (size_t next = 0; next < pieces.size() && next < kMaxPieces; ++next)
+    if (auto nested = Cut::ofConcat(describeWhole(pieces[next]).root))
+      pieces.append(nested->pieces);
+  return pieces.size() <= kMaxPieces;
 }
 
 bool norm::takesPieces(GenericOp op) {

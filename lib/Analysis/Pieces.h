@@ -33,6 +33,10 @@ struct Cut {
   SmallVector<int64_t> starts;
 };
 
+/// Returns true if `cut` has so few pieces, those of its pieces included, that
+/// each access can choose among them.
+bool hasFewPieces(const Cut &cut);
+
 /// Returns true if the kernels of `op` can address pieces. A matrix product and
 /// its epilogue cannot.
 bool takesPieces(GenericOp op);

@@ -23,13 +23,13 @@ static constexpr double kSmallestBytes = 1 << 19;
 static constexpr int64_t kSmallestGroup = 64;
 /// The choice does not change beyond this.
 static constexpr double kLargestBytes = 1 << 29;
-/// Each case adds to the time of compiling. A ragged size is seldom met, and is
-/// read twice in any case.
-static constexpr size_t kMaxCases = 8, kMaxRaggedCases = 3;
+/// Each case adds to the time of compiling. A ragged width is seldom met, and
+/// is read twice in any case.
+static constexpr size_t kMaxCases = 8, kMaxRaggedCases = 4;
 /// Idle elements cost as much as the others. So between these widths, which are
 /// the usual ones, there is a case for each half step too.
-static constexpr int64_t kFirstFineWidth = 512, kLastFineWidth = 16384;
-static constexpr size_t kMaxFineCases = 18;
+static constexpr int64_t kFirstFineWidth = 128, kLastFineWidth = 16384;
+static constexpr size_t kMaxFineCases = 21;
 
 /// Returns the schedule that writes the elements.
 static Attribute getMain(Attribute schedule) {
@@ -155,7 +155,7 @@ static Attribute chooseBranches(const Planner &planner, Chooser choose) {
     return chooseCases(analysis, chip, choose, most);
   return AlignedScheduleAttr::get(
       planner.context, width, chooseCases(*aligned, chip, choose, most),
-      chooseCases(analysis, chip, choose, kMaxRaggedCases));
+      chooseCases(analysis, chip, choose, isRow ? kMaxRaggedCases : kMaxCases));
 }
 
 static bool hasOnlyPasses(const ReductionAnalysis &analysis,

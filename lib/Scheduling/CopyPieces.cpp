@@ -107,7 +107,7 @@ void norm::copyPieces(Operation *root, bool takesAll) {
     std::optional<Cut> cut = Cut::ofConcat(concat);
     if (!cut || concat->use_empty())
       continue;
-    if (isReadByKernels(concat)) {
+    if (hasFewPieces(*cut) && isReadByKernels(concat)) {
       for (OpOperand &piece : getPieces(*cut))
         if (findBlockingCollapse(piece.get()) ||
             !getPitch(describeWhole(piece.get()), cut->axis))

@@ -11,6 +11,7 @@ import torch.nn.functional as F
 from harness import DEVICE, Lambda, assert_close, randn
 from norm_dialect._compiler import list_after_fusion
 from norm_dialect.torch._partitioning import fuse
+from torch import nn
 
 BF16, FP8 = torch.bfloat16, torch.float8_e4m3fn
 MODEST = {"norm.greedy": False}
@@ -90,6 +91,55 @@ def test_rotation_in_training(harness):
     inputs = randn(5, 24), randn(24), randn(5, 1, 8), randn(5, 1, 8)
     harness.check(Lambda(model), inputs)
     assert "cat" in harness.entry("rms_norm").neighbours
+
+
+@pytest.mark.parametrize("rotate", [halves, pairs])
+def test_gradient_of_a_rotation(harness, rotate):
+    def model(x, weight, cos, sin):
+        return rotate(rms(x, weight), cos.detach(), sin.detach())
+
+    inputs = randn(5, 3, 16), randn(16), randn(5, 1, 16), randn(5, 1, 16)
+    harness.check(Lambda(model), inputs, options=MODEST)
+    assert "cat" in harness.entry("rms_norm_grad").neighbours
+    assert len(get_calls(harness)) == 2
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize("is_packed", [False, True])
+def test_angles_by_position(harness, is_packed, dynamic):
+    def model(x, weight, cache, positions):
+        angles = (cache[0][positions], cache[1][positions])
+        if is_packed:
+            angles = cache.flatten(1).T.contiguous().view(-1, 32)
+            angles = angles.index_select(0, positions.abs()).chunk(2, -1)
+        return halves(rms(x, weight), *(each[:, None] for each in angles))
+
+    positions = torch.tensor([8, 0, -2, 3, 3], device=DEVICE)
+    inputs = randn(5, 3, 16), randn(16), randn(2, 9, 16), positions
+    if dynamic:
+        for tensor in (inputs[0], positions):
+            torch._dynamo.mark_dynamic(tensor, 0)
+    assert_close(harness.compile(model, MODEST)(*inputs), model(*inputs))
+    (source,) = get_calls(harness)
+    assert source.count("tensor.extract ") == 2
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_queries_and_keys_share_their_calls(harness, dynamic):
+    def model(packed, of_queries, of_keys, cos, sin):
+        q, k, _ = packed.unflatten(-1, (-1, 16)).split((4, 2, 2), 1)
+        cos, sin = cos.detach(), sin.detach()
+        return halves(rms(q, of_queries), cos, sin), halves(rms(k, of_keys), cos, sin)
+
+    batches = [
+        (randn(n, 128), randn(16), randn(16), randn(n, 1, 16), randn(n, 1, 16))
+        for n in (5, 7)[: 1 + dynamic]
+    ]
+    harness.check(Lambda(model), *batches, options=MODEST)
+    last = harness.report.taken[-4:]
+    forward, backward = dict.fromkeys(entry.source for entry in last)
+    assert forward.count("norm.rms_norm ") == backward.count("norm.rms_norm_grad") == 2
+    assert backward.count("tensor.concat") == 3
 
 
 def test_rotation_that_does_not_fuse_is_left(harness):
@@ -189,7 +239,77 @@ def test_gate(harness, is_first):
     inputs = tuple(randn(*shape, dtype=BF16) for shape in ((5, 24), (5, 24), (8,)))
     harness.check(Lambda(model), inputs, options=MODEST)
     assert {"exp", "sigmoid"} & set(harness.entry("rms_norm").neighbours)
+    # Backward computes the norm's output again, for the gradient of the gate.
+    assert is_first or "apply" in harness.entry("rms_norm_grad").neighbours
     get_calls(harness)
+
+
+def test_modulation(harness):
+    def model(x, update, modulation):
+        gate, scale, shift = modulation[:, None].chunk(3, -1)
+        total = x + gate * update
+        return F.layer_norm(total, [8]) * (1 + scale) + shift, total
+
+    inputs = randn(3, 20, 8), randn(3, 20, 8), randn(3, 24)
+    harness.check(Lambda(model), inputs, options=MODEST)
+    neighbours = harness.entry("layer_norm_grad").neighbours
+    assert neighbours.count("sum") == 3 and {"apply", "cat"} <= set(neighbours)
+
+
+@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
+def test_skip_connection(harness, layout):
+    def model(norm, x, skip):
+        return F.silu(norm(torch.cat((x, skip), 1)))
+
+    inputs = tuple(randn(2, c, 3, 4).contiguous(memory_format=layout) for c in (8, 4))
+    harness.check(Lambda(model, nn.GroupNorm(2, 12)), inputs, train=False)
+    assert "cat" in harness.entry("group_norm").neighbours
+
+
+def test_cached_frames_and_padding(harness):
+    def model(x, cache):
+        y = F.silu(F.normalize(x, dim=1))
+        return F.pad(torch.cat((cache, y), 2), (1, 1, 0, 2), value=0.5)
+
+    inputs = randn(2, 6, 3, 4), randn(2, 6, 2, 4)
+    harness.check(Lambda(model), inputs, train=False, options=MODEST)
+    assert {"cat", "constant_pad_nd"} <= set(harness.entry("l2_norm").neighbours)
+
+
+def centred_once(x, weight, bias):
+    centred = x - x.mean(1, keepdim=True)
+    y = centred / torch.sqrt(centred.pow(2).mean(1, keepdim=True) + 1e-6)
+    return weight[:, None, None] * y + bias[:, None, None]
+
+
+def centred_twice(x, weight, bias):
+    mean = x.mean(1, keepdim=True)
+    variance = (x - mean).pow(2).mean(1, keepdim=True)
+    return (x - mean) / torch.sqrt(variance + 1e-6) * weight.view(1, -1, 1, 1)
+
+
+def over_two_axes(x, weight, bias):
+    return x * torch.rsqrt(x.square().mean((0, 2), keepdim=True) + 1e-6)
+
+
+def by_sum(x, weight, bias):
+    return x * torch.rsqrt((x * x).sum(1, keepdim=True) + 1e-6) * weight[:, None, None]
+
+
+@pytest.mark.parametrize(
+    ("model", "norm"),
+    [
+        (centred_once, "layer_norm"),
+        (centred_twice, "layer_norm"),
+        (over_two_axes, "rms_norm"),
+        (by_sum, "l2_norm"),
+    ],
+)
+def test_written_out_along_any_axis(harness, model, norm):
+    inputs = randn(2, 6, 3, 4), randn(6), randn(6)
+    harness.check(Lambda(model), inputs, options=MODEST)
+    assert harness.taken == [norm, f"{norm}_grad"]
+    assert harness.entry(norm).neighbours == ()
 
 
 def test_neighbours_that_do_not_compile_are_reported(harness, monkeypatch):

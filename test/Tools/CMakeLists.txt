@@ -11,6 +11,7 @@ norm_add_library(NormTestMain
   RandomElementwise.cpp
   RandomGradients.cpp
   RandomNorms.cpp
+  RandomPieces.cpp
   RandomReductions.cpp
   Ranks.cpp
   Tuning.cpp

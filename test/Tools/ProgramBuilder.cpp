@@ -467,7 +467,7 @@ Tensor ProgramBuilder::produceLayout(const Axes &axes, Type element, int depth,
   int64_t position = random.below(rank);
   Axis axis = axes[position];
   Axes source = axes;
-  switch (random.below(4)) {
+  switch (random.below(5)) {
   case 0:
     if (position + 1 == rank || !canSplit(axis, axes[position + 1]))
       break;
@@ -488,6 +488,14 @@ Tensor ProgramBuilder::produceLayout(const Axes &axes, Type element, int depth,
     source[position].extent =
         offset + axis.extent * step + random.pick<int64_t>({0, 3, 8});
     return slice(from(source), position, offset, axis.extent, step);
+  }
+  case 3: {
+    if (axis.dynamic || axis.extent < 2 || !canSlice(axes))
+      break;
+    int64_t more = random.chance(50) ? axis.extent / 2
+                                     : random.between(1, axis.extent - 1);
+    source[position].extent -= more;
+    return extend(from(source), position, more);
   }
   default:
     break;
@@ -529,7 +537,7 @@ Tensor ProgramBuilder::consume(Tensor input) {
     maybeShare(input);
     int64_t rank = input.getRank();
     int64_t position = random.below(std::max<int64_t>(rank, 1));
-    int64_t kind = random.below(rank == 0 ? 14 : 20);
+    int64_t kind = random.below(rank == 0 ? 14 : 22);
     if (kind < 11) {
       input = applyElementwise(input);
     } else if (kind < 13) {
@@ -540,6 +548,9 @@ Tensor ProgramBuilder::consume(Tensor input) {
       input = transpose(input, random.permutation(rank));
     } else if (kind < 18 && position + 1 < rank) {
       input = merge(input, position);
+    } else if (kind >= 20 && !input.axes[position].dynamic &&
+               canSlice(input.axes)) {
+      input = extend(input, position, random.pick<int64_t>({1, 2, 8}));
     } else if (Axis axis = input.axes[position]; axis.extent % 2 == 0) {
       input = split(input, position, {axis.extent / 2, axis.dynamic}, {2});
     } else if (canSlice(input.axes)) {

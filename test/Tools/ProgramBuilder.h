@@ -76,6 +76,12 @@ public:
   /// Returns a rotary embedding of `input` along its last axis, by halves or by
   /// pairs, or `input` if that axis is odd or dynamic.
   Tensor rotate(const Tensor &input);
+  /// Returns `input` with `more` elements along the static axis `position`, by
+  /// a concatenation or a pad. It must have elements.
+  Tensor extend(const Tensor &input, int64_t position, int64_t more);
+  /// Makes results of two RMSNorms of slices of `input`, if it has an axis to
+  /// cut beside the last.
+  void addSiblings(const Tensor &input);
   /// Returns the softmax of `input` along `position`.
   Tensor softmax(const Tensor &input, int64_t position);
 

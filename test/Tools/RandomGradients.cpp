@@ -63,7 +63,9 @@ public:
       dy = program.applyDerivative(y, dy);
     }
     program.maybeShare(dy);
-    return dy.value;
+    if (layer.random.chance(20))
+      sumBeside(dy);
+    return layer.random.chance(20) ? program.rotate(dy).value : dy.value;
   }
 
   Value addGradient(ArrayRef<int64_t> reduced) {
@@ -108,6 +110,17 @@ public:
   Value scale, bias, mean, rstd;
 
 private:
+  /// Makes a result of a sum of `dy`, as for a shift that each sample has.
+  void sumBeside(const Tensor &dy) {
+    Shape summed = getComplement(parameterAxes, dy.getRank());
+    if (layer.random.chance(70))
+      llvm::erase(summed, 0);
+    if (summed.empty())
+      return;
+    Tensor term = layer.random.chance(50) ? program.applyElementwise(dy) : dy;
+    program.addResult(program.sum(term, summed));
+  }
+
   Layer &layer;
   ProgramBuilder &program;
   Shape parameterAxes;

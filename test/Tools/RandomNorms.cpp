@@ -248,6 +248,8 @@ Program test::generateProgram(MLIRContext &context, uint64_t seed,
       {addLayerNorm, addLayerNorm, addLayerNorm, addRMSNorm, addRMSNorm,
        addL2Norm, addGroupNorm, addGroupNorm, addBatchNorm, addBatchNorm,
        addBatchNormInference, addLRN, addAnyBody, addAnyBody})(first);
+  if (random.chance(12))
+    program.addSiblings(first.x);
   if (first.hasResults && random.chance(10))
     return program.finish();
 

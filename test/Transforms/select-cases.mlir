@@ -30,9 +30,11 @@ func.func @dynamic_group(%x: !x) -> !x {
 
 // -----
 
-// A narrow row gets a narrow team.
+// Whole vectors are held, with a case for each half step. A ragged row is read twice.
 // CHECK-LABEL: @dynamic_width
-// CHECK: #norm.cases<limits = [128, {{.*}}], schedules = [#norm.stream<lanes = 8, vectors = 2, threads = 4,
+// CHECK: #norm.aligned<multiple = 8, schedule = #norm.cases<limits = [{{.*}}1024, 1536, 2048, 3072,
+// CHECK-SAME: schedules = [#norm.row<lanes = 8,
+// CHECK-SAME: otherwise = #norm.cases<{{.*}} schedules = [#norm.stream<lanes = 8,
 !x = tensor<?x?xf16>
 func.func @dynamic_width(%x: !x) -> !x {
   %y:2 = norm.rms_norm %x axes = [1] epsilon = 1.0e-5 : (!x) -> (!x, tensor<?xf32>)
@@ -43,7 +45,7 @@ func.func @dynamic_width(%x: !x) -> !x {
 
 // Planes of any size have wide accesses, and a cluster walks many of them.
 // CHECK-LABEL: @dynamic_planes
-// CHECK: #norm.cases<
+// CHECK: #norm.aligned<
 // CHECK-NOT: lanes = {{[124]}}
 // CHECK-SAME: #norm.stream<lanes = 8, vectors = 2, threads = 256, blocks = 8
 // CHECK-SAME: #norm.split<lanes = 8,
@@ -140,3 +142,32 @@ func.func @last_has_no_limit(%x: !x) -> !x {
 #one = #norm.stream<lanes = 4, vectors = 1, threads = 32>
 // expected-error @below {{a case must be a plain schedule, but is 3 : i64}}
 #cases = #norm.cases<limits = [8], schedules = [#one, 3]>
+
+// -----
+
+#one = #norm.stream<lanes = 4, vectors = 1, threads = 32>
+// expected-error @below {{'multiple' must be a power of two, but is 12}}
+#aligned = #norm.aligned<multiple = 12, schedule = #one, otherwise = #one>
+
+// -----
+
+#one = #norm.stream<lanes = 4, vectors = 1, threads = 32>
+!x = tensor<?x64xf32>
+func.func @nothing_to_divide(%x: !x) -> !x {
+  // expected-error @below {{the op has no row or plane of a dynamic size}}
+  %y:2 = norm.rms_norm %x axes = [1] epsilon = 1.0e-5
+      {norm.schedule = #norm.aligned<multiple = 4, schedule = #one, otherwise = #one>}
+      : (!x) -> (!x, tensor<?xf32>)
+  return %y#0 : !x
+}
+
+// -----
+
+#one = #norm.stream<lanes = 4, vectors = 1, threads = 32>
+!x = tensor<4x64xf32>
+func.func @no_sums(%x: !x) -> !x {
+  // expected-error @below {{the op has no sums that can take a pass of their own}}
+  %y:2 = norm.rms_norm %x axes = [1] epsilon = 1.0e-5 {norm.schedule = #norm.passes<sums = #one, rest = #one>}
+      : (!x) -> (!x, tensor<4xf32>)
+  return %y#0 : !x
+}

@@ -39,18 +39,28 @@ func.func @channels_last(%dy: !nhwc, %x: !nhwc, %m: !groups, %r: !groups) -> (!n
   return %d#0, %d#1, %d#2 : !nhwc, !p, !p
 }
 
-// The parameters come first, so that dx may overwrite dy.
+// Some widths carry the sums, so the others have them as a pass of the same op.
 // CHECK-LABEL: @dynamic_width
+// CHECK: #norm.sweep<{{.*}}#norm.passes<
+// CHECK-NOT: norm.generic
+!any = tensor<?x?xf32>
+func.func @dynamic_width(%dy: !any, %x: !any, %r: !s) -> (!any, !s) {
+  %d:2 = norm.rms_norm_grad %dy, %x rstd(%r) axes = [1] : (!any, !any, !s) -> (!any, !s)
+  return %d#0, %d#1 : !any, !s
+}
+
+// The parameters come first, so that dx may overwrite dy.
+// CHECK-LABEL: @too_wide
 // CHECK: norm.generic
 // CHECK-NOT: over [1]
 // CHECK: norm.sum {{.*}} over [0]
 // CHECK: norm.generic
 // CHECK-NOT: over [0]
 // CHECK: return
-!any = tensor<?x?xf32>
-func.func @dynamic_width(%dy: !any, %x: !any, %r: !s) -> (!any, !s) {
-  %d:2 = norm.rms_norm_grad %dy, %x rstd(%r) axes = [1] : (!any, !any, !s) -> (!any, !s)
-  return %d#0, %d#1 : !any, !s
+!wide = tensor<?x40000xf32>
+func.func @too_wide(%dy: !wide, %x: !wide, %r: !s) -> (!wide, tensor<40000xf32>) {
+  %d:2 = norm.rms_norm_grad %dy, %x rstd(%r) axes = [1] : (!wide, !wide, !s) -> (!wide, tensor<40000xf32>)
+  return %d#0, %d#1 : !wide, tensor<40000xf32>
 }
 
 // A sum that depends on the statistics reads what the op has written.

@@ -66,7 +66,8 @@ Operand Placement::bindInput(HostBuilder &host, Value input,
                              const Access &access) {
   std::optional<Cut> cut =
       access.root ? Cut::ofConcat(access.root) : std::nullopt;
-  if (!cut || !llvm::all_of(cut->pieces, [&](Value piece) {
+  if (!cut || !hasFewPieces(*cut) ||
+      !llvm::all_of(cut->pieces, [&](Value piece) {
         return getPitch(describeWhole(piece), cut->axis);
       }))
     return host.bindInput(input, access);

@@ -46,6 +46,10 @@ class Interpreter:
             part.recompile()
             return part
 
+        def infer(graph: GraphModule, _: Any) -> Any:
+            remove_noop_ops(graph.graph)
+            return make_boxed_func(fuse(graph))
+
         def partition(joint: GraphModule, *rest: Any, **named: Any) -> tuple[Any, ...]:
             # Backward is otherwise compiled only once it runs.
             remove_noop_ops(joint.graph)
@@ -59,7 +63,7 @@ class Interpreter:
 
         return aot_autograd(
             fw_compiler=lambda part, _: make_boxed_func(part),
-            inference_compiler=lambda part, _: make_boxed_func(fuse(part)),
+            inference_compiler=infer,
             partition_fn=partition,
             decompositions=select_decomp_table(),
             keep_inference_input_mutations=True,

@@ -79,3 +79,21 @@ func.func @microscaling(%x: !x) -> (!q, !e) {
   %q = arith.truncf %scaled : !x to !q
   return %q, %exponent : !q, !e
 }
+
+// -----
+
+// Behind a clamp, a GPU may convert by one instruction.
+// FOR: Q,TOP = f8E4M3FN,448.0 f8E4M3FN,100.0 f8E5M2,57344.0 f8E4M3FN,512.0
+// FOR: MAX,MIN = maximumf,minimumf maxnumf,minnumf
+// FOR: N = 16 13
+!x = tensor<${N}xf32>
+func.func @clamped(%x: !x {test.data = {values = array<f64: 0.0, -0.0, 0.001, -0.0029296875, 17.0, 19.0, 447.0, -465.0, 61440.0,
+    0x7FF0000000000000, 0xFFF0000000000000, 0x7FF8000000000000, 1.0e-5>}})
+    -> tensor<${N}x${Q}> {
+  %low = arith.constant dense<-${TOP}> : !x
+  %high = arith.constant dense<${TOP}> : !x
+  %above = arith.${MAX} %x, %low : !x
+  %within = arith.${MIN} %above, %high : !x
+  %q = arith.truncf %within : !x to tensor<${N}x${Q}>
+  return %q : tensor<${N}x${Q}>
+}

@@ -106,8 +106,25 @@ def is_extremum(node: Node) -> bool:
     return node.target in EXTREMA and value(node).dtype in scalars.FLOATS
 
 
+def is_gather(node: Node) -> bool:
+    """Whether it is `table[positions]`, with positions that are a tensor of int64."""
+    if node.target is not aten.index.Tensor or len(node.args[1]) != 1:
+        return False
+    table, positions = value(node.args[0]), value(node.args[1][0])
+    return (
+        positions is not None
+        and (positions.dtype, positions.device) == (torch.int64, table.device)
+        and positions.dim() > 0
+        and _layout.static(table.size(0)) != 1
+        and _is_plain(node)
+    )
+
+
 def is_fill(node: Node) -> bool:
-    return node.target is aten.full.default and find_formula(node) is not None
+    """Unlike one with a formula, it may have dynamic sizes."""
+    if node.target is not aten.full.default:
+        return False
+    return not isinstance(node.args[1], Node) and value(node).dtype in scalars.FLOATS
 
 
 def is_sum(node: Node) -> bool:

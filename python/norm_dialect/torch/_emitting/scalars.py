@@ -28,7 +28,7 @@ _QUANTIZED = {
     torch.int8: "i8",
 }
 NUMBERS = FLOATS | _QUANTIZED | {torch.bool: "i1"}
-# No formula takes the last, which is a seed's.
+# No formula takes the last, which seeds and positions have.
 TYPES = NUMBERS | {torch.int64: "i64"}
 
 _NUMPY = {

@@ -17,6 +17,7 @@ from .._operators import APPLY, MASK, OPERATORS
 from . import nodes, views
 from .arguments import drop_repeats
 from .function import Function
+from .gather import write_gather
 from .mask import write_mask
 from .norms import Norm
 from .scalars import Body, Number, Scalar
@@ -154,12 +155,19 @@ class Translator:
             return self._translate_apply(node)
         if node.target in nodes.EXTREMA or nodes.is_sum(node):
             return self._translate_reduction(node)
+        if nodes.is_gather(node):
+            return self._translate_gather(node)
         if nodes.is_pad(node):
             fill = nodes.get_argument(node, 2)
             assert isinstance(fill, int | float)
             source = self.get(node.args[0], wish)
             return views.write_pad(self.function, source, node.args[1], fill)
         layout = self._choose_layout(node, wish)
+        if nodes.is_fill(node):
+            dtype, shape = value(node).dtype, get_shape(value(node))
+            return write_elementwise(
+                self.function, dtype, shape, layout, [], lambda *_: node.args[1]
+            )
         if node.target is MASK:
             seed, shape = self.get(node.args[0]), get_shape(value(node))
             return write_mask(self.function, seed, shape, layout, node.args[2])
@@ -219,18 +227,37 @@ class Translator:
 
     def _translate_view(self, node: Node, wish: Layout | None) -> Tensor:
         is_piece = node.target is operator.getitem
-        tensor = self.get(node.args[0].args[0] if is_piece else node.args[0])
-        shape = get_shape(value(node))
+        source = node.args[0].args[0] if is_piece else node.args[0]
+        shape, cut = get_shape(value(node)), nodes.find_slice(node)
+        if (
+            cut
+            and nodes.is_gather(source)
+            and cut.axis >= value(source.args[1][0]).dim()
+            and len(shape) == value(source).dim()
+        ):
+            return self._translate_gather(source, cut)
+        tensor = self.get(source)
         if node.target is aten.permute.default:
             return views.permute(tensor, [axis % len(shape) for axis in node.args[1]])
         if node.target is aten.expand.default:
             return views.expand(self.function, tensor, shape)
-        if cut := nodes.find_slice(node):
+        if cut:
             bounds = cut.axis, cut.start, cut.step, cut.size
             tensor = views.write_slice(self.function, tensor, *bounds)
         if tensor.shape == shape:
             return tensor
         return views.reshape(self.function, tensor, shape, splits=wish is None)
+
+    def _translate_gather(self, node: Node, cut: nodes.Slice | None = None) -> Tensor:
+        """A `cut` of the rows goes to the table, where it needs no op to fuse."""
+        table, positions = (
+            self.read(each, separate(range(value(each).dim())), self._predict(each))
+            for each in (node.args[0], node.args[1][0])
+        )
+        if cut:
+            bounds = cut.axis + 1 - len(positions.shape), cut.start, cut.step, cut.size
+            table = views.write_slice(self.function, table, *bounds)
+        return write_gather(self.function, table, positions)
 
     def _translate_reduction(self, node: Node) -> Tensor:
         tensor = self.get(node.args[0])

@@ -71,7 +71,7 @@ def _check(kind: Kind, call: Arguments) -> None:
         raise DeclinedError("its input is empty")
     domain = kind.domain(call)
     if None in (_layout.static(x.size(axis)) for axis in domain.axes[Span.PARAMETER]):
-        raise DeclinedError("its width is dynamic, which the kernels are not tuned for")
+        raise DeclinedError("its width is dynamic, which takes long to compile")
     for operand in kind.operands:
         shape = [domain.sizes[axis] for axis in domain.axes[operand.span]]
         tensor = call[operand.name]

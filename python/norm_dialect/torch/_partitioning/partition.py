@@ -113,6 +113,8 @@ class Partition:
 
     def blame(self, node: Node | None) -> set[Node]:
         """Returns the nodes to leave out, for the function to be rid of `node`."""
+        if node and nodes.is_gather(self.find_base(node)):
+            return {self.find_base(node)}
         if node and self._find_viewed(node):
             return (
                 {self.matmul}
@@ -163,7 +165,20 @@ class Partition:
                 for each in filter(is_small, node.all_input_nodes)
             }
             found |= level
-        return found
+        return found | self._find_gathers(found)
+
+    def _find_gathers(self, small: set[Node]) -> set[Node]:
+        """Returns the small gathers that it reads, as of angles, and their views."""
+        readers = (n for n in (*self.members, *small) if n.target not in MATMULS)
+        bases = {self.find_base(each) for n in readers for each in n.all_input_nodes}
+        gathers = [
+            node
+            for node in filter(nodes.is_gather, bases if self._takes_views else ())
+            if not self.is_large(node)
+            and self._may_take(node)
+            and not any(self.find_base(n) in self.members for n in node.all_input_nodes)
+        ]
+        return {each for node in gathers for each in (node, *self._find_views(node))}
 
     def is_independent(self, later: Node) -> bool:
         """Whether `later` is no member, and needs none."""
