@@ -307,10 +307,12 @@ void Fuser::fuseNorms() {
   for (Anchor &anchor : anchors)
     while (anchor.op && absorbOneProducer(anchor))
       ;
-  for (Anchor &anchor : anchors)
-    while (anchor.op &&
-           (absorbOneConsumer(anchor) || absorbOneProducer(anchor)))
-      ;
+  // A `norm.apply` would take the sums that belong beside its gradient.
+  for (bool onlyGradients : {true, false})
+    for (Anchor &anchor : anchors)
+      while (anchor.op && (!onlyGradients || isGradient(anchor.op)) &&
+             (absorbOneConsumer(anchor) || absorbOneProducer(anchor)))
+        ;
 }
 
 void Fuser::fuseLeftover(Operation *op) {

@@ -37,7 +37,7 @@ def shared_variance(x):
 
 
 def centred(x):
-    x = x - x.mean(-1, keepdim=True)
+    x = x - x.mean(0, keepdim=True)
     return rms(x, x)
 
 
@@ -55,9 +55,9 @@ CASES = {
     "zero_ runs between": (overwritten_between, False),
     "intermediate values": (shared_variance, True),
     "another tensor": (lambda x: rms(x, x.t()), True),
-    "not over the last axes": (lambda x: rms(x, x, 0), True),
+    "several axes": (lambda x: x * x.pow(2).sum((0, 1), keepdim=True).rsqrt(), True),
     "drops an axis": (lambda x: x * x.pow(2).mean(-1).rsqrt(), True),
-    "hand-written LayerNorm": (centred, True),
+    "is no LayerNorm": (centred, True),
     "changes a shape in place": (reshaped_in_place, False),
     "inside cond": (in_a_branch, False),
     "is empty": (lambda x: F.layer_norm(x[:0], [4]), False),

@@ -135,6 +135,6 @@ def decompose_mask(node: Node) -> None:
         is_known = isinstance(rows, int) and isinstance(extent, int)
         rows = rows * extent if is_known else words.insert(operator.mul, rows, extent)
     row = words.insert(aten.reshape.default, count(rows), [*size[:-1], 1])
-    halves = map(words.halve, (seed, row, count(size[-1])))
-    node.replace_all_uses_with(_philox.draw(words, *halves, p))
+    key, place, column = map(words.halve, (seed, row, count(size[-1])))
+    node.replace_all_uses_with(_philox.draw(words, key, place, column, p))
     node.graph.erase_node(node)

@@ -5,7 +5,7 @@ Autograd puts the gradient of each slice into zeros, and adds those up.
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch.fx import Graph, Node
@@ -33,8 +33,8 @@ def _find_scatter(node: object) -> _Scatter | None:
         return None
     if not nodes.is_fill(zeros) or zeros.args[1] != 0:
         return None
-    positions = range(length)[slice(*(nodes.get_argument(node, i) for i in (3, 4, 5)))]
-    return _Scatter(positions, axis, node)
+    bounds: list[Any] = [nodes.get_argument(node, index) for index in (3, 4, 5)]
+    return _Scatter(range(length)[slice(*bounds)], axis, node)
 
 
 def _is_sum(node: object) -> bool:
