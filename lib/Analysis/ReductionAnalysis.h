@@ -201,7 +201,7 @@ private:
   DimSet getDimSet(ArrayRef<int64_t> dims) const;
   Dims withoutUnitDims(ArrayRef<int64_t> dims) const;
   Dims getReducedInOrder() const;
-  size_t getNumContiguousDims() const;
+  size_t getNumEvenDims(ArrayRef<int64_t> dims) const;
   SmallVector<SymbolicSize *> getSizesOutside(ArrayRef<int64_t> dims);
 
   Access lead;

@@ -11,11 +11,11 @@
 using namespace mlir;
 using namespace mlir::norm;
 
-/// Returns how many of the innermost dimensions every operand walks evenly.
-size_t ReductionAnalysis::getNumContiguousDims() const {
-  size_t count = order.size();
+/// Returns how many of the last of `dims` every operand walks evenly.
+size_t ReductionAnalysis::getNumEvenDims(ArrayRef<int64_t> dims) const {
+  size_t count = dims.size();
   auto isEven = [&](const Access &access) {
-    return access.getStride(ArrayRef(order).take_back(count)).has_value();
+    return access.getStride(dims.take_back(count)).has_value();
   };
   while (!llvm::all_of(llvm::concat<const Access>(inputs, results), isEven))
     --count;
@@ -33,7 +33,7 @@ static Dims takeInnermost(Dims &dims, function_ref<bool(int64_t)> matches) {
 
 RowAxes ReductionAnalysis::getRowAxes() const {
   if (statistics.empty()) {
-    size_t count = getNumContiguousDims();
+    size_t count = getNumEvenDims(order);
     return {Dims(ArrayRef(order).drop_back(count)),
             Dims(ArrayRef(order).take_back(count))};
   }
@@ -135,7 +135,7 @@ ReductionAnalysis::getSizesOutside(ArrayRef<int64_t> dims) {
 
 Dims ReductionAnalysis::getRunDims() const {
   Dims row = getRowAxes().row;
-  size_t count = std::min(row.size(), getNumContiguousDims());
+  size_t count = getNumEvenDims(row);
   auto tellsApart = [&](DomainOpInterface each) {
     DimSet run = getDimSet(ArrayRef(row).take_back(count));
     DimSet own = getDimSet(each.getDims());

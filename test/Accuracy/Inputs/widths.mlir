@@ -45,3 +45,16 @@ func.func @gradient(%dy: !x {test.data = {shape = array<i64: 29, ${W}>}, norm.in
       : (!x, !x, !v, !v, !v) -> (!x, !v, !v)
   return %d#0, %d#1, %d#2 : !x, !v, !v
 }
+
+// -----
+
+// The samples are no part of the run, though no operand tells them from the channels.
+// FOR: N,P = 2,4 3,8
+#by_size = #norm.aligned<multiple = 4, schedule = #norm.stream<lanes = 4, vectors = 1, threads = 32>,
+                         otherwise = #norm.stream<lanes = 1, vectors = 1, threads = 32>>
+!x = tensor<?x3x?xf32>
+func.func @batch(%x: !x {test.data = {shape = array<i64: ${N}, 3, ${P}>}}) -> !x {
+  %y:3 = norm.batch_norm %x axes = [0, 2] epsilon = 1.0e-5 {norm.schedule = #by_size}
+      : (!x) -> (!x, tensor<3xf32>, tensor<3xf32>)
+  return %y#0 : !x
+}
