@@ -94,7 +94,8 @@ bool norm::takesPieces(GenericOp op) {
     return each && !each.getOps<DotOp>().empty();
   };
   return !isProduct(op) && llvm::none_of(op.getInputs(), [&](Value input) {
-    return isProduct(input.getDefiningOp<GenericOp>());
+    return isa<TensorType>(input.getType()) &&
+           isProduct(describeWhole(input).root.getDefiningOp<GenericOp>());
   });
 }
 

@@ -58,3 +58,22 @@ func.func @channel_gradients(%dy: !x, %x: !x, %g: !p, %m: !s, %r: !s)
       : (!x, !x, !p) -> (!x, !p, !p)
   return %n#0, %n#1, %n#2, %b#0, %b#1, %b#2 : !x, !p, !p, !x, !p, !p
 }
+
+// -----
+!x = tensor<3x515x64xf32>
+!s = tensor<3x515xf32>
+!m = tensor<3x64xf32>
+func.func @sums_per_sample(%dy: !x, %x: !x, %rstd: !s) -> (!x, !m, tensor<64xf32>) attributes {test.repeat = 100} {
+  %d:2 = norm.rms_norm_grad %dy, %x rstd(%rstd) axes = [2] : (!x, !x, !s) -> (!x, tensor<64xf32>)
+  %zeros = arith.constant dense<0.0> : !m
+  %sums = linalg.reduce { arith.addf } ins(%d#0 : !x) outs(%zeros : !m) dimensions = [1]
+  return %d#0, %sums, %d#1 : !x, !m, tensor<64xf32>
+}
+
+// -----
+!x = tensor<3x24x1028xf32>
+!s = tensor<3x1028xf32>
+func.func @sums_across_columns(%dy: !x, %x: !x, %rstd: !s) -> (!x, tensor<24xf32>) attributes {test.repeat = 100} {
+  %d:2 = norm.rms_norm_grad %dy, %x rstd(%rstd) axes = [1] : (!x, !x, !s) -> (!x, tensor<24xf32>)
+  return %d#0, %d#1 : !x, tensor<24xf32>
+}
