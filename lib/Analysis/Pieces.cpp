@@ -94,8 +94,7 @@ bool norm::takesPieces(GenericOp op) {
     return each && !each.getOps<DotOp>().empty();
   };
   return !isProduct(op) && llvm::none_of(op.getInputs(), [&](Value input) {
-    return isa<TensorType>(input.getType()) &&
-           isProduct(describeWhole(input).root.getDefiningOp<GenericOp>());
+    return isProduct(input.getDefiningOp<GenericOp>());
   });
 }
 

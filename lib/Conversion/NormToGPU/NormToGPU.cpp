@@ -117,7 +117,8 @@ FailureOr<SmallVector<Value>> Converter::emitScheduled(HostBuilder &host,
     auto product = op.getInputs()[input].getDefiningOp<GenericOp>();
     call.emplace(host, getPlainMatmul(product), chip).feed(*analysis, input);
   }
-  BoundOp bound(host, *analysis, takesPieces(op) ? &placement : nullptr);
+  BoundOp bound(host, *analysis,
+                !call && takesPieces(op) ? &placement : nullptr);
   Expr isNeeded = call ? call->addEpilogue(epilogue->second, bound)
                        : Expr::boolean(host.builder, true);
   bool hasElements = llvm::any_of(bound.results, [](const Operand &result) {

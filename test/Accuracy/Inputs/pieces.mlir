@@ -139,18 +139,13 @@ func.func @split(%x: !x {test.data = {shape = array<i64: 9, 24>}}) -> (tensor<?x
 
 // cuBLASLt may write this result, with the bias as its epilogue. It takes no pieces.
 !y = tensor<6x16xf32>
-!z = tensor<2x3x16xf32>
-func.func @behind_a_product(%a: tensor<6x8xf32>, %b: tensor<8x16xf32>, %bias: tensor<16xf32>) -> tensor<2x6x16xf32> {
+!half = tensor<6x8xf32>
+func.func @behind_a_product(%a: !half, %b: tensor<8x16xf32>, %bias: tensor<16xf32>) -> (!half, !half) {
   %zeros = arith.constant dense<0.0> : !y
-  %y = linalg.matmul ins(%a, %b : tensor<6x8xf32>, tensor<8x16xf32>) outs(%zeros : !y) -> !y
-  %split = tensor.expand_shape %y [[0, 1], [2]] output_shape [2, 3, 16] : !y into !z
-  %empty = tensor.empty() : !z
-  %biases = linalg.broadcast ins(%bias : tensor<16xf32>) outs(%empty : !z) dimensions = [0, 1]
-  %z = arith.addf %split, %biases : !z
-  %one = arith.constant 1.0 : f32
-  %all = tensor.pad %z low[0, 3, 0] high[0, 0, 0] {
-  ^bb0(%i: index, %j: index, %k: index):
-    tensor.yield %one : f32
-  } : !z to tensor<2x6x16xf32>
-  return %all : tensor<2x6x16xf32>
+  %y = linalg.matmul ins(%a, %b : !half, tensor<8x16xf32>) outs(%zeros : !y) -> !y
+  %biases = linalg.broadcast ins(%bias : tensor<16xf32>) outs(%zeros : !y) dimensions = [0]
+  %z = arith.addf %y, %biases : !y
+  %front = tensor.extract_slice %z[0, 0] [6, 8] [1, 1] : !y to !half
+  %back = tensor.extract_slice %z[0, 8] [6, 8] [1, 1] : !y to !half
+  return %front, %back : !half, !half
 }
