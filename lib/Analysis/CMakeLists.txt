@@ -6,6 +6,7 @@ norm_add_library(NormAnalysis
   ReductionAxes.cpp
   Rounds.cpp
   Sizes.cpp
+  Uniform.cpp
 
   LINK NormDialect NormSupport
-  MLIR MLIRAffineDialect MLIRTosaDialect)
+  MLIR MLIRAffineDialect MLIRLinalgDialect MLIRTosaDialect)

@@ -3,6 +3,7 @@ norm_add_library(NormPipelines
   HostPipeline.cpp
   LowerTosa.cpp
   RegisterDialects.cpp
+  RestoreOps.cpp
 
   LINK NormCodeGen NormHostDialect NormHostToLLVM NormKernelDialect
        NormToLinalg NormInterfaces NormKernelToNVVM NormSupport NormToCPU NormToGPU

@@ -34,6 +34,8 @@ static void addEntryPasses(OpPassManager &pm, bool wholeFunctions, bool raise,
     pm.addPass(createNormRaisePass({remarks}));
   pm.addPass(wholeFunctions ? createLowerTosaPass()
                             : createHostSkipForeignPass());
+  if (wholeFunctions)
+    pm.addPass(createRestoreOpsPass());
   pm.addPass(createNormGeneralizePass());
   pm.addPass(createHostCheckShapesPass());
   pm.addPass(createHostCopyResultsPass());

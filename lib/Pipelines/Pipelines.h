@@ -54,6 +54,10 @@ std::unique_ptr<Pass> createLowerTosaPass();
 /// Runs that pass.
 LogicalResult lowerTosa(ModuleOp module);
 
+/// Rewrites the constants and the concatenations that are spelled as linalg
+/// ops.
+std::unique_ptr<Pass> createRestoreOpsPass();
+
 } // namespace mlir::norm
 
 #endif // NORMDIALECT_LIB_PIPELINES_PIPELINES_H

@@ -13,7 +13,7 @@ norm_add_library(NormReference
   ScalarProgram.cpp
   TensorOps.cpp
 
-  LINK NormDialect
+  LINK NormDialect NormSupport
   MLIR MLIRArithDialect MLIRFunctionInterfaces MLIRIR MLIRLinalgDialect
        MLIRTensorDialect)
 

@@ -7,6 +7,7 @@
 
 #include "Reference/Interpreter.h"
 #include "Reference/Reductions.h"
+#include "Support/Scalars.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Linalg/IR/LinalgInterfaces.h"
@@ -131,16 +132,21 @@ static BlockArgument getInput(LinalgOp op, Value factor) {
              : nullptr;
 }
 
-/// Returns the product, if the op sums a product of two inputs into its result.
-static arith::MulFOp matchContraction(LinalgOp op) {
+/// Returns what the op adds to its one result at each point, if it is a sum.
+static Value getSummand(LinalgOp op) {
   if (op.getNumDpsInits() != 1 || op.getNumReductionLoops() == 0)
     return nullptr;
   Value accumulator = op.getRegionOutputArgs().front();
-  auto add = op.getBlock()->back().getOperand(0).getDefiningOp<arith::AddFOp>();
-  if (!add || !llvm::is_contained(add->getOperands(), accumulator))
-    return nullptr;
-  auto product = (add.getLhs() == accumulator ? add.getRhs() : add.getLhs())
-                     .getDefiningOp<arith::MulFOp>();
+  auto [add, summand] =
+      matchCombiner(op.getBlock()->back().getOperand(0), accumulator);
+  return isa_and_nonnull<arith::AddFOp>(add) && accumulator.hasOneUse()
+             ? summand
+             : nullptr;
+}
+
+/// Returns `summand`, if it is a product of two inputs.
+static arith::MulFOp matchContraction(LinalgOp op, Value summand) {
+  auto product = summand ? summand.getDefiningOp<arith::MulFOp>() : nullptr;
   return product && getInput(op, product.getLhs()) &&
                  getInput(op, product.getRhs())
              ? product
@@ -174,9 +180,10 @@ static LogicalResult runContraction(LinalgOp op, arith::MulFOp product,
   return success();
 }
 
-/// Runs the body at each point of `views`, one for each operand.
+/// Runs the body at each point of `views`, one for each operand. The last ones
+/// receive `outputs`.
 static LogicalResult runBody(LinalgOp op, ArrayRef<Array> views,
-                             const Frame &frame) {
+                             ValueRange outputs, const Frame &frame) {
   Block *body = op.getBlock();
   SmallVector<Value> inputs(body->getArguments());
   SmallVector<int64_t> indexDims;
@@ -192,12 +199,12 @@ static LogicalResult runBody(LinalgOp op, ArrayRef<Array> views,
         return op->getName().getStringRef() != "cf.assert";
       });
   FailureOr<ScalarProgram> program =
-      ScalarProgram::get(steps, inputs, body->back().getOperands(), frame);
+      ScalarProgram::get(steps, inputs, outputs, frame);
   if (failed(program))
     return failure();
 
   size_t numArguments = body->getNumArguments();
-  size_t numResults = op->getNumResults();
+  size_t numResults = outputs.size();
   auto runRange = [&](int64_t begin, int64_t end) {
     ScalarProgram copy = *program;
     forEachPoint(views, begin, end,
@@ -220,18 +227,6 @@ static LogicalResult runBody(LinalgOp op, ArrayRef<Array> views,
   else
     runRange(0, views.front().size());
   return success();
-}
-
-/// Returns true if the op sums its one input into its result.
-static bool isSum(LinalgOp op) {
-  if (op->getNumOperands() != 2 || op.getNumDpsInits() != 1 ||
-      op.getNumReductionLoops() == 0)
-    return false;
-  Value accumulator = op.getRegionOutputArgs().front();
-  auto add = op.getBlock()->back().getOperand(0).getDefiningOp<arith::AddFOp>();
-  return add && llvm::is_contained(add->getOperands(), accumulator) &&
-         getInput(op,
-                  add.getLhs() == accumulator ? add.getRhs() : add.getLhs());
 }
 
 /// Makes the bounds of a sum that ran in order admit any other order too.
@@ -304,16 +299,26 @@ LogicalResult reference::evaluateLinalgOp(Operation *operation, Frame &frame) {
       return failure();
     views.push_back(*view);
   }
-  if (arith::MulFOp product = matchContraction(op))
-    return runContraction(op, product, views.back(), frame);
-  if (failed(runBody(op, views, frame)))
-    return failure();
-  if (isSum(op)) {
-    OpOperand &init = *op.getDpsInitOperand(0);
-    FailureOr<Array> initial = spread(op, init, frame[init.get()], *domain);
-    if (failed(initial))
+  Value summand = getSummand(op);
+  Array totals = views.back();
+  if (arith::MulFOp product = matchContraction(op, summand))
+    return runContraction(op, product, totals, frame);
+  SmallVector<Value> outputs(op.getBlock()->back().getOperands());
+  if (!summand)
+    return runBody(op, views, outputs, frame);
+
+  BlockArgument input = getInput(op, summand);
+  if (!input) {
+    if (failed(checkShape(op.getLoc(), *domain)))
       return failure();
-    admitAnyOrder(op, views.front(), *initial, views.back());
+    views.push_back(Array::dense(*domain));
+    outputs.push_back(summand);
   }
+  OpOperand &init = *op.getDpsInitOperand(0);
+  FailureOr<Array> initial = spread(op, init, frame[init.get()], *domain);
+  if (failed(initial) || failed(runBody(op, views, outputs, frame)))
+    return failure();
+  admitAnyOrder(op, input ? views[input.getArgNumber()] : views.back(),
+                *initial, totals);
   return success();
 }

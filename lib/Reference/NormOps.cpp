@@ -156,6 +156,7 @@ static void evaluateBatchNorm(OpTy op, Layer &layer) {
   Shape kept = layer.getOtherAxes(op.getAxes());
   Array scale = layer.read(op.getScale(), "scale", kept, 1);
   Array bias = layer.read(op.getBias(), "bias", kept);
+  layer.computeType = getNumberType(op.getMean());
   Normalized result = normalize(layer.x, scale, bias, op.getAxes(),
                                 getEpsilon(op), layer.computeType);
   if (op.getRunningMean())
@@ -163,6 +164,7 @@ static void evaluateBatchNorm(OpTy op, Layer &layer) {
   layer.write(op.getOutput(), result.y);
   layer.write(op.getMean(), result.mean);
   layer.write(op.getRstd(), result.rstd);
+  layer.write(op.getVariance(), result.variance);
 }
 
 static void evaluateLayer(BatchNormOp op, Layer &layer) {

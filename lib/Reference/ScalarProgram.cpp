@@ -32,6 +32,17 @@ public:
       appendExtract(op);
       return success();
     }
+    if (name == "tensor.dim" && frame.contains(op->getOperand(0))) {
+      appendExtent(op);
+      return success();
+    }
+    // A slot stands for a tensor of rank 0 too.
+    if (op->getNumOperands() == 1 &&
+        (name == "tensor.from_elements" || name == "tensor.extract")) {
+      unsigned slot = getSlot(op->getOperand(0));
+      slots[op->getResult(0)] = slot;
+      return success();
+    }
     if (op->hasTrait<OpTrait::ConstantLike>()) {
       FailureOr<Array> constant = getConstant(op);
       if (failed(constant) || constant->getRank() != 0)
@@ -102,6 +113,16 @@ private:
       slots[result] = addStep(select, operands);
     }
     return success();
+  }
+
+  void appendExtent(Operation *op) {
+    auto extent = [shape = Shape(frame[op->getOperand(0)].getShape())](
+                      ArrayRef<Number> x) {
+      return x[0].isExact() && x[0].value >= 0 && x[0].value < shape.size()
+                 ? Number(shape[static_cast<size_t>(x[0].value)])
+                 : Number::unconstrained();
+    };
+    slots[op->getResult(0)] = addStep(extent, getSlots(op->getOperand(1)));
   }
 
   void appendExtract(Operation *op) {

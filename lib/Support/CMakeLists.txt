@@ -8,6 +8,7 @@ norm_add_library(NormSupport
   Limits.cpp
   OutputFiles.cpp
   Rounding.cpp
+  Scalars.cpp
   Tool.cpp
 
   MLIR MLIRArithDialect MLIRBytecodeReader MLIRMathDialect MLIRSCFDialect

@@ -19,16 +19,23 @@ norm_add_library(NormTransforms
   Order.cpp
   PassStatistics.cpp
   Raise.cpp
+  Raising/Calls.cpp
   Raising/Denominator.cpp
+  Raising/Emit.cpp
   Raising/Form.cpp
   Raising/Gathers.cpp
+  Raising/Gradient.cpp
   Raising/Graph.cpp
+  Raising/LinearTerms.cpp
   Raising/Match.cpp
+  Raising/Ratio.cpp
   Raising/ReadLinalg.cpp
   Raising/Reader.cpp
   Raising/Rewrite.cpp
+  Raising/Search.cpp
   Raising/SideResults.cpp
   Raising/Space.cpp
+  Raising/Sweep.cpp
   Raising/Tensors.cpp
   Reshapes.cpp
   ScaledFloat.cpp

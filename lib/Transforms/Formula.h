@@ -160,6 +160,8 @@ GenericOp finishBatchNorm(Formula &f, OpTy op, Expr x, const Spread &batch,
           f.allDims());
   f.write(op.getMean(), batch.getMean(), kept);
   f.write(op.getRstd(), batch.getRstd(), kept);
+  if (op.getVariance())
+    f.write(op.getVariance(), batch.getVariance(), kept);
   if (op.getRunningMean())
     updateRunningStatistics(f, op, batch, count);
   return f.finish();

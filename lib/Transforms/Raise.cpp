@@ -1,12 +1,12 @@
-//===- Raise.cpp - Finds norms in linalg and TOSA -------------------------===//
+//===- Raise.cpp - Find norms and their gradients -------------------------===//
 //
 // Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
 //===----------------------------------------------------------------------===//
 //
-// Every norm takes a root. From each one, the pass looks back for a statistic
-// and ahead for the value that is normalized by it.
+// Gradients come first. They read the statistics as those were written, and
+// once they are gone, fewer ops hold on to a norm's intermediate values.
 //
 //===----------------------------------------------------------------------===//
 
@@ -14,18 +14,18 @@
 #include "NormDialect/Transforms/Passes.h"
 #include "Transforms/Order.h"
 #include "Transforms/PassStatistics.h"
-#include "Transforms/Raising/Graph.h"
 #include "Transforms/Raising/Rewrite.h"
+#include "Transforms/Raising/Search.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
-#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Tosa/IR/TosaOps.h"
-
-#include <cmath>
+#include "mlir/Interfaces/FunctionInterfaces.h"
+#include "llvm/ADT/MapVector.h"
 
 using namespace mlir;
 using namespace mlir::norm;
+
 using namespace mlir::norm::raising;
 
 namespace mlir::norm {
@@ -33,239 +33,241 @@ namespace mlir::norm {
 #include "NormDialect/Transforms/Passes.h.inc"
 } // namespace mlir::norm
 
-/// How many values after a root are looked at for an output, and how many more
-/// for its parameters. A linalg op counts as three or more.
-static constexpr size_t kMaxReach = 96;
-static constexpr unsigned kMaxExtension = 32;
+/// How many ops a function may have, with those of its callees, for a norm to
+/// be looked for across a call of it.
+static constexpr size_t kMaxInlinedOps = 256;
 
 namespace {
-struct Candidate {
-  Match match;
-  Form form;
+struct Remark {
+  Location loc;
+  StringRef obstacle;
 };
 
-/// Raises the norms that take one root.
-class RootSearch {
+class Raiser {
 public:
-  RootSearch(BlockFacts &facts, DenseSet<Value> &claimed, Value root)
-      : facts(facts), claimed(claimed), root(root) {}
+  Raiser(Operation *root, bool reportsRaised)
+      : root(root), reportsRaised(reportsRaised) {}
 
-  /// Calls `raise` for each norm. If there is none, but something like one,
-  /// returns why it is none.
-  StringRef run(function_ref<void(Candidate &)> raise);
+  void run();
+
+  /// By `Form::Op`, then the gradients, and then the look-alikes.
+  std::array<unsigned, 9> counts = {};
 
 private:
-  std::optional<Candidate> tryMatch(Value value);
-  std::optional<Candidate> extend(Candidate first);
-  bool leadsOn(Value value);
+  using SharedStatistics = DenseMap<Value, FlatStatistics>;
 
-  BlockFacts &facts;
-  /// The outputs that have been replaced.
-  DenseSet<Value> &claimed;
-  Value root;
-  SetVector<Value> path;
-  Mismatch mismatch = Mismatch::Unused;
+  FunctionOpInterface getCallee(CallOpInterface call);
+  Block *getInlinableBody(CallOpInterface call);
+  void raiseIn(Operation *scope);
+  void measure(FunctionOpInterface function);
+  SharedStatistics raiseGradients(Block &block);
+  void raiseNorms(Block &block, SharedStatistics shared, Operation *scope);
+  void report(Operation *op);
+
+  Operation *root;
+  bool reportsRaised;
+  SymbolTableCollection symbols;
+  /// The look-alikes of each function that has been reached, and of the root.
+  llvm::MapVector<Operation *, SmallVector<Remark>> remarks;
+  /// The size of each function that may be inlined.
+  DenseMap<Operation *, size_t> sizes;
+  /// The functions whose roots were judged in a caller.
+  DenseSet<Operation *> inlined;
 };
 } // namespace
 
-/// Returns false for a value that another stands for, or that no named op can
-/// replace.
-static bool isWorthMatching(Value value) {
-  if (value.use_empty() || isa<BlockArgument>(value))
-    return false;
-  if (isa<TensorType>(value.getType()))
-    return true;
-  return isa<linalg::GenericOp>(getTensorOp(value)) &&
-         cast<linalg::GenericOp>(getTensorOp(value)).hasPureTensorSemantics() &&
-         !(value.hasOneUse() && isa<linalg::YieldOp>(*value.user_begin()));
-}
-
-std::optional<Candidate> RootSearch::tryMatch(Value value) {
-  std::optional<Match> match = matchNorm(facts, value, root, path, mismatch);
-  if (!match || !match->graph->space.getExtent(flatten(match->output->access)))
-    return std::nullopt;
-  Form form = chooseForm(*match);
-  return Candidate{std::move(*match), std::move(form)};
-}
-
-/// Returns true if `value` is a step of arithmetic or of data movement.
-bool RootSearch::leadsOn(Value value) {
-  Graph graph(facts);
-  Node *node = graph.getRoot(value);
-  NodeKind kind = node ? graph.open(node)->kind : NodeKind::Opaque;
-  // A gather is read as a whole, from the result of its op.
-  if (kind == NodeKind::Opaque &&
-      isa_and_nonnull<tensor::ExtractOp, tosa::GatherOp>(
-          value.getDefiningOp())) {
-    Operation *op = getTensorOp(value);
-    if (op->getNumResults() == 1 &&
-        isa<TensorType>(op->getResult(0).getType()) &&
-        getGatheredInOrder(op->getResult(0)))
-      return true;
-    mismatch = std::max(mismatch, Mismatch::Gathered);
+static SmallVector<Value> findRoots(Block &block) {
+  SmallVector<Value> roots;
+  for (Operation &op : block) {
+    if (isRoot(&op))
+      roots.push_back(op.getResult(0));
+    if (auto linalgOp = dyn_cast<linalg::LinalgOp>(op))
+      for (Operation &step : *linalgOp.getBlock())
+        if (isRoot(&step))
+          roots.push_back(step.getResult(0));
   }
-  return kind != NodeKind::Opaque && kind != NodeKind::Sum;
+  return roots;
 }
 
-/// Follows the only use of the output for as long as the op can take in more:
-/// its parameters, the reshape that ends a GroupNorm, and one last rounding.
-/// Returns nothing if the groups turn out to be interleaved.
-std::optional<Candidate> RootSearch::extend(Candidate best) {
-  Value value = best.match.output->value;
-  auto isRounding = [](Match &match) {
-    return match.graph->strip(match.output)->kind == NodeKind::Cast;
-  };
-  if (hasInterleavedGroups(best.match))
-    return std::nullopt;
-  for (unsigned steps = 0; steps < kMaxExtension; ++steps) {
-    bool isComplete = false;
-    SmallVector<Value> successors = getSuccessors(value, &isComplete);
-    if (!isComplete || successors.size() != 1)
-      break;
-    path.insert(value = successors.front());
-    if (!isWorthMatching(value))
+static SmallVector<Value> findReductions(Block &block) {
+  SmallVector<Value> reductions;
+  for (Operation &op : block)
+    if (auto linalgOp = dyn_cast<linalg::LinalgOp>(op);
+        linalgOp ? linalgOp.getNumReductionLoops() != 0
+                 : isa<tosa::ReduceSumOp>(op))
+      llvm::append_range(reductions, op.getResults());
+  return reductions;
+}
+
+void Raiser::report(Operation *op) {
+  if (reportsRaised)
+    emitRemark(op->getLoc()) << "raised " << op->getName().getStringRef();
+}
+
+/// Returns the statistics that the gradients compute, by their roots.
+Raiser::SharedStatistics Raiser::raiseGradients(Block &block) {
+  BlockRewriter rewriter(
+      block, [&](CallOpInterface call) { return getInlinableBody(call); });
+  llvm::MapVector<Value, FlatStatistics> computed;
+  DenseSet<Operation *> kept;
+  for (Value sum : findReductions(block)) {
+    std::optional<Gradient> gradient = findGradient(rewriter.facts, sum);
+    if (!gradient)
       continue;
-    std::optional<Candidate> next = tryMatch(value);
-    if (!next)
-      break;
-    bool isReshapedBack = hasInputLikeOutput(next->match);
-    if (isReshapedBack && hasInterleavedGroups(next->match))
-      return std::nullopt;
-
-    const Form &form = next->form;
-    bool rounds = isRounding(next->match);
-    if (form.isComplete &&
-        (!best.form.isComplete || rounds ||
-         form.getNumParameters() > best.form.getNumParameters() ||
-         (form.op == Form::Op::Group && best.form.op != form.op &&
-          isReshapedBack)))
-      best = std::move(*next);
-    if (rounds)
-      break;
+    FlatStatistics statistics;
+    report(
+        rewriter.replace(gradient->match, [&](ImplicitLocOpBuilder &builder) {
+          return emitGradient(*gradient, statistics, builder);
+        }));
+    ++counts[counts.size() - 2];
+    if (gradient->match.root &&
+        computed.try_emplace(gradient->match.root->value, statistics).second)
+      for (Value statistic : statistics)
+        if (statistic)
+          kept.insert(statistic.getDefiningOp());
   }
-  return best;
+  rewriter.sweep(kept);
+
+  // A root that only a gradient needed is gone.
+  SharedStatistics shared;
+  for (Value each : findRoots(block))
+    if (computed.contains(each))
+      shared[each] = computed[each];
+  return shared;
 }
 
-StringRef RootSearch::run(function_ref<void(Candidate &)> raise) {
-  Graph graph(facts);
-  Node *power = graph.getRoot(root);
-  if (!power || graph.open(power)->kind != NodeKind::Pow ||
-      (power->number >= 0 && power->number == std::trunc(power->number)))
-    return {};
-  StringRef obstacle;
-  std::optional<Denominator> denominator =
-      readDenominator(graph, power->operands.front(), obstacle);
-  if (!denominator && obstacle.empty())
-    return {};
-
-  // Even then the search goes on, since it may find a plainer reason.
-  bool isNorm = false;
-  SetVector<Value> pending;
-  pending.insert(root);
-  path.insert(root);
-  for (size_t index = 0; index < std::min(pending.size(), kMaxReach); ++index) {
-    Value value = pending[index];
-    if (!leadsOn(value))
-      continue;
-    path.insert(value);
-    std::optional<Candidate> found;
-    if (index > 0 && isWorthMatching(value))
-      found = tryMatch(value);
-    if (!found) {
-      pending.insert_range(getSuccessors(value));
-    } else if (!claimed.insert(value).second) {
-      isNorm = true;
-    } else if ((found = extend(std::move(*found)))) {
-      isNorm = true;
-      raise(*found);
-    } else {
-      obstacle = "its groups are not runs of adjacent channels";
-    }
+void Raiser::raiseNorms(Block &block, SharedStatistics shared,
+                        Operation *scope) {
+  BlockRewriter rewriter(
+      block, [&](CallOpInterface call) { return getInlinableBody(call); });
+  DenseSet<Value> claimed;
+  for (Value each : findRoots(block)) {
+    StringRef obstacle =
+        findNorms(rewriter.facts, claimed, each, [&](Candidate &found) {
+          report(
+              rewriter.replace(found.match, [&](ImplicitLocOpBuilder &builder) {
+                return emitNorm(found.match, found.form,
+                                std::exchange(shared[each], {}), builder);
+              }));
+          ++counts[llvm::to_underlying(found.form.op)];
+        });
+    if (!obstacle.empty())
+      remarks[scope].push_back({getTensorOp(each)->getLoc(), obstacle});
   }
-  if (isNorm || (denominator && denominator->kind == Denominator::Kind::Given))
-    return {};
-  return obstacle.empty() || mismatch >= Mismatch::OutsideEpsilon
-             ? explain(mismatch)
-             : obstacle;
+  rewriter.sweep();
+}
+
+//===----------------------------------------------------------------------===//
+// Functions
+//===----------------------------------------------------------------------===//
+
+/// A function outside the root may be changing on another thread.
+FunctionOpInterface Raiser::getCallee(CallOpInterface call) {
+  if (!root->hasTrait<OpTrait::SymbolTable>())
+    return nullptr;
+  auto callee = dyn_cast_or_null<FunctionOpInterface>(
+      call.resolveCallableInTable(&symbols));
+  return callee && callee->hasTrait<OpTrait::IsIsolatedFromAbove>() &&
+                 root->isProperAncestor(callee)
+             ? callee
+             : nullptr;
+}
+
+Block *Raiser::getInlinableBody(CallOpInterface call) {
+  FunctionOpInterface callee = getCallee(call);
+  if (!sizes.contains(callee) ||
+      !llvm::equal(call.getArgOperands().getTypes(),
+                   callee.getArgumentTypes()) ||
+      !llvm::equal(call->getResultTypes(), callee.getResultTypes()))
+    return nullptr;
+  inlined.insert(callee);
+  return &callee.front();
+}
+
+/// A function that has its norms stays a function.
+void Raiser::measure(FunctionOpInterface function) {
+  if (!function.isPrivate() || !function.getFunctionBody().hasOneBlock() ||
+      !isOrdered(function.front()) ||
+      !function.front().back().hasTrait<OpTrait::ReturnLike>() ||
+      !llvm::all_of(function.getResultTypes(), llvm::IsaPred<RankedTensorType>))
+    return;
+  size_t size = 0;
+  for (Operation &op : function.front()) {
+    auto call = dyn_cast<CallOpInterface>(op);
+    if (call ? !sizes.contains(getCallee(call))
+             : !wouldOpBeTriviallyDead(&op) && &op != &function.front().back())
+      return;
+    if (isa_and_nonnull<NormDialect>(op.getDialect()))
+      return;
+    size += call ? sizes.at(getCallee(call)) : 1;
+  }
+  if (size <= kMaxInlinedOps)
+    sizes[function] = size;
+}
+
+/// Raises in the blocks of `scope`, after those of the functions that it holds
+/// or calls.
+void Raiser::raiseIn(Operation *scope) {
+  if (!remarks.try_emplace(scope).second)
+    return;
+  SmallVector<Block *> blocks;
+  SmallVector<Operation *> functions;
+  scope->walk<WalkOrder::PreOrder>([&](Operation *op) {
+    if (auto call = dyn_cast<CallOpInterface>(op); call && getCallee(call))
+      functions.push_back(getCallee(call));
+    if (op != scope && isa<FunctionOpInterface>(op))
+      functions.push_back(op);
+    else if (!isa<linalg::LinalgOp, GenericOp>(op))
+      for (Region &region : llvm::reverse(op->getRegions()))
+        llvm::append_range(blocks,
+                           llvm::make_pointer_range(llvm::reverse(region)));
+    bool isOwn = op == scope ||
+                 !isa<FunctionOpInterface, linalg::LinalgOp, GenericOp>(op);
+    return isOwn ? WalkResult::advance() : WalkResult::skip();
+  });
+  for (Operation *function : functions)
+    raiseIn(function);
+
+  // An inner block comes first, since sweeping the outer one may erase it.
+  for (Block *block : llvm::reverse(blocks))
+    if (!block->empty() && isOrdered(*block))
+      raiseNorms(*block, raiseGradients(*block), scope);
+  if (auto function = dyn_cast<FunctionOpInterface>(scope))
+    measure(function);
+}
+
+void Raiser::run() {
+  raiseIn(root);
+  for (auto &[scope, own] : remarks) {
+    if (inlined.contains(scope))
+      continue;
+    for (const Remark &remark : own)
+      emitRemark(remark.loc)
+          << "did not raise this to a norm: " << remark.obstacle;
+    counts.back() += own.size();
+  }
 }
 
 namespace {
 struct RaisePass : norm::impl::NormRaisePassBase<RaisePass> {
   using Base::Base;
 
-  void runOnOperation() override;
-
-private:
-  void raiseBlock(Block &block, ArrayRef<Value> roots);
-
-  /// By `Form::Op`, and then the look-alikes.
-  std::array<unsigned, 8> counts = {};
+  void runOnOperation() override {
+    Raiser raiser(getOperation(), remarks);
+    raiser.run();
+    std::array counters = {&numLayer, &numRMS,       &numL2,
+                           &numGroup, &numBatch,     &numBatchInference,
+                           &numLRN,   &numGradients, &numLookAlikes};
+    std::array names = {"layer-norm", "rms-norm",   "l2-norm",
+                        "group-norm", "batch-norm", "batch-norm-inference",
+                        "lrn",        "gradients",  "look-alikes"};
+    SmallVector<PassCount> counts;
+    for (auto [statistic, name, count] :
+         llvm::zip_equal(counters, names, raiser.counts)) {
+      addTo(*statistic, count);
+      counts.push_back({name, count});
+    }
+    printStatistics(getArgument(), counts, reportsStatistics);
+  }
 };
 } // namespace
-
-void RaisePass::raiseBlock(Block &block, ArrayRef<Value> roots) {
-  BlockFacts facts(&block);
-  for (Operation &op : block)
-    for (Value result : op.getResults())
-      if (auto type = dyn_cast<RankedTensorType>(result.getType());
-          type && !type.hasStaticShape())
-        facts.sizes.getShape(result);
-
-  BlockRewriter rewriter(facts);
-  DenseSet<Value> claimed;
-  for (Value root : roots) {
-    StringRef obstacle =
-        RootSearch(facts, claimed, root).run([&](Candidate &found) {
-          Operation *op = rewriter.replace(found.match, found.form);
-          ++counts[llvm::to_underlying(found.form.op)];
-          if (remarks)
-            emitRemark(op->getLoc())
-                << "raised " << op->getName().getStringRef();
-        });
-    if (obstacle.empty())
-      continue;
-    emitRemark(getTensorOp(root)->getLoc())
-        << "did not raise this to a norm: " << obstacle;
-    ++counts.back();
-  }
-  rewriter.sweep();
-}
-
-void RaisePass::runOnOperation() {
-  DenseMap<Block *, SmallVector<Value>> roots;
-  getOperation()->walk([&](Operation *op) {
-    if (!isa<math::SqrtOp, math::RsqrtOp, math::PowFOp, tosa::RsqrtOp,
-             tosa::PowOp>(op) ||
-        op->getParentOfType<GenericOp>())
-      return;
-    Value root = op->getResult(0);
-    roots[getTensorOp(root)->getBlock()].push_back(root);
-  });
-  // An inner block comes first, since sweeping the outer one may erase it.
-  SmallVector<Block *> blocks;
-  getOperation()->walk([&](Block *block) {
-    if (roots.contains(block))
-      blocks.push_back(block);
-  });
-
-  counts = {};
-  for (Block *block : blocks)
-    if (isOrdered(*block))
-      raiseBlock(*block, roots[block]);
-
-  std::array counters = {&numLayer, &numRMS,       &numL2,
-                         &numGroup, &numBatch,     &numBatchInference,
-                         &numLRN,   &numLookAlikes};
-  for (auto [statistic, count] : llvm::zip_equal(counters, counts))
-    addTo(*statistic, count);
-  printStatistics(getArgument(),
-                  {{"layer-norm", counts[0]},
-                   {"rms-norm", counts[1]},
-                   {"l2-norm", counts[2]},
-                   {"group-norm", counts[3]},
-                   {"batch-norm", counts[4]},
-                   {"batch-norm-inference", counts[5]},
-                   {"lrn", counts[6]},
-                   {"look-alikes", counts[7]}},
-                  reportsStatistics);
-}

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from . import _arrays, _compiler, _native, _toolkit
+from . import _arrays, _compiler, _native, _stablehlo, _toolkit
 from ._arrays import Buffer
 from ._interrupt import interruptibly
 
@@ -20,6 +20,7 @@ _TENSOR, _SCALAR, _COMMUNICATOR = range(3)
 DYNAMIC = -1
 
 _BYTE = np.dtype(np.int8)
+_NUMBERS = (bool, int, float)
 
 # A call on less memory ends soon, and would notice the start of a thread.
 _INTERRUPTIBLE_BYTES = 16 << 20
@@ -258,6 +259,29 @@ class Function:
         return [result.owner for result in results]
 
 
+class _Exported(Function):
+    """Takes and returns the pytrees of a `jax.export` result."""
+
+    def __init__(self, recipe: tuple[Any, ...], signature: tuple[Any, ...]):
+        super().__init__(*recipe)
+        self._signature = signature
+
+    def __reduce__(self) -> tuple[type[Function], tuple[Any, ...]]:
+        return type(self), (self._recipe, self._signature)
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        inputs, kept, outputs = self._signature
+        leaves = inputs.flatten_up_to((arguments, keywords))
+        # An export for several platforms first takes the index of one.
+        values = [0] * (len(self._arguments) - len(kept)) + [leaves[i] for i in kept]
+        arrays = [
+            np.asarray(value, argument.dtype) if type(value) in _NUMBERS else value
+            for value, argument in zip(values, self._arguments, strict=True)
+        ]
+        results = super().__call__(*arrays)
+        return outputs.unflatten([results] if len(self._results) == 1 else results)
+
+
 def _resolve(target: str) -> str:
     if target == "cuda":
         return _native.describe_gpu(0)
@@ -270,7 +294,7 @@ def _resolve(target: str) -> str:
 
 
 def compile(
-    source: str,
+    source: str | Any,
     target: str = "auto",
     *,
     entry: str | None = None,
@@ -280,7 +304,8 @@ def compile(
     """Compiles a function on tensors to a callable on numpy and DLPack arrays.
 
     Args:
-        source: The text of an MLIR module.
+        source: The text of an MLIR module, or a `jax.export.Exported`. The latter,
+            and StableHLO, need jaxlib.
         target: "cpu"; a GPU such as "sm_90a" or "h200"; "cuda" for the first GPU;
             or "auto", which is "cuda" if there is a usable GPU.
         entry: The function's name, if the module has several public ones.
@@ -290,6 +315,14 @@ def compile(
     Raises:
         CompileError: The module, the target or the schedule is invalid.
     """
+        options = _resolve(target), entry, schedule or "", fuse
+    if hasattr(source, "mlir_module"):
+        signature = source.in_tree, source.module_kept_var_idx, source.out_tree
+        linalg = _stablehlo.to_linalg(source.mlir_module())
+        return _Exported((linalg, *options), signature)
     if not isinstance(source, str):
-        raise TypeError(f"the source must be MLIR text, not a {type(source).__name__}")
-    return Function(source, _resolve(target), entry, schedule or "", fuse)
+        kind = type(source).__name__
+        raise TypeError(f"the source must be MLIR text or a JAX export, not a {kind}")
+    if _stablehlo.is_stablehlo(source):
+        source = _stablehlo.to_linalg(source)
+    return Function(source, *options)

@@ -423,7 +423,7 @@ func.func @f(%x: tensor<4x8xf32>) {
 
 // batch_norm (6)
 func.func @f(%x: tensor<4x8xf32>, %m: tensor<8xf32>, %v: tensor<8xf32>) {
-  // expected-error @+1 {{must have 5 results with 'running', but has 3}}
+  // expected-error @+1 {{must have 5 or 6 results with 'running', but has 3}}
   %0:3 = norm.batch_norm %x running(%m, %v) axes = [0] epsilon = 1.0e-5 momentum = 0.1
       : (tensor<4x8xf32>, tensor<8xf32>, tensor<8xf32>) -> (tensor<4x8xf32>, tensor<8xf32>, tensor<8xf32>)
   return
@@ -433,9 +433,9 @@ func.func @f(%x: tensor<4x8xf32>, %m: tensor<8xf32>, %v: tensor<8xf32>) {
 
 // batch_norm (6)
 func.func @f(%x: tensor<4x8xf32>) {
-  // expected-error @+1 {{must have 3 results without 'running', but has 4}}
-  %0:4 = norm.batch_norm %x axes = [0] epsilon = 1.0e-5
-      : (tensor<4x8xf32>) -> (tensor<4x8xf32>, tensor<8xf32>, tensor<8xf32>, tensor<8xf32>)
+  // expected-error @+1 {{must have 3 or 4 results without 'running', but has 5}}
+  %0:5 = norm.batch_norm %x axes = [0] epsilon = 1.0e-5
+      : (tensor<4x8xf32>) -> (tensor<4x8xf32>, tensor<8xf32>, tensor<8xf32>, tensor<8xf32>, tensor<8xf32>)
   return
 }
 

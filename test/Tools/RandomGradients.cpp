@@ -210,8 +210,8 @@ static void addBatchNormGrad(Layer &layer, Backward &b) {
     b.addStatistics(getKeptAxes(layer, reduced), /*centred=*/true,
                     [&](Type output, Type statistic) {
                       return BatchNormOp::create(
-                          layer.builder, output, statistic, statistic, Type(),
-                          Type(), layer.x.value, b.scale, b.bias, Value(),
+                          layer.builder, output, statistic, statistic,
+                          TypeRange(), layer.x.value, b.scale, b.bias, Value(),
                           Value(), Value(), axes, epsilon, FloatAttr(),
                           UnitAttr());
                     });

@@ -55,7 +55,7 @@ public:
   Value addMomentum() {
     if (random.chance(50))
       return addStatistic({}, /*positive=*/true);
-    return program.addScalarArgument(note(pickType()), {0, 1, 0, true});
+    return program.addScalarArgument(pickType(), {0, 1, 0, true});
   }
 
   Type pickType() { return mixed ? program.pickFloatType() : type; }

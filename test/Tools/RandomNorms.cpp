@@ -185,11 +185,15 @@ static Tensor addBatchNorm(Layer &layer) {
   Axes kept = select(layer.x.axes, positions);
   Type output = layer.pickOutputType(),
        statistic = layer.getStatisticType(kept);
+  SmallVector<Type> optional;
+  if (mean)
+    optional = {mean.getType(), variance.getType()};
+  if (layer.random.chance(25))
+    optional.push_back(statistic);
   return layer.finish(
-      BatchNormOp::create(layer.builder, output, statistic, statistic,
-                          mean ? mean.getType() : Type(),
-                          mean ? variance.getType() : Type(), layer.x.value,
-                          scale, bias, mean, variance, dynamicMomentum,
+      BatchNormOp::create(layer.builder, output, statistic, statistic, optional,
+                          layer.x.value, scale, bias, mean, variance,
+                          dynamicMomentum,
                           layer.builder.getDenseI64ArrayAttr(reduced),
                           layer.pickEpsilon(), momentum, unbiased),
       kept);

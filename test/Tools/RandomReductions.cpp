@@ -9,12 +9,20 @@
 #include "Reference/Array.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 using namespace mlir;
 using namespace mlir::norm;
 using namespace mlir::norm::test;
 
 using reference::getComplement;
+
+/// Passes `scalar` through a tensor, as StableHLO's converter does.
+static Value wrap(OpBuilder &builder, Location loc, Value scalar) {
+  Value tensor = tensor::FromElementsOp::create(
+      builder, loc, RankedTensorType::get({}, scalar.getType()), scalar);
+  return tensor::ExtractOp::create(builder, loc, tensor, ValueRange());
+}
 
 Tensor ProgramBuilder::sum(const Tensor &input, ArrayRef<int64_t> positions) {
   Type term = input.getElementType(), element = term;
@@ -28,7 +36,13 @@ Tensor ProgramBuilder::sum(const Tensor &input, ArrayRef<int64_t> positions) {
     Value wide = scalars[0];
     if (element != term)
       wide = arith::ExtFOp::create(inner, loc, element, wide);
-    Value total = arith::AddFOp::create(inner, loc, wide, scalars[1]);
+    if (random.chance(20))
+      wide = math::AbsFOp::create(inner, loc, wide);
+    bool wraps = random.chance(20);
+    Value partial = wraps ? wrap(inner, loc, scalars[1]) : scalars[1];
+    Value total = arith::AddFOp::create(inner, loc, wide, partial);
+    if (wraps)
+      total = wrap(inner, loc, total);
     linalg::YieldOp::create(inner, loc, total);
   };
   return {linalg::ReduceOp::create(builder, input.value, init, positions, add)

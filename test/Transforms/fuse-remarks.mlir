@@ -120,7 +120,7 @@ func.func @maps(%x: !m) -> (!m, !m) {
 }
 
 #map = {indexing_maps = [#all, #all], iterator_types = ["parallel", "parallel"]}
-func.func @bodies(%x: !m, %table: !v, %ok: i1, %z: complex<f32>) -> (!m, !m, !m) {
+func.func @bodies(%x: !m, %ok: i1, %z: complex<f32>) -> (!m, !m, !m) {
   %y:2 = norm.rms_norm %x axes = [1] epsilon = 0.5 : (!m) -> (!m, !v)
   // expected-remark @+1 {{its body has side effects}}
   %0 = linalg.generic #map ins(%y#0 : !m) outs(%x : !m) {
@@ -128,11 +128,11 @@ func.func @bodies(%x: !m, %table: !v, %ok: i1, %z: complex<f32>) -> (!m, !m, !m)
     cf.assert %ok, "checked"
     linalg.yield %a : f32
   } -> !m
-  // expected-remark @+1 {{it gathers along other than exactly one axis}}
+  // expected-remark @+1 {{it gathers along more than one axis}}
   %1 = linalg.generic #map ins(%y#0 : !m) outs(%x : !m) {
   ^bb0(%a: f32, %unused: f32):
-    %i = linalg.index 0 : index
-    %entry = tensor.extract %table[%i] : !v
+    %i = arith.constant 1 : index
+    %entry = tensor.extract %x[%i, %i] : !m
     linalg.yield %entry : f32
   } -> !m
   // expected-remark @+1 {{its body uses a value that is not a supported scalar}}

@@ -23,7 +23,8 @@ def Norm_Dialect : Dialect {
     `f64`. Any extent may be dynamic or zero, and the element types of the
     input, the parameters and the output may all differ. An op computes in its
     *compute type*, which is `f64` if any operand is `f64` and `f32` otherwise,
-    and rounds once, at its result. A result that nothing uses is never stored.
+    and rounds once, at its result. A momentum does not count as an operand
+    there. A result that nothing uses is never stored.
   }];
   let dependentDialects = [
     "::mlir::arith::ArithDialect", "::mlir::tensor::TensorDialect"

@@ -164,9 +164,7 @@ def Norm_GroupNormOp : Norm_NamedOp<"group_norm", [AttrSizedOperandSegments]> {
   }] # typesFormat;
 }
 
-def Norm_BatchNormOp
-    : Norm_NamedOp<"batch_norm",
-                   [AttrSizedOperandSegments, SameVariadicResultSize]> {
+def Norm_BatchNormOp : Norm_NamedOp<"batch_norm", [AttrSizedOperandSegments]> {
   let summary = "Batch normalization in training mode";
   let description = [{
     Applies the formula of `norm.layer_norm` over `axes`, with `scale` and
@@ -174,7 +172,7 @@ def Norm_BatchNormOp
     `[0, 2, 3]` in NCHW and `[0, 1, 2]` in NHWC; the per-activation form reduces
     `[0]`.
 
-    With `running` statistics, the last two results are
+    With `running` statistics, two more results follow `rstd`:
 
     ```
     new = (1 - momentum) * old + momentum * batch
@@ -183,7 +181,10 @@ def Norm_BatchNormOp
     `unbiased` multiplies the batch's variance by `n / (n - 1)` there, and only
     there; for `n = 1` the factor is 1. For `n = 0` the running statistics stay
     as they are. `momentum(%f)` takes the factor at run time, as a scalar or a
-    tensor of rank 0, for cumulative averages.
+    tensor of rank 0, for cumulative averages. In `f64` it does not raise the
+    compute type, unless `mean` and `rstd` are declared `f64`.
+
+    The batch's biased `variance` is an optional last result.
 
     Constraints:
 
@@ -192,8 +193,9 @@ def Norm_BatchNormOp
     3. `scale`, `bias` and the running statistics, old and new, have the input's
        extents along the other axes.
     4. `output` has the input's shape.
-    5. `mean` and `rstd` have those extents too, and the compute type.
-    6. `running`, `momentum` and the last two results come together or not at
+    5. `mean`, `rstd` and `variance` have those extents too, and the compute
+       type.
+    6. `running`, `momentum` and the two new statistics come together or not at
        all, and `unbiased` needs them.
     7. A constant `momentum` lies in [0, 1].
 
@@ -215,8 +217,20 @@ def Norm_BatchNormOp
       DenseI64ArrayAttr:$axes, F64Attr:$epsilon,
       OptionalAttr<F64Attr>:$momentum, UnitAttr:$unbiased);
   let results = (outs Norm_Tensor:$output, Norm_Tensor:$mean, Norm_Tensor:$rstd,
-                      Optional<Norm_Tensor>:$new_mean,
-                      Optional<Norm_Tensor>:$new_variance);
+                      Variadic<Norm_Tensor>:$optional_statistics);
+  let extraClassDeclaration = [{
+    /// Each of these results is null if it is absent.
+    ::mlir::Value getNewMean() {
+      return getRunningMean() ? getOptionalStatistics()[0] : ::mlir::Value();
+    }
+    ::mlir::Value getNewVariance() {
+      return getRunningMean() ? getOptionalStatistics()[1] : ::mlir::Value();
+    }
+    ::mlir::Value getVariance() {
+      return getOptionalStatistics().size() % 2 ? getOptionalStatistics().back()
+                                                : ::mlir::Value();
+    }
+  }];
   let assemblyFormat = "$input" # affineFormat # [{
     (`running` `(` $running_mean^ `,` $running_variance `)`)?
     `axes` `=` $axes `epsilon` `=` $epsilon

@@ -13,7 +13,7 @@ include "NormDialect/Dialect/NormTypes.td"
 
 def Norm_SyncBatchNormOp
     : Norm_NamedOpBase<"sync_batch_norm", [
-        Norm_Collective, AttrSizedOperandSegments, SameVariadicResultSize]> {
+        Norm_Collective, AttrSizedOperandSegments]> {
   let summary = "Batch normalization over the batches of all ranks";
   let description = [{
     Is `norm.batch_norm`, with its constraints, except that the statistics and
@@ -39,6 +39,7 @@ def Norm_SyncBatchNormOp
       DenseI64ArrayAttr:$axes, F64Attr:$epsilon,
       OptionalAttr<F64Attr>:$momentum, UnitAttr:$unbiased);
   let results = Norm_BatchNormOp.results;
+  let extraClassDeclaration = Norm_BatchNormOp.extraClassDeclaration;
   let assemblyFormat = "$input `across` `(` $comm `)`" # affineFormat # [{
     (`running` `(` $running_mean^ `,` $running_variance `)`)?
     `axes` `=` $axes `epsilon` `=` $epsilon

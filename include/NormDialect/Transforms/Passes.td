@@ -16,14 +16,16 @@ def NormRaisePass : Pass<"norm-raise"> {
     Matches the mathematics of layer, RMS, group, instance and batch
     normalization and of LRN, in linalg, TOSA, `arith` and `math` on tensors,
     however the steps are spread over ops. Statistics that other ops use become
-    results of the named op.
+    results of the named op. The gradients of all but LRN become gradient ops,
+    whether their statistics are saved or computed again.
 
     A named op computes in at least `f32` with a stable variance, and rounds
     once. It so replaces a one-pass variance, a variance in `f64` of narrower
     data, and sums in a half type.
 
     What only looks like a norm stays, with a remark that says why. Other ops
-    are left alone.
+    are left alone. Run on a module, the pass also looks into short private
+    functions, and inlines a call only if a norm ends in it.
   }];
   let dependentDialects = [
     "::mlir::arith::ArithDialect", "::mlir::linalg::LinalgDialect",
@@ -44,6 +46,7 @@ def NormRaisePass : Pass<"norm-raise"> {
     Statistic<"numBatchInference", "batch-norm-inference",
               "Raised to norm.batch_norm_inference">,
     Statistic<"numLRN", "lrn", "Raised to norm.lrn">,
+    Statistic<"numGradients", "gradients", "Raised to a gradient op">,
     Statistic<"numLookAlikes", "look-alikes", "Left with a remark">
   ];
 }

@@ -13,10 +13,11 @@ norm_add_library(NormToHost
   CheckTosa.cpp
   Entries.cpp
   InsertChecks.cpp
+  Leftovers.cpp
   PlanMemory.cpp
   Signature.cpp
 
-  LINK NormDialect NormHostDialect NormRuntime NormSupport
+  LINK NormTransforms NormDialect NormHostDialect NormRuntime NormSupport
   MLIR MLIRAffineUtils MLIRBufferizationPipelines MLIRBufferizationTransforms
        MLIRControlFlowDialect MLIRFuncDialect MLIRLinalgDialect
        MLIRMemRefDialect MLIRPass MLIRTosaDialect MLIRUBDialect)

@@ -19,10 +19,8 @@ using namespace mlir;
 using namespace mlir::norm;
 
 namespace mlir::norm {
-#define GEN_PASS_DEF_HOSTCHECKLEFTOVERSPASS
 #define GEN_PASS_DEF_HOSTCOPYRESULTSPASS
 #define GEN_PASS_DEF_HOSTDECLAREENTRIESPASS
-#define GEN_PASS_DEF_HOSTSKIPFOREIGNPASS
 #include "Conversion/Host/HostPasses.h.inc"
 } // namespace mlir::norm
 
@@ -282,124 +280,6 @@ struct CopyResultsPass : norm::impl::HostCopyResultsPassBase<CopyResultsPass> {
       for (OpOperand &result : terminator->getOpOperands())
         if (isArgumentOrSlice(result.get()))
           result.set(createCopy(builder, terminator->getLoc(), result.get()));
-    }
-  }
-};
-} // namespace
-
-//===----------------------------------------------------------------------===//
-// Leftovers
-//===----------------------------------------------------------------------===//
-
-/// Returns true if `op` can run on the host while tensors are on the GPU. It
-/// goes by name, to keep the headers of five dialects out of this file.
-static bool canDriveGPU(Operation *op) {
-  static const llvm::StringSet<> onMetadata = {
-      "arith.constant",
-      "bufferization.to_buffer",
-      "bufferization.to_tensor",
-      "func.return",
-      "gpu.launch_func",
-      "memref.alloc",
-      "memref.cast",
-      "memref.dim",
-      "memref.extract_strided_metadata",
-      "memref.reinterpret_cast",
-      "memref.subview",
-      "memref.view",
-      "norm_host.all_gather",
-      "norm_host.counter",
-      "norm_host.fault_flag",
-      "norm_host.matmul",
-      "norm_host.tensor_map",
-      "tensor.cast",
-      "tensor.collapse_shape",
-      "tensor.dim",
-      "tensor.empty",
-      "tensor.expand_shape",
-      "tensor.extract_slice"};
-  static const llvm::StringSet<> onScalars = {
-      "affine", "arith", "cf", "index", "math", "norm_host", "scf", "ub"};
-  if (onMetadata.contains(op->getName().getStringRef()))
-    return true;
-  return onScalars.contains(op->getName().getDialectNamespace()) &&
-         llvm::none_of(op->getOperandTypes(), llvm::IsaPred<ShapedType>) &&
-         llvm::none_of(op->getResultTypes(), llvm::IsaPred<ShapedType>);
-}
-
-static Operation *findLeftover(func::FuncOp function) {
-  Operation *leftover = nullptr;
-  function.getBody().walk<WalkOrder::PreOrder>([&](Operation *op) {
-    if (canDriveGPU(op))
-      return WalkResult::advance();
-    leftover = op;
-    return WalkResult::interrupt();
-  });
-  return leftover;
-}
-
-static void eraseWithDeadOperands(Operation *root) {
-  SetVector<Operation *> worklist;
-  worklist.insert(root);
-  while (!worklist.empty()) {
-    Operation *op = worklist.pop_back_val();
-    if (op != root && !isOpTriviallyDead(op))
-      continue;
-    for (Value operand : op->getOperands())
-      if (Operation *producer = operand.getDefiningOp())
-        worklist.insert(producer);
-    op->erase();
-  }
-}
-
-static void withdraw(Entry entry) {
-  SmallVector<Operation *> checks;
-  entry.function.walk([&](host::RequireOp op) { checks.push_back(op); });
-  llvm::for_each(checks, eraseWithDeadOperands);
-  entry.function.setName(entry.op.getSourceName());
-  entry.op.erase();
-}
-
-/// Returns true if `function` has no norm, and an op that cannot become GPU
-/// work without one.
-static bool isForeign(func::FuncOp function) {
-  WalkResult search = function.walk([](Operation *op) {
-    return isa_and_nonnull<NormDialect>(op->getDialect())
-               ? WalkResult::interrupt()
-               : WalkResult::advance();
-  });
-  return !search.wasInterrupted() && findLeftover(function);
-}
-
-namespace {
-struct SkipForeignPass : norm::impl::HostSkipForeignPassBase<SkipForeignPass> {
-  void runOnOperation() override {
-    for (Entry entry : getEntries(getOperation()))
-      if (isForeign(entry.function))
-        withdraw(entry);
-  }
-};
-
-struct CheckLeftoversPass
-    : norm::impl::HostCheckLeftoversPassBase<CheckLeftoversPass> {
-  using Base::Base;
-
-  void runOnOperation() override {
-    for (Entry entry : getEntries(getOperation())) {
-      Operation *leftover = findLeftover(entry.function);
-      if (!leftover)
-        continue;
-      if (!wholeFunctions) {
-        withdraw(entry);
-        continue;
-      }
-      emitError(leftover->getLoc())
-          << "'" << leftover->getName()
-          << "' cannot run on the GPU, which takes norms, matrix products, "
-             "elementwise ops, sums and extrema, gathers of rows, reshapes, "
-             "slices, and concatenations and pads along static axes; the CPU "
-             "target takes more";
-      signalPassFailure();
     }
   }
 };

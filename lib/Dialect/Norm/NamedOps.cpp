@@ -13,15 +13,23 @@
 #include "Dialect/Norm/NamedOps.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/TypeUtilities.h"
+#include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 using namespace mlir::norm;
 
 FloatType norm::detail::getComputeType(Operation *op) {
   Builder builder(op->getContext());
-  bool hasDouble = llvm::any_of(op->getOperandTypes(), [](Type type) {
-    return getElementTypeOrSelf(type).isF64();
-  });
+  SmallVector<Type> types(op->getOperandTypes());
+  // A momentum is the last operand. It allows statistics in its own type.
+  TypeSwitch<Operation *>(op).Case<BatchNormOp, SyncBatchNormOp>(
+      [&](auto batch) {
+        if (batch.getDynamicMomentum() &&
+            !getElementTypeOrSelf(batch.getMean()).isF64())
+          types.pop_back();
+      });
+  bool hasDouble = llvm::any_of(
+      types, [](Type type) { return getElementTypeOrSelf(type).isF64(); });
   return hasDouble ? builder.getF64Type() : builder.getF32Type();
 }
 

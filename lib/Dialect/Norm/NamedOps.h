@@ -199,9 +199,10 @@ LogicalResult verifyBatchNorm(OpTy op) {
       .require(running == (momentum || op.getDynamicMomentum()),
                "'running' and 'momentum' come together or not at all")
       .require(running || !op.getUnbiased(), "'unbiased' needs 'running'")
-      .require(op->getNumResults() == expectedResults, "must have ",
-               expectedResults, " results ", running ? "with" : "without",
-               " 'running', but has ", op->getNumResults());
+      .require(op->getNumResults() - expectedResults <= 1, "must have ",
+               expectedResults, " or ", expectedResults + 1, " results ",
+               running ? "with" : "without", " 'running', but has ",
+               op->getNumResults());
   if (failed(check))
     return failure();
 
@@ -218,6 +219,7 @@ LogicalResult verifyBatchNorm(OpTy op) {
       .spansAll("output", op.getOutput())    // (4)
       .statistic("mean", op.getMean(), kept) // (5)
       .statistic("rstd", op.getRstd(), kept)
+      .statistic("variance", op.getVariance(), kept)
       .require(factor >= 0 && factor <= 1, // (7)
                "'momentum' must lie in [0, 1], but is ", factor);
 }

@@ -464,7 +464,7 @@ Absorption norm::absorbConsumer(RewriterBase &rewriter, GenericOp op,
       [](const Neighbour::Input &input) { return input.value; });
   SmallVector<Link> links = findLinks(op, inputs);
   if (consumer.isProduct() ||
-      (consumer.isReduction() && !links.empty() && links.back().input != 0))
+      (!links.empty() && consumer.isInit(links.back().input)))
     return {};
   if (sink->getBlock() != op->getBlock())
     return {{}, "it is in another block"};

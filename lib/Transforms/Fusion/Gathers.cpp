@@ -24,9 +24,10 @@ LogicalResult Neighbour::describeGather(tensor::ExtractOp extract) {
   OpOperand *init = linalgOp.getDpsInitOperand(0);
   auto spans = [&](int64_t dim, size_t axis) {
     const Dims &result = results.front();
-    return sizes.getExtent(table, static_cast<int64_t>(axis)) ==
-           sizes.getExtent(init->get(),
-                           llvm::find(result, dim) - result.begin());
+    return llvm::is_contained(result, dim) &&
+           sizes.getExtent(table, static_cast<int64_t>(axis)) ==
+               sizes.getExtent(init->get(),
+                               llvm::find(result, dim) - result.begin());
   };
   Dims indexing;
   SmallVector<unsigned> computed;
@@ -40,12 +41,15 @@ LogicalResult Neighbour::describeGather(tensor::ExtractOp extract) {
       computed.push_back(axis);
     indexing.push_back(isOwn ? dim : numDims);
   }
-  if (computed.size() != 1)
+  if (computed.size() > 1)
     return failure();
-  ++numDims;
-  gathers[extract] = {static_cast<unsigned>(inputs.size()), computed.front()};
+  // At the op's own point, it is an input like any other.
+  aliases.push_back(computed.empty() ? extract.getResult() : table);
+  if (!computed.empty()) {
+    ++numDims;
+    gathers[extract] = {static_cast<unsigned>(inputs.size()), computed.front()};
+  }
   inputs.push_back({table, indexing});
-  aliases.push_back(table);
   return success();
 }
 

@@ -7,8 +7,10 @@
 
 #include "Transforms/Fusion/Neighbour.h"
 #include "Analysis/Rounds.h"
+#include "Analysis/Uniform.h"
 #include "Support/Expr.h"
 #include "Support/Float8.h"
+#include "Support/Scalars.h"
 #include "Transforms/Fusion/Refinement.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tosa/IR/TosaOps.h"
@@ -50,8 +52,7 @@ bool norm::isZeroOrEmpty(Value init) {
   if (isa_and_nonnull<tensor::ExpandShapeOp, tensor::CollapseShapeOp,
                       tensor::CastOp, linalg::FillOp>(op))
     return isZeroOrEmpty(op->getOperand(0));
-  return isa_and_nonnull<tensor::EmptyOp>(op) ||
-         matchPattern(init, m_AnyZeroFloat());
+  return isa_and_nonnull<tensor::EmptyOp>(op) || isUniformZero(init);
 }
 
 bool norm::hasConflictingExtents(Operation *op) {
@@ -75,11 +76,10 @@ bool norm::isMultiplyAdd(Block &body) {
     return false;
   Value lhs = body.getArgument(0), rhs = body.getArgument(1);
   Value out = body.getArgument(2);
-  auto add = body.back().getOperand(0).getDefiningOp<arith::AddFOp>();
-  if (!add || !llvm::is_contained(add->getOperands(), out))
+  auto [add, term] = matchCombiner(body.back().getOperand(0), out);
+  if (!isa_and_nonnull<arith::AddFOp>(add))
     return false;
-  auto mul = add->getOperand(add.getLhs() == out ? 1 : 0)
-                 .getDefiningOp<arith::MulFOp>();
+  auto mul = term.getDefiningOp<arith::MulFOp>();
   if (!mul || lhs.getType() != rhs.getType() || isFloat8(lhs.getType()) ||
       out.getType().isF64() != lhs.getType().isF64())
     return false;
@@ -94,7 +94,8 @@ bool norm::isMultiplyAdd(Block &body) {
 static StringRef findObstacleInBody(Block &body) {
   StringRef obstacle;
   body.walk([&](Operation *op) {
-    if (isa<tensor::ExtractOp>(op) && op->getBlock() == &body)
+    if ((isa<tensor::ExtractOp>(op) || isWrapping(op)) &&
+        op->getBlock() == &body)
       return;
     if (!isMemoryEffectFree(op))
       obstacle = "its body has side effects";
@@ -132,9 +133,9 @@ LogicalResult Neighbour::describeLinalg(StringRef &obstacle) {
   auto linalgOp = cast<linalg::LinalgOp>(op);
   Block &body = *linalgOp.getBlock();
   numDims = linalgOp.getNumLoops();
-  for (auto [dim, kind] : llvm::enumerate(linalgOp.getIteratorTypesArray()))
-    if (kind == utils::IteratorType::reduction)
-      contracted.push_back(dim);
+  Dims loops = getReductionLoops(op);
+  if (isMultiplyAdd(body) || !reducesOneTerm(op))
+    contracted = loops;
   if (isProduct() && !isMultiplyAdd(body)) {
     if (linalg::isaContractionOpInterface(linalgOp))
       obstacle = "it multiplies an unsupported combination of types";
@@ -151,7 +152,7 @@ LogicalResult Neighbour::describeLinalg(StringRef &obstacle) {
     DimSet dims = toDimSet(*indexing, numDims);
     DimSet summed = toDimSet(contracted, numDims);
     bool isInit = linalgOp.isDpsInit(&operand);
-    if (isInit ? dims != ~summed : summed.test(dims))
+    if (isInit ? dims != ~toDimSet(loops, numDims) : summed.test(dims))
       return failure();
     if (isInit)
       results.push_back(*indexing);
@@ -164,9 +165,11 @@ LogicalResult Neighbour::describeLinalg(StringRef &obstacle) {
     inputs.push_back({operand.get(), *indexing});
     aliases.push_back(body.getArgument(position));
   }
-  if (isProduct())
-    return success();
+  return isProduct() ? success() : describeBody(obstacle);
+}
 
+LogicalResult Neighbour::describeBody(StringRef &obstacle) {
+  Block &body = *cast<linalg::LinalgOp>(op).getBlock();
   SetVector<Value> captured;
   getUsedValuesDefinedAbove(op->getRegions(), captured);
   for (Value value : captured) {
@@ -177,8 +180,9 @@ LogicalResult Neighbour::describeLinalg(StringRef &obstacle) {
   }
   obstacle = findObstacleInBody(body);
   for (auto extract : body.getOps<tensor::ExtractOp>())
-    if (obstacle.empty() && failed(describeGather(extract)))
-      obstacle = "it gathers along other than exactly one axis";
+    if (obstacle.empty() && !isWrapping(extract) &&
+        failed(describeGather(extract)))
+      obstacle = "it gathers along more than one axis";
   return success(obstacle.empty());
 }
 
@@ -207,6 +211,12 @@ std::optional<Neighbour> Neighbour::describe(Operation *op,
     described = false;
     reason = "it has an operand or a result of an unsupported type";
   }
+  // A kernel reads a tensor of rank 0 itself, which the host could not.
+  for (Input &input : neighbour.inputs)
+    if (auto extract = input.value.getDefiningOp<tensor::ExtractOp>();
+        extract && extract.getIndices().empty() &&
+        isSupportedOperand(extract.getTensor().getType()))
+      input.value = extract.getTensor();
   if (obstacle)
     *obstacle = reason;
   return described ? std::optional(neighbour) : std::nullopt;
@@ -275,6 +285,7 @@ bool Neighbour::onlyMovesData() const {
     return true;
   auto linalgOp = dyn_cast<linalg::LinalgOp>(op);
   return linalgOp && inputs.size() == 1 &&
+         isa<BlockArgument>(aliases.front()) &&
          llvm::equal(linalgOp.getBlock()->back().getOperands(), aliases);
 }
 
@@ -322,8 +333,11 @@ SmallVector<Value> Neighbour::emit(GenericBuilder &generic, ValueRange elements,
   if (isReduction()) {
     // The other results are unused.
     SmallVector<Value> values(types.size());
+    Value element = term ? emitBody(body, elements, substitution, term).front()
+                         : elements.front();
     values.front() =
-        emitReduction(body, elements, substitute(reduced, substitution));
+        emitReduction(body, element, readsInit ? elements.back() : Value(),
+                      substitute(reduced, substitution));
     return values;
   }
   if (auto other = dyn_cast<GenericOp>(op)) {
@@ -347,10 +361,25 @@ SmallVector<Value> Neighbour::emit(GenericBuilder &generic, ValueRange elements,
     return scalar->getResults();
   }
 
+  return emitBody(body, elements, substitution,
+                  linalgOp.getBlock()->back().getOperands());
+}
+
+SmallVector<Value> Neighbour::emitBody(ImplicitLocOpBuilder &body,
+                                       ValueRange elements,
+                                       const Substitution &substitution,
+                                       ValueRange outputs) const {
   IRMapping mapping;
-  mapping.map(aliases, elements);
-  for (Operation &nested : linalgOp.getBlock()->without_terminator()) {
-    if (auto index = dyn_cast<linalg::IndexOp>(nested))
+  mapping.map(aliases, elements.take_front(aliases.size()));
+  for (Operation &nested :
+       cast<linalg::LinalgOp>(op).getBlock()->without_terminator()) {
+    if (llvm::is_contained(accumulating, &nested) ||
+        (nested.getNumResults() == 1 && mapping.contains(nested.getResult(0))))
+      continue;
+    if (isWrapping(&nested))
+      mapping.map(nested.getResult(0),
+                  mapping.lookupOrDefault(nested.getOperand(0)));
+    else if (auto index = dyn_cast<linalg::IndexOp>(nested))
       mapping.map(index.getResult(),
                   IndexOp::create(body, index.getLoc(), body.getIndexType(),
                                   substitution[index.getDim()])
@@ -365,6 +394,5 @@ SmallVector<Value> Neighbour::emit(GenericBuilder &generic, ValueRange elements,
       body.clone(nested, mapping);
   }
   return llvm::map_to_vector(
-      linalgOp.getBlock()->back().getOperands(),
-      [&](Value value) { return mapping.lookup(value); });
+      outputs, [&](Value value) { return mapping.lookup(value); });
 }

@@ -27,6 +27,13 @@ Dims substitute(ArrayRef<int64_t> dims, const Substitution &substitution);
 /// of one float type that may be widened first.
 bool isMultiplyAdd(Block &body);
 
+/// Returns the reduction loops of the linalg op `op`.
+Dims getReductionLoops(Operation *op);
+
+/// Returns true if those all have extent 1, and `op` starts from defined
+/// values. It is then elementwise.
+bool reducesOneTerm(Operation *op);
+
 /// Returns true for the scalars and tensors that fusion takes.
 bool isSupportedOperand(Type type);
 
@@ -55,9 +62,9 @@ public:
   static std::optional<Neighbour> describe(Operation *op,
                                            StringRef *obstacle = nullptr);
 
-  /// Describes `op`, if it takes the sum or an extremum of one tensor of floats
-  /// along some axes. That tensor is the first input, and an init that counts
-  /// is the second.
+  /// Describes `op`, if it takes a sum, an extremum, a conjunction or a
+  /// disjunction along some axes. Its first input has all its dimensions, and
+  /// an init that counts is the last.
   static std::optional<Neighbour> describeReduction(Operation *op);
   /// Describes `op`, if it has no product, window, collective or forced
   /// schedule.
@@ -87,6 +94,9 @@ public:
   ArrayRef<int64_t> getReducedDims() const { return reduced; }
   bool isReduction() const { return !reduced.empty(); }
   bool isSum() const { return isReduction() && combiner == Combiner::addf; }
+  bool isInit(unsigned input) const {
+    return readsInit && input + 1 == inputs.size();
+  }
   /// Returns true if the op reads no tensor.
   bool isUniform() const;
 
@@ -113,6 +123,11 @@ private:
 
   LogicalResult describeElementwise();
   LogicalResult describeLinalg(StringRef &obstacle);
+  LogicalResult describeBody(StringRef &obstacle);
+  SmallVector<Value> emitBody(ImplicitLocOpBuilder &body, ValueRange elements,
+                              const Substitution &substitution,
+                              ValueRange outputs) const;
+  // Defined in Tosa.cpp.
   LogicalResult describeTosa(StringRef &obstacle);
   Value emitTosa(ImplicitLocOpBuilder &outer, ValueRange x) const;
   // Defined in Gathers.cpp.
@@ -123,7 +138,7 @@ private:
   // Defined in Reductions.cpp.
   LogicalResult describeLinalgReduction();
   LogicalResult describeTosaReduction();
-  Value emitReduction(ImplicitLocOpBuilder &outer, ValueRange elements,
+  Value emitReduction(ImplicitLocOpBuilder &outer, Value element, Value init,
                       ArrayRef<int64_t> dims) const;
 
   Operation *op;
@@ -135,6 +150,11 @@ private:
   llvm::SmallMapVector<Operation *, Gather, 1> gathers;
   Dims contracted, reduced;
   Combiner combiner = Combiner::addf;
+  /// For a linalg reduction: what its body combines at each point, and the ops
+  /// that depend on the partial result.
+  Value term;
+  SmallVector<Operation *> accumulating;
+  bool readsInit = false;
 };
 
 /// Returns true if `op` is elementwise TOSA and only the run time tells whether

@@ -8,6 +8,7 @@
 #include "Transforms/Raising/Denominator.h"
 #include "NormDialect/Dialect/NormDialect.h"
 #include "NormDialect/Dialect/NormOps.h"
+#include "Transforms/Raising/Ratio.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tosa/IR/TosaOps.h"
 
@@ -19,111 +20,19 @@ using namespace mlir::norm::raising;
 
 /// How many factors, casts and sums may lie between two parts of a statistic.
 static constexpr unsigned kMaxSteps = 16;
-/// How deep the arithmetic that gives a count, or adds up the terms, may be.
+/// How deep the arithmetic that adds up the terms may be.
 static constexpr unsigned kMaxDepth = 6;
 /// How many values a given statistic may be computed from.
 static constexpr size_t kMaxSources = 64;
 
 static constexpr StringLiteral kWrongDivisor =
     "the sum of squares is not divided by the number of its terms";
+static constexpr StringLiteral kOtherStep =
+    "between its sum of squares and its root is a step that no norm has";
 
 //===----------------------------------------------------------------------===//
-// Constant factors
+// Sums
 //===----------------------------------------------------------------------===//
-
-namespace {
-/// `number * above / below`, where the sizes have only symbols.
-struct Ratio {
-  double number = 1;
-  /// The share by which rounding may have moved `number`.
-  double error = 0;
-  using Symbols = SmallVector<SymbolicSize::Symbol, 2>;
-  Symbols above = {}, below = {};
-
-  static Ratio of(const SymbolicSize &size) {
-    return {static_cast<double>(size.getFactor()), 0,
-            Symbols(size.getSymbols())};
-  }
-  Ratio invert() const { return {1 / number, error, below, above}; }
-
-  Ratio operator*(const Ratio &other) const {
-    Ratio product = {number * other.number, error + other.error, above, below};
-    llvm::append_range(product.above, other.above);
-    llvm::append_range(product.below, other.below);
-    return product;
-  }
-
-  bool isStatic() const { return above.empty() && below.empty(); }
-
-  bool is(double expected) const {
-    // The margin covers the products of errors, and this arithmetic itself.
-    return std::is_permutation(above.begin(), above.end(), below.begin(),
-                               below.end()) &&
-           std::abs(number / expected - 1) <= error * (1 + error) + 0x1p-50;
-  }
-};
-} // namespace
-
-/// Returns half a unit in the last place of `number` in `type`, as a share of
-/// it. A whole number is exact if its neighbours are whole numbers too.
-static double getRoundingError(double number, FloatType type) {
-  APFloat next(std::abs(number));
-  bool losesInfo = false;
-  next.convert(type.getFloatSemantics(), APFloat::rmNearestTiesToEven,
-               &losesInfo);
-  double rounded = next.convertToDouble();
-  next.next(/*nextDown=*/false);
-  double unit = next.convertToDouble() - rounded;
-  return unit <= 1 && number == std::trunc(number) ? 0 : unit / 2 / rounded;
-}
-
-static std::optional<Ratio> getRatio(Graph &graph, Node *node,
-                                     unsigned depth = 0) {
-  if (std::optional<double> number = graph.getConstant(node)) {
-    Ratio ratio = {*number};
-    for (; node && node->value;
-         node = node->operands.empty() ? nullptr : node->operands.front())
-      ratio.error = std::max(
-          ratio.error,
-          getRoundingError(*number, cast<FloatType>(node->getElementType())));
-    if (!std::isnormal(*number) || !(ratio.error < 1))
-      return std::nullopt;
-    return ratio;
-  }
-  node = graph.stripRoundings(node);
-  if (node->kind == NodeKind::Count)
-    return Ratio::of(node->count);
-  bool isInverse = node->kind == NodeKind::Pow && node->number == -1;
-  if (depth == kMaxDepth || (node->kind != NodeKind::Mul && !isInverse))
-    return std::nullopt;
-  Ratio product;
-  for (Node *operand : node->operands) {
-    std::optional<Ratio> factor = getRatio(graph, operand, depth + 1);
-    if (!factor)
-      return std::nullopt;
-    product = product * *factor;
-  }
-  return isInverse ? product.invert() : product;
-}
-
-bool raising::isBiasCorrection(Graph &graph, Node *node,
-                               const SymbolicSize &count) {
-  auto isCount = [&](Node *operand) {
-    std::optional<Ratio> ratio = getRatio(graph, operand);
-    return ratio && (*ratio * Ratio::of(count).invert()).is(1);
-  };
-  Node *quotient = graph.stripRoundings(node);
-  if (quotient->kind != NodeKind::Mul || !isCount(quotient->operands[0]))
-    return false;
-  Node *inverse = graph.stripRoundings(quotient->operands[1]);
-  if (inverse->kind != NodeKind::Pow || inverse->number != -1)
-    return false;
-  Node *difference = graph.stripRoundings(inverse->operands[0]);
-  if (difference->kind != NodeKind::Add || !isCount(difference->operands[0]))
-    return false;
-  std::optional<Ratio> offset = getRatio(graph, difference->operands[1]);
-  return offset && offset->is(-1);
-}
 
 /// If `node` is a rounding or a constant multiple of another, returns that one
 /// and multiplies `ratio`.
@@ -141,10 +50,6 @@ static Node *peel(Graph &graph, Node *node, Ratio &ratio) {
   }
   return nullptr;
 }
-
-//===----------------------------------------------------------------------===//
-// Sums
-//===----------------------------------------------------------------------===//
 
 namespace {
 /// A multiple of a sum, which may take its axes one by one.
@@ -180,18 +85,6 @@ findTotal(Graph &graph, Node *node, const Ratio &ratio,
     node = sum->operands.front();
   }
   return std::nullopt;
-}
-
-/// Returns what `node` is the square of, or null.
-static Node *getSquared(Graph &graph, Node *node) {
-  node = graph.strip(node);
-  if (node->kind == NodeKind::Pow
-          ? node->number != 2
-          : node->kind != NodeKind::Mul ||
-                failed(graph.unify(node->operands[0], node->operands[1])))
-    return nullptr;
-  Node *base = graph.strip(node->operands.front());
-  return (base->kind == NodeKind::Abs ? base : node)->operands.front();
 }
 
 /// Returns the multiple of the mean that `node` is, if it sums the input of
@@ -319,7 +212,7 @@ void LinearForm::add(Node *node, Ratio ratio, unsigned depth) {
 static bool hasSumOfSquares(Graph &graph, Node *node, bool isSummed = false,
                             unsigned depth = 0) {
   node = graph.stripRoundings(node);
-  if (isSummed && getSquared(graph, node))
+  if (isSummed && graph.getSquared(node))
     return true;
   isSummed |= node->kind == NodeKind::Sum || node->kind == NodeKind::Window;
   return depth < kMaxDepth &&
@@ -395,7 +288,7 @@ readWindow(Graph &graph, const LinearForm &form, StringRef &obstacle) {
     return std::nullopt;
 
   obstacle = "its window does not sum squares with a constant weight";
-  Node *input = getSquared(graph, graph.stripRoundings(pad->operands.front()));
+  Node *input = graph.getSquared(graph.stripRoundings(pad->operands.front()));
   if (!input || !ratio.isStatic() || !std::isfinite(ratio.number) ||
       !form.clamped.empty())
     return std::nullopt;
@@ -423,8 +316,9 @@ readMoment(Graph &graph, const LinearForm &form, StringRef &obstacle) {
   for (const LinearForm::Term &term : form.terms) {
     if (total || !(total = findTotal(graph, term.node, term.ratio,
                                      [&](Node *summand, const Total &) {
-                                       return (denominator.input = getSquared(
-                                                   graph, summand)) != nullptr;
+                                       return (denominator.input =
+                                                   graph.getSquared(summand)) !=
+                                              nullptr;
                                      })))
       others.push_back(term);
   }
@@ -433,7 +327,12 @@ readMoment(Graph &graph, const LinearForm &form, StringRef &obstacle) {
     return std::nullopt;
   };
   if (!total)
-    return refuse(kWrongDivisor);
+    return refuse(llvm::any_of(form.terms,
+                               [](const LinearForm::Term &term) {
+                                 return term.node->kind == NodeKind::Mul;
+                               })
+                      ? kWrongDivisor
+                      : kOtherStep);
   if (!total->startsFromZero)
     return refuse("its sum does not start from zero");
   bool isSum = !total->ofMean().is(1);
@@ -451,7 +350,7 @@ readMoment(Graph &graph, const LinearForm &form, StringRef &obstacle) {
   } else if (others.empty()) {
     if (failed(readCentring(graph, denominator)))
       return refuse(wrongMean);
-  } else if (Node *mean = getSquared(graph, others.front().node);
+  } else if (Node *mean = graph.getSquared(others.front().node);
              mean && !isSum && others.size() == 1) {
     std::optional<Ratio> ratio = getRatioToMean(graph, mean, denominator);
     if (!ratio || !(others.front().ratio * *ratio * *ratio).is(-1))
@@ -511,4 +410,49 @@ std::optional<Denominator> raising::readDenominator(Graph &graph, Node *base,
                      ? "it takes a maximum where a norm adds epsilon"
                      : reason;
   return std::nullopt;
+}
+
+bool raising::isVarianceOf(Graph &graph, Node *node, Node *input,
+                           ArrayRef<Counter> reduced) {
+  StringRef obstacle;
+  std::optional<Denominator> own = readDenominator(graph, node, obstacle);
+  return own && own->kind == Denominator::Kind::Variance && own->epsilon == 0 &&
+         succeeded(graph.unify(own->input, input, own->reduced)) &&
+         isSameSet(graph.space.resolve(own->reduced),
+                   graph.space.resolve(reduced));
+}
+
+StringRef raising::explainUnreadRoot(Graph &graph, Value root) {
+  SetVector<Value> sources;
+  auto follow = [&](Value source) {
+    if (isa<FloatType>(getElementTypeOrSelf(source)))
+      sources.insert(source);
+  };
+  follow(root.getDefiningOp()->getOperand(0));
+  for (size_t index = 0; index < std::min(sources.size(), kMaxSources);
+       ++index) {
+    Value value = sources[index];
+    Operation *op = value.getDefiningOp();
+    auto linalgOp = dyn_cast_or_null<linalg::LinalgOp>(op);
+    if (!op) {
+      if (linalg::LinalgOp parent = getEnclosingLinalgOp(value))
+        follow(parent->getOperand(cast<BlockArgument>(value).getArgNumber()));
+    } else if (linalgOp ? linalgOp.getNumReductionLoops() != 0
+                        : isa<tosa::ReduceSumOp>(op)) {
+      BlockFacts facts(op->getBlock());
+      Graph own(facts);
+      Node *sum = own.getRoot(value);
+      if (sum && hasSumOfSquares(own, sum))
+        return facts.block == graph.facts.block
+                   ? StringRef(kOtherStep)
+                   : "its sum of squares is in another block";
+    } else if (linalgOp) {
+      follow(linalgOp.getBlock()->back().getOperand(
+          cast<OpResult>(value).getResultNumber()));
+    } else if (!isRoot(op) && !isa_and_nonnull<NormDialect>(op->getDialect()) &&
+               !isa<tosa::MatMulOp>(op)) {
+      llvm::for_each(op->getOperands(), follow);
+    }
+  }
+  return {};
 }

@@ -58,8 +58,13 @@ std::pair<Node *, double> readFloor(Graph &graph, Node *node);
 /// its negative, and 0 otherwise.
 int getSignAsMean(Graph &graph, Node *node, const Denominator &denominator);
 
-/// Returns true if `node` computes `count / (count - 1)`.
-bool isBiasCorrection(Graph &graph, Node *node, const SymbolicSize &count);
+/// Returns true if `node` is the variance of `input` along `reduced`.
+bool isVarianceOf(Graph &graph, Node *node, Node *input,
+                  ArrayRef<Counter> reduced);
+
+/// Returns why `root` is no norm's, if it takes the root of a sum of squares by
+/// steps that `readDenominator` does not follow.
+StringRef explainUnreadRoot(Graph &graph, Value root);
 
 /// Returns true unless it is certain that no reduction has a share in `node`.
 bool mayComeFromReduction(Node *node);

@@ -13,8 +13,9 @@ using namespace mlir;
 using namespace mlir::norm;
 using namespace mlir::norm::raising;
 
-/// A graph opens no more nodes once it has this many. A norm has about 200.
-static constexpr size_t kMaxNodes = 2048;
+/// A graph opens no more nodes once it has this many. A norm has about 200,
+/// and its gradient about 1000.
+static constexpr size_t kMaxNodes = 4096;
 /// How many steps of two separate computations are compared.
 static constexpr unsigned kMaxComparedDepth = 8;
 
@@ -115,6 +116,14 @@ Node *Graph::open(Node *node) {
   if (nodes.size() < kMaxNodes)
     readDefinition(*this, *node);
   return node;
+}
+
+DenseSet<Operation *> Graph::getOpenedOps() const {
+  DenseSet<Operation *> ops;
+  for (const Node &node : nodes)
+    if (node.value && node.kind != NodeKind::Closed)
+      ops.insert(getTensorOp(node.value));
+  return ops;
 }
 
 static bool holdsAllOf(Type wide, Type narrow) {
@@ -264,4 +273,15 @@ LogicalResult Graph::unify(Node *lhs, Node *rhs, ArrayRef<Counter> variables) {
   Position open = space.resolve(variables);
   llvm::erase_if(open, [&](Counter c) { return llvm::is_contained(fixed, c); });
   return space.solve(equations, open);
+}
+
+Node *Graph::getSquared(Node *node) {
+  node = strip(node);
+  if (node->kind == NodeKind::Pow
+          ? node->number != 2
+          : node->kind != NodeKind::Mul ||
+                failed(unify(node->operands[0], node->operands[1])))
+    return nullptr;
+  Node *base = strip(node->operands.front());
+  return (base->kind == NodeKind::Abs ? base : node)->operands.front();
 }

@@ -43,6 +43,10 @@ enum class NodeKind {
   Abs,
   /// The greater of two operands.
   Max,
+  /// Whether two operands are equal.
+  Equal,
+  /// The second operand if the first is true, and else the third.
+  Select,
   /// The sum of the operand over `bound`, which has `count` points.
   Sum,
   /// The sum of the operand over a window that slides along `centre`. The
@@ -81,6 +85,9 @@ linalg::LinalgOp getEnclosingLinalgOp(Value scalar);
 /// Returns the op that computes `value`, or in whose body it is computed.
 Operation *getTensorOp(Value value);
 
+/// Returns true for the ops that can take a root.
+bool isRoot(Operation *op);
+
 /// What the graphs of one block share.
 struct BlockFacts {
   explicit BlockFacts(Block *block) : block(block) {}
@@ -117,11 +124,16 @@ public:
   /// Returns the counters that `node` may vary along.
   Position getCounters(Node *node);
 
+  /// Returns what `node` is the square of, or null.
+  Node *getSquared(Node *node);
+
   /// Succeeds if the nodes have equal values, once the counters `variables` of
   /// `lhs` are renamed.
   LogicalResult unify(Node *lhs, Node *rhs, ArrayRef<Counter> variables = {});
 
   std::deque<Node> &getNodes() { return nodes; }
+  /// Returns the ops that nodes have been read from.
+  DenseSet<Operation *> getOpenedOps() const;
 
   BlockFacts &facts;
   Space space;

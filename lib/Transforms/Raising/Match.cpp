@@ -11,6 +11,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Transforms/Raising/Match.h"
+#include "Support/Scalars.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
@@ -66,6 +67,14 @@ bool raising::isShapeUse(OpOperand &use) {
           op.getBlock()->getArgument(index).use_empty());
 }
 
+bool raising::hasUseOutside(Value value, const DenseSet<Operation *> &inside) {
+  return llvm::any_of(value.getUses(), [&](OpOperand &use) {
+    Operation *user = use.getOwner();
+    return !isShapeUse(use) && !inside.contains(user) &&
+           !inside.contains(user->getParentOp());
+  });
+}
+
 SmallVector<Value> raising::getSuccessors(Value value, bool *isComplete) {
   SetVector<Value> successors;
   bool complete = true;
@@ -80,6 +89,10 @@ SmallVector<Value> raising::getSuccessors(Value value, bool *isComplete) {
     else if (isa<linalg::YieldOp>(user) &&
              index < user->getParentOp()->getNumResults())
       successors.insert(user->getParentOp()->getResult(index));
+    else if (isWrapping(user) && isa<tensor::FromElementsOp>(user) &&
+             getEnclosingLinalgOp(user->getResult(0)))
+      for (Operation *extract : user->getUsers())
+        successors.insert_range(extract->getResults());
     else if (user->getNumResults() == 1)
       successors.insert(user->getResult(0));
     else
@@ -91,21 +104,16 @@ SmallVector<Value> raising::getSuccessors(Value value, bool *isComplete) {
 }
 
 Position Match::getReduced() const {
-  if (denominator.kind != Kind::Given)
-    return graph->space.resolve(denominator.reduced);
-  Position kept = getKept();
-  return llvm::filter_to_vector<4>(
-      graph->space.resolve(flatten(output->access)),
-      [&](Counter counter) { return !llvm::is_contained(kept, counter); });
+  return denominator.kind == Kind::Given
+             ? graph->space.subtract(flatten(output->access), denominator.kept)
+             : graph->space.resolve(denominator.reduced);
 }
 
 Position Match::getKept() const {
-  if (denominator.kind == Kind::Given)
-    return graph->space.resolve(denominator.kept);
-  Position reduced = getReduced();
-  return llvm::filter_to_vector<4>(
-      graph->space.resolve(flatten(output->access)),
-      [&](Counter counter) { return !llvm::is_contained(reduced, counter); });
+  return denominator.kind == Kind::Given
+             ? graph->space.resolve(denominator.kept)
+             : graph->space.subtract(flatten(output->access),
+                                     denominator.reduced);
 }
 
 //===----------------------------------------------------------------------===//
@@ -452,6 +460,7 @@ std::optional<Match> raising::matchNorm(BlockFacts &facts, Value output,
                              : nullptr;
   if (!power || power->kind != NodeKind::Pow)
     return std::nullopt;
+  match.root = power;
   match.base = power->operands.front();
   StringRef obstacle;
   std::optional<Denominator> denominator =

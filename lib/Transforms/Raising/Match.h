@@ -29,8 +29,9 @@ struct Monomial {
 struct Match {
   std::unique_ptr<Graph> graph;
   Node *output = nullptr;
-  /// What the denominator was read from, and the power that is taken of it.
-  Node *base = nullptr;
+  /// The node that takes a root, what the denominator was read from, and the
+  /// power of that in the output.
+  Node *root = nullptr, *base = nullptr;
   double exponent = 0;
   /// If positive, each root of `base` is clamped to this before it is used.
   double rootFloor = 0;
@@ -73,6 +74,10 @@ SmallVector<Value> getSuccessors(Value value, bool *isComplete = nullptr);
 
 /// Returns true if `use` needs only the shape of a tensor.
 bool isShapeUse(OpOperand &use);
+
+/// Returns true if an op other than those `inside` needs the elements of
+/// `value`.
+bool hasUseOutside(Value value, const DenseSet<Operation *> &inside);
 
 } // namespace mlir::norm::raising
 

@@ -5,9 +5,10 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Analysis/Uniform.h"
+#include "Support/Scalars.h"
 #include "Transforms/Raising/Reader.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
-#include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 using namespace mlir::norm;
@@ -81,26 +82,6 @@ void Reader::readWindow(linalg::LinalgOp op, Value summand, const Access &loops,
     define(NodeKind::Window, graph.get(input.get(), access));
 }
 
-static bool isZero(Value init) {
-  // The bound only matters for a cycle.
-  for (unsigned steps = 0; steps < 16; ++steps) {
-    Operation *op = init.getDefiningOp();
-    if (auto generic = dyn_cast_or_null<linalg::GenericOp>(op);
-        generic && generic.getNumReductionLoops() == 0 &&
-        generic.getIndexingMapsArray().back().isPermutation() &&
-        generic->getNumResults() == 1)
-      init = generic.getBody()->back().getOperand(0);
-    else if (isa_and_nonnull<linalg::FillOp, linalg::BroadcastOp,
-                             tensor::SplatOp, tensor::CastOp,
-                             tensor::ExpandShapeOp, tensor::CollapseShapeOp>(
-                 op))
-      init = op->getOperand(0);
-    else
-      break;
-  }
-  return matchPattern(init, m_AnyZeroFloat());
-}
-
 void Reader::readLinalg(linalg::LinalgOp op, OpResult result) {
   SmallVector<SymbolicSize> extents = getLoopExtents(sizes, op);
   Access loops(extents.size());
@@ -133,11 +114,10 @@ void Reader::readLinalg(linalg::LinalgOp op, OpResult result) {
     return define(NodeKind::Copy, getScalar(graph, op, yielded, loops));
 
   Value partial = op.getMatchingBlockArgument(init);
-  auto add = yielded.getDefiningOp<arith::AddFOp>();
-  if (!add || !llvm::is_contained(add->getOperands(), partial))
+  auto [add, summand] = matchCombiner(yielded, partial);
+  if (!isa_and_nonnull<arith::AddFOp>(add))
     return;
-  Value summand = add->getOperand(add.getLhs() == partial ? 1 : 0);
-  node.startsFromZero = isZero(init->get());
+  node.startsFromZero = isUniformZero(init->get());
   auto argument = dyn_cast<BlockArgument>(summand);
   if (argument && argument.getOwner() == op.getBlock() &&
       !op.getMatchingIndexingMap(&op->getOpOperand(argument.getArgNumber()))

@@ -6,6 +6,8 @@
 //===----------------------------------------------------------------------===//
 
 #include "Transforms/Raising/Reader.h"
+#include "Analysis/Uniform.h"
+#include "Support/Scalars.h"
 #include "Transforms/Fusion/Neighbour.h"
 #include "Transforms/Raising/Graph.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -112,10 +114,9 @@ Node *Reader::scale(Node *operand, double factor) {
 // Arithmetic
 //===----------------------------------------------------------------------===//
 
-void Reader::readConstant(Operation *op) {
-  APFloat number(0.0);
-  if (matchPattern(op->getResult(0), m_ConstantFloat(&number)))
-    define(NodeKind::Constant, {}, number.convertToDouble());
+void Reader::readConstant() {
+  if (auto number = dyn_cast_or_null<FloatAttr>(getUniformValue(node.value)))
+    define(NodeKind::Constant, {}, number.getValueAsDouble());
 }
 
 void Reader::readPower(Value base, Value exponent) {
@@ -131,9 +132,19 @@ void Reader::readPower(Value base, Value exponent) {
     define(NodeKind::Pow, getOperand(base), *number);
 }
 
-/// Reads `a < b ? b : a` and `a > b ? a : b`.
+/// Reads a choice that is known, a choice by equality, `a < b ? b : a` and
+/// `a > b ? a : b`.
 void Reader::readSelect(arith::SelectOp op) {
   using Predicate = arith::CmpFPredicate;
+  if (auto known =
+          dyn_cast_or_null<IntegerAttr>(getUniformValue(op.getCondition())))
+    return define(NodeKind::Copy,
+                  getOperand(known.getValue().isZero() ? op.getFalseValue()
+                                                       : op.getTrueValue()));
+  if (Node *condition = getOperand(op.getCondition());
+      condition && graph.strip(condition)->kind == NodeKind::Equal)
+    return define(NodeKind::Select, {condition, getOperand(op.getTrueValue()),
+                                     getOperand(op.getFalseValue())});
   auto test = op.getCondition().getDefiningOp<arith::CmpFOp>();
   if (!test)
     return;
@@ -198,6 +209,11 @@ void Reader::readArithmetic(Operation *op) {
       .Case<arith::MaximumFOp, arith::MaxNumFOp, tosa::MaximumOp>(
           [&](auto) { define(NodeKind::Max, {operand(0), operand(1)}); })
       .Case([&](arith::SelectOp select) { readSelect(select); })
+      .Case([&](arith::CmpFOp test) {
+        if (test.getPredicate() == arith::CmpFPredicate::OEQ &&
+            isFloat(test.getLhs()))
+          define(NodeKind::Equal, {operand(0), operand(1)});
+      })
       .Case([&](tosa::ClampOp clamp) { readClamp(clamp); })
       .Case<arith::ExtFOp, arith::TruncFOp, tosa::CastOp>([&](auto) {
         if (isFloat(op->getOperand(0)) && !op->hasAttr("roundingmode"))
@@ -346,7 +362,7 @@ void Reader::readMovement(Operation *op) {
       .Case([&](tosa::TileOp tile) { readTile(tile); })
       .Case([&](tensor::PadOp pad) {
         Value filler = pad.getConstantPaddingValue();
-        if (filler && matchPattern(filler, m_AnyZeroFloat()))
+        if (filler && isUniformZero(filler))
           readPad(pad.getSource(), pad.getStaticLow(), pad.getStaticHigh());
       })
       .Case([&](tosa::PadOp pad) {
@@ -398,10 +414,12 @@ void Reader::readAveragePool(tosa::AvgPool2dOp op) {
 void Reader::read() {
   Value value = node.value;
   Operation *op = value.getDefiningOp();
-  if (!isFloat(value))
+  if (!isFloat(value) && !getElementTypeOrSelf(value).isInteger(1))
     return;
   if (op && op->hasTrait<OpTrait::ConstantLike>())
-    return readConstant(op);
+    return readConstant();
+  if (!node.isTensor() && unwrap(value) != value)
+    return define(NodeKind::Copy, getOperand(unwrap(value)));
   Operation *owner = getTensorOp(value);
   if (!owner || !isReadable(owner) || (op && !isReadable(op)) ||
       (owner->getBlock() != graph.facts.block && !isa<arith::SIToFPOp>(owner)))
@@ -421,7 +439,18 @@ void Reader::read() {
   }
   if (auto linalgOp = dyn_cast<linalg::LinalgOp>(op))
     return readLinalg(linalgOp, cast<OpResult>(value));
-  readArithmetic(op);
+  if (isFloat(value) || isa<arith::CmpFOp>(op))
+    readArithmetic(op);
+  // A product stays one, which tells how exact a reciprocal is.
+  if (flatten(node.access).empty() &&
+      (node.kind == NodeKind::Opaque || node.kind == NodeKind::Add ||
+       node.kind == NodeKind::Count))
+    readConstant();
+}
+
+bool raising::isRoot(Operation *op) {
+  return isa<math::SqrtOp, math::RsqrtOp, math::PowFOp, tosa::RsqrtOp,
+             tosa::PowOp>(op);
 }
 
 void raising::readDefinition(Graph &graph, Node &node) {

@@ -33,7 +33,7 @@ private:
   Node *getOperand(Value operand);
   Node *scale(Node *operand, double factor);
 
-  void readConstant(Operation *op);
+  void readConstant();
   void readArithmetic(Operation *op);
   void readPower(Value base, Value exponent);
   void readSelect(arith::SelectOp op);

@@ -1,4 +1,4 @@
-//===- Rewrite.h - Replaces a match by a named op -------------------------===//
+//===- Rewrite.h - Putting a named op in the place of a match -------------===//
 //
 // Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
@@ -8,26 +8,33 @@
 #ifndef NORMDIALECT_LIB_TRANSFORMS_RAISING_REWRITE_H
 #define NORMDIALECT_LIB_TRANSFORMS_RAISING_REWRITE_H
 
-#include "Transforms/Raising/Form.h"
+#include "Transforms/Raising/Calls.h"
+#include "Transforms/Raising/Emit.h"
 
 namespace mlir::norm::raising {
 
 /// Erases nothing until `sweep`, so what was learned about a block stays true.
+/// Until then, the block also has its calls inlined.
 class BlockRewriter {
 public:
-  explicit BlockRewriter(BlockFacts &facts) : facts(facts) {}
+  BlockRewriter(Block &block, InlinedCalls::Lookup lookup);
 
-  /// Gives the users of the output of `match` a named op, and returns that.
-  Operation *replace(Match &match, const Form &form);
+  /// Gives the users of the output of `match` the op that `emit` creates, and
+  /// returns that.
+  Operation *replace(Match &match,
+                     function_ref<Replacement(ImplicitLocOpBuilder &)> emit);
 
-  /// Erases what the replacements have left unused, and nothing else.
-  void sweep();
+  /// Erases what the replacements have left unused, but for `kept`, and nothing
+  /// else.
+  void sweep(const DenseSet<Operation *> &kept = {});
+
+  InlinedCalls calls;
+  BlockFacts facts;
 
 private:
   void replaceScalar(Match &match, Value tensor);
   void dropShapeUses(Operation *op);
 
-  BlockFacts &facts;
   /// The ops that may have become dead.
   DenseSet<Operation *> suspects;
   /// The `linalg.generic`s in whose bodies a value was replaced.

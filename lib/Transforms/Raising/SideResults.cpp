@@ -7,6 +7,7 @@
 
 #include "Transforms/Order.h"
 #include "Transforms/Raising/Form.h"
+#include "Transforms/Raising/Ratio.h"
 #include "Transforms/Raising/Tensors.h"
 
 #include <cmath>
@@ -137,15 +138,6 @@ findRunning(Match &match, const SideResults &results) {
            variance->isCorrected || !hasSameWeight}};
 }
 
-static bool isVariance(Match &match, Node *node) {
-  StringRef obstacle;
-  Graph &graph = *match.graph;
-  std::optional<Denominator> own = readDenominator(graph, node, obstacle);
-  return own && own->kind == Denominator::Kind::Variance && own->epsilon == 0 &&
-         succeeded(graph.unify(own->input, match.input)) &&
-         isSameSet(graph.space.resolve(own->reduced), match.getReduced());
-}
-
 SideResults raising::findSideResults(Match &match, const Form &form) {
   Graph &graph = *match.graph;
   Denominator::Kind kind = match.denominator.kind;
@@ -153,24 +145,16 @@ SideResults raising::findSideResults(Match &match, const Form &form) {
   if (kind == Denominator::Kind::Window || kind == Denominator::Kind::Given)
     return results;
 
-  DenseSet<Operation *> inside;
+  DenseSet<Operation *> inside = graph.getOpenedOps();
   SmallVector<Node *> tensors;
-  for (Node &node : graph.getNodes()) {
-    if (node.value && node.kind != NodeKind::Closed)
-      inside.insert(getTensorOp(node.value));
+  for (Node &node : graph.getNodes())
     if (node.isTensor())
       tensors.push_back(&node);
-  }
   DenseSet<Value> seen;
   for (Node *node : tensors) {
     Position counters = graph.space.resolve(flatten(node->access));
     if (!isDistinct(counters) || !isSameSet(counters, match.getKept()) ||
-        !seen.insert(node->value).second ||
-        llvm::all_of(node->value.getUses(), [&](OpOperand &use) {
-          Operation *user = use.getOwner();
-          return isShapeUse(use) || inside.contains(user) ||
-                 inside.contains(user->getParentOp());
-        }))
+        !seen.insert(node->value).second || !hasUseOutside(node->value, inside))
       continue;
     if (isInverseRoot(match, node))
       results.rstds.push_back(node);
@@ -178,7 +162,7 @@ SideResults raising::findSideResults(Match &match, const Form &form) {
       continue;
     else if (getSignAsMean(graph, node, match.denominator) == 1)
       results.means.push_back(node);
-    else if (isVariance(match, node))
+    else if (isVarianceOf(graph, node, match.input, match.getReduced()))
       results.variances.push_back(node);
   }
   if (form.op == Form::Op::Batch)

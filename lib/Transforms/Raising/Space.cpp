@@ -64,6 +64,14 @@ Access Space::resolve(const Access &access) const {
       access, [&](const Position &position) { return resolve(position); });
 }
 
+Position Space::subtract(ArrayRef<Counter> position,
+                         ArrayRef<Counter> others) const {
+  Position excluded = resolve(others);
+  return llvm::filter_to_vector<4>(resolve(position), [&](Counter counter) {
+    return !llvm::is_contained(excluded, counter);
+  });
+}
+
 std::optional<SymbolicSize> Space::getExtent(ArrayRef<Counter> position) const {
   std::optional<SymbolicSize> product = SymbolicSize(1);
   for (Counter counter : resolve(position))

@@ -48,6 +48,9 @@ public:
   Position resolve(ArrayRef<Counter> position) const;
   Access resolve(const Access &access) const;
 
+  /// Returns the counters of `position` that are not among `others`.
+  Position subtract(ArrayRef<Counter> position, ArrayRef<Counter> others) const;
+
   const SymbolicSize &getExtent(Counter counter) const {
     return counters[counter].extent;
   }

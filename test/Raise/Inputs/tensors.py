@@ -161,6 +161,8 @@ class Function:
         if op in (*TOSA_OPS, "arith.divf", "math.sqrt") and self.uses_tosa():
             return self.apply_tosa(op, operands, shape, source, element)
 
+        if self.dialect == "stablehlo" and op != "math.fpowi":
+            operands = tensors = [self.broadcast(x, shape, source) for x in operands]
         names, body = [], ""
         for i, x in enumerate(operands):
             if isinstance(x, Tensor):
@@ -186,6 +188,26 @@ class Function:
         identity = [f"d{i}" for i in range(rank)]
         return self.generic(
             tensors, [*maps, identity], self.empty(shape, element), body
+        )
+
+    def broadcast(self, x, shape, element):
+        """A number becomes a tensor of rank 0 first."""
+        if not isinstance(x, Tensor):
+            text = f"arith.constant dense<{x:.17e}> : {spell((), element)}"
+            x = self.result(text, (), element)
+        if list(x.shape) == shape:
+            return x
+        skipped = len(shape) - len(x.shape)
+        own = ["0" if e == 1 else f"d{skipped + i}" for i, e in enumerate(x.shape)]
+        maps = [own, [f"d{i}" for i in range(len(shape))]]
+        body = self.wrap("%in0", "%r", element)
+        return self.generic([x], maps, self.empty(shape, element), body)
+
+    def wrap(self, scalar, result, element):
+        type = spell((), element)
+        return (
+            f"{result}_tensor = tensor.from_elements {scalar} : {type} "
+            f"{result} = tensor.extract {result}_tensor[] : {type} "
         )
 
     def apply_tosa(self, op, operands, shape, source, element):
@@ -263,6 +285,12 @@ class Function:
             ["0" if i in axes else f"d{i}" for i in kept],
         ]
         body = f"%r = arith.addf %in0, %out : {x.element}"
+        if self.dialect == "stablehlo":
+            body = self.wrap("%in0", "%a", x.element) + self.wrap(
+                "%out", "%b", x.element
+            )
+            body += f"%c = arith.addf %b, %a : {x.element} "
+            body += self.wrap("%c", "%r", x.element)
         return self.generic([x], maps, init, body, axes)
 
     def mean(self, x, axes):
