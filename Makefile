@@ -73,10 +73,12 @@ test-python: wheel
 test-torch-models: wheel
 	$(TEST_WHEEL) requirements/torch-models.txt test_models.py $(PYTEST_ARGS)
 
-test-models: configure build/models/venv/.installed
-	$(BUILD) --target norm-opt norm-run
+test-models: configure cuda build/models/venv/.installed
+	$(BUILD) --target norm-compile norm-opt norm-run
 	build/models/venv/bin/python -m models count
 	build/models/venv/bin/python -m models verify
+	$(WITH_CUDA) build/models/venv/bin/python -m models onnx
+	$(WITH_CUDA) build/models/venv/bin/python -m models flax
 	build/models/venv/bin/python -m models scale
 
 build/models/venv/.installed: requirements/models.txt | packages

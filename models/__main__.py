@@ -1,10 +1,10 @@
-"""Exports models with torch-mlir, and checks what is raised in them."""
+"""Exports models from PyTorch, ONNX and Flax, and checks what is raised in them."""
 
 import argparse
 import sys
 from pathlib import Path
 
-from . import checks, recipes
+from . import checks, minilm, recipes
 from .excerpts import write_excerpts
 from .export import DIALECTS, export, to_text
 from .tools import ROOT
@@ -27,6 +27,8 @@ def parse_arguments() -> argparse.Namespace:
     count.add_argument("--model", action="append", choices=recipes.MODELS)
     verify = commands.add_parser("verify", help="run trained BERT and ResNet-50")
     verify.add_argument("--dialect", action="append", choices=DIALECTS)
+    commands.add_parser("onnx", help="run trained MiniLM from ONNX")
+    commands.add_parser("flax", help="run trained MiniLM and its gradients from Flax")
     commands.add_parser("scale", help="time a Llama of 32 layers and of 320")
     commands.add_parser("excerpts", help="rewrite test/Raise/Exported")
     return parser.parse_args()
@@ -46,6 +48,10 @@ def main() -> bool:
         return checks.count(options.model or list(recipes.MODELS), options.directory)
     if options.command == "verify":
         return checks.verify(options.dialect or list(DIALECTS), options.directory)
+    if options.command == "onnx":
+        return minilm.from_onnx(options.directory)
+    if options.command == "flax":
+        return minilm.from_flax(options.directory)
     return checks.scale(options.directory)
 
 

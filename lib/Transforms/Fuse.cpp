@@ -67,6 +67,7 @@ private:
   bool tryAbsorb(Anchor &anchor, Operation *candidate, Absorber absorber);
   bool absorbOneProducer(Anchor &anchor);
   bool absorbOneConsumer(Anchor &anchor);
+  bool absorbOneSibling(Anchor &anchor);
   void prepareRotations();
   void fuseLeftover(Operation *op);
   void dropUnusedResults(Anchor &anchor);
@@ -239,6 +240,36 @@ static void findSumsOf(Value tensor, SetVector<Operation *> &found) {
   }
 }
 
+/// Collects the ops that compute with `tensor`.
+static void findReadersOf(Value tensor, SetVector<Operation *> &found) {
+  for (Operation *user : tensor.getUsers()) {
+    std::optional<Neighbour> neighbour = Neighbour::describe(user);
+    if (isReshape(user))
+      findReadersOf(user->getResult(0), found);
+    else if (isSum(user) || (neighbour && !neighbour->onlyMovesData()))
+      found.insert(user);
+  }
+}
+
+/// Sums that no element waits for leave a kernel free to do more with what it
+/// reads, as in the gradient of a BatchNorm with given statistics.
+bool Fuser::absorbOneSibling(Anchor &anchor) {
+  if (llvm::any_of(Rounds(anchor.op).getAll(), std::mem_fn(&Round::isAwaited)))
+    return false;
+  SetVector<Operation *> found;
+  for (auto [index, input] : llvm::enumerate(anchor.op.getInputs()))
+    if (isa<TensorType>(input.getType()) &&
+        !getElementDims(anchor.op).test(toDimSet(
+            getInputIndexing(anchor.op, index), anchor.op.getNumDims())))
+      findReadersOf(getReshapeChain(input).front(), found);
+  auto siblings = llvm::filter_to_vector(
+      found, [](Operation *op) { return !op->use_empty(); });
+  sortAround(siblings, anchor.op);
+  return llvm::any_of(siblings, [&](Operation *sibling) {
+    return tryAbsorb(anchor, sibling, absorbConsumer);
+  });
+}
+
 bool Fuser::absorbOneConsumer(Anchor &anchor) {
   SetVector<Operation *> found(llvm::from_range, anchor.op->getUsers());
   for (size_t index = 0; index < found.size(); ++index)
@@ -329,7 +360,8 @@ void Fuser::fuseLeftover(Operation *op) {
                         : Rotations::convertConcat(rewriter, op);
   bool reduces = neighbour && neighbour->isReduction();
   while (absorb &&
-         (absorbOneProducer(anchor) || (reduces && absorbOneConsumer(anchor))))
+         (absorbOneProducer(anchor) ||
+          (reduces && (absorbOneConsumer(anchor) || absorbOneSibling(anchor)))))
     ;
   anchors.push_back(anchor);
 }

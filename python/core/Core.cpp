@@ -23,12 +23,17 @@ using namespace mlir;
 using namespace mlir::norm;
 
 /// Returns "line:column: message", and a line for each note.
+static constexpr StringLiteral kSourceName = "the source";
+
 static std::string describe(Diagnostic &diagnostic) {
   std::string text;
   llvm::raw_string_ostream stream(text);
   if (auto position =
-          diagnostic.getLocation()->findInstanceOf<FileLineColLoc>())
+          diagnostic.getLocation()->findInstanceOf<FileLineColLoc>()) {
+    if (position.getFilename() != kSourceName)
+      stream << position.getFilename().getValue() << ':';
     stream << position.getLine() << ':' << position.getColumn() << ": ";
+  }
   stream << diagnostic;
   for (Diagnostic &note : diagnostic.getNotes())
     stream << "\n  " << describe(note);
@@ -62,7 +67,7 @@ normpy::Compiled normpy::compile(const Request &request) {
   Session session;
   Compiled &compiled = session.compiled;
   OwningOpRef<ModuleOp> module =
-      parseModule(request.source, "the source", session.context);
+      parseModule(request.source, kSourceName, session.context);
   if (!module)
     return compiled;
 
@@ -81,7 +86,7 @@ std::vector<unsigned> normpy::listAfterFusion(std::string_view source,
                                               std::string &error) {
   Session session;
   OwningOpRef<ModuleOp> module =
-      parseModule(source, "the source", session.context);
+      parseModule(source, kSourceName, session.context);
   PassManager passes(&session.context, ModuleOp::getOperationName(),
                      PassManager::Nesting::Implicit);
   passes.addPass(createNormFusePass());

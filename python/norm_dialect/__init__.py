@@ -1,6 +1,7 @@
 """A compiler for normalization layers, and a backend for `torch.compile`.
 
-`compile` needs only numpy. The other functions import PyTorch when used.
+`compile` needs only numpy, and jaxlib for StableHLO. The functions for PyTorch
+import it when used.
 """
 
 from __future__ import annotations
@@ -10,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from ._compiler import CompileError
 from ._function import Function, compile
+from ._stablehlo import stablehlo_to_linalg
 
 if TYPE_CHECKING:
     from .torch import SyncBatchNorm, convert_sync_batchnorm, explain
@@ -21,6 +23,7 @@ __all__ = [
     "compile",
     "convert_sync_batchnorm",
     "explain",
+    "stablehlo_to_linalg",
 ]
 __version__ = version("norm-dialect")
 

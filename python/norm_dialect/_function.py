@@ -315,14 +315,14 @@ def compile(
     Raises:
         CompileError: The module, the target or the schedule is invalid.
     """
-        options = _resolve(target), entry, schedule or "", fuse
+    options = _resolve(target), entry, schedule or "", fuse
     if hasattr(source, "mlir_module"):
         signature = source.in_tree, source.module_kept_var_idx, source.out_tree
-        linalg = _stablehlo.to_linalg(source.mlir_module())
+        linalg = _stablehlo.stablehlo_to_linalg(source.mlir_module())
         return _Exported((linalg, *options), signature)
     if not isinstance(source, str):
         kind = type(source).__name__
         raise TypeError(f"the source must be MLIR text or a JAX export, not a {kind}")
     if _stablehlo.is_stablehlo(source):
-        source = _stablehlo.to_linalg(source)
+        source = _stablehlo.stablehlo_to_linalg(source)
     return Function(source, *options)

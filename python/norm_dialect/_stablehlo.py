@@ -20,6 +20,27 @@ def is_stablehlo(source: str) -> bool:
     return re.search(r'=\s*"?(?:stablehlo|chlo)\.\w', code) is not None
 
 
+def _forward_whole_updates(module: Any) -> None:
+    """`x.at[...].set(y)` is y, but a scatter, which the converter does not take."""
+    from jaxlib.mlir import ir
+
+    def visit(op: Any) -> Any:
+        if op.name == "stablehlo.scatter" and len(op.results) == 1:
+            old, indices, new = op.operands
+            body = op.regions[0].blocks[0]
+            overwrites = list(body.operations[0].operands) == [body.arguments[1]]
+            is_whole = indices.type.shape == [0] and new.type == old.type
+            if is_whole and overwrites and len(body.operations) == 1:
+                op.result.replace_all_uses_with(new)
+                updates.append(op)
+        return ir.WalkResult.ADVANCE
+
+    updates: list[Any] = []
+    module.operation.walk(visit)
+    for op in updates:
+        op.erase()
+
+
 def _require_linalg(module: Any) -> None:
     """Names all the ops that the converter has left, or written for shapes."""
     from jaxlib.mlir import ir
@@ -43,8 +64,14 @@ def _require_linalg(module: Any) -> None:
         )
 
 
-def to_linalg(source: str) -> str:
-    """Keeps the locations, so that remarks point into the program's own source."""
+def stablehlo_to_linalg(source: str) -> str:
+    """Converts the text of a StableHLO module, for `norm-opt` and the other tools.
+
+    It keeps the locations, so that remarks point into the program's own source.
+
+    Raises:
+        CompileError: The text is invalid, or has ops with no linalg form.
+    """
     try:
         from jaxlib.mlir import ir, passmanager
         from jaxlib.mlir._mlir_libs import _jax_mlir_ext
@@ -63,6 +90,7 @@ def to_linalg(source: str) -> str:
             dialect.register_dialect(context)
         try:
             module = ir.Module.parse(source)
+            _forward_whole_updates(module)
             passmanager.PassManager.parse(_PIPELINE).run(module.operation)
         except ir.MLIRError as error:
             raise CompileError(str(error)) from None

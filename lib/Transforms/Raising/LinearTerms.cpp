@@ -190,6 +190,7 @@ std::optional<LinearTerms> LinearExpander::expand(Node *node, unsigned depth) {
   auto isTooFine = [&](const LinearTerm &term) {
     return terms->size() > 1 ||
            (node->kind == NodeKind::Mul && term.factors.size() == 1 &&
+            term.factors.front().exponent == 1 &&
             term.factors.front().node->kind == NodeKind::Sum);
   };
   if (terms &&
