@@ -28,8 +28,11 @@ def process_group():
     dist.destroy_process_group()
 
 
-@pytest.mark.parametrize("page", ["python.md", "pytorch.md"])
-def test_page(page, process_group):
+@pytest.mark.parametrize("page", ["frontends.md", "python.md", "pytorch.md"])
+def test_page(page, process_group, tmp_path, monkeypatch):
+    if page == "frontends.md":
+        pytest.importorskip("flax")
+    monkeypatch.chdir(tmp_path)
     samples = re.findall(r"```python\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
     assert samples
     for sample in samples:
