@@ -133,6 +133,11 @@ LogicalResult norm::expandScalarOps(Operation *root) {
         })
         .Case([&](arith::TruncFOp round) { expandRounding(builder, round); })
         .Case([&](math::FPowIOp power) { expandPower(builder, power); })
+        .Case<arith::FPToSIOp, arith::FPToUIOp>([&](auto convert) {
+          // LLVM's NVPTX back end gives the opposite truth value.
+          if (getElementTypeOrSelf(convert.getType()).isInteger(1))
+            replace(op, Value(apply<math::AbsFOp>(x) >= 1));
+        })
         .Case([&](math::IsInfOp) {
           replace(op, Value(eq(apply<math::AbsFOp>(x), HUGE_VAL)));
         })

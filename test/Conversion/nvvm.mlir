@@ -86,3 +86,13 @@ func.func @parameters(%x: !x, %g: !p, %b: !p) -> !x {
       : (!x, !p, !p) -> (!x, tensor<65536xf32>, tensor<65536xf32>)
   return %y#0 : !x
 }
+
+// LLVM's own conversion of a float to i1 tests for equality with 0, which is the opposite.
+// CHECK-LABEL: .entry norm_truth_pointwise
+// CHECK-NOT: setp.eq.b32 %p{{[0-9]+}}, %r{{[0-9]+}}, 0;
+// CHECK: abs.f32
+// CHECK-NEXT: setp.ge.f32 %p{{[0-9]+}}, %r{{[0-9]+}}, 0f3F800000;
+func.func @truth(%x: tensor<1xf32>) -> tensor<1xi1> {
+  %y = arith.fptoui %x : tensor<1xf32> to tensor<1xi1>
+  return %y : tensor<1xi1>
+}
