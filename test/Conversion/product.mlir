@@ -18,12 +18,12 @@
 // CHECK: gpu.launch_func {{.*}} clusters in {{.*}} dynamic_shared_memory_size
 // CHECK-SAME: norm_host.persistent
 // CHECK-NOT: gpu.launch_func
-// CHECK: nvvm.cp.async.bulk.tensor.prefetch
+// CHECK: norm_kernel.tma_prefetch
 // CHECK: norm_kernel.dependency_wait
-// CHECK: nvvm.setmaxregister decrease
-// CHECK: nvvm.setmaxregister increase
-// CHECK: nvvm.wgmma.mma_async {{.*}} <m = 64, n = 256, k = 16>
-// CHECK: mbarrier.try_wait.parity.acquire.cluster
+// CHECK: norm_kernel.set_registers 40
+// CHECK: norm_kernel.set_registers grow 232
+// CHECK: norm_kernel.wgmma {{.*}} of bf16 {transposed}
+// CHECK: norm_kernel.phase_wait {{.*}} cluster
 
 // NVVM: llvm.func @norm_one_kernel_product
 // NVVM-SAME: llvm.byval = !llvm.array<128 x i8>, nvvm.grid_constant

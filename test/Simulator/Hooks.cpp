@@ -10,26 +10,15 @@
 //===----------------------------------------------------------------------===//
 
 #include "Simulator/Hooks.h"
+#include "Simulator/HookSupport.h"
 #include "Simulator/State.h"
 #include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/Sequence.h"
 #include "llvm/Support/Alignment.h"
-#include "llvm/Support/FormatVariadic.h"
 #include <cstring>
 
 using namespace mlir::norm;
 using namespace mlir::norm::sim;
-
-static Thread &self() { return *activeMachine->running; }
-
-/// Ends the launch. The fiber is abandoned, so the callers must own nothing.
-template <typename... Arguments>
-[[noreturn]] static void fault(const char *format,
-                               const Arguments &...arguments) {
-  activeMachine->fault =
-      describe(self()) + ": " + llvm::formatv(format, arguments...).str();
-  self().fiber->pause();
-  llvm_unreachable("a thread was resumed after a fault");
-}
 
 //===----------------------------------------------------------------------===//
 // Indices
@@ -102,7 +91,7 @@ static bool pointsInto(const char *pointer, const Buffer &buffer) {
          uintptr_t(std::max<int64_t>(buffer.bytes, 1));
 }
 
-static SharedBuffer *findShared(const char *base) {
+SharedBuffer *sim::findShared(const char *base) {
   for (SharedBuffer &buffer : self().block->shared)
     if (pointsInto(base, buffer))
       return &buffer;
@@ -110,17 +99,16 @@ static SharedBuffer *findShared(const char *base) {
 }
 
 /// A result that works in place has the memory of an argument, and comes later.
-static const Buffer *findGlobal(const char *base) {
+const Buffer *sim::findGlobal(const char *base) {
   for (const Buffer &buffer : llvm::reverse(activeMachine->launch.buffers))
     if (pointsInto(base, buffer))
       return &buffer;
   return nullptr;
 }
 
-/// Returns the offset of an access in `buffer`, or faults.
-static int64_t checkAccess(const char *what, const char *where,
-                           const Buffer *buffer, const char *address,
-                           int64_t bytes, int64_t alignment) {
+int64_t sim::checkAccess(const char *what, const char *where,
+                         const Buffer *buffer, const char *address,
+                         int64_t bytes, int64_t alignment) {
   if (!buffer)
     fault("the {0} at {1} uses a pointer to no buffer", what, where);
   auto offset = int64_t(uintptr_t(address) - uintptr_t(buffer->begin));
@@ -176,6 +164,10 @@ void hooks::access(const char *where, char *base, char *address, int64_t bytes,
   if (isWrite && !buffer->writable)
     fault("the store at {0} changes {1}, which is read-only", where,
           buffer->name);
+  if (Ordering *ordering = self().block->cluster->ordering.get();
+      shared && ordering)
+    return ordering->access(isWrite ? "store" : "load", where, *self().block,
+                            offset, bytes, ordering->now(), isWrite);
   for (int64_t byte = 0; shared && byte < bytes; ++byte)
     checkRace(where, *shared, offset + byte, isWrite);
 }
@@ -184,8 +176,8 @@ void hooks::access(const char *where, char *base, char *address, int64_t bytes,
 // Barriers and shuffles
 //===----------------------------------------------------------------------===//
 
-static void pauseUntil(const int64_t &counter, int64_t goal, const char *what,
-                       const char *where) {
+void sim::pauseUntil(const int64_t &counter, int64_t goal, const char *what,
+                     const char *where) {
   Thread &thread = self();
   thread.counter = &counter;
   thread.goal = goal;
@@ -195,9 +187,8 @@ static void pauseUntil(const int64_t &counter, int64_t goal, const char *what,
   thread.fiber->pause();
 }
 
-/// Returns whether this thread is the last of `expected`.
-static bool arrive(Rendezvous &rendezvous, int64_t expected, const char *what,
-                   const char *where, int64_t site) {
+bool sim::arrive(Rendezvous &rendezvous, int64_t expected, const char *what,
+                 const char *where, int64_t site) {
   if (rendezvous.arrived == 0) {
     rendezvous.expected = expected;
     rendezvous.site = site;
@@ -213,21 +204,14 @@ static bool arrive(Rendezvous &rendezvous, int64_t expected, const char *what,
   return true;
 }
 
-/// Waits for `expected` threads. The last to arrive calls `complete`.
-template <typename Complete>
-static void meet(Rendezvous &rendezvous, int64_t expected, const char *what,
-                 const char *where, int64_t site, Complete complete) {
-  int64_t goal = rendezvous.completed + 1;
-  if (arrive(rendezvous, expected, what, where, site))
-    complete();
-  self().rendezvous = &rendezvous;
-  pauseUntil(rendezvous.completed, goal, what, where);
-}
-
 void hooks::barrier(const char *where, int64_t site) {
   Block &block = *self().block;
-  meet(block.barrier, block.threads.size(), "barrier", where, site,
-       [&] { ++block.epoch; });
+  meet(block.barrier, block.threads.size(), "barrier", where, site, [&] {
+    ++block.epoch;
+    if (block.cluster->ordering)
+      block.cluster->ordering->synchronize(
+          block, llvm::to_vector(llvm::seq(int64_t(block.warps.size()))));
+  });
 }
 
 void hooks::gridBarrier(const char *where, int64_t site) {
@@ -349,8 +333,7 @@ void hooks::mbarrierInit(const char *where, char *mbarrier, int64_t bytes) {
   mbarriers.push_back({address, bytes, thread.clusterArrivals + 1});
 }
 
-void hooks::send(const char *where, int64_t bits, int64_t bytes, char *base,
-                 char *address, char *mbarrier, int64_t rank) {
+Block &sim::getReceiver(const char *where, int64_t rank) {
   std::vector<Block> &blocks = self().block->cluster->blocks;
   if (rank < 0 || rank >= int64_t(blocks.size()))
     fault("the send at {0} goes to rank {1} of a cluster of {2}", where, rank,
@@ -359,6 +342,12 @@ void hooks::send(const char *where, int64_t bits, int64_t bytes, char *base,
   if (receiver.hasExited())
     fault("the send at {0} goes to block {1}, which has exited", where,
           receiver.id[0]);
+  return receiver;
+}
+
+void hooks::send(const char *where, int64_t bits, int64_t bytes, char *base,
+                 char *address, char *mbarrier, int64_t rank) {
+  Block &receiver = getReceiver(where, rank);
   MBarrier &open =
       receiver.mbarriers[findMbarrier("send", where, receiver, mbarrier)];
   open.receivedBytes += bytes;
@@ -416,6 +405,21 @@ llvm::StringMap<void *> sim::getHookSymbols() {
   NORM_ADD_HOOK(send);
   NORM_ADD_HOOK(shared);
   NORM_ADD_HOOK(shuffle);
+
+  NORM_ADD_HOOK(moveMatrices);
+  NORM_ADD_HOOK(partialBarrier);
+  NORM_ADD_HOOK(phaseArrive);
+  NORM_ADD_HOOK(phaseInit);
+  NORM_ADD_HOOK(phaseSend);
+  NORM_ADD_HOOK(phaseWait);
+  NORM_ADD_HOOK(proxyFence);
+  NORM_ADD_HOOK(tmaLoad);
+  NORM_ADD_HOOK(tmaStore);
+  NORM_ADD_HOOK(tmaWait);
+  NORM_ADD_HOOK(warpBarrier);
+  NORM_ADD_HOOK(wgmma);
+  NORM_ADD_HOOK(wgmmaCommit);
+  NORM_ADD_HOOK(wgmmaWait);
 #undef NORM_ADD_HOOK
   return symbols;
 }

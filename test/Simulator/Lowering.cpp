@@ -13,13 +13,13 @@
 
 #include "Simulator/Lowering.h"
 #include "Dialect/Kernel/KernelOps.h"
+#include "Simulator/HookBuilder.h"
 #include "Simulator/Hooks.h"
 #include "Support/Expansions.h"
 #include "Target/GPULimits.h"
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
 #include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
 #include "mlir/Conversion/FuncToLLVM/ConvertFuncToLLVMPass.h"
-#include "mlir/Conversion/LLVMCommon/Pattern.h"
 #include "mlir/Conversion/MathToFuncs/MathToFuncs.h"
 #include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
 #include "mlir/Conversion/MathToLibm/MathToLibm.h"
@@ -38,6 +38,7 @@
 #include "mlir/Transforms/Passes.h"
 #include "llvm/ADT/StringSwitch.h"
 #include "llvm/ADT/TypeSwitch.h"
+#include "llvm/Support/CommandLine.h"
 
 using namespace mlir;
 using namespace mlir::norm;
@@ -45,137 +46,13 @@ using namespace mlir::norm::sim;
 
 constexpr int64_t kDynamicSharedAlignment = 16;
 
+static llvm::cl::opt<std::string>
+    omitted("sim-omit", llvm::cl::value_desc("op"),
+            llvm::cl::desc(
+                "Leave these ops out of simulated kernels, to see the fault"));
+
 std::string sim::getEntrySymbol(StringRef kernel) {
   return ("simulate." + kernel).str();
-}
-
-namespace {
-/// Builds calls of hooks in one module.
-class HookBuilder : public ImplicitLocOpBuilder {
-public:
-  explicit HookBuilder(ModuleOp module)
-      : ImplicitLocOpBuilder(module.getLoc(), module.getContext()),
-        module(module), converter(module.getContext()),
-        pointerType(LLVM::LLVMPointerType::get(module.getContext())) {}
-
-  void moveTo(Operation *op) {
-    setInsertionPoint(op);
-    setLoc(op->getLoc());
-  }
-
-  Value call(StringRef hook, ValueRange arguments, Type result = {});
-
-  template <typename Integer>
-  Value constant(Integer value) {
-    return LLVM::ConstantOp::create(*this, getI64Type(), int64_t(value));
-  }
-
-  /// Returns the current location as a C string.
-  Value where();
-
-  /// Converts between a builtin type and its form in the LLVM dialect.
-  Value castTo(Type type, Value value);
-  Value lower(Value value) {
-    return castTo(converter.convertType(value.getType()), value);
-  }
-
-  /// These convert between a scalar and the low bits of an i64.
-  Value toBits(Value value);
-  Value fromBits(Value bits, Type type);
-
-  Value getBase(Value memref);
-  Value getAddress(Value memref, ValueRange indices = {});
-
-  /// A dynamic extent gets a size of 0, since only the hooks know the real one.
-  Value toMemRef(Value pointer, MemRefType type);
-
-  ModuleOp module;
-  LLVMTypeConverter converter;
-  Type pointerType;
-
-private:
-  llvm::StringMap<LLVM::LLVMFuncOp> declarations;
-  DenseMap<Location, LLVM::GlobalOp> locations;
-};
-} // namespace
-
-Value HookBuilder::call(StringRef hook, ValueRange arguments, Type result) {
-  std::string name = (kHookPrefix + hook).str();
-  LLVM::LLVMFuncOp &callee = declarations[name];
-  if (!callee) {
-    InsertionGuard guard(*this);
-    setInsertionPointToStart(module.getBody());
-    callee = LLVM::LLVMFuncOp::create(
-        *this, name,
-        LLVM::LLVMFunctionType::get(
-            result ? result : LLVM::LLVMVoidType::get(getContext()),
-            llvm::to_vector(arguments.getTypes())));
-  }
-  return LLVM::CallOp::create(*this, callee, arguments).getResult();
-}
-
-Value HookBuilder::where() {
-  LLVM::GlobalOp &global = locations[getLoc()];
-  if (!global) {
-    std::string text = "an unknown location";
-    if (auto file = getLoc()->findInstanceOf<FileLineColLoc>())
-      text = (file.getFilename().getValue() + ":" + Twine(file.getLine()) +
-              ":" + Twine(file.getColumn()))
-                 .str();
-    text.push_back('\0');
-    InsertionGuard guard(*this);
-    setInsertionPointToStart(module.getBody());
-    global = LLVM::GlobalOp::create(
-        *this, LLVM::LLVMArrayType::get(getI8Type(), text.size()),
-        /*isConstant=*/true, LLVM::Linkage::Private,
-        "simulate.where." + std::to_string(locations.size()),
-        getStringAttr(text));
-  }
-  return LLVM::AddressOfOp::create(*this, global);
-}
-
-Value HookBuilder::castTo(Type type, Value value) {
-  if (value.getType() == type)
-    return value;
-  return UnrealizedConversionCastOp::create(*this, type, value).getResult(0);
-}
-
-Value HookBuilder::toBits(Value value) {
-  value = lower(value);
-  Type integer = getIntegerType(value.getType().getIntOrFloatBitWidth());
-  value = createOrFold<LLVM::BitcastOp>(integer, value);
-  if (integer == getI64Type())
-    return value;
-  return LLVM::ZExtOp::create(*this, getI64Type(), value);
-}
-
-Value HookBuilder::fromBits(Value bits, Type type) {
-  Type lowered = converter.convertType(type);
-  Type integer = getIntegerType(lowered.getIntOrFloatBitWidth());
-  if (integer != getI64Type())
-    bits = LLVM::TruncOp::create(*this, integer, bits);
-  return castTo(type, createOrFold<LLVM::BitcastOp>(lowered, bits));
-}
-
-Value HookBuilder::getBase(Value memref) {
-  return MemRefDescriptor(lower(memref)).allocatedPtr(*this, getLoc());
-}
-
-Value HookBuilder::getAddress(Value memref, ValueRange indices) {
-  Value descriptor = lower(memref);
-  SmallVector<Value> lowered =
-      llvm::map_to_vector(indices, [&](Value index) { return lower(index); });
-  return LLVM::getStridedElementPtr(*this, getLoc(), converter,
-                                    cast<MemRefType>(memref.getType()),
-                                    descriptor, lowered);
-}
-
-Value HookBuilder::toMemRef(Value pointer, MemRefType type) {
-  MemRefType known = type;
-  if (!type.hasStaticShape())
-    known = MemRefType::get(0, type.getElementType());
-  return castTo(type, MemRefDescriptor::fromStaticShape(
-                          *this, getLoc(), converter, known, pointer));
 }
 
 //===----------------------------------------------------------------------===//
@@ -288,11 +165,13 @@ static LogicalResult lowerOp(HookBuilder &b, Operation *op, int64_t site,
             b.getBase(send.getBuffer()),
             b.getAddress(send.getBuffer(), send.getIndex()),
             b.getAddress(send.getMbarrier()), b.lower(send.getBlock())});
-  } else if (auto opaque = dyn_cast<kernel::OpaqueOp>(op)) {
-    opaque.replaceAllUsesWith(opaque.getValue());
+  } else if (isa<kernel::OpaqueOp, kernel::PinOp>(op)) {
+    op->replaceAllUsesWith(op->getOperands());
+  } else if (isa<LLVM::AddressOfOp>(op)) {
+    op->getResult(0).replaceAllUsesWith(dynamicShared);
   } else if (isa<gpu::ReturnOp>(op)) {
     LLVM::ReturnOp::create(b, ValueRange());
-  } else {
+  } else if (failed(lowerPipelineOp(b, op, site))) {
     return op->emitOpError("is not supported by the simulator");
   }
   return success();
@@ -315,6 +194,9 @@ static void dropMemorySpaces(gpu::GPUFuncOp kernel) {
   AttrTypeReplacer replacer;
   replacer.addReplacement([](MemRefType type) -> Type {
     return MemRefType::Builder(type).setMemorySpace({});
+  });
+  replacer.addReplacement([](LLVM::LLVMPointerType type) -> Type {
+    return LLVM::LLVMPointerType::get(type.getContext());
   });
   replacer.recursivelyReplaceElementsIn(kernel, /*replaceAttrs=*/false,
                                         /*replaceLocs=*/false,
@@ -367,6 +249,7 @@ static FailureOr<LLVM::LLVMFuncOp> moveToHost(HookBuilder &b,
       b, getEntrySymbol(kernel.getName()),
       LLVM::LLVMFunctionType::get(LLVM::LLVMVoidType::get(b.getContext()),
                                   types));
+  function.setArgAttrsAttr(kernel.getArgAttrsAttr());
   Block *entry = function.addEntryBlock(b);
   b.setInsertionPointToStart(entry);
   for (auto [parameter, value] : llvm::zip(parameters, entry->getArguments())) {
@@ -385,10 +268,19 @@ static FailureOr<LLVM::LLVMFuncOp> moveToHost(HookBuilder &b,
 
   if (failed(bindSharedMemory(b, kernel)))
     return failure();
+  // A kernel names a global only to have its dynamic memory aligned.
+  int64_t alignment = kDynamicSharedAlignment;
+  DenseSet<Operation *> addresses;
+  kernel.walk([&](LLVM::AddressOfOp address) {
+    addresses.insert(address);
+    auto global = SymbolTable::lookupNearestSymbolFrom<LLVM::GlobalOp>(
+        kernel, address.getGlobalNameAttr());
+    alignment = int64_t(global.getAlignment().value_or(alignment));
+  });
   Value dynamicShared =
       b.call("shared",
              {b.constant(kernel.getNumWorkgroupAttributions()),
-              b.constant(kDynamicBytes), b.constant(kDynamicSharedAlignment)},
+              b.constant(kDynamicBytes), b.constant(alignment)},
              b.pointerType);
 
   entry->getOperations().splice(entry->end(), body->getOperations());
@@ -398,11 +290,12 @@ static FailureOr<LLVM::LLVMFuncOp> moveToHost(HookBuilder &b,
 
   int64_t site = 0;
   WalkResult result = function.walk([&](Operation *op) {
-    if (op->isRegistered() &&
+    if (op->isRegistered() && !addresses.contains(op) &&
         !isa<gpu::GPUDialect, kernel::KernelDialect>(op->getDialect()))
       return WalkResult::advance();
     b.moveTo(op);
-    if (failed(lowerOp(b, op, site++, dynamicShared)))
+    bool isOmitted = op->use_empty() && op->getName().getStringRef() == omitted;
+    if (!isOmitted && failed(lowerOp(b, op, site++, dynamicShared)))
       return WalkResult::interrupt();
     op->erase();
     return WalkResult::advance();
@@ -489,9 +382,13 @@ static void packParameters(HookBuilder &b, LLVM::LLVMFuncOp function) {
     Value slot =
         LLVM::GEPOp::create(b, b.pointerType, b.pointerType, addresses, index);
     Value address = LLVM::LoadOp::create(b, b.pointerType, slot);
+    bool isByValue = bool(function.getArgAttr(
+        parameter.getArgNumber(), LLVM::LLVMDialect::getByValAttrName()));
     parameter.replaceAllUsesWith(
-        LLVM::LoadOp::create(b, parameter.getType(), address));
+        isByValue ? address
+                  : LLVM::LoadOp::create(b, parameter.getType(), address));
   }
+  function.removeArgAttrsAttr();
   entry.eraseArguments(0, count);
   function.setFunctionType(function.getFunctionType().clone(
       b.pointerType, function.getFunctionType().getReturnTypes()));

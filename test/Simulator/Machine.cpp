@@ -180,6 +180,10 @@ static std::string describeDeadlock(const Thread &thread) {
   if (const Rendezvous *rendezvous = thread.rendezvous)
     return formatv("{0}only {1} of {2} threads reach it", text,
                    rendezvous->arrived, rendezvous->expected);
+  if (const PhaseBarrier *barrier = thread.phaseBarrier)
+    return formatv("{0}phase {1} lacks {2} arrivals and {3} bytes", text,
+                   barrier->phases, barrier->missingArrivals,
+                   barrier->missingBytes);
   return formatv("{0}only {1} of {2} bytes are sent", text,
                  thread.mbarrier->receivedBytes,
                  thread.mbarrier->expectedBytes);
@@ -194,6 +198,12 @@ Error Scheduler::checkEnd() const {
       for (const Thread &thread : block.threads)
         if (thread.status != Thread::Status::Exited)
           return createStringError(describeDeadlock(thread));
+      for (const Thread &thread : block.threads)
+        for (const Groups &groups : {thread.stores, thread.wgmmas})
+          if (groups.finished != groups.started)
+            return createStringError(
+                describe(thread) +
+                ": exits while a TMA store or a wgmma is in flight");
       for (const MBarrier &mbarrier : block.mbarriers)
         if (!mbarrier.inFlight.empty())
           return createStringError(describe(block.threads.front()) +

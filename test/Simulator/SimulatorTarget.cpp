@@ -11,6 +11,7 @@
 #include "Runtime/Support.h"
 #include "Simulator/Lowering.h"
 #include "Simulator/Machine.h"
+#include "Target/GPULimits.h"
 #include <cstring>
 
 using namespace mlir;
@@ -20,6 +21,9 @@ using normrt::Frame;
 
 /// This many are simulated in a fraction of a second.
 constexpr int64_t kAffordableThreads = 1 << 16;
+/// A persistent kernel gets so few that each takes several tiles of a small
+/// matrix.
+constexpr int64_t kResidentClusters = 2;
 
 namespace {
 /// What a call's `Frame::deviceState` points to.
@@ -34,8 +38,7 @@ public:
   SimulatorTarget();
 
   std::string getName() const override { return "simulator"; }
-  /// Not sm_90a, whose tensor cores and copy engine are not simulated.
-  StringRef getChip() const override { return "sm_90"; }
+  StringRef getChip() const override { return "sm_90a"; }
   /// Faults go by stream, and threads must not take each other's.
   void *getStream() const override {
     static thread_local char stream;
@@ -144,6 +147,9 @@ NormStatus SimulatorTarget::launch(Frame &frame, const normrt::Launch &launch,
   llvm::copy(launch.block, simulated.block.begin());
   if (launch.flags & normrt::Kernel::kClusters)
     llvm::copy(launch.cluster, simulated.cluster.begin());
+  if (launch.flags & normrt::Kernel::kPersistent)
+    simulated.grid[0] =
+        std::min(simulated.grid[0], kResidentClusters * simulated.cluster[0]);
   simulated.sharedBytes = launch.sharedBytes;
   simulated.cooperative = launch.flags & normrt::Kernel::kCooperative;
   simulated.buffers = getState(frame).buffers;
@@ -198,6 +204,20 @@ static NormStatus getCounter(Frame *frame, const NormComm *comm,
                              uint32_t **counter) {
   NORM_TRY(normrt::normrt_counter(frame, comm, counter));
   addWord(*frame, "a communicator's counter", *counter);
+  return NORM_SUCCESS;
+}
+
+/// Requires what the driver does. The map is the matrix itself.
+static NormStatus createMap(Frame *, const normrt::TiledMatrix *matrix,
+                            void *map) {
+  constexpr int64_t kMaxBoxRows = 256, kLineElements = 64;
+  if ((uintptr_t(matrix->data) | matrix->rowStride * kF16.getBytes()) %
+              kVectorBytes !=
+          0 ||
+      matrix->boxRows > kMaxBoxRows || matrix->boxColumns != kLineElements)
+    return toStatus("tensor map",
+                    llvm::createStringError("TMA cannot address this matrix"));
+  std::memcpy(map, matrix, sizeof(*matrix));
   return NORM_SUCCESS;
 }
 
@@ -320,6 +340,8 @@ SimulatorTarget::SimulatorTarget() {
   substitute.symbols["normrt_fault_flag"] =
       reinterpret_cast<void *>(&getFaultFlag);
   substitute.symbols["normrt_counter"] = reinterpret_cast<void *>(&getCounter);
+  substitute.symbols["normrt_tensor_map"] =
+      reinterpret_cast<void *>(&createMap);
 }
 
 FailureOr<std::unique_ptr<Executable>>

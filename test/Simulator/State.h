@@ -10,6 +10,7 @@
 
 #include "Simulator/Fiber.h"
 #include "Simulator/Machine.h"
+#include "Simulator/Ordering.h"
 #include "Target/GPULimits.h"
 #include "llvm/ADT/SmallVector.h"
 #include <deque>
@@ -76,6 +77,13 @@ struct Warp {
   std::array<int64_t, kWarpSize> offered;
   /// What was offered to the last completed shuffle.
   std::array<int64_t, kWarpSize> exchanged;
+  /// As many as its foremost lane has run.
+  int64_t numWgmmas = 0;
+};
+
+/// A thread's groups of asynchronous operations.
+struct Groups {
+  uint32_t started = 0, finished = 0;
 };
 
 struct Block;
@@ -92,16 +100,21 @@ struct Thread {
   /// A started thread is paused until `*counter` is at least `goal`.
   const int64_t *counter = nullptr;
   int64_t goal = 0;
-  /// What it waits at, and for whom; without a rendezvous, at `mbarrier`.
+  /// What it waits at, and for whom; without a rendezvous, at `phaseBarrier`
+  /// or else at `mbarrier`.
   const char *waitingAt = nullptr;
   const char *where = nullptr;
   const Rendezvous *rendezvous = nullptr;
+  const PhaseBarrier *phaseBarrier = nullptr;
   const MBarrier *mbarrier = nullptr;
 
   int64_t clusterArrivals = 0;
   int64_t clusterWaits = 0;
   /// A bit for each mbarrier that it has waited on.
   uint64_t mbarriersSeen = 0;
+
+  Groups stores = {}, wgmmas = {};
+  int64_t numWgmmas = 0;
 };
 
 struct Cluster;
@@ -112,7 +125,9 @@ struct Block {
   std::vector<Thread> threads;
   std::vector<Warp> warps;
   int64_t numExited = 0;
-  Rendezvous barrier;
+  Rendezvous barrier, partialBarrier;
+  /// The warps that are at the partial barrier.
+  llvm::SmallVector<int64_t> partialWarps;
   /// How many block or grid barriers it has passed.
   int32_t epoch = 0;
   llvm::SmallVector<SharedBuffer, 0> shared;
@@ -125,6 +140,8 @@ struct Cluster {
   /// By rank.
   std::vector<Block> blocks;
   Rendezvous barrier;
+  /// From the first op of a pipeline on, this replaces the blocks' epochs.
+  std::unique_ptr<Ordering> ordering;
 };
 
 /// The clusters that are resident together: one, or all of a cooperative grid.

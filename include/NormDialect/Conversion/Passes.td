@@ -41,7 +41,7 @@ def NormEmitKernelsPass : Pass<"norm-emit-kernels", "::mlir::ModuleOp"> {
   }];
   let dependentDialects = [
     "::mlir::bufferization::BufferizationDialect", "::mlir::gpu::GPUDialect",
-    "::mlir::LLVM::LLVMDialect", "::mlir::NVVM::NVVMDialect",
+    "::mlir::LLVM::LLVMDialect",
     "::mlir::memref::MemRefDialect", "::mlir::norm::host::HostDialect",
     "::mlir::norm::kernel::KernelDialect", "::mlir::scf::SCFDialect",
     "::mlir::vector::VectorDialect"

@@ -3,6 +3,7 @@ norm_add_library(NormKernelToNVVM
   FastMath.cpp
   HelperOps.cpp
   KernelToNVVM.cpp
+  PipelineOps.cpp
   Saturation.cpp
 
   LINK NormKernelDialect NormSupport NormTarget

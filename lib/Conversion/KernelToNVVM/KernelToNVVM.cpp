@@ -128,6 +128,7 @@ static void restoreByValue(LLVM::LLVMFuncOp function, ArrayAttr before) {
 static LogicalResult lower(gpu::GPUModuleOp module, const Chip &chip) {
   if (chip.hasFloat8())
     saturateToFloat8(module);
+  lowerPipelineOps(module);
   if (failed(expand(module)))
     return failure();
   for (auto subroutine : llvm::to_vector(module.getOps<LLVM::LLVMFuncOp>()))

@@ -18,7 +18,11 @@ namespace mlir::norm {
 void populateCacheHintPatterns(const LLVMTypeConverter &converter,
                                RewritePatternSet &patterns);
 
-/// Lowers the ops of the norm_kernel dialect.
+/// Replaces the ops of PipelineOps.td by NVVM's, some of which need lowering
+/// too.
+void lowerPipelineOps(Operation *root);
+
+/// Lowers the other ops of the norm_kernel dialect.
 void populateHelperOpPatterns(const LLVMTypeConverter &converter,
                               RewritePatternSet &patterns);
 

@@ -35,4 +35,4 @@ norm_add_library(NormToGPU
   LINK NormAnalysis NormCollectives NormHostBuilder NormHostDialect
        NormKernelDialect NormTransforms NormWindowLoops
   MLIR MLIRBufferizationDialect MLIRGPUDialect MLIRMemRefDialect
-       MLIRNVVMDialect MLIRTransforms)
+       MLIRLLVMDialect MLIRTransforms)

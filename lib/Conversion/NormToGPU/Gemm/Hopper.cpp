@@ -10,7 +10,7 @@
 #include "Dialect/Kernel/KernelOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
-#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 
 using namespace mlir;
 using namespace mlir::norm;
@@ -18,14 +18,7 @@ using namespace mlir::norm;
 /// The period of the widest swizzle, which is a function of the address.
 static constexpr uint64_t kSharedAlignment = 1024;
 static constexpr int64_t kMapBytes = 128, kMapAlignment = 64;
-/// For how many nanoseconds a waiting thread may sleep before it looks again.
-static constexpr int64_t kWaitTicks = 10'000'000;
-
-static LLVM::LLVMPointerType getPointerType(Builder &builder,
-                                            NVVM::NVVMMemorySpace space) {
-  return LLVM::LLVMPointerType::get(builder.getContext(),
-                                    static_cast<unsigned>(space));
-}
+static constexpr unsigned kSharedAddressSpace = 3;
 
 /// `gpu.dynamic_shared_memory` would name the same memory, but cannot align it.
 static LLVM::GlobalOp declareSharedMemory(SymbolTable &module, Location loc) {
@@ -36,7 +29,7 @@ static LLVM::GlobalOp declareSharedMemory(SymbolTable &module, Location loc) {
   auto global = LLVM::GlobalOp::create(
       builder, loc, LLVM::LLVMArrayType::get(builder.getI8Type(), 0),
       /*isConstant=*/false, LLVM::Linkage::External, kName, Attribute(),
-      kSharedAlignment, static_cast<unsigned>(NVVM::NVVMMemorySpace::Shared));
+      kSharedAlignment, kSharedAddressSpace);
   module.insert(global);
   return global;
 }
@@ -76,26 +69,6 @@ Value Hopper::getPointer(Expr offset) {
   return advance(base, i32(constant));
 }
 
-Value Hopper::getAddress(Expr offset) {
-  return LLVM::PtrToIntOp::create(builder, builder.getI32Type(),
-                                  getPointer(offset));
-}
-
-Value Hopper::getAddressInBlock(Expr offset, Expr block) {
-  Value remote = NVVM::MapaOp::create(
-      builder, getPointerType(builder, NVVM::NVVMMemorySpace::SharedCluster),
-      getPointer(offset), block);
-  return LLVM::PtrToIntOp::create(builder, builder.getI32Type(), remote);
-}
-
-/// Creates one instruction that the NVVM dialect lacks, or cannot predicate.
-static void createInstruction(ImplicitLocOpBuilder &builder, StringRef text,
-                              ValueRange operands, Expr predicate = {}) {
-  NVVM::InlinePtxOp::create(builder, TypeRange(), operands, ValueRange(), text,
-                            predicate && !predicate.isTrue() ? Value(predicate)
-                                                             : Value());
-}
-
 //===----------------------------------------------------------------------===//
 // Threads
 //===----------------------------------------------------------------------===//
@@ -108,18 +81,15 @@ Expr Hopper::getWarp() {
 }
 
 Expr Hopper::elect() {
-  return {builder, NVVM::ElectSyncOp::create(builder, builder.getI1Type(),
-                                             /*membermask=*/Value())};
+  return {builder, kernel::ElectOp::create(builder, builder.getI1Type())};
 }
 
 void Hopper::shrinkRegisters(unsigned count) {
-  NVVM::SetMaxRegisterOp::create(builder, count,
-                                 NVVM::SetMaxRegisterAction::decrease);
+  kernel::SetRegistersOp::create(builder, count, /*grows=*/false);
 }
 
 void Hopper::growRegisters(unsigned count) {
-  NVVM::SetMaxRegisterOp::create(builder, count,
-                                 NVVM::SetMaxRegisterAction::increase);
+  kernel::SetRegistersOp::create(builder, count, /*grows=*/true);
 }
 
 Expr Hopper::disguise(Expr pair) {
@@ -140,14 +110,10 @@ Expr Hopper::pin(Expr value) {
   return value.isVector() ? pinned : pinned[0];
 }
 
-void Hopper::syncWarp() { NVVM::SyncWarpOp::create(builder, i32(-1)); }
+void Hopper::syncWarp() { kernel::WarpBarrierOp::create(builder); }
 
 void Hopper::syncSome(int64_t threads) {
-  // Barrier 0 is the whole block's.
-  Value id = i32(1), count = i32(threads);
-  NVVM::BarrierOp::create(builder, /*res=*/Type(), id, count,
-                          NVVM::BarrierReductionAttr(),
-                          /*reductionPredicate=*/Value());
+  kernel::PartialBarrierOp::create(builder, threads);
 }
 
 //===----------------------------------------------------------------------===//
@@ -155,37 +121,29 @@ void Hopper::syncSome(int64_t threads) {
 //===----------------------------------------------------------------------===//
 
 void Hopper::initBarrier(Expr barrier, int64_t arrivals) {
-  Value pointer = getPointer(barrier);
-  NVVM::MBarrierInitOp::create(builder, pointer, i32(arrivals),
-                               /*predicate=*/Value());
+  kernel::PhaseInitOp::create(builder, getPointer(barrier), arrivals);
 }
 
-void Hopper::publishBarriers() { NVVM::FenceMbarrierInitOp::create(builder); }
+void Hopper::publishBarriers() { kernel::PhasePublishOp::create(builder); }
 
 void Hopper::wait(Expr barrier, Expr phase) {
   Value pointer = getPointer(barrier), parity = phase & 1;
-  NVVM::MBarrierTryWaitParityOp::create(builder, pointer, parity,
-                                        i32(kWaitTicks));
+  kernel::PhaseWaitOp::create(builder, pointer, parity, /*cluster=*/false);
 }
 
-/// The op that `wait` uses is the same loop, but cannot take a scope.
 void Hopper::waitForCluster(Expr barrier, Expr phase) {
-  createInstruction(
-      builder,
-      "{ .reg .pred done; poll: mbarrier.try_wait.parity.acquire."
-      "cluster.shared.b64 done, [$0], $1, $2; @!done bra.uni poll; }",
-      {getAddress(barrier), phase & 1, i32(kWaitTicks)});
+  Value pointer = getPointer(barrier), parity = phase & 1;
+  kernel::PhaseWaitOp::create(builder, pointer, parity, /*cluster=*/true);
 }
 
 void Hopper::arrive(Expr barrier, Expr condition) {
-  createInstruction(builder, "mbarrier.arrive.shared::cta.b64 _, [$0];",
-                    getAddress(barrier), condition);
+  kernel::PhaseArriveOp::create(builder, getPointer(barrier),
+                                condition.isTrue() ? Value()
+                                                   : Value(condition));
 }
 
 void Hopper::arriveAndExpect(Expr barrier, Expr bytes) {
-  NVVM::MBarrierArriveExpectTxOp::create(
-      builder, /*res=*/Type(), getPointer(barrier), bytes,
-      NVVM::MemScopeKind::CTA, /*relaxed=*/false, /*predicate=*/Value());
+  kernel::PhaseExpectOp::create(builder, getPointer(barrier), bytes);
 }
 
 //===----------------------------------------------------------------------===//
@@ -208,48 +166,30 @@ Value Hopper::createMap(Value matrix, int64_t boxRows, int64_t boxColumns) {
 }
 
 void Hopper::prefetchMap(Value map) {
-  NVVM::PrefetchOp::create(builder, NVVM::PrefetchCacheLevelAttr(),
-                           NVVM::CacheEvictionPriorityAttr(), map,
-                           /*predicate=*/Value(), /*tensormap=*/true);
+  kernel::TmaPrefetchOp::create(builder, map, ValueRange());
 }
 
 void Hopper::load(const Box &box, Expr target, Expr barrier) {
-  Value destination = LLVM::AddrSpaceCastOp::create(
-      builder, getPointerType(builder, NVVM::NVVMMemorySpace::SharedCluster),
-      getPointer(target));
-  NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp::create(
-      builder, destination, box.map, ValueRange{box.column, box.row},
-      getPointer(barrier), /*im2colOffsets=*/ValueRange(),
-      /*multicastMask=*/Value(),
-      /*l2CacheHint=*/Value(), NVVM::TMALoadMode::TILE, /*isCTAOnly=*/false,
-      NVVM::CTAGroupKindAttr(),
-      /*predicate=*/Value());
+  Value pointer = getPointer(target);
+  kernel::TmaLoadOp::create(builder, box.map, box.row, box.column, pointer,
+                            getPointer(barrier));
 }
 
 void Hopper::prefetch(const Box &box) {
-  NVVM::CpAsyncBulkTensorPrefetchOp::create(
-      builder, box.map, ValueRange{box.column, box.row},
-      /*im2colOffsets=*/ValueRange(), NVVM::TMALoadMode::TILE,
-      /*l2CacheHint=*/Value());
+  kernel::TmaPrefetchOp::create(builder, box.map,
+                                ValueRange{box.row, box.column});
 }
 
 void Hopper::store(const Box &box, Expr source) {
-  NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp::create(
-      builder, box.map, getPointer(source), ValueRange{box.column, box.row},
-      /*l2CacheHint=*/Value(), NVVM::TMAStoreMode::TILE, /*predicate=*/Value());
-  NVVM::CpAsyncBulkCommitGroupOp::create(builder);
+  kernel::TmaStoreOp::create(builder, box.map, box.row, box.column,
+                             getPointer(source));
 }
 
 void Hopper::awaitStores(unsigned pending) {
-  NVVM::CpAsyncBulkWaitGroupOp::create(builder, pending,
-                                       /*read=*/builder.getUnitAttr());
+  kernel::TmaWaitOp::create(builder, pending);
 }
 
-void Hopper::fenceAsyncProxy() {
-  NVVM::FenceProxyOp::create(
-      builder, NVVM::ProxyKind::async_shared,
-      builder.getAttr<NVVM::SharedSpaceAttr>(NVVM::SharedSpace::shared_cta));
-}
+void Hopper::fenceAsyncProxy() { kernel::ProxyFenceOp::create(builder); }
 
 //===----------------------------------------------------------------------===//
 // Shared memory
@@ -265,17 +205,12 @@ void Hopper::write(Expr offset, Expr value) {
 
 static constexpr int64_t kMatricesAtOnce = 4;
 
-static NVVM::LdStMatrixShapeAttr getMatrixShape(Builder &builder) {
-  return builder.getAttr<NVVM::LdStMatrixShapeAttr>(8, 8);
-}
-
 Exprs Hopper::readMatrices(Type element, Expr offset) {
   Type type = LLVM::LLVMStructType::getLiteral(
       builder.getContext(),
       SmallVector<Type>(kMatricesAtOnce, builder.getI32Type()));
-  Value words = NVVM::LdMatrixOp::create(
-      builder, type, getPointer(offset), kMatricesAtOnce, NVVM::MMALayout::row,
-      getMatrixShape(builder), NVVM::LdStMatrixEltType::B16);
+  Value words =
+      kernel::ReadMatricesOp::create(builder, type, getPointer(offset));
   Exprs pairs;
   for (int64_t index : llvm::seq(kMatricesAtOnce))
     pairs.emplace_back(
@@ -289,73 +224,49 @@ void Hopper::writeMatrices(Expr offset, ArrayRef<Expr> pairs) {
   auto words = llvm::map_to_vector(pairs, [&](Expr pair) -> Value {
     return LLVM::BitcastOp::create(builder, builder.getI32Type(), pair);
   });
-  NVVM::StMatrixOp::create(builder, getPointer(offset), words,
-                           NVVM::MMALayout::row, getMatrixShape(builder),
-                           NVVM::LdStMatrixEltType::B16);
+  kernel::WriteMatricesOp::create(builder, getPointer(offset), words);
 }
 
 void Hopper::send(Expr value, Expr offset, Expr barrier, Expr block) {
-  createInstruction(
-      builder,
-      "st.async.shared::cluster.mbarrier::complete_tx::bytes.f32 [$0], $1, "
-      "[$2];",
-      {getAddressInBlock(offset, block), value,
-       getAddressInBlock(barrier, block)});
+  Value pointer = getPointer(offset);
+  kernel::PhaseSendOp::create(builder, value, pointer, getPointer(barrier),
+                              block);
 }
 
 //===----------------------------------------------------------------------===//
 // Tensor cores
 //===----------------------------------------------------------------------===//
 
-/// A descriptor counts in units of 16 bytes. It has the start in bits 0 to 13,
-/// the distance between boxes from bit 16, the distance between groups of 8
-/// lines from bit 32, and the swizzle from bit 62.
 Value Hopper::describe(const SharedMatrix &matrix) {
-  constexpr int64_t kUnit = 16, kLinesPerGroup = 8, kStartMask = 0x3fff;
-  constexpr int64_t kSwizzle128 = 1;
+  constexpr int64_t kUnit = 16, kStartMask = 0x3fff;
   int64_t boxUnits = std::max<int64_t>(matrix.boxBytes / kUnit, 1);
-  int64_t high =
-      kSwizzle128 << 30 | kLinesPerGroup * SharedMatrix::kLineBytes / kUnit;
-  Expr origin(builder, getAddress(i32(0)));
+  Expr origin(builder, LLVM::PtrToIntOp::create(builder, builder.getI32Type(),
+                                                getPointer(i32(0))));
   Expr low = ((origin / kUnit) & kStartMask) | (boxUnits << 16);
   int64_t constant = 0;
   low = low + takeConstant(matrix.offset, constant) / kUnit;
-  low = low + constant / kUnit;
-  // Arithmetic on the whole would become 64-bit additions, of which ptxas 13.0
-  // can lose the upper half.
-  return NVVM::InlinePtxOp::create(builder, builder.getI64Type(),
-                                   ValueRange{low, i32(high)}, ValueRange(),
-                                   "mov.b64 $0, {$1, $2};", Value())
-      .getResult(0);
+  return low + constant / kUnit;
 }
 
-void Hopper::fenceWgmma() { NVVM::WgmmaFenceAlignedOp::create(builder); }
+void Hopper::fenceWgmma() { kernel::WgmmaFenceOp::create(builder); }
 
 Expr Hopper::multiply(Expr sums, const SharedMatrix &lhs,
                       const SharedMatrix &rhs, Type element, int64_t columns) {
-  using NVVM::MMALayout, NVVM::WGMMAScaleIn, NVVM::WGMMAScaleOut,
-      NVVM::WGMMATypes;
   Type type = LLVM::LLVMStructType::getLiteral(
       builder.getContext(),
       SmallVector<Type>(columns / 2, builder.getF32Type()));
   Value before = sums ? Value(sums) : LLVM::PoisonOp::create(builder, type);
   Value left = describe(lhs), right = describe(rhs);
-  WGMMATypes factor = element.isF16() ? WGMMATypes::f16 : WGMMATypes::bf16;
   return {builder,
-          NVVM::WgmmaMmaAsyncOp::create(
-              builder, type, before, left, right,
-              builder.getAttr<NVVM::MMAShapeAttr>(64, columns, kStepDepth),
-              factor, factor, WGMMATypes::f32,
-              sums ? WGMMAScaleOut::one : WGMMAScaleOut::zero,
-              WGMMAScaleIn::one, WGMMAScaleIn::one, MMALayout::row,
-              rhs.boxBytes ? MMALayout::row : MMALayout::col,
-              NVVM::MMAIntOverflowAttr())};
+          kernel::WgmmaOp::create(builder, type, before, left, right, element,
+                                  /*transposed=*/rhs.boxBytes != 0,
+                                  /*accumulates=*/bool(sums))};
 }
 
-void Hopper::commitWgmma() { NVVM::WgmmaGroupSyncAlignedOp::create(builder); }
+void Hopper::commitWgmma() { kernel::WgmmaCommitOp::create(builder); }
 
 void Hopper::waitForWgmma(unsigned pending) {
-  NVVM::WgmmaWaitGroupSyncOp::create(builder, pending);
+  kernel::WgmmaWaitOp::create(builder, pending);
 }
 
 Expr Hopper::getPair(Expr sums, int64_t index) {

@@ -5,8 +5,8 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// The only part of the emitters that names a vendor's instructions. A place in
-// the block's shared memory is an i32 offset in bytes.
+// Builds the ops of PipelineOps.td. A place in the block's shared memory is an
+// i32 offset in bytes.
 //
 //===----------------------------------------------------------------------===//
 
@@ -128,8 +128,6 @@ public:
 
 private:
   Value getPointer(Expr offset);
-  Value getAddress(Expr offset);
-  Value getAddressInBlock(Expr offset, Expr block);
   Value describe(const SharedMatrix &matrix);
 
   Kernel &kernel;
