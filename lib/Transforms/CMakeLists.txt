@@ -15,7 +15,6 @@ norm_add_library(NormTransforms
   Generalize.cpp
   GeneralizeGrads.cpp
   GeneralizeLRN.cpp
-  GeneralizeSync.cpp
   Order.cpp
   PassStatistics.cpp
   Raise.cpp

@@ -88,23 +88,37 @@ void Formula::write(Value result, Expr value, ArrayRef<int64_t> dims) {
   results.emplace_back(result, getSplits(result, dims));
 }
 
+Expr Formula::allReduce(ArrayRef<Expr *> statistics, ArrayRef<int64_t> dims) {
+  Value comm = detail::findComm(op->getOperands());
+  if (!comm)
+    return create<CountOp>(type, dims);
+  SmallVector<Expr *> present = llvm::filter_to_vector(
+      statistics, [](Expr *each) { return bool(*each); });
+  SmallVector<Value> own =
+      llvm::map_to_vector(present, [](Expr *each) -> Value { return *each; });
+  auto reduce =
+      AllReduceOp::create(generic.body(), type, ValueRange(own).getTypes(), own,
+                          generic.read(comm, {}), dimsExcept(dims));
+  for (auto [each, merged] : llvm::zip_equal(present, reduce.getMerged()))
+    *each = each->wrap(merged);
+  return {generic.body(), reduce.getCount()};
+}
+
 Spread Formula::moments(Expr x, ArrayRef<int64_t> dims, double epsilon) {
-  auto moments = ScaledMomentsOp::create(generic.body(), type, type, type, x,
-                                         dims, APFloat(epsilon));
-  return {x.wrap(moments.getMean()), x.wrap(moments.getVariance()),
-          x.wrap(moments.getFactor()), epsilon};
+  auto own = ScaledMomentsOp::create(generic.body(), type, type, type, x, dims,
+                                     APFloat(epsilon));
+  Expr mean = x.wrap(own.getMean()), variance = x.wrap(own.getVariance());
+  Expr factor = x.wrap(own.getFactor());
+  Expr count = allReduce({&mean, &variance, &factor}, dims);
+  return {mean, variance, factor, count, epsilon};
 }
 
-std::pair<Expr, Expr> Formula::squares(Expr x, ArrayRef<int64_t> dims,
-                                       double epsilon) {
-  auto squares = ScaledSquaresOp::create(generic.body(), type, type, x, dims,
-                                         APFloat(epsilon));
-  return {x.wrap(squares.getSum()), x.wrap(squares.getFactor())};
-}
-
-Spread Formula::meanSquare(Expr x, ArrayRef<int64_t> dims, double epsilon) {
-  auto [sum, factor] = squares(x, dims, epsilon);
-  return {/*mean=*/{}, fastDiv(sum, max(count(dims), 1)), factor, epsilon};
+Squares Formula::squares(Expr x, ArrayRef<int64_t> dims, double epsilon) {
+  auto own = ScaledSquaresOp::create(generic.body(), type, type, x, dims,
+                                     APFloat(epsilon));
+  Expr sum = x.wrap(own.getSum()), factor = x.wrap(own.getFactor());
+  Expr count = allReduce({&sum, &factor}, dims);
+  return {sum, factor, count};
 }
 
 GenericOp Formula::finish() {
@@ -128,9 +142,10 @@ GenericOp Formula::finishInFront(ArrayRef<Expr> values,
 // Shared terms
 //===----------------------------------------------------------------------===//
 
-Spread::Spread(Expr mean, Expr variance, Expr factor, double epsilon)
+Spread::Spread(Expr mean, Expr variance, Expr factor, Expr count,
+               double epsilon)
     : mean(mean), variance(variance), factor(factor),
-      rstd(rsqrt(variance + factor * epsilon * factor)) {}
+      rstd(rsqrt(variance + factor * epsilon * factor)), count(count) {}
 
 Expr Spread::getVariance(Expr weight) const {
   return fastDiv(fastDiv(weight ? variance * weight : variance, factor),

@@ -19,7 +19,7 @@ namespace mlir::norm {
 /// The methods give those of the values as they are.
 struct Spread {
   /// Without `mean`, the variance is taken about 0.
-  Spread(Expr mean, Expr variance, Expr factor, double epsilon);
+  Spread(Expr mean, Expr variance, Expr factor, Expr count, double epsilon);
 
   Expr getMean() const { return fastDiv(mean, factor); }
   Expr getRstd() const { return rstd * factor; }
@@ -29,7 +29,12 @@ struct Spread {
   /// Returns x - mean at this scale. Times `rstd`, that is the normalized x.
   Expr centre(Expr x) const;
 
-  Expr mean, variance, factor, rstd;
+  Expr mean, variance, factor, rstd, count;
+};
+
+/// The results of a `norm.scaled_squares` over `count` elements.
+struct Squares {
+  Expr sum, factor, count;
 };
 
 /// The `norm.generic` of one named op, under construction. Values are read into
@@ -54,8 +59,6 @@ public:
   /// Reads `operand`, or returns null if it is absent.
   Expr read(Value operand, ArrayRef<int64_t> dims);
 
-  Value readComm(Value comm) { return generic.read(comm, {}); }
-
   /// Defines `result`, unless it is absent or unused.
   void write(Value result, Expr value, ArrayRef<int64_t> dims);
 
@@ -68,17 +71,22 @@ public:
     return {generic.body(), OpTy::create(generic.body(), args...)};
   }
 
-  Expr count(ArrayRef<int64_t> dims) { return create<CountOp>(type, dims); }
-
   /// Sums along `dims`, of which there may be none.
   Expr sum(Expr x, ArrayRef<int64_t> dims) {
     return dims.empty() ? x : create<SumOp>(type, Value(x), dims);
   }
 
+  /// Returns the number of elements that the statistics along `dims` cover. If
+  /// the op has a communicator, that is on all ranks, and each of `statistics`
+  /// that is not null is extended to them.
+  ///
+  /// The collective stays whichever results are used, with all its statistics.
+  /// So ranks that use different results still understand each other.
+  Expr allReduce(ArrayRef<Expr *> statistics, ArrayRef<int64_t> dims);
+
+  /// These cover all ranks.
   Spread moments(Expr x, ArrayRef<int64_t> dims, double epsilon);
-  Spread meanSquare(Expr x, ArrayRef<int64_t> dims, double epsilon);
-  /// Returns the results of a `norm.scaled_squares`.
-  std::pair<Expr, Expr> squares(Expr x, ArrayRef<int64_t> dims, double epsilon);
+  Squares squares(Expr x, ArrayRef<int64_t> dims, double epsilon);
 
   /// Replaces the named op.
   GenericOp finish();
@@ -120,52 +128,6 @@ Expr normalizeElements(Expr centred, Expr rstd, Expr scale, Expr bias);
 /// Normalizes with a scale per channel. Its product with `rstd` is then shared
 /// by all the elements of the channel.
 Expr normalizeChannels(Expr centred, Expr rstd, Expr scale, Expr bias);
-
-/// Defines the new running statistics of an op like `norm.batch_norm`, from
-/// those of a batch of `count` elements.
-template <typename OpTy>
-void updateRunningStatistics(Formula &f, OpTy op, const Spread &batch,
-                             Expr count) {
-  Dims kept = f.dimsExcept(op.getAxes());
-  Expr momentum, retained;
-  if (op.getDynamicMomentum()) {
-    momentum = f.read(op.getDynamicMomentum(), {});
-    retained = 1 - momentum;
-  } else {
-    double factor = op.getMomentumAttr().getValueAsDouble();
-    momentum = f.constant(factor);
-    retained = f.constant(1 - factor);
-  }
-  auto update = [&](Value result, Value running, Expr fresh) {
-    Expr old = f.read(running, kept);
-    Expr updated = mulAdd(retained, old, fresh);
-    f.write(result, select(count > 0, updated, old), kept);
-  };
-  update(op.getNewMean(), op.getRunningMean(), momentum * batch.getMean());
-  Expr weight =
-      op.getUnbiased() ? momentum * (count / max(count - 1, 1)) : momentum;
-  update(op.getNewVariance(), op.getRunningVariance(),
-         batch.getVariance(weight));
-}
-
-/// Defines all results of an op like `norm.batch_norm`, given those statistics.
-template <typename OpTy>
-GenericOp finishBatchNorm(Formula &f, OpTy op, Expr x, const Spread &batch,
-                          Expr count) {
-  Dims kept = f.dimsExcept(op.getAxes());
-  Expr scale = f.read(op.getScale(), kept);
-  Expr bias = f.read(op.getBias(), kept);
-  f.write(op.getOutput(),
-          normalizeChannels(batch.centre(x), batch.rstd, scale, bias),
-          f.allDims());
-  f.write(op.getMean(), batch.getMean(), kept);
-  f.write(op.getRstd(), batch.getRstd(), kept);
-  if (op.getVariance())
-    f.write(op.getVariance(), batch.getVariance(), kept);
-  if (op.getRunningMean())
-    updateRunningStatistics(f, op, batch, count);
-  return f.finish();
-}
 
 /// The normalized value h = (x - mean) * rstd, for statistics that are given.
 /// It is held as a fraction of that, whose rest goes into the sums and the
@@ -212,9 +174,6 @@ GenericOp generalizeBackward(RewriterBase &rewriter, NamedOpInterface op);
 
 GenericOp generalizeLRN(RewriterBase &rewriter, LRNOp op);
 GenericOp generalizeLRN(RewriterBase &rewriter, LRNGradOp op);
-
-GenericOp generalizeSync(RewriterBase &rewriter, SyncBatchNormOp op);
-GenericOp generalizeSync(RewriterBase &rewriter, SyncBatchNormGradOp op);
 
 } // namespace mlir::norm
 

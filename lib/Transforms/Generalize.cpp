@@ -44,7 +44,9 @@ static GenericOp generalizeOp(RewriterBase &rewriter, LayerNormOp op) {
 static GenericOp generalizeOp(RewriterBase &rewriter, RMSNormOp op) {
   Formula f(rewriter, op);
   Expr x = f.read(op.getInput(), f.allDims());
-  Spread row = f.meanSquare(x, op.getAxes(), getEpsilon(op));
+  auto [sum, factor, count] = f.squares(x, op.getAxes(), getEpsilon(op));
+  Spread row(/*mean=*/{}, fastDiv(sum, max(count, 1)), factor, count,
+             getEpsilon(op));
   Expr rstd = row.getRstd();
   Expr scale = f.read(op.getScale(), op.getAxes());
   // Only a tiny epsilon lets rstd overflow. Otherwise x needs no factor.
@@ -63,8 +65,8 @@ static GenericOp generalizeOp(RewriterBase &rewriter, L2NormOp op) {
   double floor = op.getFloorAttr().getValueAsDouble();
   // A sum loses more to underflow than a mean does, so that takes a margin.
   double negligible = std::max(getEpsilon(op), floor * floor) * 0x1p-16;
-  auto [sum, factor] = f.squares(x, op.getAxes(), negligible);
-  Spread row(/*mean=*/{}, sum, factor, getEpsilon(op));
+  auto [sum, factor, count] = f.squares(x, op.getAxes(), negligible);
+  Spread row(/*mean=*/{}, sum, factor, count, getEpsilon(op));
   if (floor > 0)
     row.rstd = min(row.rstd, fastDiv(f.constant(1 / floor), factor));
   Expr scale = f.read(op.getScale(), op.getAxes());
@@ -92,11 +94,49 @@ static GenericOp generalizeOp(RewriterBase &rewriter, GroupNormOp op) {
   return f.finish();
 }
 
-static GenericOp generalizeOp(RewriterBase &rewriter, BatchNormOp op) {
+template <typename OpTy>
+static void updateRunningStatistics(Formula &f, OpTy op, const Spread &batch) {
+  Expr count = batch.count;
+  Dims kept = f.dimsExcept(op.getAxes());
+  Expr momentum, retained;
+  if (op.getDynamicMomentum()) {
+    momentum = f.read(op.getDynamicMomentum(), {});
+    retained = 1 - momentum;
+  } else {
+    double factor = op.getMomentumAttr().getValueAsDouble();
+    momentum = f.constant(factor);
+    retained = f.constant(1 - factor);
+  }
+  auto update = [&](Value result, Value running, Expr fresh) {
+    Expr old = f.read(running, kept);
+    Expr updated = mulAdd(retained, old, fresh);
+    f.write(result, select(count > 0, updated, old), kept);
+  };
+  update(op.getNewMean(), op.getRunningMean(), momentum * batch.getMean());
+  Expr weight =
+      op.getUnbiased() ? momentum * (count / max(count - 1, 1)) : momentum;
+  update(op.getNewVariance(), op.getRunningVariance(),
+         batch.getVariance(weight));
+}
+
+template <typename OpTy>
+static GenericOp generalizeBatchNorm(RewriterBase &rewriter, OpTy op) {
   Formula f(rewriter, op);
   Expr x = f.read(op.getInput(), f.allDims());
   Spread batch = f.moments(x, op.getAxes(), getEpsilon(op));
-  return finishBatchNorm(f, op, x, batch, f.count(op.getAxes()));
+  Dims kept = f.dimsExcept(op.getAxes());
+  Expr scale = f.read(op.getScale(), kept);
+  Expr bias = f.read(op.getBias(), kept);
+  f.write(op.getOutput(),
+          normalizeChannels(batch.centre(x), batch.rstd, scale, bias),
+          f.allDims());
+  f.write(op.getMean(), batch.getMean(), kept);
+  f.write(op.getRstd(), batch.getRstd(), kept);
+  if (op.getVariance())
+    f.write(op.getVariance(), batch.getVariance(), kept);
+  if (op.getRunningMean())
+    updateRunningStatistics(f, op, batch);
+  return f.finish();
 }
 
 static GenericOp generalizeOp(RewriterBase &rewriter, BatchNormInferenceOp op) {
@@ -120,13 +160,13 @@ GenericOp norm::generalize(RewriterBase &rewriter, NamedOpInterface op) {
   OpBuilder::InsertionGuard guard(rewriter);
   rewriter.setInsertionPoint(op);
   return TypeSwitch<Operation *, GenericOp>(op)
-      .Case<LayerNormOp, RMSNormOp, L2NormOp, GroupNormOp, BatchNormOp,
+      .Case<LayerNormOp, RMSNormOp, L2NormOp, GroupNormOp,
             BatchNormInferenceOp>(
           [&](auto named) { return generalizeOp(rewriter, named); })
       .Case<LRNOp, LRNGradOp>(
           [&](auto named) { return generalizeLRN(rewriter, named); })
-      .Case<SyncBatchNormOp, SyncBatchNormGradOp>(
-          [&](auto named) { return generalizeSync(rewriter, named); })
+      .Case<BatchNormOp, SyncBatchNormOp>(
+          [&](auto named) { return generalizeBatchNorm(rewriter, named); })
       .Default([&](Operation *) { return generalizeBackward(rewriter, op); });
 }
 

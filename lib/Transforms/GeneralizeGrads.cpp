@@ -25,6 +25,13 @@ static Normalized readNormalized(Formula &f, Value input, Value mean, Expr rstd,
   return {x, f.read(mean, kept), rstd};
 }
 
+/// Returns the sums of a group on all ranks, given this rank's along `dims`.
+static GradientSums getSums(Formula &f, const Normalized &h, Expr plain,
+                            Expr projected, ArrayRef<int64_t> dims) {
+  Expr count = f.allReduce({&plain, &projected}, dims);
+  return {plain, h.restore(projected), count};
+}
+
 //===----------------------------------------------------------------------===//
 // norm.apply
 //===----------------------------------------------------------------------===//
@@ -77,8 +84,8 @@ static GenericOp differentiate(Formula &f, OpTy op, Value mean, Value gradBias,
   Expr rstd = f.read(op.getRstd(), kept);
   Normalized h = readNormalized(f, op.getInput(), mean, rstd, kept);
   Expr w = op.getScale() ? dy * f.read(op.getScale(), parameterDims) : dy;
-  GradientSums sums = {mean ? f.sum(w, within) : Expr(),
-                       h.restore(h.project(f, w, within)), f.count(within)};
+  Expr plain = mean ? f.sum(w, within) : Expr();
+  GradientSums sums = getSums(f, h, plain, h.project(f, w, within), within);
   f.write(op.getGradInput(), getInputGradient(w, h, rstd, sums), f.allDims());
   f.write(op.getGradScale(), h.restore(h.project(f, dy, across)),
           parameterDims);
@@ -105,7 +112,9 @@ static GenericOp generalizeOp(RewriterBase &rewriter, L2NormGradOp op) {
   Expr rnorm = f.read(op.getRnorm(), kept);
   Normalized h = readNormalized(f, op.getInput(), /*mean=*/{}, rnorm, kept);
   Expr w = op.getScale() ? dy * f.read(op.getScale(), op.getAxes()) : dy;
-  Expr slope = 0 - h.project(f, w, op.getAxes());
+  Expr projected = h.project(f, w, op.getAxes());
+  Expr slope =
+      0 - getSums(f, h, /*plain=*/{}, projected, op.getAxes()).projected;
   if (double floor = op.getFloorAttr().getValueAsDouble(); floor > 0) {
     Type saved = getElementTypeOrSelf(op.getRnorm());
     Expr isFloored =
@@ -145,23 +154,33 @@ static std::pair<Value, Value> getStatistics(RewriterBase &rewriter,
   return {statistics.getResult(0), statistics.getResult(1)};
 }
 
-static GenericOp generalizeOp(RewriterBase &rewriter, BatchNormGradOp op) {
-  auto [savedMean, savedRstd] = getStatistics(rewriter, op);
+template <typename OpTy>
+static GenericOp differentiateBatch(RewriterBase &rewriter, OpTy op,
+                                    Value savedMean, Value savedRstd) {
   Formula f(rewriter, op);
   Dims kept = f.dimsExcept(op.getAxes());
   Expr dy = f.read(op.getGradOutput(), f.allDims());
   Expr gradBias = f.sum(dy, op.getAxes());
   if (Expr rstd = f.read(savedRstd, kept)) {
     Normalized h = readNormalized(f, op.getInput(), savedMean, rstd, kept);
-    GradientSums sums = {gradBias, h.restore(h.project(f, dy, op.getAxes())),
-                         f.count(op.getAxes())};
+    Expr projected = h.project(f, dy, op.getAxes());
+    GradientSums sums = getSums(f, h, gradBias, projected, op.getAxes());
     Expr factor = op.getScale() ? rstd * f.read(op.getScale(), kept) : rstd;
     f.write(op.getGradInput(), getInputGradient(dy, h, factor, sums),
             f.allDims());
-    f.write(op.getGradScale(), sums.projected, kept);
+    f.write(op.getGradScale(), h.restore(projected), kept);
   }
   f.write(op.getGradBias(), gradBias, kept);
   return f.finish();
+}
+
+static GenericOp generalizeOp(RewriterBase &rewriter, BatchNormGradOp op) {
+  auto [mean, rstd] = getStatistics(rewriter, op);
+  return differentiateBatch(rewriter, op, mean, rstd);
+}
+
+static GenericOp generalizeOp(RewriterBase &rewriter, SyncBatchNormGradOp op) {
+  return differentiateBatch(rewriter, op, op.getMean(), op.getRstd());
 }
 
 static GenericOp generalizeOp(RewriterBase &rewriter,
@@ -182,6 +201,7 @@ GenericOp norm::generalizeBackward(RewriterBase &rewriter,
                                    NamedOpInterface op) {
   return TypeSwitch<Operation *, GenericOp>(op)
       .Case<ApplyOp, LayerNormGradOp, RMSNormGradOp, L2NormGradOp,
-            GroupNormGradOp, BatchNormGradOp, BatchNormInferenceGradOp>(
+            GroupNormGradOp, BatchNormGradOp, SyncBatchNormGradOp,
+            BatchNormInferenceGradOp>(
           [&](auto named) { return generalizeOp(rewriter, named); });
 }

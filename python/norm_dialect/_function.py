@@ -316,7 +316,7 @@ def compile(
         CompileError: The module, the target or the schedule is invalid.
     """
     options = _resolve(target), entry, schedule or "", fuse
-    if hasattr(source, "mlir_module"):
+    if not isinstance(source, str) and hasattr(source, "mlir_module"):
         signature = source.in_tree, source.module_kept_var_idx, source.out_tree
         linalg = _stablehlo.stablehlo_to_linalg(source.mlir_module())
         return _Exported((linalg, *options), signature)

@@ -127,3 +127,23 @@ func.func @two_collectives(%x: tensor<3x4xf32>, %comm: !norm.comm) {
   } : (tensor<3x4xf32>, !norm.comm) -> ()
   return
 }
+
+// -----
+
+!x = tensor<2x4xf32>
+// expected-note @+1 {{prior use here}}
+func.func @across_a_tensor(%x: !x, %g: tensor<4xf32>) {
+  // expected-error @+1 {{expects different type than prior uses: '!norm.comm' vs 'tensor<4xf32>'}}
+  %r:2 = norm.rms_norm %x across(%g) axes = [1] epsilon = 0.5 : (!x, tensor<4xf32>) -> (!x, tensor<2xf32>)
+  return
+}
+
+// -----
+
+!x = tensor<2x4xf32>
+func.func @two_communicators(%x: !x, %comm: !norm.comm) {
+  // expected-error @+1 {{takes at most one communicator, and then at most one scale}}
+  %r:2 = norm.rms_norm %x across(%comm) scale(%comm) axes = [1] epsilon = 0.5
+      : (!x, !norm.comm, !norm.comm) -> (!x, tensor<2xf32>)
+  return
+}

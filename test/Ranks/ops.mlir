@@ -20,6 +20,20 @@ func.func @named(%x: !x, %comm: !norm.comm, %p: !p, %f: f32) {
   return
 }
 
+// CHECK-LABEL: @sharded
+// CHECK-NEXT: norm.layer_norm %arg0 across(%arg1) scale(%arg2) bias(%arg2) axes = [1]
+// CHECK-COUNT-2: norm.rms_norm %arg0 across(%arg1) axes = [1]
+// CHECK-NEXT: norm.rms_norm_grad %arg0, %arg0 rstd(%arg3) across(%arg1) scale(%arg2) axes = [1]
+func.func @sharded(%x: !x, %comm: !norm.comm, %p: !p, %s: tensor<?xf32>) {
+  %a:3 = norm.layer_norm %x across(%comm) scale(%p) bias(%p) axes = [1] epsilon = 0.5
+      : (!x, !norm.comm, !p, !p) -> (!x, tensor<?xf32>, tensor<?xf32>)
+  %b:2 = norm.rms_norm %x across(%comm) axes = [1] epsilon = 0.5 : (!x, !norm.comm) -> (!x, tensor<?xf32>)
+  %c:2 = norm.rms_norm %x across(%comm) axes = [1] epsilon = 0.5 : (!x, !norm.comm) -> (!x, tensor<?xf32>)
+  %d:2 = norm.rms_norm_grad %x, %x rstd(%s) across(%comm) scale(%p) axes = [1]
+      : (!x, !x, tensor<?xf32>, !norm.comm, !p) -> (!x, !p)
+  return
+}
+
 // CHECK-LABEL: @structured
 // CHECK: scf.for
 // CHECK: norm.generic domain = [3, 4] ins(%arg0, %arg1)

@@ -95,6 +95,15 @@ Trial::Trial(const Settings &settings, Target &target, Tally &tally)
   });
 }
 
+LogicalResult Trial::reportOrSkip(llvm::Error error) {
+  std::string message = toString(std::move(error));
+  if (!StringRef(message).contains(sim::kTooManyThreads))
+    return report(llvm::createStringError(message));
+  log << "skipped: " << message << "\n";
+  tally.add("runs skipped");
+  return success();
+}
+
 LogicalResult Trial::report(llvm::Error error) {
   if (!error)
     return success();
@@ -200,11 +209,8 @@ FailureOr<SmallVector<HostTensor>> Trial::check(const CompileOptions &variant,
           run(target, *(*executable)->getFunction(function.getName()),
               arguments, {settings.guarded, inPlace})
               .moveInto(results)) {
-    std::string message = toString(std::move(error));
-    if (!StringRef(message).contains(sim::kTooManyThreads))
-      return report(llvm::createStringError(message));
-    log << "skipped: " << message << "\n";
-    tally.add("runs skipped");
+    if (failed(reportOrSkip(std::move(error))))
+      return failure();
     return results;
   }
   countRun();

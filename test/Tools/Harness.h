@@ -81,6 +81,8 @@ public:
 
   /// Adds `error`, if any, to the log.
   LogicalResult report(llvm::Error error);
+  /// Reports the failure of a call, unless it is too large for the simulator.
+  LogicalResult reportOrSkip(llvm::Error error);
 
   const Settings &settings;
   Target &target;

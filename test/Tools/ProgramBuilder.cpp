@@ -12,11 +12,13 @@
 
 #include "ProgramBuilder.h"
 #include "NormDialect/Dialect/NormDialect.h"
+#include "NormDialect/Dialect/NormOps.h"
 #include "Reference/Array.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
+#include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 using namespace mlir::norm;
@@ -140,6 +142,23 @@ void ProgramBuilder::chooseLayout(unsigned index) {
   }
 }
 
+/// Makes some of the norms collectives, which then run on a single rank.
+static void addCommunicator(func::FuncOp function, Random &random) {
+  Value comm = function.front().addArgument(
+      CommType::get(function.getContext()), function.getLoc());
+  function.setType(function.getFunctionType().clone(
+      function.front().getArgumentTypes(), function.getResultTypes()));
+  function.walk([&](Operation *op) {
+    TypeSwitch<Operation *>(op)
+        .Case<LayerNormOp, RMSNormOp, L2NormOp, GroupNormOp, LayerNormGradOp,
+              RMSNormGradOp, L2NormGradOp, GroupNormGradOp>([&](auto sharded) {
+          if (random.chance(75))
+            sharded.getCommAndScaleMutable().assign(
+                norm::detail::getPresent({comm, sharded.getScale()}));
+        });
+  });
+}
+
 Program ProgramBuilder::finish() {
   SmallVector<Value> values =
       llvm::map_to_vector(results, [](const Tensor &t) { return t.value; });
@@ -161,6 +180,10 @@ Program ProgramBuilder::finish() {
     taken[result] = true;
     function.setArgAttr(index, NormDialect::kInplaceAttrName,
                         builder.getI64IntegerAttr(result));
+  }
+  if (random.chance(12)) {
+    addCommunicator(function, random);
+    program.arguments.emplace_back(kF32, Shape());
   }
   return std::move(program);
 }

@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Commands.h"
+#include "NormDialect/Dialect/NormOps.h"
 #include "ProgramBuilder.h"
 #include "Runner/Npy.h"
 #include "mlir/IR/Verifier.h"
@@ -65,11 +66,15 @@ static void writeReproducer(Trial &trial, const Program &program,
   command +=
       trial.settings.target == "cpu" ? " --target=cpu" : " --target=cuda";
   command += " --check" + getFlags(variant);
+  ArrayRef<Type> types =
+      cast<FunctionOpInterface>(program.module.get().getBody()->front())
+          .getArgumentTypes();
   for (size_t index = 0; index < program.arguments.size(); ++index)
-    command +=
-        " --input=" + write("-" + Twine(index) + ".npy", [&](raw_ostream &os) {
-          writeNpy(program.arguments[index], os);
-        });
+    if (!isa<CommType>(types[index]))
+      command += " --input=" +
+                 write("-" + Twine(index) + ".npy", [&](raw_ostream &os) {
+                   writeNpy(program.arguments[index], os);
+                 });
 
   trial.log << program.module.get() << "\nshapes:";
   for (const HostTensor &argument : program.arguments)
@@ -100,6 +105,8 @@ static LogicalResult checkSeed(Trial &trial, uint64_t seed,
         name == "linalg.reduce" || name == "linalg.softmax" ||
         name == "tensor.concat" || name == "tensor.extract")
       trial.tally.add(("op " + name).str());
+    if (norm::detail::findComm(op->getOperands()))
+      trial.tally.add("collectives");
   });
 
   Random random(~seed);

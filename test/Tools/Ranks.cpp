@@ -1,16 +1,19 @@
-//===- Ranks.cpp - Written cases, with their batch shared among ranks -----===//
+//===- Ranks.cpp - Written cases, with an axis shared among ranks ---------===//
 //
 // Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
 //===----------------------------------------------------------------------===//
 //
-// The function's `test.ranks` gives each rank's part of the batch, which is
-// axis 0 of each tensor of rank 2 or more. A result must be the rank's part of
-// the reference's for the joined batch. One without a batch must also have the
-// same bits on all ranks, unless it has `test.own`: then it is checked against
-// the reference for the rank's part alone. `test.collectives` is the number of
-// all-gathers to expect, if that is not 1.
+// The function's `test.ranks` gives each rank's part of a shared axis. An
+// argument or a result names that axis with `test.split`, or has none with
+// `test.whole`. By default it is axis 0 of a tensor of rank 2 or more.
+//
+// A result must be the rank's part of the reference's for the joined tensors.
+// A whole one must also have the same bits on all ranks, unless it has
+// `test.own`: then it is checked against the reference for the rank's part
+// alone. `test.collectives` is the number of all-gathers to expect, if that is
+// not 1.
 //
 // The ranks take turns on one target, and each gets the latest messages of the
 // others. Every round thus settles one more collective, and only the last must
@@ -101,32 +104,43 @@ NormComm Mailboxes::open(size_t turn, uint32_t firstCount) {
   return comm;
 }
 
-static bool hasBatch(ArrayRef<int64_t> shape) { return shape.size() >= 2; }
+/// Returns the shared axis of a tensor with `attributes`, which may be null.
+static std::optional<int64_t> getSplit(DictionaryAttr attributes,
+                                       ArrayRef<int64_t> shape) {
+  if (auto axis = attributes ? attributes.getAs<IntegerAttr>("test.split")
+                             : IntegerAttr())
+    return axis.getInt();
+  if (shape.size() < 2 || (attributes && attributes.contains("test.whole")))
+    return std::nullopt;
+  return 0;
+}
 
-static Shape getPartShape(ArrayRef<int64_t> whole, const Rank &rank) {
+static Shape getPartShape(ArrayRef<int64_t> whole, int64_t axis,
+                          const Rank &rank) {
   Shape shape(whole);
-  shape.front() = rank.size;
+  shape[axis] = rank.size;
   return shape;
 }
 
-static HostTensor getPart(const HostTensor &whole, const Rank &rank) {
-  if (!hasBatch(whole.getShape()))
-    return whole;
-  HostTensor part(whole.getType(), getPartShape(whole.getShape(), rank));
-  size_t sampleBytes = getNumElements(whole.getShape().drop_front()) *
-                       whole.getType().getBytes();
-  llvm::copy(
-      whole.getBytes().slice(rank.first * sampleBytes, rank.size * sampleBytes),
-      part.getBytes().begin());
+static HostTensor getPart(const HostTensor &whole, int64_t axis,
+                          const Rank &rank) {
+  ArrayRef<int64_t> shape = whole.getShape();
+  HostTensor part(whole.getType(), getPartShape(shape, axis, rank));
+  size_t step =
+      getNumElements(shape.drop_front(axis + 1)) * whole.getType().getBytes();
+  char *next = part.getBytes().begin();
+  for (int64_t outer : llvm::seq(getNumElements(shape.take_front(axis))))
+    next = llvm::copy(
+        whole.getBytes().slice((outer * shape[axis] + rank.first) * step,
+                               rank.size * step),
+        next);
   return part;
 }
 
-static reference::Array getPart(const reference::Array &whole,
+static reference::Array getPart(const reference::Array &whole, int64_t axis,
                                 const Rank &rank) {
-  if (!hasBatch(whole.getShape()))
-    return whole;
-  return whole.view(getPartShape(whole.getShape(), rank), whole.getStrides(),
-                    rank.first * whole.getStrides().front());
+  return whole.view(getPartShape(whole.getShape(), axis, rank),
+                    whole.getStrides(), rank.first * whole.getStrides()[axis]);
 }
 
 /// Repeats a call of rank 0, whose workspace then holds valid messages, with a
@@ -169,7 +183,7 @@ static LogicalResult checkMishap(Mailboxes &mailboxes, Mishap mishap,
 
 /// Every other rank runs unfused code, which must make no difference to its
 /// peers.
-static LogicalResult runRanks(Trial &trial, MutableArrayRef<Rank> ranks) {
+static LogicalResult runRanks(Trial &trial, std::vector<Rank> &ranks) {
   SmallVector<std::unique_ptr<Executable>> executables;
   for (bool fuse : {true, false}) {
     CompileOptions variant = trial.getDefaultVariant();
@@ -199,8 +213,11 @@ static LogicalResult runRanks(Trial &trial, MutableArrayRef<Rank> ranks) {
       consumeError(std::move(error));
       continue;
     }
-    if (failed(trial.report(std::move(error))))
-      return failure();
+    if (error) {
+      // A skipped case leaves no ranks to check.
+      ranks.clear();
+      return trial.reportOrSkip(std::move(error));
+    }
     if (mailboxes.next != collectives) {
       trial.log << "there were " << mailboxes.next << " collectives\n";
       return failure();
@@ -226,9 +243,10 @@ static LogicalResult checkRank(Trial &trial, const Rank &rank,
        llvm::enumerate(trial.getExpected(), rank.results)) {
     if (trial.function.getResultAttr(index, "test.own"))
       continue;
-    (*expected)[index] = getPart(joined, rank);
-    if (!hasBatch(joined.getShape()) &&
-        result.getBytes() != leader.results[index].getBytes()) {
+    std::optional<int64_t> axis =
+        getSplit(trial.function.getResultAttrDict(index), joined.getShape());
+    (*expected)[index] = axis ? getPart(joined, *axis, rank) : joined;
+    if (!axis && result.getBytes() != leader.results[index].getBytes()) {
       trial.log << "result " << index << " has other bits than on rank 0\n";
       return failure();
     }
@@ -251,11 +269,14 @@ static LogicalResult checkCase(Trial &trial, const CaseText &text) {
     ranks.push_back({total, size, {}, {}});
     total += size;
   }
-  for (const HostTensor &argument : parsed->arguments) {
-    if (hasBatch(argument.getShape()) && argument.getShape().front() != total)
-      return trial.function.emitError("has another batch than its ranks have");
+  for (auto [index, argument] : llvm::enumerate(parsed->arguments)) {
+    std::optional<int64_t> axis =
+        getSplit(trial.function.getArgAttrDict(index), argument.getShape());
+    if (axis && argument.getShape()[*axis] != total)
+      return trial.function.emitError("has another extent than its ranks have");
     for (Rank &rank : ranks)
-      rank.arguments.push_back(getPart(argument, rank));
+      rank.arguments.push_back(axis ? getPart(argument, *axis, rank)
+                                    : argument);
   }
 
   if (failed(runRanks(trial, ranks)))

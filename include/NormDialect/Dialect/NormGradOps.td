@@ -14,14 +14,17 @@ include "NormDialect/Dialect/NormNamedOps.td"
 // be that of the op that reads it.
 def Norm_Statistic : RankedTensorOf<[F32, F64]>;
 
-class Norm_GradOp<string mnemonic, list<Trait> traits = []>
-    : Norm_NamedOp<mnemonic, traits> {
+class Norm_Gradient {
   string dataFormat = "$grad_output `,` $input ";
   string savedFormat = "`mean` `(` $mean `)` `rstd` `(` $rstd `)`";
-
-  let results = (outs Norm_Tensor:$grad_input, Norm_Tensor:$grad_scale,
+  dag results = (outs Norm_Tensor:$grad_input, Norm_Tensor:$grad_scale,
                       Norm_Tensor:$grad_bias);
 }
+
+class Norm_GradOp<string mnemonic, list<Trait> traits = []>
+    : Norm_NamedOp<mnemonic, traits>, Norm_Gradient;
+class Norm_ShardedGradOp<string mnemonic>
+    : Norm_ShardedOp<mnemonic>, Norm_Gradient;
 
 def Norm_ApplyOp : Norm_NamedOp<"apply", [AttrSizedOperandSegments]> {
   let summary = "Normalization with saved statistics";
@@ -69,7 +72,7 @@ def Norm_ApplyOp : Norm_NamedOp<"apply", [AttrSizedOperandSegments]> {
   }] # typesFormat;
 }
 
-def Norm_LayerNormGradOp : Norm_GradOp<"layer_norm_grad"> {
+def Norm_LayerNormGradOp : Norm_ShardedGradOp<"layer_norm_grad"> {
   let summary = "Gradients of layer normalization";
   let description = [{
     Takes the gradient of the output of `norm.layer_norm`, and that op's input,
@@ -86,6 +89,10 @@ def Norm_LayerNormGradOp : Norm_GradOp<"layer_norm_grad"> {
 
     An absent `scale` counts as 1. A gradient that nothing uses is not computed,
     and a sum over no elements is 0.
+
+    With `across(%comm)` in front of `scale`, the averages are taken over all
+    ranks, as the statistics of `norm.layer_norm` are. `grad_scale` and
+    `grad_bias` sum this rank's elements alone.
 
     Constraints:
 
@@ -105,12 +112,13 @@ def Norm_LayerNormGradOp : Norm_GradOp<"layer_norm_grad"> {
   }];
   let arguments = (ins Norm_Tensor:$grad_output, Norm_Tensor:$input,
                        Norm_Statistic:$mean, Norm_Statistic:$rstd,
-                       Optional<Norm_Tensor>:$scale, DenseI64ArrayAttr:$axes);
+                       Norm_CommAndScale:$comm_and_scale,
+                       DenseI64ArrayAttr:$axes);
   let assemblyFormat = dataFormat # savedFormat # scaleFormat
       # "`axes` `=` $axes " # typesFormat;
 }
 
-def Norm_RMSNormGradOp : Norm_GradOp<"rms_norm_grad"> {
+def Norm_RMSNormGradOp : Norm_ShardedGradOp<"rms_norm_grad"> {
   let summary = "Gradients of root-mean-square normalization";
   let description = [{
     ```
@@ -120,7 +128,8 @@ def Norm_RMSNormGradOp : Norm_GradOp<"rms_norm_grad"> {
     grad_scale = sum(grad_output * h)
     ```
 
-    The notation and the constraints are those of `norm.layer_norm_grad`.
+    The notation, `across` and the constraints are those of
+    `norm.layer_norm_grad`.
 
     ```mlir
     %dx, %dg = norm.rms_norm_grad %dy, %x rstd(%r) scale(%g) axes = [1]
@@ -129,14 +138,14 @@ def Norm_RMSNormGradOp : Norm_GradOp<"rms_norm_grad"> {
     ```
   }];
   let arguments = (ins Norm_Tensor:$grad_output, Norm_Tensor:$input,
-                       Norm_Statistic:$rstd, Optional<Norm_Tensor>:$scale,
+                       Norm_Statistic:$rstd, Norm_CommAndScale:$comm_and_scale,
                        DenseI64ArrayAttr:$axes);
   let results = (outs Norm_Tensor:$grad_input, Norm_Tensor:$grad_scale);
   let assemblyFormat = dataFormat # "`rstd` `(` $rstd `)`" # scaleFormat
       # "`axes` `=` $axes " # typesFormat;
 }
 
-def Norm_L2NormGradOp : Norm_GradOp<"l2_norm_grad"> {
+def Norm_L2NormGradOp : Norm_ShardedGradOp<"l2_norm_grad"> {
   let summary = "Gradients of normalization to unit length";
   let description = [{
     ```
@@ -149,7 +158,8 @@ def Norm_L2NormGradOp : Norm_GradOp<"l2_norm_grad"> {
     A group whose `rnorm` has reached a finite `1 / floor`, rounded to the type
     of `rnorm`, was divided by a constant. Its `grad_input` is `rnorm * w`.
 
-    The notation and constraints 1 to 4 are those of `norm.layer_norm_grad`, and:
+    The notation, `across` and constraints 1 to 4 are those of
+    `norm.layer_norm_grad`, and:
 
     5. `floor` is as for `norm.l2_norm`.
 
@@ -160,18 +170,19 @@ def Norm_L2NormGradOp : Norm_GradOp<"l2_norm_grad"> {
     ```
   }];
   let arguments = (ins Norm_Tensor:$grad_output, Norm_Tensor:$input,
-                       Norm_Statistic:$rnorm, Optional<Norm_Tensor>:$scale,
+                       Norm_Statistic:$rnorm, Norm_CommAndScale:$comm_and_scale,
                        DenseI64ArrayAttr:$axes, F64Attr:$floor);
   let results = (outs Norm_Tensor:$grad_input, Norm_Tensor:$grad_scale);
   let assemblyFormat = dataFormat # "`rnorm` `(` $rnorm `)`" # scaleFormat
       # "`axes` `=` $axes `floor` `=` $floor " # typesFormat;
 }
 
-def Norm_GroupNormGradOp : Norm_GradOp<"group_norm_grad"> {
+def Norm_GroupNormGradOp : Norm_ShardedGradOp<"group_norm_grad"> {
   let summary = "Gradients of group and instance normalization";
   let description = [{
     Applies the formulas of `norm.layer_norm_grad`, with `average` taken over a
-    group of one sample, and `sum` over all axes but `channel_axis`.
+    group of one sample, and `sum` over all axes but `channel_axis`. `across` is
+    as in that op.
 
     Constraints:
 
@@ -191,7 +202,7 @@ def Norm_GroupNormGradOp : Norm_GradOp<"group_norm_grad"> {
   }];
   let arguments = (ins Norm_Tensor:$grad_output, Norm_Tensor:$input,
                        Norm_Statistic:$mean, Norm_Statistic:$rstd,
-                       Optional<Norm_Tensor>:$scale, Norm_Int:$groups,
+                       Norm_CommAndScale:$comm_and_scale, Norm_Int:$groups,
                        Norm_Int:$channel_axis);
   let assemblyFormat = dataFormat # savedFormat # scaleFormat
       # "`groups` `=` $groups `channel_axis` `=` $channel_axis " # typesFormat;

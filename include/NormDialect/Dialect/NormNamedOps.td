@@ -10,6 +10,7 @@
 
 include "NormDialect/Dialect/NormBase.td"
 include "NormDialect/Dialect/NormInterfaces.td"
+include "NormDialect/Dialect/NormTypes.td"
 include "mlir/Interfaces/InferTypeOpInterface.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
 
@@ -28,7 +29,55 @@ class Norm_NamedOpBase<string mnemonic, list<Trait> traits>
 class Norm_NamedOp<string mnemonic, list<Trait> traits = []>
     : Norm_NamedOpBase<mnemonic, traits # [Pure]>;
 
-def Norm_LayerNormOp : Norm_NamedOp<"layer_norm", [AttrSizedOperandSegments]> {
+// An optional communicator, and then an optional scale. Their types tell them
+// apart, so that an op needs no segment sizes for them.
+def Norm_CommAndScale : Variadic<AnyTypeOf<[Norm_CommType, Norm_Tensor]>>;
+
+// A builder that takes `results`, then `args` with a `scale` in place of
+// `comm_and_scale`, and then an optional `comm`.
+class Norm_ScaleBuilder<dag results, dag args, bit wrapsAttributes> {
+  defvar indices = !range(!size(args));
+  defvar types = !foreach(i, indices, !cond(
+      !not(!initialized(!getdagarg<Attr>(args, i))) : "::mlir::Value",
+      wrapsAttributes : !getdagarg<Attr>(args, i).returnType,
+      true : !getdagarg<Attr>(args, i).storageType));
+  defvar names = !foreach(i, indices, !getdagname(args, i));
+  defvar forwarded = !foreach(i, !range(!size(results)), !getdagname(results, i))
+      # !foreach(name, names, !subst("comm_and_scale",
+            "::mlir::norm::detail::getPresent({comm, scale})", name));
+
+  OpBuilder builder = OpBuilder<
+      !con(results,
+           !dag(ins, types,
+                !foreach(name, names, !subst("comm_and_scale", "scale", name))),
+           (ins CArg<"::mlir::Value", "{}">:$comm)),
+      "build($_builder, $_state, " # !interleave(forwarded, ", ") # ");">;
+}
+
+def Norm_Sharded : NativeOpTrait<"Sharded"> {
+  let cppNamespace = "::mlir::norm";
+}
+
+// An op whose groups may be spread over ranks. It is a collective if it has a
+// communicator, and pure otherwise.
+class Norm_ShardedOp<string mnemonic, list<Trait> traits = []>
+    : Norm_NamedOpBase<mnemonic, traits # [
+        Norm_Sharded, MemoryEffectsOpInterface, ConditionallySpeculatable]> {
+  let scaleFormat = " `` custom<CommAndScale>($comm_and_scale) ";
+
+  defvar eachType = !dag(
+      ins, !listsplat("::mlir::Type", !size(results)),
+      !foreach(i, !range(!size(results)), !getdagname(results, i)));
+  defvar allTypes = (ins "::mlir::TypeRange":$resultTypes);
+  let builders = [
+    Norm_ScaleBuilder<eachType, arguments, false>.builder,
+    Norm_ScaleBuilder<eachType, arguments, true>.builder,
+    Norm_ScaleBuilder<allTypes, arguments, false>.builder,
+    Norm_ScaleBuilder<allTypes, arguments, true>.builder
+  ];
+}
+
+def Norm_LayerNormOp : Norm_ShardedOp<"layer_norm", [AttrSizedOperandSegments]> {
   let summary = "Layer normalization";
   let description = [{
     Normalizes over `axes`, separately at each position along the other axes:
@@ -42,6 +91,12 @@ def Norm_LayerNormOp : Norm_NamedOp<"layer_norm", [AttrSizedOperandSegments]> {
 
     An empty group has mean 0 and variance 0. `variance` is an optional fourth
     result.
+
+    With `across(%comm)` in front of `scale`, the op is a collective. Each rank
+    holds a part of every group, which may be empty, with the matching part of
+    `scale` and `bias`. The sums and `n` are those of all ranks, and every rank
+    gets the same bits of the statistics. The ranks must agree in their extents
+    along the other axes, and in the compute type.
 
     Constraints:
 
@@ -59,7 +114,7 @@ def Norm_LayerNormOp : Norm_NamedOp<"layer_norm", [AttrSizedOperandSegments]> {
         -> (tensor<?x768xbf16>, tensor<?xf32>, tensor<?xf32>)
     ```
   }];
-  let arguments = (ins Norm_Tensor:$input, Optional<Norm_Tensor>:$scale,
+  let arguments = (ins Norm_Tensor:$input, Norm_CommAndScale:$comm_and_scale,
                        Optional<Norm_Tensor>:$bias, DenseI64ArrayAttr:$axes,
                        F64Attr:$epsilon);
   let results = (outs Norm_Tensor:$output, Norm_Tensor:$mean, Norm_Tensor:$rstd,
@@ -68,7 +123,7 @@ def Norm_LayerNormOp : Norm_NamedOp<"layer_norm", [AttrSizedOperandSegments]> {
       # "`axes` `=` $axes `epsilon` `=` $epsilon " # typesFormat;
 }
 
-def Norm_RMSNormOp : Norm_NamedOp<"rms_norm"> {
+def Norm_RMSNormOp : Norm_ShardedOp<"rms_norm"> {
   let summary = "Root-mean-square normalization";
   let description = [{
     Normalizes over `axes` without centring:
@@ -78,7 +133,7 @@ def Norm_RMSNormOp : Norm_NamedOp<"rms_norm"> {
     output = input * rstd * scale
     ```
 
-    An empty group has mean square 0. The constraints are those of
+    An empty group has mean square 0. `across` and the constraints are those of
     `norm.layer_norm`.
 
     ```mlir
@@ -87,14 +142,14 @@ def Norm_RMSNormOp : Norm_NamedOp<"rms_norm"> {
         -> (tensor<?x4096xbf16>, tensor<?xf32>)
     ```
   }];
-  let arguments = (ins Norm_Tensor:$input, Optional<Norm_Tensor>:$scale,
+  let arguments = (ins Norm_Tensor:$input, Norm_CommAndScale:$comm_and_scale,
                        DenseI64ArrayAttr:$axes, F64Attr:$epsilon);
   let results = (outs Norm_Tensor:$output, Norm_Tensor:$rstd);
   let assemblyFormat = "$input" # scaleFormat
       # "`axes` `=` $axes `epsilon` `=` $epsilon " # typesFormat;
 }
 
-def Norm_L2NormOp : Norm_NamedOp<"l2_norm"> {
+def Norm_L2NormOp : Norm_ShardedOp<"l2_norm"> {
   let summary = "Normalization to unit length";
   let description = [{
     Divides by the Euclidean length over `axes`, or by `floor` if that is
@@ -105,7 +160,7 @@ def Norm_L2NormOp : Norm_NamedOp<"l2_norm"> {
     output = input * rnorm * scale
     ```
 
-    Constraints 1 to 5 are those of `norm.layer_norm`, and:
+    `across` and constraints 1 to 5 are those of `norm.layer_norm`, and:
 
     6. `floor` is 0, or from 2^-126 to 2^126.
 
@@ -115,7 +170,7 @@ def Norm_L2NormOp : Norm_NamedOp<"l2_norm"> {
         -> (tensor<?x96x64x64xbf16>, tensor<?x64x64xf32>)
     ```
   }];
-  let arguments = (ins Norm_Tensor:$input, Optional<Norm_Tensor>:$scale,
+  let arguments = (ins Norm_Tensor:$input, Norm_CommAndScale:$comm_and_scale,
                        DenseI64ArrayAttr:$axes, F64Attr:$epsilon,
                        F64Attr:$floor);
   let results = (outs Norm_Tensor:$output, Norm_Tensor:$rnorm);
@@ -130,12 +185,15 @@ def Norm_L2NormOp : Norm_NamedOp<"l2_norm"> {
   }];
 }
 
-def Norm_GroupNormOp : Norm_NamedOp<"group_norm", [AttrSizedOperandSegments]> {
+def Norm_GroupNormOp : Norm_ShardedOp<"group_norm", [AttrSizedOperandSegments]> {
   let summary = "Group and instance normalization";
   let description = [{
     Splits `channel_axis` into `groups` runs of adjacent channels, and applies
     the formula of `norm.layer_norm` to each group of each sample. Samples lie
     along axis 0. One group per channel is instance normalization.
+
+    With `across`, as in `norm.layer_norm`, each rank holds a part of every
+    group of every sample, such as a tile of the image.
 
     Constraints:
 
@@ -153,7 +211,7 @@ def Norm_GroupNormOp : Norm_NamedOp<"group_norm", [AttrSizedOperandSegments]> {
         -> (tensor<2x64x64x320xf16>, tensor<2x32xf32>, tensor<2x32xf32>)
     ```
   }];
-  let arguments = (ins Norm_Tensor:$input, Optional<Norm_Tensor>:$scale,
+  let arguments = (ins Norm_Tensor:$input, Norm_CommAndScale:$comm_and_scale,
                        Optional<Norm_Tensor>:$bias, Norm_Int:$groups,
                        Norm_Int:$channel_axis, F64Attr:$epsilon);
   let results = (outs Norm_Tensor:$output, Norm_Tensor:$mean,

@@ -20,10 +20,52 @@
 namespace mlir {
 class PatternRewriter;
 
-namespace norm::detail {
+namespace norm {
+namespace detail {
 FloatType getComputeType(Operation *op);
 LogicalResult verifyDomainOp(Operation *op);
-} // namespace norm::detail
+
+/// Returns the communicator among `operands`, or null.
+Value findComm(ValueRange operands);
+/// Returns those of `values` that are not null.
+SmallVector<Value, 2> getPresent(ArrayRef<Value> values);
+LogicalResult verifyCommAndScale(Operation *op, ValueRange operands);
+} // namespace detail
+
+/// The trait of a named op whose groups may be spread over ranks.
+template <typename OpTy>
+class Sharded : public OpTrait::TraitBase<OpTy, Sharded> {
+public:
+  /// Returns the communicator, or null.
+  Value getComm() { return detail::findComm(getGroup()); }
+
+  /// Returns the scale, or null.
+  TypedValue<RankedTensorType> getScale() {
+    return getGroup().empty()
+               ? nullptr
+               : dyn_cast<TypedValue<RankedTensorType>>(getGroup().back());
+  }
+
+  void getEffects(SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
+    if (getComm())
+      effects.append(
+          {{MemoryEffects::Read::get()}, {MemoryEffects::Write::get()}});
+  }
+
+  Speculation::Speculatability getSpeculatability() {
+    return getComm() ? Speculation::NotSpeculatable : Speculation::Speculatable;
+  }
+
+  static LogicalResult verifyTrait(Operation *op) {
+    return detail::verifyCommAndScale(op, cast<OpTy>(op).getCommAndScale());
+  }
+
+private:
+  OperandRange getGroup() {
+    return static_cast<OpTy *>(this)->getCommAndScale();
+  }
+};
+} // namespace norm
 } // namespace mlir
 
 #include "NormDialect/Dialect/NormInterfaces.h.inc"

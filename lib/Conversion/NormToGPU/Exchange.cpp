@@ -21,7 +21,7 @@ using namespace normrt::message;
 constexpr StringLiteral kFault =
     "a collective got no valid message from some rank: it was aborted, or made "
     "inside ncclGroupStart, or the ranks disagree on the order of collectives, "
-    "the channels or the compute type";
+    "the channels or groups, or the compute type";
 
 Exchange::Exchange(HostBuilder &host, const ReductionAnalysis &analysis,
                    AllReduceOp op)

@@ -15,6 +15,25 @@
 using namespace mlir;
 using namespace mlir::norm;
 
+Value norm::detail::findComm(ValueRange operands) {
+  auto comm = llvm::find_if(operands, llvm::IsaPred<TypedValue<CommType>>);
+  return comm == operands.end() ? Value() : *comm;
+}
+
+SmallVector<Value, 2> norm::detail::getPresent(ArrayRef<Value> values) {
+  return llvm::filter_to_vector<2>(values, [](Value value) { return value; });
+}
+
+LogicalResult norm::detail::verifyCommAndScale(Operation *op,
+                                               ValueRange operands) {
+  if (!operands.empty() && isa<CommType>(operands.front().getType()))
+    operands = operands.drop_front();
+  if (operands.size() > 1 || findComm(operands))
+    return op->emitOpError("takes at most one communicator, and then at most "
+                           "one scale");
+  return success();
+}
+
 LogicalResult SyncBatchNormOp::verify() { return verifyBatchNorm(*this); }
 
 LogicalResult

@@ -171,6 +171,33 @@ static void printMomentum(OpAsmPrinter &printer, Operation *, Value operand,
   }
 }
 
+/// comm-and-scale ::= (`across` `(` ssa-use `)`)? (`scale` `(` ssa-use `)`)?
+static ParseResult
+parseCommAndScale(OpAsmParser &parser,
+                  SmallVectorImpl<OpAsmParser::UnresolvedOperand> &operands) {
+  auto parseClause = [&] {
+    return failure(parser.parseLParen() ||
+                   parser.parseOperand(operands.emplace_back()) ||
+                   parser.parseRParen());
+  };
+  // A tensor in the communicator's place would pass for the scale.
+  SmallVector<Value> comm;
+  if (succeeded(parser.parseOptionalKeyword("across")) &&
+      (failed(parseClause()) ||
+       parser.resolveOperand(operands.back(),
+                             CommType::get(parser.getContext()), comm)))
+    return failure();
+  return succeeded(parser.parseOptionalKeyword("scale")) ? parseClause()
+                                                         : success();
+}
+
+static void printCommAndScale(OpAsmPrinter &printer, Operation *,
+                              ValueRange operands) {
+  for (Value operand : operands)
+    printer << (isa<CommType>(operand.getType()) ? " across(" : " scale(")
+            << operand << ")";
+}
+
 /// Has no syntax. Each of `operands`, and a result for each, has `type`.
 static ParseResult parseOneTypeEach(
     OpAsmParser &, ArrayRef<OpAsmParser::UnresolvedOperand> operands, Type type,

@@ -60,8 +60,9 @@ static NormStatus check(const Message<Word> &message, int rank,
                 rank);
   if (message.get(kGroups) != groups)
     return fail(NORM_COMM_ERROR,
-                "rank %d has %" PRIu64 " channels, but this rank has %zu", rank,
-                uint64_t{message.get(kGroups)}, groups);
+                "rank %d has %" PRIu64
+                " channels or groups, but this rank has %zu",
+                rank, uint64_t{message.get(kGroups)}, groups);
   if (message.get(kTurn) != own.get(kTurn))
     return fail(NORM_COMM_ERROR,
                 "the message of rank %d is from collective %" PRIu64

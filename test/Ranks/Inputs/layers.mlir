@@ -38,3 +38,13 @@ func.func @lazy(%a: !x, %b: !x, %comm: !norm.comm) -> !x {
   %y = arith.negf %used#0 : !x
   return %y : !x
 }
+
+// A step of a norm whose rows are shared among the ranks.
+!rows = tensor<?x?xf32>
+func.func @shared_rows(%dy: !rows, %x: !rows, %comm: !norm.comm) -> (!rows, !p, !rows) {
+  %y, %mean, %rstd = norm.layer_norm %x across(%comm) axes = [1] epsilon = 1.0e-5
+      : (!rows, !norm.comm) -> (!rows, !p, !p)
+  %d:3 = norm.layer_norm_grad %dy, %x mean(%mean) rstd(%rstd) across(%comm) axes = [1]
+      : (!rows, !rows, !p, !p, !norm.comm) -> (!rows, !p, !p)
+  return %y, %rstd, %d#0 : !rows, !p, !rows
+}

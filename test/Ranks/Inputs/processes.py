@@ -172,6 +172,25 @@ def uneven_and_empty_ranks_take_part(rank):
         rank.step(batch(sum(sizes)), batch(sum(sizes), seed=1), sizes)
 
 
+def rows_are_shared(rank):
+    for sizes in [40, 3, 9], [0, 7, 2]:
+        sizes = sizes[: rank.mesh.size]
+        x, dy = (batch(1, 6, sum(sizes), seed)[0].astype(float) for seed in (0, 1))
+
+        def part(joined, sizes=sizes):
+            return rank.part(joined.T, sizes).T
+
+        y, rstd, dx = Bound(rank, "shared_rows", part(dy), part(x)).run()
+        assert len(set(rank.mesh.gather(rstd.tobytes()))) == 1
+        r = (x.var(1, keepdims=True) + 1e-5) ** -0.5
+        h = (x - x.mean(1, keepdims=True)) * r
+        slope = (dy * h).mean(1, keepdims=True)
+        assert_close(y, part(h))
+        assert_close(dx, part(r * (dy - dy.mean(1, keepdims=True) - h * slope)))
+        if not ON_GPU:
+            assert [len(sent) for sent in rank.provider.sent[-2:]] == [4 * 23] * 2
+
+
 def counts_travel_exactly(rank):
     rank.step(batch(2, pixels=1), batch(2, pixels=1, seed=1), [1, 1])
     # No f32 holds this count. The samples lie along axis 2 to be made quickly.
@@ -230,6 +249,7 @@ def healthy(mesh):
     cases = [
         ranks_are_weighted_by_their_counts,
         uneven_and_empty_ranks_take_part,
+        rows_are_shared,
         counts_travel_exactly,
         unused_collectives_keep_their_turns,
         *[a_graph_replays_on_new_data] * ON_GPU,
