@@ -10,6 +10,7 @@
 #include "Support/Expr.h"
 #include "Transforms/Raising/Tensors.h"
 #include "Transforms/Reshapes.h"
+#include "mlir/IR/TypeUtilities.h"
 #include "llvm/Support/Format.h"
 #include <cfloat>
 

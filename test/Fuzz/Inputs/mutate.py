@@ -14,7 +14,8 @@ import sys
 import time
 from pathlib import Path
 
-import spellings
+import harness
+import spellings  # noqa: F401  (registers its cases)
 from mutations import mutate
 
 TESTS = Path(__file__).parent.parent.parent
@@ -67,7 +68,7 @@ def read_families():
     spelled = [
         function.text(results)
         for dialect in ("linalg", "tosa", "mixed")
-        for function, results in spellings.build(dialect)
+        for function, results in harness.build(dialect)
     ]
     cases = read_cases("Accuracy/Inputs/*.mlir")
     return [spelled, cases, cases, [*itertools.chain(*map(read_cases, FILES))]]
