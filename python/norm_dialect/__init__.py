@@ -6,6 +6,7 @@ import it when used.
 
 from __future__ import annotations
 
+from importlib import import_module
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +15,7 @@ from ._function import Function, compile
 from ._stablehlo import stablehlo_to_linalg
 
 if TYPE_CHECKING:
-    from .torch import SyncBatchNorm, convert_sync_batchnorm, explain
+    from .torch import SyncBatchNorm, convert_sync_batchnorm, explain, patch, unpatch
 
 __all__ = [
     "CompileError",
@@ -23,12 +24,16 @@ __all__ = [
     "compile",
     "convert_sync_batchnorm",
     "explain",
+    "patch",
     "stablehlo_to_linalg",
+    "unpatch",
 ]
 __version__ = version("norm-dialect")
 
 
 def __getattr__(name: str) -> Any:
+    if name in ("functional", "nn"):
+        return import_module(f".{name}", __name__)
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     from . import torch

@@ -8,7 +8,7 @@ import logging
 import torch
 from noise import AMPLITUDES, is_float, widen_bounds
 from norm_dialect.torch._backend import split_options
-from norm_dialect.torch._explain import Interpreter
+from norm_dialect.torch._interpreter import Interpreter
 from norm_dialect.torch._report import Report, Taken
 from torch.utils._pytree import tree_leaves
 

@@ -132,7 +132,7 @@ def test_activation_input_is_recomputed(harness, name):
     model = Lambda(lambda layer, x: F.silu(layer(x)), make().double())
     x = randn(*shape, dtype=torch.float64)
     harness.check(model, x)
-    assert "apply" in harness.entry(f"{norm}_grad").neighbours
+    assert "recomputation" in harness.entry(f"{norm}_grad").neighbours
     assert count_saved(harness.compile(model), x) == 1
 
 
@@ -142,7 +142,7 @@ def test_activation_input_is_recomputed_by_inductor(harness, name):
     make, shape, norm = LAYERS[name]
     model = Lambda(lambda layer, x: layer(x).relu().cumsum(0).cos(), make().double())
     harness.check(model, randn(*shape, dtype=torch.float64))
-    assert "apply" not in harness.entry(f"{norm}_grad").neighbours
+    assert "recomputation" not in harness.entry(f"{norm}_grad").neighbours
 
 
 def test_broadcasts_on_square_shapes(harness):
@@ -228,7 +228,7 @@ def test_autocast(harness):
         randn(4, 8),
         context=lambda: torch.autocast(DEVICE, BF16),
     )
-    assert "convert_element_type" in harness.entry("layer_norm").neighbours
+    assert "cast" in harness.entry("layer_norm").neighbours
 
 
 @pytest.mark.parametrize(

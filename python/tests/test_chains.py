@@ -204,7 +204,7 @@ def test_casts_beyond_the_range(harness, dtype):
     inputs = q.expand(7, 4).contiguous(), torch.tensor(factors, device=DEVICE)
     got = harness.compile(model)(*inputs)
     assert_close(got.float(), model(*inputs).float(), bound=0)
-    assert harness.entry("rms_norm").neighbours.count("convert_element_type") == 2
+    assert harness.entry("rms_norm").neighbours.count("cast") == 2
 
 
 def test_sandwich(harness):
@@ -240,7 +240,7 @@ def test_gate(harness, is_first):
     harness.check(Lambda(model), inputs, options=MODEST)
     assert {"exp", "sigmoid"} & set(harness.entry("rms_norm").neighbours)
     # Backward computes the norm's output again, for the gradient of the gate.
-    assert is_first or "apply" in harness.entry("rms_norm_grad").neighbours
+    assert is_first or "recomputation" in harness.entry("rms_norm_grad").neighbours
     get_calls(harness)
 
 
@@ -253,7 +253,7 @@ def test_modulation(harness):
     inputs = randn(3, 20, 8), randn(3, 20, 8), randn(3, 24)
     harness.check(Lambda(model), inputs, options=MODEST)
     neighbours = harness.entry("layer_norm_grad").neighbours
-    assert neighbours.count("sum") == 3 and {"apply", "cat"} <= set(neighbours)
+    assert neighbours.count("sum") == 3 and {"recomputation", "cat"} <= set(neighbours)
 
 
 @pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])

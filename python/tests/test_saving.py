@@ -49,7 +49,7 @@ def test_parameter_changes_before_backward(harness, layer, name, inductor):
         gradients.append(torch.autograd.grad(y, (leaf, *owner.parameters()), x.cos()))
     for got, wanted in zip(*gradients, strict=True):
         assert_close(got, wanted)
-    assert "apply" in harness.report.taken[-1].neighbours
+    assert "recomputation" in harness.report.taken[-1].neighbours
 
 
 def test_input_that_a_nested_region_saves(harness):

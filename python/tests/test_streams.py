@@ -9,7 +9,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 from harness import DEVICE, Lambda, randn
-from norm_dialect.torch import _explain
+from norm_dialect.torch import _interpreter
 from norm_dialect.torch._call import CALL
 from programs import written_out
 from torch import nn
@@ -21,14 +21,14 @@ CONTEXTS = [{"stream": 1}, {"mempool": 1, "mempool_device": 0}]
 @pytest.fixture
 def graphs(harness, monkeypatch):
     """Collects the graphs that Inductor would get."""
-    found, fuse_norms = [], _explain.fuse_norms
+    found, fuse_norms = [], _interpreter.fuse_norms
 
     def fuse(graph, *rest):
         fuse_norms(graph, *rest)
         found.append(graph)
 
     harness.inductor = False
-    monkeypatch.setattr(_explain, "fuse_norms", fuse)
+    monkeypatch.setattr(_interpreter, "fuse_norms", fuse)
     return found
 
 
@@ -48,7 +48,7 @@ def test_new_nodes_keep_the_context(harness, graphs, context, greedy):
     options = {"norm.greedy": greedy}
     harness.check(Lambda(model, *layers), randn(2, 4, 3, 5), options=options)
     assert "add" in harness.entry("group_norm").neighbours
-    assert "apply" in harness.entry("group_norm_grad").neighbours
+    assert "recomputation" in harness.entry("group_norm_grad").neighbours
     forward, backward = graphs
     assert all(custom == context for custom in find_contexts(forward))
     calls = backward.find_nodes(op="call_function", target=CALL)

@@ -3,8 +3,14 @@
 Any release may move these, so no other file imports one.
 """
 
+import contextlib
+from collections.abc import Iterator
+
 import torch
 from torch._dynamo.backends.common import aot_autograd
+from torch._dynamo.utils import _disable_saved_tensors_hooks_during_tracing
+from torch._dynamo.variables.torch_function import TorchFunctionModeStackStateManager
+from torch._functorch import config as functorch_config
 from torch._guards import detect_fake_mode
 from torch._inductor import config, inductor_prims, ir, lowering
 from torch._inductor.custom_graph_pass import CustomGraphPass
@@ -13,17 +19,20 @@ from torch._inductor.fx_passes.post_grad import remove_noop_ops
 from torch._inductor.fx_passes.replace_random import replace_random_passes
 from torch._inductor.graph import GraphLowering
 from torch._inductor.virtualized import V
-from torch._subclasses import FakeTensor
+from torch._subclasses import FakeTensor, FakeTensorMode
 from torch._subclasses.fake_tensor import unset_fake_temporarily
+from torch.utils._python_dispatch import _disable_current_modes
 
 __all__ = [
     "CustomGraphPass",
     "FakeTensor",
+    "FakeTensorMode",
     "GraphLowering",
     "V",
     "aot_autograd",
     "config",
     "detect_fake_mode",
+    "functorch_config",
     "inductor_prims",
     "ir",
     "lowering",
@@ -41,6 +50,45 @@ RecordFunction = torch._C._profiler._RecordFunctionFast
 
 def is_under_transform() -> bool:
     return torch._C._functorch.peek_interpreter_stack() is not None
+
+
+def is_plain_eager() -> bool:
+    """Whether operators just run: no tracer, transform or forward-mode AD is on."""
+    return not (
+        is_under_transform()
+        or torch._C._get_tracing_state()
+        or torch.autograd.forward_ad._current_level >= 0
+        or torch.fx._symbolic_trace.is_fx_symbolic_tracing()
+        or torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.PROXY)
+        or torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.FAKE)
+    )
+
+
+@contextlib.contextmanager
+def suspend_modes() -> Iterator[None]:
+    """Hides a trace from the model's modes, and from its hooks for saved tensors."""
+    trains = torch.is_grad_enabled()
+    with (
+        _disable_current_modes(),
+        TorchFunctionModeStackStateManager(),
+        _disable_saved_tensors_hooks_during_tracing(),
+        torch.inference_mode(False),
+        torch.set_grad_enabled(trains),
+    ):
+        yield
+
+
+def has_hooks(module: torch.nn.Module) -> bool:
+    """Whether calling `module` does more than run the `forward` of its class."""
+    return bool(
+        module._forward_hooks
+        or module._forward_pre_hooks
+        or module._backward_hooks
+        or module._backward_pre_hooks
+        or module._compiled_call_impl
+        or "forward" in vars(module)
+        or torch.nn.modules.module._has_any_global_hook()
+    )
 
 
 def find_process_group(name: str) -> object:

@@ -6,10 +6,18 @@ import logging
 import re
 import warnings
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import torch
 
+_NAMES = {
+    "_to_copy": "cast",
+    "apply": "recomputation",
+    "convert_element_type": "cast",
+    "mask": "dropout",
+    "native_dropout": "dropout",
+}
 _log = logging.getLogger("norm_dialect")
 # Python's filters would repeat a warning, since PyTorch resets them as it compiles.
 _warned_devices: set[torch.device] = set()
@@ -50,6 +58,8 @@ class Left:
 class Report:
     taken: list[Taken] = field(default_factory=list)
     left: list[Left] = field(default_factory=list)
+    fallback: str = "Inductor"
+    """What runs the norms that are left."""
 
     def add(self, entry: Taken | Left) -> None:
         if isinstance(entry, Taken):
@@ -61,7 +71,7 @@ class Report:
 
     def __str__(self) -> str:
         lines = [f"Taken: {len(self.taken)}", *(f"  {entry}" for entry in self.taken)]
-        lines.append(f"Left to Inductor: {len(self.left)}")
+        lines.append(f"Left to {self.fallback}: {len(self.left)}")
         return "\n".join(lines + [f"  {entry}" for entry in self.left])
 
     def __repr__(self) -> str:
@@ -78,6 +88,24 @@ def locate(node: torch.fx.Node) -> str:
         return re.sub(r"^[LG]\.\w+\.?", "", path) or "model"
     frames = re.findall(r'File "(?:.*/)?(.*)", line (\d+)', node.stack_trace or "")
     return ":".join(frames[-1]) if frames else node.name
+
+
+def get_name(node: torch.fx.Node) -> str:
+    """Names the operator that `node` is, or that PyTorch decomposed into it."""
+    target = node.meta.get("original_aten") or node.target
+    name = getattr(target, "overloadpacket", target).__name__
+    return _NAMES.get(name, name)
+
+
+def list_operators(nodes: Iterable[torch.fx.Node]) -> tuple[str, ...]:
+    """Names each of the model's operators once, however many nodes it became."""
+    found = {}
+    for node in sorted(nodes):
+        sources = [source.name for source in node.meta.get("from_node", ())]
+        is_piece = node.meta.get("original_aten") not in (None, node.target)
+        key = (node.meta.get("seq_nr"), *sources) if is_piece else node
+        found[get_name(node), key] = None
+    return tuple(name for name, _ in found)
 
 
 def warn_of_refusal(what: str, device: torch.device, error: Exception) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from typing import Any
 
 import torch
@@ -11,13 +12,13 @@ from torch.nn.modules.batchnorm import _BatchNorm
 from . import _operators  # noqa: F401  (defines torch.ops.norm)
 
 
-def _synchronizes(layer: Any) -> bool:
+def synchronizes(layer: Any) -> bool:
     if not (layer.training and dist.is_available() and dist.is_initialized()):
         return False
     return dist.get_world_size(layer.process_group or dist.group.WORLD) > 1
 
 
-def _normalize(layer: Any, input: torch.Tensor) -> torch.Tensor:
+def normalize_across_ranks(layer: Any, input: torch.Tensor) -> torch.Tensor:
     group = layer.process_group or dist.group.WORLD
     layer._check_input_dim(input)
     running = [layer.running_mean, layer.running_var]
@@ -85,8 +86,8 @@ class SyncBatchNorm(_BatchNorm):  # type: ignore[misc]
             raise ValueError(f"expected at least 2D input (got {input.dim()}D input)")
 
     def forward(self, input: torch.Tensor) -> torch.Tensor:
-        if _synchronizes(self):
-            return _normalize(self, input)
+        if synchronizes(self):
+            return normalize_across_ranks(self, input)
         return super().forward(input)
 
 
@@ -101,7 +102,10 @@ def convert_sync_batchnorm(
     """
     known = (_BatchNorm.forward, torch.nn.SyncBatchNorm.forward, SyncBatchNorm.forward)
     for name, layer in module.named_modules():
-        if isinstance(layer, _BatchNorm) and type(layer).forward not in known:
+        if (
+            isinstance(layer, _BatchNorm)
+            and inspect.unwrap(type(layer).forward) not in known
+        ):
             raise TypeError(
                 f"{name or 'the module'} is a {type(layer).__name__}, which has a "
                 "forward of its own"

@@ -81,7 +81,7 @@ class Translator:
         self._arguments: dict[tuple[Node, Layout], Tensor] = {}
         self._permuted: set[Node] = set()
         self.inputs: list[Node] = []
-        self.names: list[str] = []
+        self.neighbours: list[Node] = []
         self._roots = {node: self._describe(node, roots[node]) for node in roots}
         first = next(iter(roots))
         name = OPERATORS[first.target].name
@@ -148,7 +148,7 @@ class Translator:
         if node.target is operator.getitem:
             return self._get_results(node.args[0])[node.args[1]]
         if node.all_input_nodes and node.target is not RELAYOUT:
-            self.names.append(node.target.overloadpacket.__name__)
+            self.neighbours.append(node)
         if node.target in nodes.MATMULS:
             return self._translate_matmul(node)
         if node.target is APPLY:
@@ -327,7 +327,7 @@ class Translator:
                 Span.PARAMETER
             ]
             layout = isolate(complete(x.layout, len(x.shape)), reduced)
-            self.names.append(kind.name)
+            self.neighbours.append(node)
             with self._standing_for(node):
                 self._write_norm(node, self._describe(node, layout))
         return self._results[node]

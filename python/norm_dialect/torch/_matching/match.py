@@ -120,7 +120,7 @@ def _replace(node: Node, match: Match, options: Options) -> None:
         call[name] = getattr(call[name], method)(*arguments)
     _check(kind, call)
     if not options.is_greedy(wanted.device) and follows_embedding(kind, nodes["input"]):
-        raise DeclinedError("Inductor is faster: it fuses the embedding before it")
+        raise DeclinedError("Inductor fuses the embedding before it, which we cannot")
     with wanted.fake_mode, torch.no_grad():
         results = kind.operator(*kind.unbind(call))
         if wanted.is_cuda:

@@ -22,7 +22,7 @@ from .._kinds import Family
 from .._matching.strides import pin_bases
 from .._operators import APPLY, MASK, OPERATORS
 from .._options import Options
-from .._report import Left, Report, Taken, locate, warn_of_refusal
+from .._report import Left, Report, Taken, list_operators, locate, warn_of_refusal
 from .decompose import decompose_apply, decompose_norm
 from .dropout import decompose_mask
 from .joining import are_siblings, take_wholes
@@ -206,7 +206,9 @@ class _Fuser:
         for norm in sorted(n for n in partition.members if n.target in OPERATORS):
             kind = OPERATORS[norm.target]
             x = _describe(value(kind.bind(norm.args)["input"]))
-            names = tuple(translator.names) if norm is partition.norm else ()
+            names = list_operators(
+                translator.neighbours if norm is partition.norm else ()
+            )
             entry = Taken(kind.name, locate(norm), x, names, program.source, remarks)
             self._report.add(entry)
         self._rewrite(partition, program, translator)

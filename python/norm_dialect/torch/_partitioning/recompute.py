@@ -10,11 +10,12 @@ import operator
 
 import torch
 from torch.fx import Graph, Node
+from torch.utils.checkpoint import CheckpointPolicy
 
 from .. import _layout
 from .._call import RELAYOUT
 from .._emitting.nodes import RESHAPES, find_formula
-from .._graph import insert, value
+from .._graph import insert, is_view, value
 from .._kinds import Family
 from .._operators import OPERATORS
 from .decompose import insert_apply
@@ -22,9 +23,10 @@ from .streams import get_context
 
 aten = torch.ops.aten
 
+_CAST = torch.ops.prims.convert_element_type.default
 _VIEWS = (aten.view.default, aten._unsafe_view.default)
-# Marks the nodes whose result `emulate_precision_casts` rounds.
-_ROUNDS = "low_precision_pointwise_barrier"
+# What a copy keeps: whether `emulate_precision_casts` rounds it, and its origin.
+_KEPT = ("low_precision_pointwise_barrier", "original_aten", "seq_nr", "from_node")
 
 
 def _find_forward(gradient: Node) -> Node | None:
@@ -105,12 +107,24 @@ def _recompute(norm: Node, gradient: Node, backward: set[Node]) -> None:
             # The copy lies as the norm's input does, which a view may not take.
             target = aten.reshape.default if node.target in _VIEWS else node.target
             copies[node] = insert(readers[0], target, *arguments, **node.kwargs)
-            copies[node].meta[_ROUNDS] = node.meta.get(_ROUNDS, False)
+            copies[node].meta |= {k: node.meta[k] for k in _KEPT if k in node.meta}
         return copies[node]
 
     for reader in readers:
         for operand in reader.all_input_nodes:
             reader.replace_input_with(operand, copy(operand))
+
+
+def _recompute_cast(gradient: Node) -> None:
+    """Has the narrow tensor saved, where the norm reads a wide copy of it."""
+    node = gradient.args[1]
+    views = []
+    while is_view(node):
+        views.append(node)
+        node = node.args[0]
+    if node.target is _CAST and value(node.args[0]).itemsize < value(node).itemsize:
+        for each in (node, *views):
+            each.meta.setdefault("recompute", CheckpointPolicy.MUST_RECOMPUTE)
 
 
 def find_backward(graph: Graph) -> set[Node]:
@@ -129,3 +143,4 @@ def recompute_activations(graph: Graph) -> None:
     for gradient in sorted(node for node in backward if node.target in OPERATORS):
         if norm := _find_forward(gradient):
             _recompute(norm, gradient, backward)
+        _recompute_cast(gradient)

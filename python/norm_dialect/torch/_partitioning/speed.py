@@ -16,6 +16,7 @@ from torch.fx import Node
 
 from .._graph import is_alias
 from .._kinds import Family, Kind
+from .._report import get_name
 from .decompose import DECOMPOSABLE
 from .partition import Partition
 
@@ -99,6 +100,5 @@ def find_advantage(partition: Partition) -> str | None:
         return None
     for side, find in (("before", _find_producer), ("after", _find_consumer)):
         if node := find(partition):
-            name = node.target.overloadpacket.__name__
-            return f"Inductor is faster: it fuses the {name} {side} it"
+            return f"Inductor fuses the {get_name(node)} {side} it, which we cannot"
     return None

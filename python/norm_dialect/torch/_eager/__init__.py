@@ -1,0 +1,1 @@
+"""Runs norm layers on our kernels in eager mode, without Dynamo or Inductor."""

@@ -1,0 +1,139 @@
+"""Finds the calls in a `forward` whose result goes straight into another call.
+
+Such as a norm's into its activation, in either of these forms:
+
+    y = self.act(self.norm(x))
+
+    h = self.norm(x)
+    h = F.relu(h, inplace=True)
+
+Nothing else can see the first result, so the first call may wait for the second.
+"""
+
+from __future__ import annotations
+
+import ast
+import functools
+import linecache
+import types
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+LINK = "_norm_dialect_link"
+"""The method that makes both calls: `self.LINK(is_first, function, x, **named)`."""
+
+# Under these, a variable can be read without being named there.
+_OBSERVERS = (ast.Global, ast.Nonlocal, ast.Try, ast.With)
+
+
+@dataclass(frozen=True)
+class Linked:
+    forward: Callable[..., Any]
+    firsts: frozenset[str]
+    """The attributes of `self` whose calls may wait."""
+
+
+def _is_name(node: ast.AST, name: str | None = None) -> bool:
+    return isinstance(node, ast.Name) and name in (None, node.id)
+
+
+def _is_path(node: ast.AST) -> bool:
+    return _is_path(node.value) if isinstance(node, ast.Attribute) else _is_name(node)
+
+
+def _is_unary(node: Any) -> bool:
+    """Whether it is a call for which only its one argument has to be computed."""
+    return (
+        isinstance(node, ast.Call)
+        and _is_path(node.func)
+        and len(node.args) == 1
+        and not isinstance(node.args[0], ast.Starred)
+        and all(k.arg and isinstance(k.value, ast.Constant) for k in node.keywords)
+    )
+
+
+def _get_target(statement: Any) -> str | None:
+    if isinstance(statement, ast.Assign) and len(statement.targets) == 1:
+        return getattr(statement.targets[0], "id", None)
+    return None
+
+
+def _find_pairs(body: Sequence[Any], after: Any = None) -> Iterator[tuple[Any, Any]]:
+    """Yields each assigned value with a call that is the only one to read it."""
+    for statement, following in zip(body, [*body[1:], after], strict=False):
+        if isinstance(statement, ast.If):
+            yield from _find_pairs(statement.body, following)
+            yield from _find_pairs(statement.orelse, following)
+        elif isinstance(statement, ast.For | ast.While):
+            yield from _find_pairs(statement.body)
+        elif (name := _get_target(statement)) and (
+            isinstance(following, ast.Return) or _get_target(following) == name
+        ):
+            reads = sum(_is_name(node, name) for node in ast.walk(following))
+            call = following.value
+            is_only = reads == 1 + isinstance(following, ast.Assign)
+            if is_only and _is_unary(call) and _is_name(call.args[0], name):
+                yield statement.value, call
+
+
+def _link(function: ast.FunctionDef, code: types.CodeType) -> frozenset[str]:
+    """Rewrites the calls in place, and returns `Linked.firsts`."""
+    nodes: list[Any] = list(ast.walk(function))
+    owner = code.co_varnames[0]
+    pairs = [(node.args[0], node) for node in nodes if _is_unary(node)]
+    if not any(isinstance(node, _OBSERVERS) for node in nodes):
+        shared = {*code.co_cellvars}
+        pairs += [
+            p for p in _find_pairs(function.body) if p[1].args[0].id not in shared
+        ]
+    pairs = [
+        (first, second)
+        for first, second in pairs
+        if _is_unary(first)
+        and not first.keywords
+        and _is_name(getattr(first.func, "value", first), owner)
+    ]
+    firsts = {first: first.func.attr for first, _ in pairs}
+    for call in {call for pair in pairs for call in pair}:
+        call.args[:0] = ast.Constant(call in firsts), call.func
+        call.func = ast.Attribute(ast.Name(owner, ast.Load()), LINK, ast.Load())
+    return frozenset(firsts.values())
+
+
+def _compile(tree: ast.Module, like: types.CodeType) -> types.CodeType | None:
+    """Returns the code in `tree` that stands where `like` does."""
+    tree = ast.fix_missing_locations(tree)
+    pending = [compile(tree, like.co_filename, "exec", dont_inherit=True)]
+    for code in pending:
+        if (code.co_name, code.co_firstlineno) == (like.co_name, like.co_firstlineno):
+            return code
+        pending += [each for each in code.co_consts if type(each) is types.CodeType]
+    return None
+
+
+@functools.cache
+def link_calls(forward: Any) -> Linked | None:
+    """Returns a twin of `forward`, unless its source is missing or has changed."""
+    if type(forward) is not types.FunctionType or not forward.__code__.co_argcount:
+        return None
+    code = forward.__code__
+    try:
+        tree = ast.parse("".join(linecache.getlines(code.co_filename)))
+        if _compile(tree, code) != code:
+            return None
+    except SyntaxError:
+        return None
+    for node in ast.walk(tree):
+        is_function = isinstance(node, ast.FunctionDef) and node.name == code.co_name
+        if is_function and node.lineno == code.co_firstlineno:
+            firsts = _link(node, code)
+            twin = types.FunctionType(
+                _compile(tree, code) or code,
+                forward.__globals__,
+                argdefs=forward.__defaults__,
+                closure=forward.__closure__,
+            )
+            twin.__kwdefaults__ = forward.__kwdefaults__
+            return Linked(twin, firsts)
+    return None

@@ -1,0 +1,132 @@
+"""Describes the arguments of a call, modules included, apart from their tensors.
+
+A call is traced on a copy that is built from its description alone. So the trace
+can depend on nothing else in them, and serves every call with that description.
+"""
+
+from __future__ import annotations
+
+import dis
+import enum
+import functools
+import types
+from collections.abc import Hashable, Iterator
+from typing import Any
+
+import torch
+from torch import nn
+
+from .._matching.spellings import DeclinedError
+from .._private import has_hooks
+
+_SCALARS = (bool, int, float, str, type(None), torch.dtype, torch.device, enum.Enum)
+_FUNCTIONS = (types.FunctionType, types.BuiltinFunctionType)
+_SEQUENCES = (tuple, list, torch.Size)
+_BOOKKEEPING = frozenset(vars(nn.Module())) - {"training"}
+_STORES = {"STORE_ATTR", "STORE_DEREF", "STORE_GLOBAL", "STORE_SUBSCR"}
+_EFFECTS = {"append", "extend", "print", "random", "setattr", "update"}
+
+
+class _Opaque:
+    """Stands for a value that cannot be described. Any use of it is an error."""
+
+    def _refuse(self, *_: Any) -> Any:
+        raise DeclinedError("it reads an attribute that is no tensor or plain value")
+
+    __getattr__ = __bool__ = __eq__ = __call__ = _refuse
+    __hash__ = None  # type: ignore[assignment]
+
+
+@functools.cache
+def list_code(kind: type) -> list[types.CodeType]:
+    """Returns that of a module's `forward`, and of the methods that it names."""
+    classes = [each for each in kind.__mro__ if each not in nn.Module.__mro__]
+    names, found = ["forward"], []
+    for name in names:
+        for method in (vars(each).get(name) for each in classes):
+            method = getattr(method, "__wrapped__", method)
+            if isinstance(method, types.FunctionType):
+                found.append(method.__code__)
+                names += set(method.__code__.co_names).difference(names)
+    return found
+
+
+@functools.cache
+def _has_effects(kind: type) -> bool:
+    """Whether `forward` may do more in Python than compute its result."""
+    return any(
+        step.opname in _STORES
+        or (step.opcode in dis.hasname and step.argval in _EFFECTS)
+        for code in list_code(kind)
+        for step in dis.get_instructions(code)
+    )
+
+
+def is_stateless(layer: nn.Module | None) -> bool:
+    return layer is None or not (layer._parameters or layer._buffers or layer._modules)
+
+
+def is_activation(function: Any) -> bool:
+    """Whether it may be one. A user's function may have state, or be new each time."""
+    if isinstance(function, nn.Module):
+        return is_stateless(function)
+    home = getattr(function, "__module__", None) or ""
+    return isinstance(function, _FUNCTIONS) and home.partition(".")[0] == "torch"
+
+
+def describe_module(module: nn.Module, tensors: list[torch.Tensor]) -> Hashable:
+    """As `describe`, but the module's own hooks have already run."""
+    if _has_effects(type(module)):
+        raise DeclinedError("its forward changes state")
+    own = {
+        name: each for name, each in vars(module).items() if name not in _BOOKKEEPING
+    }
+    parts = own, module._parameters, module._buffers, module._modules
+    return type(module), tuple([describe(part, tensors) for part in parts])
+
+
+def describe(value: Any, tensors: list[torch.Tensor]) -> Hashable:
+    """Appends the tensors in `value` to `tensors`, and leaves out their layouts."""
+    kind = type(value)
+    if isinstance(value, _SCALARS + _FUNCTIONS):
+        return kind, value
+    if isinstance(value, torch.Tensor):
+        if kind not in (torch.Tensor, nn.Parameter) or not _is_dense(value):
+            raise DeclinedError("one of its tensors is not a plain dense tensor")
+        tensors.append(value)
+        return torch.Tensor, (value.dtype, value.device, value.requires_grad)
+    if kind in _SEQUENCES:
+        return kind, tuple([describe(each, tensors) for each in value])
+    if kind is dict:
+        items = value.items()
+        return kind, tuple([(name, describe(each, tensors)) for name, each in items])
+    if isinstance(value, nn.Module):
+        if has_hooks(value):
+            raise DeclinedError("a module in it has a hook")
+        return describe_module(value, tensors)
+    return _Opaque, None
+
+
+def _is_dense(tensor: torch.Tensor) -> bool:
+    return tensor.layout == torch.strided and not (tensor.is_nested or tensor.is_neg())
+
+
+def rebuild(description: Any, tensors: Iterator[torch.Tensor]) -> Any:
+    """Returns a new value of that description."""
+    kind, content = description
+    if kind is torch.Tensor:
+        return next(tensors)
+    if kind is _Opaque:
+        return _Opaque()
+    if kind in _SEQUENCES:
+        return kind([rebuild(each, tensors) for each in content])
+    if kind is dict:
+        return {name: rebuild(each, tensors) for name, each in content}
+    if not issubclass(kind, nn.Module):
+        return content
+    module = object.__new__(kind)
+    nn.Module.__init__(module)
+    parts = vars(module), module._parameters, module._buffers, module._modules
+    for part, each in zip(parts, content, strict=True):
+        part.update(rebuild(each, tensors))
+    return module

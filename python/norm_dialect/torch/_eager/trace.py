@@ -1,0 +1,143 @@
+"""Turns a call into kernels, by the two stages of the backend."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from collections.abc import Callable, Collection, Hashable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from torch.fx import Graph
+from torch.fx.experimental.symbolic_shapes import (
+    DimDynamic,
+    ShapeEnv,
+    StatelessSymbolicContext,
+)
+
+from .. import _layout
+from .._call import CALL, PIN
+from .._graph import is_view, value
+from .._interpreter import Interpreter
+from .._matching.spellings import DeclinedError
+from .._options import Options
+from .._private import FakeTensorMode, functorch_config, suspend_modes
+from .._report import Left, Report, get_name
+from .record import get_modes, record
+from .snapshot import rebuild
+
+_SETTINGS = {
+    # With donated buffers, backward could not run twice.
+    "donated_buffer": False,
+    # An extension's kernel would get a null pointer.
+    "fake_tensor_allow_unsafe_data_ptr_access": False,
+}
+
+
+@dataclass(frozen=True)
+class Call:
+    """All of a call but the layouts of its tensors."""
+
+    function: Callable[..., Any]
+    description: Hashable
+    """That of a tuple of the arguments and a dictionary of the named ones."""
+    modes: Any = field(default_factory=get_modes)
+
+
+@dataclass
+class Trace:
+    report: Report = field(default_factory=Report)
+    run: Callable[..., Sequence[torch.Tensor]] | None = None
+    """Takes the call's tensors. It is None if the call is left to PyTorch."""
+    is_tuple: bool = False
+    accepts: Callable[[Sequence[torch.Tensor]], bool] = lambda tensors: False
+    """Whether it serves tensors of these layouts."""
+
+
+def list_layouts(tensors: Sequence[torch.Tensor]) -> list[Hashable]:
+    return [(t.shape, t.stride(), t.storage_offset() % 16) for t in tensors]
+
+
+def _check_whole(x: torch.Tensor, graph: Graph) -> None:
+    """What no call takes would run piece by piece, and slower than it did."""
+
+    def is_large(tensor: Any) -> bool:
+        if not isinstance(tensor, torch.Tensor) or tensor.dim() < min(x.dim(), 2):
+            return False
+        return _layout.hint(tensor.numel()) >= _layout.hint(x.numel())
+
+    for node in graph.nodes:
+        if node.op != "call_function":
+            continue
+        if torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ()):
+            raise DeclinedError("it draws random numbers")
+        is_free = is_view(node) or node.target in (CALL, PIN, operator.getitem)
+        is_free |= isinstance(value(node), int | torch.SymInt)
+        if not is_free and any(
+            map(is_large, map(value, [node, *node.all_input_nodes]))
+        ):
+            raise DeclinedError(f"its {get_name(node)} does not fuse with it")
+
+
+def _compile(
+    trace: Trace,
+    call: Call,
+    tensors: Sequence[torch.Tensor],
+    dynamic: Sequence[Collection[int]],
+) -> None:
+    shapes = ShapeEnv(allow_scalar_outputs=False, allow_dynamic_output_shape_ops=False)
+    mode = FakeTensorMode(shape_env=shapes)
+
+    def fake(tensor: torch.Tensor, axes: Collection[int]) -> Any:
+        twin = tensor.detach().requires_grad_(tensor.requires_grad)
+        if not axes:
+            return mode.from_tensor(twin, static_shapes=True)
+        sizes = [
+            DimDynamic.DYNAMIC if axis in axes else DimDynamic.STATIC
+            for axis in range(tensor.dim())
+        ]
+        return mode.from_tensor(twin, symbolic_context=StatelessSymbolicContext(sizes))
+
+    fakes = [*map(fake, tensors, dynamic)]
+    try:
+        _compile_fakes(trace, call, mode, fakes)
+    finally:
+        if any(dynamic):
+            guards = shapes.produce_guards_expression(fakes, ignore_static=False)
+            trace.accepts = functools.partial(shapes.evaluate_guards_expression, guards)
+
+
+def _compile_fakes(
+    trace: Trace, call: Call, mode: FakeTensorMode, fakes: Sequence[torch.Tensor]
+) -> None:
+    arguments, named = rebuild(call.description, iter(fakes))
+    with mode:
+        module, trace.is_tuple = record(
+            lambda: call.function(*arguments, **named), fakes
+        )
+        x = max(fakes, key=lambda tensor: (_layout.hint(tensor.numel()), tensor.dim()))
+    options = Options(dense=False, greedy=True)
+    interpreter = Interpreter(options, trace.report, lambda g: _check_whole(x, g))
+    run = interpreter(module, fakes)
+    if run is not module and not trace.report.left:
+        trace.run = run
+
+
+def trace_call(
+    call: Call, tensors: Sequence[torch.Tensor], dynamic: Sequence[Collection[int]]
+) -> Trace:
+    """`dynamic` has the axes of each tensor whose sizes may change."""
+    layouts = list_layouts(tensors)
+    trace = Trace(accepts=lambda others: list_layouts(others) == layouts)
+    try:
+        with suspend_modes(), functorch_config.patch(_SETTINGS):
+            _compile(trace, call, tensors, dynamic)
+    except DeclinedError as error:
+        trace.report.add(Left("norm", "", str(error)))
+    except Exception as error:
+        # If the arguments are at fault, PyTorch is about to say so.
+        trace.report.add(Left("norm", "", f"tracing it fails: {error!r}"))
+    if not trace.run:
+        trace.report.taken.clear()
+    return trace

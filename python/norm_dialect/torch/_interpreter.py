@@ -1,0 +1,76 @@
+"""The backend without Inductor's code generation."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from functorch.compile import make_boxed_func, min_cut_rematerialization_partition
+from torch.fx import Graph, GraphModule
+
+from ._backend import is_training, prepare_backward
+from ._graph import value
+from ._matching.match import take_norms
+from ._options import Options
+from ._partitioning.fuse import fuse_norms
+from ._private import (
+    V,
+    aot_autograd,
+    detect_fake_mode,
+    remove_noop_ops,
+    replace_random_passes,
+    select_decomp_table,
+)
+from ._report import Report
+
+
+class Interpreter:
+    """The backend with eager PyTorch in the place of Inductor's code generation.
+
+    The graphs are Inductor's, so the same norms are taken with the same neighbours.
+    """
+
+    def __init__(
+        self,
+        options: Options,
+        report: Report,
+        check: Callable[[Graph], None] = lambda graph: None,
+    ):
+        """`check` sees the forward graph after fusion."""
+        self._options, self._report, self._check = options, report, check
+
+    def __call__(self, module: GraphModule, inputs: Sequence[Any]) -> Any:
+        if not take_norms(module, self._options, self._report):
+            return module
+        trains = is_training(module, inputs)
+
+        def fuse(part: GraphModule) -> GraphModule:
+            fuse_norms(part.graph, self._options, trains, self._report)
+            part.recompile()
+            return part
+
+        def infer(graph: GraphModule, _: Any) -> Any:
+            remove_noop_ops(graph.graph)
+            self._check(fuse(graph).graph)
+            return make_boxed_func(graph)
+
+        def partition(joint: GraphModule, *rest: Any, **named: Any) -> tuple[Any, ...]:
+            # Backward is otherwise compiled only once it runs.
+            remove_noop_ops(joint.graph)
+            with V.set_fake_mode(detect_fake_mode([*map(value, joint.graph.nodes)])):
+                replace_random_passes(joint)
+            prepare_backward(self._options, joint.graph)
+            parts = min_cut_rematerialization_partition(
+                joint, *rest, compiler="inductor", **named
+            )
+            forward, backward = map(fuse, parts)
+            self._check(forward.graph)
+            return forward, backward
+
+        return aot_autograd(
+            fw_compiler=lambda part, _: make_boxed_func(part),
+            inference_compiler=infer,
+            partition_fn=partition,
+            decompositions=select_decomp_table(),
+            keep_inference_input_mutations=True,
+        )(module, inputs)

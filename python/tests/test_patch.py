@@ -1,0 +1,280 @@
+"""`patch`, and the modules and functions that run on the same kernels."""
+
+import copy
+import io
+import pickle
+
+import norm_dialect
+import pytest
+import torch
+import torch.nn.functional as F
+from harness import DEVICE, assert_close, compare, perturb, randn
+from norm_dialect.torch._eager import dispatch
+from torch import nn
+from torch.utils.checkpoint import checkpoint
+
+
+class WrittenOut(nn.Module):
+    def __init__(self, width):
+        super().__init__()
+        self.weight, self.eps = nn.Parameter(torch.zeros(width)), 1e-6
+
+    def forward(self, x):
+        h = x.float()
+        h = h * torch.rsqrt(h.pow(2).mean(-1, keepdim=True) + self.eps)
+        return (h * (1 + self.weight.float())).type_as(x)
+
+
+class InFloat(nn.LayerNorm):
+    def forward(self, x):
+        shape, weight = self.normalized_shape, self.weight.float()
+        return F.layer_norm(x.float(), shape, weight, self.bias.float()).to(x.dtype)
+
+
+class WithActivation(nn.BatchNorm1d):
+    def __init__(self, channels):
+        super().__init__(channels)
+        self.act = nn.ReLU(inplace=True)
+
+    def forward(self, x):
+        return self.act(super().forward(x))
+
+
+class Block(nn.Module):
+    """Only the result of `seen` has another reader than its activation."""
+
+    def __init__(self, shift=True):
+        super().__init__()
+        self.nested, self.branch, self.seen = (nn.GroupNorm(2, 4) for _ in range(3))
+        self.act, self.mix, self.shift = nn.SiLU(), nn.Conv1d(4, 4, 1), shift
+
+    def forward(self, x, *, gain=2):
+        h = self.mix(F.relu(self.nested(x), inplace=True))
+        if self.shift:  # noqa: SIM108  (a branch is what is tested)
+            h = self.branch(h + 1)
+        else:
+            h = h * gain
+        h = self.act(h)
+        seen = self.seen(h)
+        h = self.act(seen)
+        h += seen
+        return h
+
+
+def patched(model):
+    return norm_dialect.patch(perturb(model))
+
+
+def list_taken(model, *inputs):
+    with torch.no_grad():
+        report = norm_dialect.explain(model, *inputs)
+    return {entry.where: entry.neighbours for entry in report.taken}
+
+
+def check(model, *inputs, **named):
+    """Leaves `model` patched. `compare` copies it first, while it is not."""
+    perturb(model)
+    for x in inputs:
+        norm_dialect.unpatch(model)
+        compare(model, lambda x: norm_dialect.patch(model)(x), [[(x,)]], **named)
+
+
+@pytest.fixture
+def traces(monkeypatch):
+    made, trace = [], dispatch.trace_call
+    monkeypatch.setattr(dispatch, "_by_layouts", {})
+    monkeypatch.setattr(dispatch, "_traces", {})
+    monkeypatch.setattr(
+        dispatch, "trace_call", lambda *call: made.append(call) or trace(*call)
+    )
+    return made
+
+
+@pytest.mark.parametrize(
+    ("layer", "dtype"),
+    [
+        (nn.LayerNorm(6), torch.float32),
+        (nn.InstanceNorm1d(4, affine=True), torch.float32),
+        (nn.SyncBatchNorm(4), torch.float32),
+        (WithActivation(4), torch.float32),
+        (WrittenOut(6), torch.bfloat16),
+        (InFloat(6), torch.bfloat16),
+    ],
+    ids=lambda each: type(each).__name__,
+)
+def test_layer(harness, layer, dtype):
+    x = randn(3, 6, 4, dtype=dtype).transpose(1, 2)
+    check(layer.to(dtype), x, x + 1)
+    assert len(harness.taken) == 2
+    assert not harness.report.left
+
+
+def test_activations_that_the_parent_shows():
+    model, x = nn.Sequential(Block(), nn.BatchNorm1d(4), nn.Tanh()), randn(3, 4, 6)
+    check(model, x)
+    taken = list_taken(model, x)
+    assert taken.pop("0.seen") == ()
+    assert taken == {"0.nested": ("relu",), "0.branch": ("silu",), "1": ("tanh",)}
+    check(Block(shift=False), x, train=False)
+
+
+def test_source_that_changed_after_the_import(tmp_path):
+    text = """
+class Stale(nn.Module):
+    def forward(self, x):
+        return F.relu(self.bn(x)) + 1
+"""
+    path, names = tmp_path / "stale.py", {"nn": nn, "F": F}
+    path.write_text(text.replace("+ 1", "+ 2"))
+    exec(compile(text, path, "exec"), names)
+    model = names["Stale"]()
+    model.bn, model.other = nn.BatchNorm1d(4), nn.Linear(1, 1)
+    check(model, randn(3, 4, 6), train=False)
+
+
+def test_new_sizes_are_traced_once(traces):
+    model = nn.Sequential(*(nn.GroupNorm(2, 4) for _ in range(2)))
+    check(model, *(randn(n, 4, 2 * n + 1) for n in (2, 3, 5, 6, 7)), train=False)
+    assert len(traces) == 2
+
+
+def test_changed_attributes_and_parameters():
+    model, x = patched(WrittenOut(6)), randn(3, 6)
+    with torch.no_grad():
+        model(x)
+        model.eps, model.weight = 4.0, nn.Parameter(randn(6))
+        assert_close(model(x), WrittenOut.forward(model, x))
+
+
+@pytest.mark.parametrize("reentrant", [False, True])
+def test_checkpoint_and_autocast(harness, reentrant):
+    class Repeated(nn.Sequential):
+        def forward(self, x):
+            return checkpoint(super().forward, x, use_reentrant=reentrant)
+
+    model = Repeated(nn.Linear(5, 7), nn.LayerNorm(7 if reentrant else (2, 7)))
+    check(model, randn(3, 2, 5), context=lambda: torch.autocast(DEVICE, torch.bfloat16))
+    assert "layer_norm_grad" in harness.taken
+
+
+@pytest.mark.parametrize(
+    "context", [torch.inference_mode, lambda: torch.device(DEVICE)]
+)
+def test_first_call_under_a_mode(traces, context):
+    model, x = patched(nn.LayerNorm(6)), randn(3, 6)
+    with context():
+        assert list_taken(model, x.clone()) == {"model": ()}
+        assert_close(model(x), nn.LayerNorm.forward(model, x))
+
+
+def test_hooks_see_what_they_saw():
+    model, x = patched(nn.Sequential(nn.LayerNorm(6), nn.ReLU())), randn(3, 6)
+    seen, wanted = [], nn.LayerNorm.forward(model[0], x)
+    model(x)
+    with model[0].register_forward_hook(lambda _, __, y: seen.append(y)):
+        assert list_taken(model, x) == {"0": ()}
+    with model[1].register_forward_pre_hook(lambda _, inputs: seen.extend(inputs)):
+        model(x)
+    assert len(seen) == 2
+    for y in seen:
+        assert_close(y, wanted)
+
+
+def test_copies_and_undoing():
+    plain, x = perturb(nn.Sequential(Block(), nn.LayerNorm(6))), randn(3, 4, 6)
+    model = norm_dialect.patch(copy.deepcopy(plain))
+    assert repr(model) == repr(plain)
+    torch.testing.assert_close(model.state_dict(), plain.state_dict(), rtol=0, atol=0)
+    stream = io.BytesIO()
+    torch.save(model, stream)
+    stream.seek(0)
+    loaded = torch.load(stream, weights_only=False)
+    for twin in (copy.deepcopy(model), pickle.loads(pickle.dumps(model)), loaded):
+        assert len(list_taken(twin, x)) == 4
+    norm_dialect.unpatch(norm_dialect.patch(model))
+    assert [*map(type, model.modules())] == [*map(type, plain.modules())]
+
+
+def test_compiling_later(harness):
+    model, x = patched(Block()), randn(3, 4, 6)
+    with torch.no_grad():
+        wanted = Block.forward(model, x)
+        assert_close(harness.compile(model, fullgraph=True)(x), wanted)
+        assert_close(torch.export.export(model, (x,)).module()(x), wanted)
+        assert_close(torch.vmap(model)(x[None])[0], wanted)
+
+
+def test_backward_twice_but_no_second_derivative():
+    model, x = patched(nn.LayerNorm(6)), randn(3, 6).requires_grad_()
+    loss = model(x).sin().sum()
+    first, second = (torch.autograd.grad(loss, x, retain_graph=True) for _ in range(2))
+    assert torch.equal(first[0], second[0])
+    with pytest.raises(NotImplementedError, match="second derivative"):
+        torch.autograd.grad(loss, x, create_graph=True)
+
+
+class Counting(WrittenOut):
+    calls = 0
+
+    def forward(self, x):
+        self.calls += 1
+        return super().forward(x)
+
+
+class Branching(WrittenOut):
+    def forward(self, x):
+        return super().forward(x) if x.sum() > 0 else x
+
+
+class Sorting(WrittenOut):
+    def forward(self, x):
+        return super().forward(x).sort().values
+
+
+class Reversal(torch.autograd.Function):
+    forward = staticmethod(lambda _, x: x)
+    backward = staticmethod(lambda _, grad: -grad)
+
+
+class Reversing(WrittenOut):
+    def forward(self, x):
+        return Reversal.apply(super().forward(x))
+
+
+@pytest.mark.parametrize(
+    ("layer", "cause"),
+    [
+        (Counting, "changes state"),
+        (Branching, "values"),
+        (Sorting, "sort"),
+        (Reversing, "autograd.Function"),
+    ],
+)
+def test_layer_that_stays_with_pytorch(layer, cause):
+    model, x = patched(layer(6)), randn(3, 6)
+    assert torch.equal(model(x), layer.forward(model, x))
+    (left,) = norm_dialect.explain(model, x).left
+    assert cause in left.reason
+
+
+def test_bad_input_gets_pytorchs_error():
+    with pytest.raises(RuntimeError, match="normalized_shape"):
+        patched(nn.LayerNorm(6))(randn(3, 5))
+    with pytest.raises(ValueError, match="more than 1 value per channel"):
+        patched(nn.BatchNorm1d(4))(randn(1, 4))
+    with pytest.raises(TypeError, match="not a function"):
+        norm_dialect.patch(lambda x: x)
+    assert patched(nn.LayerNorm(6))(randn(0, 6)).shape == (0, 6)
+
+
+def test_modules_and_functions(harness):
+    x, weight = randn(3, 4, 9), randn(4)
+    layer = perturb(norm_dialect.nn.RMSNorm(9))
+    assert isinstance(layer, nn.RMSNorm)
+    with torch.no_grad():
+        assert_close(layer(x), F.rms_norm(x, (9,), layer.weight))
+    for activation in (F.silu, lambda y: y + 1):
+        y = norm_dialect.functional.group_norm(x, 2, weight, activation=activation)
+        assert_close(y, activation(F.group_norm(x, 2, weight)))
+    names = [entry.neighbours for entry in harness.report.taken]
+    assert names == [(), ("silu",), ()]
