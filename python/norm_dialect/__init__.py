@@ -15,7 +15,14 @@ from ._function import Function, compile
 from ._stablehlo import stablehlo_to_linalg
 
 if TYPE_CHECKING:
-    from .torch import SyncBatchNorm, convert_sync_batchnorm, explain, patch, unpatch
+    from .torch import (
+        SyncBatchNorm,
+        convert_sync_batchnorm,
+        explain,
+        inductor_options,
+        patch,
+        unpatch,
+    )
 
 __all__ = [
     "CompileError",
@@ -24,6 +31,7 @@ __all__ = [
     "compile",
     "convert_sync_batchnorm",
     "explain",
+    "inductor_options",
     "patch",
     "stablehlo_to_linalg",
     "unpatch",

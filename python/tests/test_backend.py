@@ -103,7 +103,7 @@ def test_diffusion_block(harness):
     harness.check(model, (channels_last(8, 8, 8, 8), randn(8, 8)))
     # One is the convolution's bias.
     assert harness.entry("group_norm").neighbours.count("add") >= 2
-    assert "mul" in harness.entry("group_norm_grad").neighbours
+    assert "silu_backward" in harness.entry("group_norm_grad").neighbours
     assert "channel_axis = 3" in harness.entry("group_norm_grad").source
 
 

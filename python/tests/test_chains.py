@@ -13,6 +13,8 @@ from norm_dialect._compiler import list_after_fusion
 from norm_dialect.torch._partitioning import fuse
 from torch import nn
 
+JOINS = {"cat", "stack"}
+
 BF16, FP8 = torch.bfloat16, torch.float8_e4m3fn
 MODEST = {"norm.greedy": False}
 
@@ -79,7 +81,7 @@ def test_rotation(harness, rotate, dynamic):
     got, wanted = compiled(*inputs), model(*inputs)
     assert_close(got, wanted)
     assert got.stride() == wanted.stride()
-    assert "cat" in harness.entry("rms_norm").neighbours
+    assert JOINS & set(harness.entry("rms_norm").neighbours)
     assert len(get_calls(harness)) == 1
 
 
@@ -90,7 +92,7 @@ def test_rotation_in_training(harness):
 
     inputs = randn(5, 24), randn(24), randn(5, 1, 8), randn(5, 1, 8)
     harness.check(Lambda(model), inputs)
-    assert "cat" in harness.entry("rms_norm").neighbours
+    assert JOINS & set(harness.entry("rms_norm").neighbours)
 
 
 @pytest.mark.parametrize("rotate", [halves, pairs])
@@ -100,7 +102,7 @@ def test_gradient_of_a_rotation(harness, rotate):
 
     inputs = randn(5, 3, 16), randn(16), randn(5, 1, 16), randn(5, 1, 16)
     harness.check(Lambda(model), inputs, options=MODEST)
-    assert "cat" in harness.entry("rms_norm_grad").neighbours
+    assert JOINS & set(harness.entry("rms_norm_grad").neighbours)
     assert len(get_calls(harness)) == 2
 
 
@@ -150,7 +152,7 @@ def test_rotation_that_does_not_fuse_is_left(harness):
 
     inputs = randn(5, 12), randn(12), randn(5, 12), randn(5, 12)
     harness.check(Lambda(model), inputs, train=False)
-    assert "cat" not in harness.entry("rms_norm").neighbours
+    assert not JOINS & set(harness.entry("rms_norm").neighbours)
     get_calls(harness)
 
 
@@ -238,7 +240,7 @@ def test_gate(harness, is_first):
 
     inputs = tuple(randn(*shape, dtype=BF16) for shape in ((5, 24), (5, 24), (8,)))
     harness.check(Lambda(model), inputs, options=MODEST)
-    assert {"exp", "sigmoid"} & set(harness.entry("rms_norm").neighbours)
+    assert {"silu", "sigmoid"} & set(harness.entry("rms_norm").neighbours)
     # Backward computes the norm's output again, for the gradient of the gate.
     assert is_first or "recomputation" in harness.entry("rms_norm_grad").neighbours
     get_calls(harness)
@@ -339,3 +341,71 @@ def test_benchmark():
     }
     assert list(rows) == ["q_fp8", "t_gated", "q", "t", "all"]
     assert all(float(row["over_floor"]) > 0 for row in rows.values())
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize("by_pairs", [False, True])
+def test_rotation_into_an_empty_tensor(harness, by_pairs, dynamic):
+    even, odd = (slice(0, None, 2), slice(1, None, 2))
+    if not by_pairs:
+        even, odd = slice(4), slice(4, None)
+
+    def model(norm, x, angles):
+        h = norm(x)
+        rotated = torch.empty_like(h)
+        rotated[..., even] = h[..., even] * angles.cos() - h[..., odd] * angles.sin()
+        rotated[..., odd] = h[..., even] * angles.sin() + h[..., odd] * angles.cos()
+        return rotated
+
+    model = Lambda(model, nn.RMSNorm(8, dtype=torch.bfloat16))
+    inputs = randn(3, 8, dtype=torch.bfloat16), randn(4)
+    harness.check(model, inputs, dynamic=dynamic, train=not dynamic)
+    assert "cat" in harness.entry("rms_norm").neighbours
+
+
+@pytest.mark.parametrize("train", [False, True])
+def test_bias_and_residual_behind_a_permutation(harness, train):
+    def model(convolution, first, second, x):
+        h = first(convolution(x).permute(0, 2, 3, 1)).permute(0, 3, 1, 2)
+        return second(
+            (F.conv2d(h, convolution.weight, None, 1, 1, 1, 4) + x).movedim(1, -1)
+        )
+
+    layers = nn.Conv2d(4, 4, 3, padding=1, groups=4), nn.LayerNorm(4), nn.RMSNorm(4)
+    x = randn(2, 4, 3, 5).contiguous(memory_format=torch.channels_last)
+    harness.check(Lambda(model, *layers), x, train=train)
+    for norm in ("layer_norm", "rms_norm"):
+        assert harness.entry(norm).neighbours == ("add",)
+
+
+@pytest.mark.parametrize("activation", [F.mish, F.elu, F.softplus])
+def test_activation_with_a_logarithm_or_expm1(harness, activation):
+    model = Lambda(lambda norm, x: activation(norm(x)), nn.GroupNorm(2, 4))
+    harness.check(model, randn(2, 4, 5))
+    assert harness.entry("group_norm").neighbours == (activation.__name__,)
+    assert "recomputation" in harness.entry("group_norm_grad").neighbours
+
+
+def test_narrow_input_is_saved_and_not_its_cast(harness):
+    def model(x, shift):
+        return (F.layer_norm(x.float(), (8,)) * (1 + shift)).type_as(x)
+
+    x, saved = randn(2, 5, 8, dtype=torch.bfloat16).requires_grad_(), []
+    with torch.autograd.graph.saved_tensors_hooks(saved.append, lambda _: None):
+        harness.compile(model)(x, randn(2, 1, 8).requires_grad_())
+    assert [t.dtype for t in saved if t.numel() == x.numel()] == [torch.bfloat16]
+
+
+@pytest.mark.parametrize("inductor", [False, True])
+def test_rotation_of_two_norms_that_a_cat_joins(harness, inductor):
+    def model(first, second, words, pixels, cos):
+        h = torch.cat([first(words), second(pixels)], 1)
+        return h * cos + torch.cat([-h[..., 4:], h[..., :4]], -1) * (1 - cos)
+
+    harness.inductor |= inductor
+    inputs = randn(2, 3, 4, 8), randn(2, 5, 4, 8), randn(8, 1, 8)
+    model = Lambda(model, nn.RMSNorm(8), nn.RMSNorm(8))
+    harness.check(model, inputs, train=False, options={"norm.greedy": False})
+    assert harness.taken == ["rms_norm"] * 2
+    (source,) = {entry.source for entry in harness.report.taken}
+    assert source.count("tensor.concat") == 2

@@ -102,11 +102,11 @@ FASTER = {
         lambda norm, x: (norm(x) + x).mean((2, 3)),
         lambda: [nn.BatchNorm2d(4).eval()],
     ),
-    "convolution before": (
-        lambda convolution, norm, x: norm(convolution(x).permute(0, 2, 3, 1)),
-        lambda: [nn.Conv2d(4, 4, 1), nn.LayerNorm(4)],
+    "transposition after": (
+        lambda norm, dense, x: dense(norm(x.flatten(2).mT)),
+        lambda: [nn.LayerNorm(4), nn.Linear(4, 4)],
     ),
-    "index after": (
+    "roll after": (
         lambda norm, x: norm(x).roll(1, 1),
         lambda: [nn.LayerNorm((4, 4))],
     ),
@@ -231,6 +231,25 @@ def test_explain(capsys):
     assert "norm.batch_norm" in report.taken[0].source
     assert not model[0].running_mean.any() and not model[0].num_batches_tracked
     assert torch.equal(state, torch.get_rng_state())
+
+
+def test_explain_groups_layers_and_lists_breaks(capsys):
+    def model(first, second, x):
+        x = second(first(x))
+        if x.sum() > 0:
+            x = x / x.norm(dim=0, keepdim=True).mean()
+        return x
+
+    layers = (nn.Sequential(nn.RMSNorm(4), nn.SiLU(), nn.Linear(4, 4)) for _ in "ab")
+    model = Lambda(model, *layers).to(DEVICE)
+    nn.init.constant_(model.layers[1][2].bias, 9)
+    with torch.no_grad():
+        report = norm_dialect.explain(model, randn(3, 4), mode="max-autotune")
+    text = capsys.readouterr().out
+    assert "(2 times): rms_norm on float32[3, 4], with silu\n" in text
+    assert "l2_norm, because its vector norm does more than divide" in text
+    (entry,) = report.breaks
+    assert entry.where.startswith("test_declining.py:") and str(entry) in text
 
 
 @pytest.mark.parametrize(

@@ -2,9 +2,11 @@
 
 import copy
 
+import norm_dialect
 import pytest
 import torch
-from harness import DEVICE
+from families import FAMILIES
+from harness import DEVICE, assert_close, compare, perturb, randn
 from torch import nn
 
 from bench.models import zoo
@@ -54,3 +56,51 @@ def test_loss_curve(harness, name):
     assert wanted[-1] < wanted[0] / 2
     assert train(model, harness.compile(model)) == pytest.approx(wanted, rel=1e-6)
     assert len(harness.taken) == 2 * count_norms(model)
+
+
+def build_family(name):
+    torch.manual_seed(0)
+    model, inputs = FAMILIES[name]()
+    return model.eval(), tuple(x.to(DEVICE) for x in inputs)
+
+
+@pytest.mark.parametrize("train", [False, True])
+@pytest.mark.parametrize("name", FAMILIES)
+def test_family(harness, name, train):
+    model, inputs = build_family(name)
+    harness.check(model, inputs, train=train, options={"norm.greedy": False})
+    assert harness.taken
+
+
+def test_nine_in_ten_norms_are_taken():
+    taken = left = 0
+    for name in FAMILIES:
+        model, inputs = build_family(name)
+        inputs = [x.bfloat16() if x.is_floating_point() else x for x in inputs]
+        with torch.no_grad():
+            model, options = model.to(DEVICE, torch.bfloat16), {"norm.greedy": False}
+            report = norm_dialect.explain(model, *inputs, options=options)
+        taken, left = taken + len(report.taken), left + len(report.left)
+    assert taken >= 9 * left
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+def test_patched_family(name):
+    model, inputs = build_family(name)
+    compare(perturb(model), lambda *x: norm_dialect.patch(model)(*x), [[inputs]])
+    report = norm_dialect.explain(model, *inputs)
+    assert len(report.taken) > len(report.left)
+
+
+def test_aot_inductor(harness, tmp_path):
+    model = perturb(nn.Sequential(nn.LayerNorm(6), nn.ReLU()))
+    shapes = [{0: torch.export.Dim("batch")}]
+    program = torch.export.export(model, (randn(3, 6),), dynamic_shapes=shapes)
+    path = torch._inductor.aoti_compile_and_package(
+        program,
+        package_path=str(tmp_path / "model.pt2"),
+        inductor_configs=norm_dialect.inductor_options(),
+    )
+    x = randn(7, 6)
+    assert_close(torch._inductor.aoti_load_package(path)(x), model(x))
+    assert harness.entry("layer_norm").neighbours == ("relu",)

@@ -52,6 +52,23 @@ def test_parameter_changes_before_backward(harness, layer, name, inductor):
     assert "recomputation" in harness.report.taken[-1].neighbours
 
 
+@pytest.mark.parametrize("inductor", [False, True])
+def test_convolution_is_saved_without_its_bias(harness, inductor):
+    harness.inductor |= inductor
+    model = perturb(nn.Sequential(nn.Conv2d(3, 4, 1), nn.GroupNorm(2, 4), nn.Tanh()))
+    twin, x = copy.deepcopy(model), randn(2, 3, 4, 5)
+    gradients = []
+    for owner, call in ((model, harness.compile(model)), (twin, twin)):
+        y = call(x)
+        with torch.no_grad():
+            owner[0].bias.mul_(-3)
+        gradients.append(torch.autograd.grad(y.sin().sum(), [*owner.parameters()]))
+    for got, wanted in zip(*gradients, strict=True):
+        assert_close(got, wanted, bound=1e-4)
+    assert all("add" in entry.neighbours for entry in harness.report.taken)
+    assert harness.taken == ["group_norm", "group_norm_grad"]
+
+
 def test_input_that_a_nested_region_saves(harness):
     region = torch.compiler.nested_compile_region(lambda x: x.sin())
 

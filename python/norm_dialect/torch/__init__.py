@@ -20,7 +20,7 @@ import torch
 if torch.__version__ < (2, 11):
     raise ImportError(f"norm_dialect needs PyTorch 2.11, not {torch.__version__}")
 
-from ._backend import backend
+from ._backend import backend, inductor_options
 from ._eager.patch import patch, unpatch
 from ._explain import explain
 from ._report import Report
@@ -32,6 +32,7 @@ __all__ = [
     "backend",
     "convert_sync_batchnorm",
     "explain",
+    "inductor_options",
     "patch",
     "unpatch",
 ]

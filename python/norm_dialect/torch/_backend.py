@@ -1,4 +1,4 @@
-"""The function that `torch.compile(backend="norm")` calls."""
+"""The two ways into Inductor: `backend="norm"`, and `inductor_options`."""
 
 from __future__ import annotations
 
@@ -20,14 +20,23 @@ from ._matching.spellings import example
 from ._operators import OPERATORS
 from ._options import Options
 from ._partitioning.dropout import take_dropouts
-from ._partitioning.fuse import fuse_norms
-from ._partitioning.recompute import recompute_activations
+from ._partitioning.fuse import TRAINS, fuse_norms
+from ._partitioning.recompute import find_backward, recompute_activations
 from ._partitioning.saved import copy_parameters, keep_collectives, split_updates
 from ._partitioning.streams import trim_barriers
-from ._private import CustomGraphPass, Inductor, config, reset_cuda_graphs
+from ._private import (
+    CustomGraphPass,
+    Inductor,
+    config,
+    is_part_of_graph,
+    offer_to_aot_compile,
+    reset_cuda_graphs,
+    tree_leaves,
+)
 from ._report import Report
 
 _PREFIX = "norm."
+_MATCH_HOOK = "pre_grad_custom_pass"
 # Before Inductor's own patterns, which would move a dense layer's bias.
 _FUSION_HOOK = "post_grad_custom_pre_pass"
 _JOINT_HOOK = "joint_custom_post_pass"
@@ -67,16 +76,26 @@ class _Pass(CustomGraphPass):  # type: ignore[misc]
         return repr((_get_version(), self._settings, keys))
 
 
-def _fuse(options: Options, trains: bool, graph: Graph) -> None:
-    fuse_norms(graph, options, trains, Report())
+def _take(options: Options, graph: Graph) -> None:
+    module = graph.owning_module
+    # Inductor brings each part of a graph first, which cannot tell where it stands.
+    if not is_part_of_graph(module):
+        obstacle = "its training graph has a nested region" * _saves_in_region(module)
+        take_norms(module, options, Report(), obstacle)
+
+
+def _fuse(options: Options, graph: Graph) -> None:
+    fuse_norms(graph, options, Report())
 
 
 def prepare_backward(options: Options, graph: Graph) -> None:
     """Settles what the partitioner may save. `graph` has forward and backward."""
-    trim_barriers(graph)
-    norm = next((node for node in graph.nodes if node.target in OPERATORS), None)
-    if norm is None:
+    norms = [node for node in graph.nodes if node.target in OPERATORS]
+    if not norms or not find_backward(graph):
         return
+    trim_barriers(graph)
+    for norm in norms:
+        norm.meta[TRAINS] = True
     with value(norm.args[0]).fake_mode, torch.no_grad():
         if options.fuse:
             recompute_activations(graph)
@@ -86,19 +105,23 @@ def prepare_backward(options: Options, graph: Graph) -> None:
         keep_collectives(graph)
 
 
-def _make_passes(options: Options, trains: bool) -> dict[str, _Pass]:
-    fuse = functools.partial(_fuse, options, trains)
-    passes = {_FUSION_HOOK: _Pass(_FUSION_HOOK, fuse, (options, trains))}
-    if trains:
-        prepare = functools.partial(prepare_backward, options)
-        passes[_JOINT_HOOK] = _Pass(_JOINT_HOOK, prepare, options)
-    return passes
+def _make_passes(options: Options, *hooks: str) -> dict[str, _Pass]:
+    runs = {_MATCH_HOOK: _take, _JOINT_HOOK: prepare_backward, _FUSION_HOOK: _fuse}
+    return {
+        hook: _Pass(hook, functools.partial(runs[hook], options), options)
+        for hook in hooks
+    }
 
 
-def _has_nested_region(module: GraphModule) -> bool:
+def _saves_in_region(module: GraphModule) -> bool:
     region = torch.ops.higher_order.invoke_subgraph
     graphs = (part.graph for part in module.modules() if isinstance(part, GraphModule))
-    return any(graph.find_nodes(op="call_function", target=region) for graph in graphs)
+    return any(
+        getattr(tensor, "requires_grad", False)
+        for graph in graphs
+        for call in graph.find_nodes(op="call_function", target=region)
+        for tensor in tree_leaves(example(call))
+    )
 
 
 def split_options(options: Mapping[str, Any] | None) -> tuple[Options, dict[str, Any]]:
@@ -117,12 +140,15 @@ def split_options(options: Mapping[str, Any] | None) -> tuple[Options, dict[str,
     return Options(**ours), theirs
 
 
-def is_training(module: GraphModule, inputs: Sequence[Any]) -> bool:
-    """Whether the graph may get a backward graph."""
-    # The graph may turn gradients on itself, or hold its parameters.
-    results = map(example, module.graph.output_node().all_input_nodes)
-    tensors = [*results, *(inputs if torch.is_grad_enabled() else ())]
-    return any(getattr(tensor, "requires_grad", False) for tensor in tensors)
+def inductor_options(options: Mapping[str, Any] | None = None) -> dict[str, Any]:
+    """Returns the settings with which plain Inductor does what the backend does.
+
+    They include `options`, which may be Inductor's and ours. Passes that are among
+    those, or in Inductor's configuration now, run before ours.
+    """
+    ours, theirs = split_options(options)
+    with config.patch(theirs):
+        return theirs | _make_passes(ours, _MATCH_HOOK, _JOINT_HOOK, _FUSION_HOOK)
 
 
 class _Backend:
@@ -148,11 +174,10 @@ class _Backend:
         self._uses_cuda_graphs |= inductor.config.get("triton.cudagraphs", False)
         with config.patch(inductor.config):
             if take_norms(module, ours, Report()):
-                trains = is_training(module, inputs)
-                inductor.config.update(_make_passes(ours, trains))
-                if trains and _has_nested_region(module):
+                inductor.config.update(_make_passes(ours, _JOINT_HOOK, _FUSION_HOOK))
+                if _saves_in_region(module):
                     inductor.config.update(_NO_REUSE)
-        return inductor(module, inputs)
+        return offer_to_aot_compile(inductor(module, inputs))
 
     def reset(self) -> None:
         """`torch.compiler.reset` calls this."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -13,8 +14,8 @@ from ._backend import split_options
 from ._eager.dispatch import observer
 from ._eager.patch import Patched
 from ._interpreter import Interpreter
-from ._private import config
-from ._report import Report
+from ._private import Inductor, config, graph_break_reasons
+from ._report import Break, Report
 
 
 @contextlib.contextmanager
@@ -50,9 +51,20 @@ def _explain_patched(model: torch.nn.Module, run: Callable[[], Any]) -> Report:
     return report
 
 
+def _list_breaks() -> list[Break]:
+    found: dict[str, Break] = {}
+    # Dynamo meets a break again in each frame between it and the model.
+    for each in graph_break_reasons:
+        frames = [f"{Path(f.filename).name}:{f.lineno}" for f in each.user_stack]
+        where = frames[-1] if frames else "model"
+        found.setdefault(where, Break(where, each.reason.partition("\n")[0]))
+    return [*found.values()]
+
+
 def explain(
     model: Callable[..., Any],
     *inputs: Any,
+    mode: str | None = None,
     options: Mapping[str, Any] | None = None,
     dynamic: bool | None = None,
     **named_inputs: Any,
@@ -60,9 +72,9 @@ def explain(
     """Prints which norms the backend takes, which it leaves and why.
 
     This runs the model once, and then restores its buffers and the random state.
-    Like `torch._dynamo.explain`, it calls `torch.compiler.reset`. `options` and
-    `dynamic` are those of `torch.compile`. A model with patched layers runs in eager
-    mode instead, unless it is a result of `torch.compile`.
+    Like `torch._dynamo.explain`, it calls `torch.compiler.reset`. `mode`, `options`
+    and `dynamic` are those of `torch.compile`. A model with patched layers runs in
+    eager mode instead, unless it is a result of `torch.compile`.
     """
     layers = model.modules() if isinstance(model, torch.nn.Module) else ()
     original = getattr(model, "_orig_mod", model)
@@ -76,8 +88,12 @@ def explain(
         )
         torch.compiler.reset()
         try:
-            with _keeping_state(original), config.patch(theirs):
+            with (
+                _keeping_state(original),
+                config.patch(Inductor(mode, theirs, None).config),
+            ):
                 run(*inputs, **named_inputs)
+            report.breaks = _list_breaks()
         finally:
             torch.compiler.reset()
     print(report)

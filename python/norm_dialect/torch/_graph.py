@@ -11,6 +11,8 @@ from torch.fx import Node
 from . import _layout
 from ._call import RELAYOUT
 
+CAST = torch.ops.prims.convert_element_type.default
+
 
 def value(node: Any) -> Any:
     return node.meta.get("val") if isinstance(node, Node) else node
@@ -33,6 +35,15 @@ def insert(before: Node, target: Any, *arguments: Any, **named: Any) -> Node:
     if "custom" in before.meta:
         node.meta["custom"] = dict(before.meta["custom"])
     return node
+
+
+def erase(node: Node) -> None:
+    """Erases `node`, which nothing reads, and all that was computed for it alone."""
+    operands = node.all_input_nodes
+    node.graph.erase_node(node)
+    for operand in sorted(operands, reverse=True):
+        if not (operand._erased or operand.users or operand.is_impure()):
+            erase(operand)
 
 
 def restore_layout(before: Node, new: Node, old: Node) -> Node:

@@ -8,7 +8,7 @@ from typing import Any
 from functorch.compile import make_boxed_func, min_cut_rematerialization_partition
 from torch.fx import Graph, GraphModule
 
-from ._backend import is_training, prepare_backward
+from ._backend import prepare_backward
 from ._graph import value
 from ._matching.match import take_norms
 from ._options import Options
@@ -42,10 +42,9 @@ class Interpreter:
     def __call__(self, module: GraphModule, inputs: Sequence[Any]) -> Any:
         if not take_norms(module, self._options, self._report):
             return module
-        trains = is_training(module, inputs)
 
         def fuse(part: GraphModule) -> GraphModule:
-            fuse_norms(part.graph, self._options, trains, self._report)
+            fuse_norms(part.graph, self._options, self._report)
             part.recompile()
             return part
 

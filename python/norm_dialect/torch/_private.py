@@ -5,10 +5,15 @@ Any release may move these, so no other file imports one.
 
 import contextlib
 from collections.abc import Iterator
+from typing import Any
 
 import torch
+from torch._dynamo.aot_compile_types import BundledAOTAutogradSerializableCallable
 from torch._dynamo.backends.common import aot_autograd
-from torch._dynamo.utils import _disable_saved_tensors_hooks_during_tracing
+from torch._dynamo.utils import (
+    _disable_saved_tensors_hooks_during_tracing,
+    graph_break_reasons,
+)
 from torch._dynamo.variables.torch_function import TorchFunctionModeStackStateManager
 from torch._functorch import config as functorch_config
 from torch._guards import detect_fake_mode
@@ -22,6 +27,7 @@ from torch._inductor.virtualized import V
 from torch._subclasses import FakeTensor, FakeTensorMode
 from torch._subclasses.fake_tensor import unset_fake_temporarily
 from torch.utils._python_dispatch import _disable_current_modes
+from torch.utils._pytree import tree_leaves
 
 __all__ = [
     "CustomGraphPass",
@@ -33,12 +39,14 @@ __all__ = [
     "config",
     "detect_fake_mode",
     "functorch_config",
+    "graph_break_reasons",
     "inductor_prims",
     "ir",
     "lowering",
     "remove_noop_ops",
     "replace_random_passes",
     "select_decomp_table",
+    "tree_leaves",
     "unset_fake_temporarily",
 ]
 
@@ -89,6 +97,18 @@ def has_hooks(module: torch.nn.Module) -> bool:
         or "forward" in vars(module)
         or torch.nn.modules.module._has_any_global_hook()
     )
+
+
+def is_part_of_graph(module: torch.nn.Module) -> bool:
+    """Whether Dynamo made it the body of a checkpoint, a branch or the like."""
+    return hasattr(module, "torchdynamo_force_dynamic")
+
+
+def offer_to_aot_compile(compiled: Any) -> Any:
+    """`aot_compile` wraps only plain Inductor's results in what it can save."""
+    if functorch_config.force_autograd_cache and hasattr(compiled, "serialize"):
+        return BundledAOTAutogradSerializableCallable(compiled)
+    return compiled
 
 
 def find_process_group(name: str) -> object:

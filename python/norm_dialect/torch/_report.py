@@ -6,8 +6,9 @@ import logging
 import re
 import warnings
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import torch
 
@@ -18,6 +19,7 @@ _NAMES = {
     "mask": "dropout",
     "native_dropout": "dropout",
 }
+_TORCH = f"{Path(torch.__file__).parent}/"
 _log = logging.getLogger("norm_dialect")
 # Python's filters would repeat a warning, since PyTorch resets them as it compiles.
 _warned_devices: set[torch.device] = set()
@@ -54,10 +56,38 @@ class Left:
         return f"{self.where}: {self.norm}, because {self.reason}"
 
 
+@dataclass(frozen=True)
+class Break:
+    """A place where Dynamo ends a graph. Nothing fuses across it."""
+
+    where: str
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{self.where}: {self.reason}"
+
+
+def _summarize(title: str, entries: Sequence[Taken | Left | Break]) -> list[str]:
+    """Gives one line to entries that differ only in the numbers of their paths."""
+    groups: dict[str, list[list[str]]] = {}
+    for entry in entries:
+        parts = entry.where.split(".")
+        blank = ".".join("*" if part.isdigit() else part for part in parts)
+        groups.setdefault(str(replace(entry, where=blank)), []).append(parts)
+    lines = [f"{title}: {len(entries)}"]
+    for line, paths in groups.items():
+        columns = zip(*paths, strict=True)
+        where = ".".join("*" if len({*parts}) > 1 else parts[0] for parts in columns)
+        count = f" ({len(paths)} times)" if len(paths) > 1 else ""
+        lines.append(f"  {where}{count}: {line.partition(': ')[2]}")
+    return lines
+
+
 @dataclass(repr=False)
 class Report:
     taken: list[Taken] = field(default_factory=list)
     left: list[Left] = field(default_factory=list)
+    breaks: list[Break] = field(default_factory=list)
     fallback: str = "Inductor"
     """What runs the norms that are left."""
 
@@ -70,9 +100,10 @@ class Report:
             self.left.append(entry)
 
     def __str__(self) -> str:
-        lines = [f"Taken: {len(self.taken)}", *(f"  {entry}" for entry in self.taken)]
-        lines.append(f"Left to {self.fallback}: {len(self.left)}")
-        return "\n".join(lines + [f"  {entry}" for entry in self.left])
+        lines = _summarize("Taken", self.taken)
+        lines += _summarize(f"Left to {self.fallback}", self.left)
+        lines += _summarize("Graph breaks", self.breaks) if self.breaks else []
+        return "\n".join(lines)
 
     def __repr__(self) -> str:
         return f"<Report: {len(self.taken)} taken, {len(self.left)} left>"
@@ -86,8 +117,9 @@ def locate(node: torch.fx.Node) -> str:
         path = list(modules.values())[-1][0]
         path = re.sub(r"(\._modules)?\['?([^]']*)'?\]", r".\2", path)
         return re.sub(r"^[LG]\.\w+\.?", "", path) or "model"
-    frames = re.findall(r'File "(?:.*/)?(.*)", line (\d+)', node.stack_trace or "")
-    return ":".join(frames[-1]) if frames else node.name
+    frames = re.findall(r'File "(.*)", line (\d+)', node.stack_trace or "")
+    lines = [f"{Path(f).name}:{n}" for f, n in frames if not f.startswith(_TORCH)]
+    return lines[-1] if lines else node.name
 
 
 def get_name(node: torch.fx.Node) -> str:

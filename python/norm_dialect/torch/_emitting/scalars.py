@@ -181,6 +181,8 @@ _FORMULAS: dict[Any, Formula] = {
     aten.neg.default: _direct("arith.negf"),
     aten.abs.default: _direct("math.absf"),
     aten.exp.default: _direct("math.exp"),
+    aten.expm1.default: _direct("math.expm1"),
+    aten.log1p.default: _direct("math.log1p"),
     aten.exp2.default: _direct("math.exp2"),
     aten.log2.default: _direct("math.log2"),
     aten.ceil.default: _direct("math.ceil"),

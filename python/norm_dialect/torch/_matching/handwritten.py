@@ -13,7 +13,6 @@ round, and the casts around it become its neighbours.
 
 from __future__ import annotations
 
-import operator
 from typing import Any
 
 import torch
@@ -21,36 +20,12 @@ from torch.fx import Node
 
 from .. import _layout
 from .._emitting.scalars import FLOATS
-from .._private import AUTOGRAD_FUNCTIONS, config
+from .._private import config
 from .spellings import ROUNDS_EACH_STEP, DeclinedError, Match, epsilon, example
+from .steps import CASTS, check_isolated, get_name, get_operands, list_users
 
-_CASTS = {"to", "type", "type_as", "float", "double", "half", "bfloat16"}
 _REDUCTIONS = ("mean", "sum")
 _DETACHES = {"detach", "_get_data_attr"}
-_SYNONYMS = {"truediv": "div", "divide": "div", "true_divide": "div", "multiply": "mul"}
-# What may stand between the steps of a norm: none of it writes or changes a mode.
-_HARMLESS = _CASTS | {"add", "sub", "mul", "div", "item", "size", "getitem", "getattr"}
-_HARMLESS |= {"unsqueeze", "view", "reshape"}
-
-
-def get_name(value: Any) -> str | None:
-    """Names a method, or a function of PyTorch or Python, however it is called."""
-    if not isinstance(value, Node) or "out" in value.kwargs:
-        return None
-    name = value.target if value.op == "call_method" else None
-    if value.op == "call_function":
-        name = getattr(value.target, "__name__", "")
-        homes = (torch, AUTOGRAD_FUNCTIONS, operator)
-        if value.target is not getattr and not any(
-            getattr(home, name, None) is value.target for home in homes
-        ):
-            return None
-    return _SYNONYMS.get(name or "", name)
-
-
-def _operands(value: Any, name: str) -> tuple[Any, ...]:
-    """Returns nothing unless `value` is a call of `name` without keywords."""
-    return value.args if get_name(value) == name and not value.kwargs else ()
 
 
 def _is_float(value: Any) -> bool:
@@ -63,7 +38,7 @@ def _is_narrow(value: Node) -> bool:
 
 def _is_cast(value: Any) -> bool:
     return (
-        get_name(value) in _CASTS
+        get_name(value) in CASTS
         and _is_float(value)
         and _is_float(value.args[0])
         and example(value).device == example(value.args[0]).device
@@ -81,7 +56,7 @@ class _Matcher:
         self.is_detached = False
 
     def step(self, node: Any, name: str) -> tuple[Any, ...]:
-        if operands := _operands(node, name):
+        if operands := get_operands(node, name):
             self.steps.append(node)
         return operands
 
@@ -105,7 +80,7 @@ class _Matcher:
         return node
 
     def power(self, node: Any, exponent: float) -> Any:
-        matches = _operands(node, "pow")[1:] == (exponent,)
+        matches = get_operands(node, "pow")[1:] == (exponent,)
         return self.step(node, "pow")[0] if matches else None
 
     def root(self, node: Any) -> Any:
@@ -118,7 +93,7 @@ class _Matcher:
             return operands[0]
         if operands := self.step(node, "reciprocal"):
             return self.root(operands[0])
-        if _operands(node, "div")[:1] == (1,):
+        if get_operands(node, "div")[:1] == (1,):
             return self.root(self.step(node, "div")[1])
         return self.power(node, -0.5)
 
@@ -142,7 +117,7 @@ class _Matcher:
 
     def uncentre(self, node: Node) -> tuple[Node, Node] | None:
         """Returns the `x` and the mean of `x - mean(x)`."""
-        operands = _operands(node, "sub")
+        operands = get_operands(node, "sub")
         if not operands or get_name(operands[1]) != "mean" or not operands[1].args:
             return None
         x, mean = self.source(operands[0]), operands[1]
@@ -169,13 +144,13 @@ def _find_parameter(
     """Returns what `name` joins `node` with, and the steps up to that."""
     shape = [x.size(a) if a in axes else 1 for a in range(axes[0], x.dim())]
     steps: list[Node] = []
-    while len(node.users) == 1:
-        (user,) = node.users
+    while len(users := list_users(node)) == 1:
+        (user,) = users
         steps.append(user)
         if _is_cast(user) and user.args[0] is node:
             node = user
             continue
-        found = next((op for op in _operands(user, name) if op is not node), None)
+        found = next((op for op in get_operands(user, name) if op is not node), None)
         if not _is_float(found) or not len(shape) <= example(found).dim() <= x.dim():
             break
         wanted = [1] * (example(found).dim() - len(shape)) + shape
@@ -188,26 +163,10 @@ def _find_parameter(
     return None, []
 
 
-def _check_isolated(steps: list[Node], widenings: list[Node]) -> None:
-    """The operator runs at the last step, and must see what the first did."""
-    last, inside = steps[-1], {*steps, *widenings}
-    if any(user not in inside for step in steps[:-1] for user in step.users):
-        raise DeclinedError("something else uses one of its intermediate values")
-    node = min(inside)
-    while node is not last:
-        is_harmless = (
-            node.op in ("placeholder", "get_attr") or get_name(node) in _HARMLESS
-        )
-        if node not in inside and not is_harmless:
-            name = getattr(node.target, "__name__", node.target)
-            raise DeclinedError(f"{name} runs between its steps, and may change them")
-        node = node.next
-
-
-def find(node: Node) -> tuple[Node, Match] | None:
-    """Returns the last node of the norm that divides by its root at `node`."""
-    candidates = [(*_operands(node, "div"), _Matcher.root)]
-    if factors := _operands(node, "mul"):
+def _take_apart(node: Node) -> tuple[_Matcher, Node, Node] | None:
+    """Returns the steps, what `node` divides by a root, and what that squares."""
+    candidates = [(*get_operands(node, "div"), _Matcher.root)]
+    if factors := get_operands(node, "mul"):
         candidates = [
             (*pair, _Matcher.inverse_root) for pair in (factors, factors[::-1])
         ]
@@ -216,8 +175,18 @@ def find(node: Node) -> tuple[Node, Match] | None:
         if len(operands) == 2 and all(map(_is_float, operands)):
             x = matcher.squared(take_root(matcher, operands[1]))
             if _is_float(x):
-                return _complete(matcher, node, matcher.source(operands[0]), x)
+                return matcher, matcher.source(operands[0]), x
     return None
+
+
+def name_norm(node: Node) -> str | None:
+    """Returns what a reader would call the norm that divides by its root at `node`."""
+    if not (parts := _take_apart(node)):
+        return None
+    matcher, _, squared = parts
+    if get_name(matcher.mean) == "sum":
+        return "l2_norm"
+    return "layer_norm" if matcher.uncentre(squared) else "rms_norm"
 
 
 def _identify(matcher: _Matcher, scaled: Node, x: Node) -> tuple[str, Node, list[int]]:
@@ -237,9 +206,11 @@ def _identify(matcher: _Matcher, scaled: Node, x: Node) -> tuple[str, Node, list
     return "l2_norm" if is_sum else "rms_norm", x, axes
 
 
-def _complete(
-    matcher: _Matcher, node: Node, scaled: Node, x: Node
-) -> tuple[Node, Match]:
+def find(node: Node) -> tuple[Node, Match]:
+    """Returns the last node of the norm that `name_norm` has found at `node`."""
+    parts = _take_apart(node)
+    assert parts is not None
+    matcher, scaled, x = parts
     kind, x, axes = _identify(matcher, scaled, x)
     if matcher.is_detached:
         raise DeclinedError("a part of it is detached, which changes the gradient")
@@ -262,7 +233,7 @@ def _complete(
         if config.emulate_precision_casts and any(map(_is_narrow, between)):
             call[name], tail = None, []
         steps += tail
-    _check_isolated(steps, matcher.widenings)
+    check_isolated(steps, matcher.widenings)
     if kind == "l2_norm":
         call |= {"axis": example(x).dim() - 1, "floor": 0.0}
     else:

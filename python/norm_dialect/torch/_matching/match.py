@@ -1,8 +1,9 @@
-"""Replaces the norms in Dynamo's graph by our operators, where that is exact."""
+"""Replaces the norms of a whole graph by our operators, where that is exact."""
 
 from __future__ import annotations
 
 import operator
+import re
 from typing import Any
 
 import torch
@@ -18,8 +19,8 @@ from .._options import Options
 from .._partitioning.speed import follows_embedding
 from .._private import FakeTensor, is_under_transform
 from .._report import Left, Report, locate, warn_of_refusal
-from . import handwritten
-from .spellings import FUNCTIONS, DeclinedError, Match, example
+from . import handwritten, lengths
+from .spellings import FUNCTIONS, NATIVE, DeclinedError, Match, example
 from .strides import LIKE, LIKE_CALL, describe_call
 
 # After one of these, the example of an earlier node has the later shape.
@@ -39,7 +40,7 @@ def _find_obstacle(module: GraphModule) -> str | None:
     for node in (node for graph in graphs for node in graph.nodes):
         if node.op not in ("call_function", "call_method"):
             continue
-        name = getattr(node.target, "__name__", str(node.target))
+        name = getattr(node.target, "__name__", str(node.target)).partition(".")[0]
         if name.endswith(_TRANSFORMS):
             return transformed
         if node.target is torch.autograd.grad:
@@ -132,7 +133,8 @@ def _replace(node: Node, match: Match, options: Options) -> None:
         op = "call_method" if isinstance(target, str) else "call_function"
         with graph.inserting_before(position):
             new = graph.create_node(op, target, arguments)
-        new.meta = node.meta | {"example_value": value}
+        key = "example_value" if "example_value" in node.meta else "val"
+        new.meta = node.meta | {key: value}
         return new
 
     for name, (method, *arguments) in views.items():
@@ -166,17 +168,27 @@ def _replace(node: Node, match: Match, options: Options) -> None:
         graph.erase_node(node)
 
 
-def _take(node: Node, options: Options, obstacle: str | None) -> None:
-    if node.op == "call_function" and node.target in FUNCTIONS:
-        if obstacle:
-            raise DeclinedError(obstacle)
-        if any(example(operand) is None for operand in node.all_input_nodes):
-            raise DeclinedError("the graph does not say what its operands are")
-        _replace(node, FUNCTIONS[node.target](*node.args, **node.kwargs), options)
-    elif found := handwritten.find(node):
-        if obstacle:
-            raise DeclinedError(obstacle)
-        _replace(*found, options)
+def _name_norm(node: Node) -> str | None:
+    """Returns None unless `node` is a norm, or the step by which one is found."""
+    if node.op == "call_function" and node.target in FUNCTIONS | NATIVE:
+        return re.sub(r"^_?native_|(_legit|\.).*", "", node.target.__name__)
+    return "l2_norm" if lengths.is_length(node) else handwritten.name_norm(node)
+
+
+def _find(node: Node) -> tuple[Node, Match]:
+    """Returns the node that has the norm's output."""
+    if (spelling := (FUNCTIONS | NATIVE).get(node.target)) is None:
+        return (lengths if lengths.is_length(node) else handwritten).find(node)
+    if any(example(operand) is None for operand in (node, *node.all_input_nodes)):
+        raise DeclinedError("the graph does not say what its operands are")
+    match = spelling(*node.args, **node.kwargs)
+    if node.target in FUNCTIONS:
+        return node, match
+    results = [user for user in node.users if user.users]
+    if [result.args[1:] for result in results] != [(0,)]:
+        raise DeclinedError("the graph uses its statistics")
+    node.append(results[0])
+    return results[0], match
 
 
 def _take_all(
@@ -190,18 +202,24 @@ def _take_all(
             others = users - {"tag_activation_checkpoint"}
             inside = f"it is inside {others.pop()}" if others else None
             _take_all(part, options, report, obstacle or inside)
-        else:
+        elif name := _name_norm(node):
             try:
-                _take(node, options, obstacle)
+                if obstacle:
+                    raise DeclinedError(obstacle)
+                _replace(*_find(node), options)
             except DeclinedError as error:
-                name = node.target.__name__ if node.target in FUNCTIONS else "rms_norm"
                 report.add(Left(name, locate(node), str(error)))
     module.recompile()
 
 
-def take_norms(module: GraphModule, options: Options, report: Report) -> bool:
-    """Returns whether the graph then has any of our operators."""
-    _take_all(module, options, report, _find_obstacle(module))
+def take_norms(
+    module: GraphModule, options: Options, report: Report, obstacle: str | None = None
+) -> bool:
+    """Returns whether the graph then has any of our operators.
+
+    `obstacle` is a reason to leave all its norms.
+    """
+    _take_all(module, options, report, obstacle or _find_obstacle(module))
     graphs = (part.graph for part in module.modules() if isinstance(part, GraphModule))
     return any(
         getattr(node.target, "default", node.target) in OPERATORS

@@ -1,4 +1,4 @@
-"""Recognises the norms that PyTorch has a function for, in Dynamo's graph."""
+"""Recognises the norms that PyTorch has a function or an ATen operator for."""
 
 from __future__ import annotations
 
@@ -13,6 +13,8 @@ from torch.fx import Node
 
 from .. import _layout
 from .._private import config
+
+aten = torch.ops.aten
 
 
 class DeclinedError(Exception):
@@ -35,7 +37,9 @@ class Match:
 
 
 def example(value: Any) -> Any:
-    return value.meta.get("example_value") if isinstance(value, Node) else value
+    if not isinstance(value, Node):
+        return value
+    return value.meta.get("example_value", value.meta.get("val"))
 
 
 def constant(
@@ -87,7 +91,7 @@ def _rms_norm(
     return Match("rms_norm", call | {"dims": _count(normalized_shape)})
 
 
-def _normalize(
+def normalize(
     input: Node, p: Any = 2.0, dim: Any = 1, eps: Any = 1e-12, out: Any = None
 ) -> Match:
     x = example(input)
@@ -178,6 +182,18 @@ def _in_native_order(functional: Callable[..., Match]) -> Callable[..., Match]:
     return match
 
 
+def _native_group_norm(
+    input: Node, weight: Any, bias: Any, _n: Any, _c: Any, _area: Any, *rest: Any
+) -> Match:
+    return _group_norm(input, rest[0], weight, bias, rest[1])
+
+
+def _frozen_batch_norm(
+    input: Node, weight: Any, bias: Any, mean: Any, variance: Any, _: Any, eps: Any
+) -> Match:
+    return _batch_norm(input, mean, variance, weight, bias, eps=eps)
+
+
 def _local_response_norm(
     input: Node, size: Any, alpha: Any = 1e-4, beta: Any = 0.75, k: Any = 1.0
 ) -> Match:
@@ -193,7 +209,7 @@ FUNCTIONS: dict[Any, Callable[..., Match]] = {
     torch.layer_norm: _layer_norm,
     F.rms_norm: _rms_norm,
     torch.rms_norm: _rms_norm,
-    F.normalize: _normalize,
+    F.normalize: normalize,
     F.group_norm: _group_norm,
     torch.group_norm: _group_norm,
     F.batch_norm: _batch_norm,
@@ -201,4 +217,15 @@ FUNCTIONS: dict[Any, Callable[..., Match]] = {
     F.instance_norm: _instance_norm,
     torch.instance_norm: _in_native_order(_instance_norm),
     F.local_response_norm: _local_response_norm,
+    aten.layer_norm.default: _layer_norm,
+    aten.rms_norm.default: _rms_norm,
+    aten.group_norm.default: _group_norm,
+    aten.batch_norm.default: _in_native_order(_batch_norm),
+    aten.instance_norm.default: _in_native_order(_instance_norm),
 }
+NATIVE: dict[Any, Callable[..., Match]] = {
+    aten.native_layer_norm.default: _layer_norm,
+    aten.native_group_norm.default: _native_group_norm,
+    aten._native_batch_norm_legit_no_training.default: _frozen_batch_norm,
+}
+"""What a decomposed graph has. These return statistics after their output."""

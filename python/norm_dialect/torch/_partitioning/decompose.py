@@ -9,12 +9,11 @@ import torch
 from torch.fx import Node
 
 from .. import _layout
-from .._graph import insert, restore_layout, value
+from .._graph import CAST, insert, restore_layout, value
 from .._kinds import KINDS, Family, Span
 from .._operators import APPLY, OPERATORS
 
 aten = torch.ops.aten
-_CONVERT = torch.ops.prims.convert_element_type.default
 
 # An operator has at most one of these.
 _COUNTS = ("dims", "axis", "groups")
@@ -49,7 +48,7 @@ def decompose_apply(node: Node) -> None:
                 tensor = insert(node, aten.unsqueeze.default, tensor, axis)
         return tensor
 
-    y = insert(node, _CONVERT, x, value(rstd).dtype)
+    y = insert(node, CAST, x, value(rstd).dtype)
     for target, tensor, span in (
         (aten.sub.Tensor, mean, Span.STATISTIC),
         (aten.mul.Tensor, rstd, Span.STATISTIC),
@@ -58,7 +57,7 @@ def decompose_apply(node: Node) -> None:
     ):
         if tensor:
             y = insert(node, target, y, spread(tensor, span))
-    y = insert(node, _CONVERT, y, dtype)
+    y = insert(node, CAST, y, dtype)
     node.replace_all_uses_with(restore_layout(node, y, node))
     node.graph.erase_node(node)
 
@@ -70,8 +69,8 @@ def _insert_moments(norm: Node) -> tuple[Node | None, Node]:
     examples = {name: value(each) for name, each in call.items()}
     compute = kind.compute_type(examples)
     if kind.family is not Family.ROW:
-        return call["mean"], insert(norm, _CONVERT, call["variance"], compute)
-    x = insert(norm, _CONVERT, call["input"], compute)
+        return call["mean"], insert(norm, CAST, call["variance"], compute)
+    x = insert(norm, CAST, call["input"], compute)
     axes = kind.domain(examples).axes[Span.PARAMETER]
     if kind.name != "layer_norm":
         total = aten.mean.dim if kind.name == "rms_norm" else aten.sum.dim_IntList

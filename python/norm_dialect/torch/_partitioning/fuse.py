@@ -26,12 +26,16 @@ from .._report import Left, Report, Taken, list_operators, locate, warn_of_refus
 from .decompose import decompose_apply, decompose_norm
 from .dropout import decompose_mask
 from .joining import are_siblings, take_wholes
+from .merging import MERGED, merge_norms
 from .partition import Partition
 from .saved import merge_updates, release_collectives
 from .scatters import join_scatters
 from .speed import find_advantage
 from .storage import CHANNELS_LAST, Storage
 from .streams import trim_barriers
+
+TRAINS = "norm_trains"
+"""In the `meta` of each operator of a graph that has a backward, or is one."""
 
 
 @dataclass(frozen=True)
@@ -187,10 +191,11 @@ class _Fuser:
                 and (found := self._settle(norm))
             ):
                 partition, translation = self._join(found, following)
-                reason = find_advantage(partition)
+                reason = find_advantage(partition, translation.program)
                 if not reason or self._options.is_greedy(device):
                     return self._replace(partition, translation)
-                self._report.add(Left(partition.kind.name, locate(norm), reason))
+                for each in norm.meta.get(MERGED, [norm]):
+                    self._report.add(Left(partition.kind.name, locate(each), reason))
                 return decompose_norm(norm)
         except CompileError as error:
             what = f"the neighbours of a {OPERATORS[norm.target].name}"
@@ -206,11 +211,13 @@ class _Fuser:
         for norm in sorted(n for n in partition.members if n.target in OPERATORS):
             kind = OPERATORS[norm.target]
             x = _describe(value(kind.bind(norm.args)["input"]))
-            names = list_operators(
-                translator.neighbours if norm is partition.norm else ()
-            )
-            entry = Taken(kind.name, locate(norm), x, names, program.source, remarks)
-            self._report.add(entry)
+            neighbours = translator.neighbours if norm is partition.norm else ()
+            for each in norm.meta.get(MERGED, [norm]):
+                names, neighbours = list_operators(neighbours), ()
+                entry = Taken(
+                    kind.name, locate(each), x, names, program.source, remarks
+                )
+                self._report.add(entry)
         self._rewrite(partition, program, translator)
 
     def _rewrite(
@@ -242,19 +249,20 @@ class _Fuser:
             self._last_collective = min(results, key=lambda node: value(node).dim())
 
 
-def fuse_norms(graph: Graph, options: Options, trains: bool, report: Report) -> None:
+def fuse_norms(graph: Graph, options: Options, report: Report) -> None:
     """`graph` is free of mutation but for its end, and has a `val` on each node."""
     trim_barriers(graph)
     release_collectives(graph)
     merge_updates(graph)
-    norms = [node for node in graph.nodes if node.target in OPERATORS and node.users]
-    ours = norms or [node for node in graph.nodes if node.target in (APPLY, MASK)]
+    ours = [node for node in graph.nodes if node.target in (*OPERATORS, APPLY, MASK)]
     if not ours:
         return
-    fuser = _Fuser(graph, options, trains, report)
+    fuser = _Fuser(graph, options, any(TRAINS in node.meta for node in ours), report)
     with value(ours[0].args[0]).fake_mode, torch.no_grad():
         if options.fuse:
             join_scatters(graph)
+            merge_norms(graph)
+        norms = [n for n in graph.nodes if n.target in OPERATORS and n.users]
         # The results belong next to their norm, wherever the partitioner put them.
         for norm in norms:
             for result in list(norm.users):

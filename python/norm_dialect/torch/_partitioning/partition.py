@@ -17,15 +17,16 @@ from .._call import RELAYOUT
 from .._emitting import nodes
 from .._emitting.nodes import MATMULS, RESHAPES, find_formula
 from .._emitting.scalars import FLOATS
-from .._graph import insert, value
+from .._graph import value
 from .._kinds import Family, Span
 from .._operators import APPLY, MASK, OPERATORS
-from .._private import config
+from .bias import has_bias, may_add_bias_apart, peel_bias
 from .memory import is_in_memory, needs_memory
 from .streams import get_context, is_synchronization
 
 aten = torch.ops.aten
 
+_WHOLE_VIEWS = (*RESHAPES, aten.permute.default)
 # Bounds the search. The compiler says how much of it fuses.
 _MAX_MEMBERS = 128
 # How many ops deep a small operand, such as 1 + weight, is computed again.
@@ -240,8 +241,9 @@ class Partition:
             return True
         return self.is_full(node)
 
-    def _skip_reshapes(self, node: Node) -> Node:
-        while node.target in RESHAPES and self._find_viewed(node):
+    def _skip_views(self, node: Node) -> Node:
+        """Looks through those that keep every element once."""
+        while node.target in _WHOLE_VIEWS and self._find_viewed(node):
             node = node.args[0]
         return node
 
@@ -279,7 +281,7 @@ class Partition:
                 or is_in_memory(operand)
                 or self.find_base(operand) in self.members
                 or value(operand).itemsize < value(node).itemsize
-                or self._saves_a_trip(self._skip_reshapes(operand), depth - 1)
+                or self._saves_a_trip(self._skip_views(operand), depth - 1)
                 for operand in node.all_input_nodes
             )
         return self._savings[node]
@@ -288,7 +290,7 @@ class Partition:
         self, read: Node, dense: bool | None, sole: bool = False
     ) -> None:
         """If it is to be `sole`, no other node may read it."""
-        node = self._skip_reshapes(read)
+        node = self._skip_views(read)
         if node in self.members or not (self._is_data(read) and self._may_take(node)):
             return
         if read.users.keys().isdisjoint(self.members):
@@ -301,9 +303,9 @@ class Partition:
             if self.try_to_take(node):
                 self.matmul = node
             return
-        has_bias = node.target is aten.convolution.default and node.args[2]
-        if has_bias and _may_add_bias_apart(node):
-            node = read = _peel_bias(node)
+        if has_bias(node) and may_add_bias_apart(node):
+            biased = peel_bias(node)
+            node, read = biased, biased if read is node else read
         if rotation := self._find_rotation(node):
             source, steps = rotation
             if self.try_to_take(node, source, *steps):
@@ -335,7 +337,7 @@ class Partition:
         if dense is False or self._x.dim() < 2 or not (matmul := _find_matmul(node)):
             return False
         if matmul.target is aten.addmm.default and not (
-            value(matmul.args[0]).dim() == 1 and _may_add_bias_apart(matmul)
+            value(matmul.args[0]).dim() == 1 and may_add_bias_apart(matmul)
         ):
             return False
         weight = value(matmul.args[-1])
@@ -427,22 +429,3 @@ def _is_cheaper_twice(node: Node) -> bool:
     """Whether storing `node` for its other users costs more than computing it."""
     operands = [value(operand) for operand in node.all_input_nodes]
     return sum(operand.itemsize for operand in operands) < value(node).itemsize
-
-
-def _may_add_bias_apart(layer: Node) -> bool:
-    """That rounds before the sum and after it, where eager may round once."""
-    return not config.emulate_precision_casts or value(layer).itemsize > 2
-
-
-def _peel_bias(convolution: Node) -> Node:
-    """Inductor adds a convolution's bias in the next kernel, which is now ours."""
-    x, weight, bias, *rest = convolution.args
-    shape = [-1] + [1] * (value(convolution).dim() - 2)
-    users = list(convolution.users)
-    convolution.args = (x, weight, None, *rest)
-    column = insert(convolution, aten.reshape.default, bias, shape)
-    biased = insert(convolution, aten.add.Tensor, convolution, column)
-    convolution.append(biased)
-    for user in users:
-        user.replace_input_with(convolution, biased)
-    return biased

@@ -15,15 +15,15 @@ from torch.utils.checkpoint import CheckpointPolicy
 from .. import _layout
 from .._call import RELAYOUT
 from .._emitting.nodes import RESHAPES, find_formula
-from .._graph import insert, is_view, value
+from .._graph import CAST, insert, is_view, value
 from .._kinds import Family
-from .._operators import OPERATORS
+from .._operators import APPLY, OPERATORS
+from .bias import has_bias, may_add_bias_apart, peel_bias
 from .decompose import insert_apply
 from .streams import get_context
 
 aten = torch.ops.aten
 
-_CAST = torch.ops.prims.convert_element_type.default
 _VIEWS = (aten.view.default, aten._unsafe_view.default)
 # What a copy keeps: whether `emulate_precision_casts` rounds it, and its origin.
 _KEPT = ("low_precision_pointwise_barrier", "original_aten", "seq_nr", "from_node")
@@ -115,16 +115,26 @@ def _recompute(norm: Node, gradient: Node, backward: set[Node]) -> None:
             reader.replace_input_with(operand, copy(operand))
 
 
-def _recompute_cast(gradient: Node) -> None:
-    """Has the narrow tensor saved, where the norm reads a wide copy of it."""
-    node = gradient.args[1]
-    views = []
-    while is_view(node):
-        views.append(node)
-        node = node.args[0]
-    if node.target is _CAST and value(node.args[0]).itemsize < value(node).itemsize:
-        for each in (node, *views):
-            each.meta.setdefault("recompute", CheckpointPolicy.MUST_RECOMPUTE)
+def _recompute_input(gradient: Node) -> None:
+    """Has a tensor saved that exists anyway, where the norm reads a copy of it.
+
+    Such a copy is a cast to a wider type, or a convolution's result plus its bias.
+    """
+    steps = [gradient.args[1]]
+    while is_view(steps[-1]):
+        steps.append(steps[-1].args[0])
+    source, readers = steps[-1], {user for step in steps for user in step.users}
+    is_ours = all(n.target in (APPLY, *OPERATORS) for n in readers.difference(steps))
+    if any("recompute" in step.meta for step in steps):
+        return
+    if has_bias(source) and may_add_bias_apart(source) and is_ours:
+        steps[-1] = peel_bias(source)
+    elif source.target is not CAST or (
+        value(source.args[0]).itemsize >= value(source).itemsize
+    ):
+        return
+    for step in steps:
+        step.meta["recompute"] = CheckpointPolicy.MUST_RECOMPUTE
 
 
 def find_backward(graph: Graph) -> set[Node]:
@@ -143,4 +153,4 @@ def recompute_activations(graph: Graph) -> None:
     for gradient in sorted(node for node in backward if node.target in OPERATORS):
         if norm := _find_forward(gradient):
             _recompute(norm, gradient, backward)
-        _recompute_cast(gradient)
+        _recompute_input(gradient)

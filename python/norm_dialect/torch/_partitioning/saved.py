@@ -20,6 +20,7 @@ from .._call import library
 from .._graph import insert, value
 from .._kinds import Family
 from .._operators import APPLY, OPERATORS
+from .bias import PEELED
 from .streams import get_context
 
 aten = torch.ops.aten
@@ -123,20 +124,28 @@ def _find_unsaved(norm: Node) -> Iterator[Node]:
     return (call[name] for name in names if call.get(name) in read)
 
 
+def _list_unsaved(graph: Graph) -> Iterator[tuple[Node, list[Node]]]:
+    """Yields each parameter that only our backward reads, with its readers in order."""
+    for node in graph.nodes:
+        if node.target in OPERATORS:
+            for parameter in _find_unsaved(node):
+                yield parameter, [node, *_find_readers(node)]
+        elif column := node.meta.pop(PEELED, None):
+            yield column.args[0], [column]
+
+
 def copy_parameters(graph: Graph) -> None:
     """Lets forward and backward read copies, which one kernel makes together."""
     batches: dict[Any, dict[Node, list[Node]]] = defaultdict(dict)
-    for norm in _find_norms(graph):
-        for parameter in _find_unsaved(norm):
-            since = None if parameter.op == "placeholder" else parameter
-            key = value(parameter).device, get_context(norm), since
-            batches[key].setdefault(parameter, []).append(norm)
-    for norms in batches.values():
-        first = min(map(min, norms.values()))
+    for parameter, readers in _list_unsaved(graph):
+        since = None if parameter.op == "placeholder" else parameter
+        key = value(parameter).device, get_context(readers[0]), since
+        batches[key].setdefault(parameter, []).extend(readers)
+    for batch in batches.values():
+        first = min(map(min, batch.values()))
         # Inductor would drop a clone.
-        copies = insert(first, aten._foreach_mul.Scalar, list(norms), 1)
-        for index, (parameter, users) in enumerate(norms.items()):
+        copies = insert(first, aten._foreach_mul.Scalar, list(batch), 1)
+        for index, (parameter, readers) in enumerate(batch.items()):
             copy = insert(first, operator.getitem, copies, index)
-            for norm in users:
-                for reader in (norm, *_find_readers(norm)):
-                    reader.replace_input_with(parameter, copy)
+            for reader in readers:
+                reader.replace_input_with(parameter, copy)

@@ -8,28 +8,32 @@ and must store a tensor for us alone.
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import torch
 import torch.nn.functional as F
 from torch.fx import Node
 
-from .._graph import is_alias
+from .. import _layout
+from .._call import Program
+from .._emitting.nodes import MATMULS
+from .._graph import CAST, is_alias, value
 from .._kinds import Family, Kind
 from .._report import get_name
+from .bias import has_bias
 from .decompose import DECOMPOSABLE
 from .partition import Partition
 
 aten = torch.ops.aten
 
-_SUMS = (operator.add, operator.iadd, torch.add)
+_SUMS = (operator.add, operator.iadd, torch.add, aten.add.Tensor)
 # What Inductor fuses on either side of a norm, besides the pointwise operators.
 _MOVES = {
     aten.cat.default,
     aten.constant_pad_nd.default,
     aten.embedding.default,
     aten.index.Tensor,
-    torch.ops.prims.convert_element_type.default,
+    CAST,
 }
 _REDUCTIONS = {
     aten.mean.default,
@@ -45,7 +49,7 @@ def _is_lookup(node: Node) -> bool:
         return False
     if node.target in _SUMS:
         return any(map(_is_lookup, node.all_input_nodes))
-    return node.target in (F.embedding, torch.embedding)
+    return node.target in (F.embedding, torch.embedding, aten.embedding.default)
 
 
 def follows_embedding(kind: Kind, x: Node) -> bool:
@@ -73,12 +77,10 @@ def _find_producer(partition: Partition) -> Node | None:
     for node in sorted(filter(partition.is_full, operands)):
         while is_alias(node):
             node = node.args[0]
-        # Inductor adds a convolution's bias in the next kernel.
-        has_bias = node.target is aten.convolution.default and node.args[2]
         is_ours_alone = set(_find_readers(node)) <= partition.members.keys()
         if (
             is_ours_alone
-            and (has_bias or _is_fusable(node))
+            and (has_bias(node) or _is_fusable(node))
             and partition.is_large(node)
         ):
             return node
@@ -94,11 +96,26 @@ def _find_consumer(partition: Partition) -> Node | None:
     return None
 
 
-def find_advantage(partition: Partition) -> str | None:
-    """Returns why Inductor is faster than this partition, if it is."""
+def _is_transposed(partition: Partition, output: Node, order: Sequence[int]) -> bool:
+    """Whether a matmul reads `output` along another axis than the call writes it."""
+    tensor = value(output)
+    written, traced = (
+        [axis for axis in each if _layout.static(tensor.size(axis)) != 1][-1:]
+        for each in (order, _layout.memory_order(tensor))
+    )
+    readers = {reader.target for reader in _find_readers(output)}
+    is_read = not readers.isdisjoint((*MATMULS, aten.bmm.default))
+    return written != traced and is_read and partition.is_large(output)
+
+
+def find_advantage(partition: Partition, program: Program) -> str | None:
+    """Returns why Inductor should be faster than this partition, if it should."""
     if partition.matmul or partition.kind.name not in DECOMPOSABLE:
         return None
     for side, find in (("before", _find_producer), ("after", _find_consumer)):
         if node := find(partition):
             return f"Inductor fuses the {get_name(node)} {side} it, which we cannot"
+    for output, (*_, order) in zip(partition.outputs(), program.results, strict=True):
+        if _is_transposed(partition, output, order):
+            return "Inductor fuses the transposition after it, which we cannot"
     return None
