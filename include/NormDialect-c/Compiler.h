@@ -47,10 +47,12 @@ typedef struct NormCompileOptions {
   NormDiagnosticHandler handler;
   /// Passed to `handler`.
   void *data;
+  /// If not 0, a sample gets the same bits in any batch.
+  int batch_invariant;
 } NormCompileOptions;
 
 #define NORM_COMPILE_OPTIONS_INIT                                              \
-  {sizeof(NormCompileOptions), NULL, NULL, NULL, NULL}
+  {sizeof(NormCompileOptions), NULL, NULL, NULL, NULL, 0}
 
 /// Compiles a module, given as `size` bytes of text or bytecode. Returns null
 /// after reporting at least one error. `options` may be null.

@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Analysis/ReductionAnalysis.h"
+#include "Dialect/Norm/Precision.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -16,7 +17,9 @@ using namespace mlir::norm;
 using llvm::createStringError;
 
 ReductionAnalysis::ReductionAnalysis(GenericOp op)
-    : op(op), variation(op),
+    : op(op),
+      isBatchInvariant(norm::isBatchInvariant(op) && !op.getAllReduce()),
+      variation(op),
       extents(llvm::map_to_vector(op.getExtents(), SymbolicSize::of)),
       tableDims(getTableDims(op)), reduced(op.getNumDims()) {
   for (auto [index, input] : llvm::enumerate(op.getInputs()))
@@ -276,7 +279,8 @@ ReductionAnalysis ReductionAnalysis::upTo(int64_t limit) const {
 
 std::optional<std::pair<ReductionAnalysis, ReductionAnalysis>>
 ReductionAnalysis::getPasses() const {
-  if (paramReductions.size() != 1 || elementResults.empty())
+  if (paramReductions.size() != 1 || elementResults.empty() ||
+      needsOwnOrder(paramReductions.front()))
     return std::nullopt;
   const ParamReduction &set = paramReductions.front();
   ReductionAnalysis rest = *this;
@@ -296,6 +300,7 @@ ReductionAnalysis::getPasses() const {
   sums.elementResults.clear();
   sums.groupResults = set.results;
   sums.caseLimit = 0;
+  sums.isBatchInvariant = false;
   return std::pair(sums, rest);
 }
 

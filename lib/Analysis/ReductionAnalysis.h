@@ -85,6 +85,10 @@ public:
   /// keeps, if it sums along the others and nothing else.
   Dims getSampleDims() const;
 
+  /// Returns true if the op is batch-invariant, and `sums` are results of each
+  /// sample rather than of the batch. They then need an order of their own.
+  bool needsOwnOrder(const ParamReduction &sums) const;
+
   /// Returns the operand that decides the order in which threads walk the
   /// domain: a full-size result if there is one.
   const Access &getLead() const { return lead; }
@@ -162,6 +166,8 @@ public:
   int64_t getNumPartialValues() const { return countValues(statistics); }
 
   GenericOp op;
+  /// Whether the order of its sums must follow from one sample alone.
+  bool isBatchInvariant;
   Variation variation;
   /// A dimension of `tableDims` counts as 1 here, since no thread lies along
   /// it.

@@ -55,6 +55,14 @@ Dims ReductionAnalysis::getSampleDims() const {
   return {};
 }
 
+bool ReductionAnalysis::needsOwnOrder(const ParamReduction &sums) const {
+  // `reduced` would not have a batch of one.
+  return isBatchInvariant && llvm::any_of(sums.sums, [&](SumOp sum) {
+           return lead.indexing.empty() ||
+                  !llvm::is_contained(sum.getDims(), lead.indexing.front());
+         });
+}
+
 bool ReductionAnalysis::hasParameterAlong(ArrayRef<int64_t> dims) const {
   return llvm::any_of(inputs, [&](const Access &input) {
     return !isFullSize(input) && input.getStride(dims) != SymbolicSize(0);

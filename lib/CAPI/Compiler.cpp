@@ -66,6 +66,7 @@ static NormExecutable *compile(ModuleOp module,
     return nullptr;
   }
   CompileOptions settings;
+  settings.batchInvariant = options.batch_invariant != 0;
   if (options.target)
     settings.target = options.target;
   if (settings.target == "cuda") {

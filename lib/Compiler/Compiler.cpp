@@ -13,6 +13,7 @@
 #include "Conversion/Host/HostPasses.h"
 #include "Conversion/Host/Signature.h"
 #include "Conversion/Host/ToLLVM/Symbols.h"
+#include "Dialect/Norm/Precision.h"
 #include "NormDialect/Conversion/Passes.h"
 #include "Pipelines/Pipelines.h"
 #include "Runtime/Driver.h"
@@ -162,6 +163,8 @@ static OwningOpRef<ModuleOp> lower(ModuleOp source,
   gpu.remarks = options.remarks;
 
   OwningOpRef<ModuleOp> module = source.clone();
+  if (options.batchInvariant)
+    setBatchInvariant(*module);
   if (failed(runPasses(*module, [&](OpPassManager &pm) {
         if (options.targetsCPU())
           buildCPUPipeline(pm, options.raise, options.fuse, options.remarks,

@@ -52,6 +52,8 @@ struct CompileOptions {
   bool raise = true;
   /// Whether ops absorb their neighbours.
   bool fuse = true;
+  /// Whether to compile as if the module had `norm.batch_invariant`.
+  bool batchInvariant = false;
   /// Whether to report what was fused, and the kernels chosen, as remarks.
   bool remarks = false;
   /// The processor for host code: an LLVM name, or "native". By default an

@@ -39,6 +39,7 @@ void norm::buildSchedulingPipeline(OpPassManager &pm,
   fusion.remarks = options.remarks;
   fusion.matmuls = options.matmuls;
   pm.addPass(createNormFusePass(fusion));
+  pm.addPass(createNormPinArithmeticPass({options.batchInvariant}));
   pm.addPass(createNormSplitProductsPass());
   if (options.fuse)
     pm.addPass(createNormJoinSiblingsPass({options.remarks}));

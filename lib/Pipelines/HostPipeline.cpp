@@ -49,6 +49,8 @@ void norm::buildCPUPipeline(OpPassManager &pm, bool raise, bool fuse,
   fusion.absorb = fuse;
   fusion.remarks = remarks;
   pm.addPass(createNormFusePass(fusion));
+  pm.addPass(createNormPinArithmeticPass(
+      {/*batchInvariant=*/false, /*approximate=*/false}));
   pm.addPass(createNormSplitProductsPass());
   pm.addPass(createHostEmitLoopsPass({vectorBits, remarks}));
   // What is left becomes scalar loops.
@@ -96,6 +98,9 @@ struct PipelineFlags : PassPipelineOptions<PipelineFlags> {
   Option<bool> wholeFunctions{
       *this, "whole-functions", llvm::cl::init(false),
       llvm::cl::desc("Also take elementwise ops and products far from a norm")};
+  Option<bool> batchInvariant{
+      *this, "batch-invariant", llvm::cl::init(false),
+      llvm::cl::desc("Give a sample the same bits in any batch")};
   Option<bool> remarks{
       *this, "remarks", llvm::cl::init(false),
       llvm::cl::desc(
@@ -110,6 +115,7 @@ struct PipelineFlags : PassPipelineOptions<PipelineFlags> {
     options.matmuls = matmuls;
     options.wholeFunctions = wholeFunctions;
     options.remarks = remarks;
+    options.batchInvariant = batchInvariant;
     return options;
   }
 };

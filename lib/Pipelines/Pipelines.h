@@ -27,6 +27,8 @@ struct GPUPipelineOptions {
   bool raise = true;
   /// Whether any matmul is taken.
   bool matmuls = true;
+  /// Whether to set `norm.batch_invariant` on all that is lowered.
+  bool batchInvariant = false;
 };
 
 /// From named ops to `norm.generic`s that each have a schedule or are a plain

@@ -8,6 +8,7 @@ norm_add_library(NormScheduling
   Gemm/FusedGemm.cpp
   Gemm/GemmTiling.cpp
   Gemm/LibraryEpilogue.cpp
+  Invariant.cpp
   Planner.cpp
   Schedule.cpp
   Tiling.cpp

@@ -28,7 +28,10 @@ SmallVector<Attribute> norm::getScheduleOfEachKind(const Planner &planner) {
       schedules.insert(addHints(analysis, schedule, planner.chip));
   };
   Attribute chosen = chooseForAllSizes(analysis, planner.chip);
-  chosen.walk([&](TiledScheduleAttr tiled) { add(tiled); });
+  chosen.walk([&](TiledScheduleAttr tiled) {
+    if (!analysis.isBatchInvariant || haveSameOrder(analysis, tiled, chosen))
+      add(tiled);
+  });
   for (StringRef name : getScheduleNames())
     add(chooseSchedule(planner, name));
   return schedules.takeVector();
@@ -78,6 +81,10 @@ SmallVector<Attribute> norm::getNearbySchedules(const Planner &planner,
   for (const ScheduleParameter &flag : parameters)
     if (flag.isFlag && flag.name != "columns")
       add({{flag.name, !values[flag.name]}});
-  schedules.remove(schedule);
+  schedules.remove_if([&](Attribute nearby) {
+    return nearby == schedule ||
+           (planner.analysis.isBatchInvariant &&
+            !haveSameOrder(planner.analysis, nearby, schedule));
+  });
   return schedules.takeVector();
 }

@@ -89,12 +89,41 @@ static bool needsCases(const ReductionAnalysis &analysis) {
 
 using Chooser = Attribute (*)(const Planner &);
 
+/// For a batch-invariant op whose groups have a dynamic size. Each case has an
+/// order of its own, so nothing that the batch may change decides the limits.
+static Attribute chooseInvariantCases(const ReductionAnalysis &analysis,
+                                      const Chip &chip, Chooser choose,
+                                      int64_t growth) {
+  SmallVector<int64_t> limits;
+  SmallVector<Attribute> schedules;
+  for (int64_t multiple = 1;; multiple *= growth) {
+    Estimate estimate(analysis, multiple);
+    int64_t size = estimate(analysis.getCaseDims());
+    if (size < kSmallestGroup)
+      continue;
+    ReductionAnalysis bounded = analysis.upTo(size);
+    Attribute schedule = choose({bounded, chip, estimate});
+    if (!isa<SplitScheduleAttr>(getMain(schedule))) {
+      limits.push_back(size);
+      schedules.push_back(schedule);
+      continue;
+    }
+    schedules.push_back(choose({analysis, chip, estimate}));
+    return limits.empty() ? schedules.front()
+                          : CasesScheduleAttr::get(schedule.getContext(),
+                                                   limits, schedules);
+  }
+}
+
 static Attribute chooseCases(const ReductionAnalysis &analysis,
                              const Chip &chip, Chooser choose,
                              size_t maxCases) {
   Planner planner(analysis, chip);
   Dims dims = analysis.getCaseDims();
   bool isBySize = dims == planner.rows.row;
+  if (isBySize && analysis.isBatchInvariant && !analysis.statistics.empty())
+    return chooseInvariantCases(analysis, chip, choose,
+                                maxCases == kMaxRaggedCases ? 4 : 2);
   bool hasFineCases = isBySize && maxCases == kMaxFineCases;
   auto isFine = [&](int64_t size) {
     return hasFineCases && size >= kFirstFineWidth && size < kLastFineWidth;

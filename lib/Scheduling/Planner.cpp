@@ -29,6 +29,42 @@ static constexpr int64_t kMaskedElements = 16;
 /// A slab must hold whole groups; past this many threads, rows are better.
 static constexpr int64_t kMaxThreadsPerGroupRun = 64;
 
+std::optional<int64_t> norm::findTightestTeam(int64_t vectors,
+                                              ArrayRef<int64_t> shares,
+                                              int64_t least, int64_t most) {
+  // A preference outweighs this many more elements.
+  constexpr double kSlack = 1.05;
+  std::optional<int64_t> best;
+  double bestCovered = 0;
+  for (int64_t share : shares) {
+    int64_t threads =
+        getThreadsPerRow(std::max(divideUp(vectors, share), least));
+    auto covered = static_cast<double>(threads * divideUp(vectors, threads));
+    if (threads <= most && (!best || covered * kSlack < bestCovered)) {
+      best = threads;
+      bestCovered = covered;
+    }
+  }
+  return best;
+}
+
+/// Returns the size of the elements that a vector is made for.
+static int64_t getVectorElementBytes(const ReductionAnalysis &analysis) {
+  Dims summed = analysis.statistics.empty() ? analysis.windowDims
+                                            : toDims(analysis.reduced);
+  if (!analysis.isBatchInvariant || summed.empty())
+    return analysis.getNarrowestBytes();
+  // A batch of one does not tell parameters from data, so both count.
+  int64_t narrowest = analysis.getLead().getElementBytes();
+  for (const Access &access :
+       llvm::concat<const Access>(analysis.inputs, analysis.results))
+    if (llvm::all_of(summed, [&](int64_t dim) {
+          return llvm::is_contained(access.indexing, dim);
+        }))
+      narrowest = std::min(narrowest, access.getElementBytes());
+  return narrowest;
+}
+
 Planner::Planner(const ReductionAnalysis &analysis, const Chip &chip,
                  const Estimate &estimate)
     : analysis(analysis), chip(chip), estimate(estimate),
@@ -37,7 +73,7 @@ Planner::Planner(const ReductionAnalysis &analysis, const Chip &chip,
       inputBytes(estimate.getInputBytes()) {
   // Bytes are taken 8 at a time, since 16 elements of floats are too many.
   maxVectorWidth =
-      kVectorBytes / std::max<int64_t>(analysis.getNarrowestBytes(), 2);
+      kVectorBytes / std::max<int64_t>(getVectorElementBytes(analysis), 2);
   for (auto [op, size] : analysis.parts)
     if (isStatistic(op))
       maxVectorWidth = std::min(maxVectorWidth, size);
@@ -87,9 +123,15 @@ int64_t Planner::getRowVectorWidth() const {
   SmallVector<Run> runs = analysis.getLead().getRuns(rows.row);
   if (runs.empty() || runs.back().stride != 1)
     return 1;
+  int64_t aligned = runs.back().extent.getAlignment(maxVectorWidth);
+  // Vectors that stick out of a row would group its elements by its address.
+  if (analysis.isBatchInvariant && !analysis.statistics.empty())
+    return runs.back().extent.isStatic()
+               ? aligned
+               : analysis.getExtent(analysis.getRunDims())
+                     .getAlignment(aligned);
   bool mayBeRagged = runs.size() == 1 &&
                      estimate(rows.row) >= kMinRaggedVectors * maxVectorWidth;
-  int64_t aligned = runs.back().extent.getAlignment(maxVectorWidth);
   // Two elements do better than a whole vector with masks, unless each access
   // divides by a dynamic size.
   bool isMasked = (aligned == 1 || !runs.back().extent.isStatic()) &&
@@ -179,6 +221,13 @@ int64_t Planner::getColumnVectorWidth() const {
                               : maxVectorWidth);
 }
 
+/// `estimate` shares the number of groups out between the batch and dynamic
+/// channels.
+int64_t Planner::getChannels() const {
+  return analysis.isBatchInvariant ? Estimate(analysis)(columns->channels)
+                                   : estimate(columns->channels);
+}
+
 /// Returns true if a slab's vectors straddle groups, and load their parameters
 /// element by element. That is so across the small planes of a BatchNorm.
 bool Planner::gathersParameters() const {
@@ -215,7 +264,7 @@ Tiling Planner::getColumnTiling(int64_t runBytes, int64_t blockThreads) const {
       (columns->groupWidth % 2 == 1 || getNumFullSizeInputs() > 1))
     tiling.vectorWidth /= 2;
   int64_t pixels = estimate(columns->pixels);
-  int64_t all = divideUp(estimate(columns->channels), tiling.vectorWidth);
+  int64_t all = divideUp(getChannels(), tiling.vectorWidth);
   int64_t run = getThreadsPerGroupRun(tiling.vectorWidth);
   // An odd number of vectors would share a sector with the next slab.
   if (run % 2 == 1 && !gathersParameters() && all % (2 * run) == 0 &&

@@ -44,6 +44,13 @@ inline int64_t getThreadsPerRow(int64_t threads) {
                              : llvm::alignTo(threads, kWarpSize);
 }
 
+/// Returns the team of `least` to `most` threads that holds `vectors` vectors
+/// with the fewest idle ones, if each thread takes one of `shares`. Those are
+/// in the order of preference.
+std::optional<int64_t> findTightestTeam(int64_t vectors,
+                                        ArrayRef<int64_t> shares, int64_t least,
+                                        int64_t most);
+
 /// Stands in for the dynamic extents of an op.
 class Estimate {
 public:
@@ -96,6 +103,7 @@ struct Planner {
   // Threads across columns.
   bool prefersColumns() const;
   int64_t getColumnVectorWidth() const;
+  int64_t getChannels() const;
   bool gathersParameters() const;
   int64_t getThreadsPerGroupRun(int64_t vectorWidth) const;
   Tiling getColumnTiling(int64_t runBytes, int64_t blockThreads) const;

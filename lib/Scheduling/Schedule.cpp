@@ -60,6 +60,8 @@ Attribute norm::with(Attribute schedule,
 }
 
 Attribute norm::chooseSchedule(const Planner &planner) {
+  if (planner.analysis.isBatchInvariant)
+    return chooseInvariantSchedule(planner);
   Attribute chosen;
   forEachKind([&](auto attr) {
     if (!chosen)
@@ -75,6 +77,7 @@ Attribute norm::chooseSchedule(const Planner &planner, StringRef name) {
   Attribute chosen;
   forEachKind([&](auto attr) {
     if (!planner.analysis.statistics.empty() &&
+        !planner.analysis.isBatchInvariant &&
         llvm::is_contained(getNames(attr), name))
       chosen = createKind<decltype(attr)>(planner)->plan(name);
   });
@@ -231,6 +234,8 @@ bool ScheduleKind::canCarry(Attribute schedule,
 
 bool norm::canCarry(const ReductionAnalysis &analysis, Attribute schedule,
                     const Chip &chip, const ParamReduction &sums) {
+  if (analysis.needsOwnOrder(sums))
+    return false;
   if (isa<PassesScheduleAttr>(schedule))
     return true;
   if (!isa<TiledScheduleAttr>(schedule))
@@ -266,6 +271,9 @@ Attribute ScheduleKind::getFallback(Attribute schedule) const {
                                    tiling.threads, tiling.rows, /*blocks=*/1,
                                    tiling.columns, /*evict=*/false);
   };
+  // A batch of one may have no sums to carry.
+  if (analysis.isBatchInvariant)
+    return getStream(tiling.vectors);
   // This kernel seldom runs, and one with few vectors compiles quickly.
   Attribute light = getStream(std::min<int64_t>(tiling.vectors, 2));
   bool carriesAll =

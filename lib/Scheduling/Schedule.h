@@ -32,6 +32,9 @@ public:
   virtual Attribute plan(StringRef name = {}) const = 0;
   /// Returns the op's default, or null to leave the op to the later kinds.
   virtual Attribute propose() const = 0;
+  /// Likewise, where each group must be spread over threads as in `tiling`.
+  /// Only the kinds that hold rows have anything left to choose then.
+  virtual Attribute proposeFor(const Tiling &tiling) const { return {}; }
 
   /// Returns why `schedule` cannot run the op, beyond the reasons that all
   /// kinds share; or an empty string.
@@ -97,6 +100,12 @@ Attribute with(Attribute schedule,
 
 /// Returns the schedule that should be fastest.
 Attribute chooseSchedule(const Planner &planner);
+/// Returns the same for a batch-invariant op.
+Attribute chooseInvariantSchedule(const Planner &planner);
+/// Returns true if two schedules that fit the op give each sample the same
+/// bits.
+bool haveSameOrder(const ReductionAnalysis &analysis, Attribute lhs,
+                   Attribute rhs);
 /// Returns the best schedule of one of `getScheduleNames`, or null if none
 /// fits.
 Attribute chooseSchedule(const Planner &planner, StringRef name);

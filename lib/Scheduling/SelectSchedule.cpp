@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Analysis/MatmulForm.h"
+#include "Dialect/Norm/Precision.h"
 #include "NormDialect/Dialect/NormSchedules.h"
 #include "NormDialect/Transforms/Passes.h"
 #include "Scheduling/Gemm/FusedGemm.h"
@@ -42,12 +43,14 @@ Attribute SelectSchedulePass::choose(const ReductionAnalysis &analysis,
   bool isNamed = !schedule.empty() && !analysis.statistics.empty();
   bool wantsGemm = schedule == ProductScheduleAttr::getMnemonic();
   Attribute chosen = chooseForAllSizes(analysis, target, schedule);
-  if (isNamed && getScheduleName(chosen) == schedule)
+  if (isNamed && getScheduleName(chosen) == schedule &&
+      !analysis.isBatchInvariant)
     return chosen;
 
   if (GenericOp product = FusedGemm::findMatmul(analysis.op);
       product && fuseProducts && !analysis.statistics.empty()) {
-    GemmChoice choice = chooseGemmSchedule(analysis, target, chosen, wantsGemm);
+    GemmChoice choice = chooseGemmSchedule(
+        analysis, target, chosen, wantsGemm || analysis.isBatchInvariant);
     reasons[product] = choice.reason;
     if (choice.schedule)
       chosen = choice.schedule;
@@ -63,6 +66,8 @@ void SelectSchedulePass::explainMatmul(GenericOp op) {
   InFlightDiagnostic remark = emitRemark(op.getLoc(), "the matrix product ");
   remark << (isFusedIntoUser(op) ? "is computed in the norm's kernel"
                                  : "calls cuBLASLt");
+  if (isBatchInvariant(op) && !isFusedIntoUser(op))
+    remark << ", which is not batch-invariant";
   if (std::string reason = reasons.lookup(op); !reason.empty())
     remark << ": " << reason;
   if (auto epilogue = fuseProducts ? LibraryEpilogue::match(op) : std::nullopt)
@@ -80,13 +85,20 @@ LogicalResult SelectSchedulePass::select(GenericOp op, const Chip &target) {
   if (failed(analysis))
     return failure();
 
-  Attribute chosen = op->getAttr(NormDialect::kScheduleAttrName);
-  if (!chosen)
-    chosen = choose(*analysis, target);
+  Attribute given = op->getAttr(NormDialect::kScheduleAttrName);
+  Attribute chosen = given ? given : choose(*analysis, target);
   auto fused = dyn_cast<ProductScheduleAttr>(chosen);
   if (fused ? !matchSchedule(*analysis, fused, target)
             : failed(verifyFit(*analysis, chosen, target)))
     return failure();
+
+  if (given && analysis->isBatchInvariant) {
+    Attribute own = choose(*analysis, target);
+    if (!haveSameOrder(*analysis, given, own))
+      return emitError(op.getLoc())
+             << given << " does not fit this op: it is batch-invariant, and "
+             << "must add in the order of " << own;
+  }
 
   chosen = addHints(*analysis, chosen, target);
   op->setAttr(NormDialect::kScheduleAttrName, chosen);

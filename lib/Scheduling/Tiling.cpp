@@ -89,7 +89,8 @@ ContiguousRuns::of(const ReductionAnalysis &analysis, int64_t vectorWidth) {
   runs.outer = Dims(ArrayRef(row).drop_back(count));
   runs.inner = Dims(ArrayRef(row).take_back(count));
   runs.length = analysis.getExtent(runs.inner);
-  if (runs.outer.empty() ||
+  // The order of the sums would depend on where each run starts.
+  if (analysis.isBatchInvariant || runs.outer.empty() ||
       runs.length.getAlignment(vectorWidth) == vectorWidth ||
       runs.length.getStatic().value_or(INT64_MAX) <
           kMinRaggedVectors * vectorWidth)

@@ -7,6 +7,7 @@ norm_add_library(NormSupport
   InputFiles.cpp
   Limits.cpp
   OutputFiles.cpp
+  Pinning.cpp
   Rounding.cpp
   Scalars.cpp
   Tool.cpp

@@ -17,6 +17,7 @@ norm_add_library(NormTransforms
   GeneralizeLRN.cpp
   Order.cpp
   PassStatistics.cpp
+  PinArithmetic.cpp
   Raise.cpp
   Raising/Calls.cpp
   Raising/Denominator.cpp

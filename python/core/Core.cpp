@@ -75,6 +75,7 @@ normpy::Compiled normpy::compile(const Request &request) {
   options.target = request.target;
   options.schedule = request.schedule;
   options.fuse = request.fuse;
+  options.batchInvariant = request.batchInvariant;
   options.remarks = true;
   options.ptxas = request.ptxas;
   options.libdevice = request.libdevice;

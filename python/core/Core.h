@@ -29,6 +29,7 @@ struct Request {
   std::vector<std::string> ptxas;
   std::string libdevice;
   bool fuse = true;
+  bool batchInvariant = false;
 };
 
 struct Compiled {

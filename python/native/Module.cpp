@@ -18,13 +18,13 @@ using Integers = std::vector<int64_t>;
 static nb::tuple compileSource(std::string source, std::string target,
                                std::string schedule, bool fuse,
                                std::vector<std::string> ptxas,
-                               std::string libdevice) {
+                               std::string libdevice, bool batchInvariant) {
   Compiled compiled;
   {
     Unlocked unlocked;
     compiled =
         compile({std::move(source), std::move(target), std::move(schedule),
-                 std::move(ptxas), std::move(libdevice), fuse});
+                 std::move(ptxas), std::move(libdevice), fuse, batchInvariant});
   }
   return nb::make_tuple(
       nb::bytes(compiled.object.data(), compiled.object.size()),
@@ -101,7 +101,9 @@ static void invoke(const Function &function,
 NB_MODULE(_native, module) {
   // Kernels stay loaded until the process ends, on purpose.
   nb::set_leak_warnings(false);
-  module.def("compile", &compileSource);
+  module.def("compile", &compileSource, nb::arg("source"), nb::arg("target"),
+             nb::arg("schedule"), nb::arg("fuse"), nb::arg("ptxas"),
+             nb::arg("libdevice"), nb::arg("batch_invariant") = false);
   module.def("list_after_fusion", &listOps);
   module.def("load", &loadFunctions);
   module.def("fingerprint", &getFingerprint);

@@ -26,21 +26,29 @@ def _identify(tool: Path | None) -> tuple[str, int, int] | None:
     return (str(tool), tool.stat().st_size, tool.stat().st_mtime_ns) if tool else None
 
 
-def build(source: str, target: str, schedule: str = "", fuse: bool = True) -> Library:
+def build(
+    source: str,
+    target: str,
+    schedule: str = "",
+    fuse: bool = True,
+    batch_invariant: bool = False,
+) -> Library:
     """Compiles the public functions of a module, for "cpu" or a chip."""
     ptxas: list[Path] = []
     libdevice = None
     if target != "cpu":
         ptxas, libdevice = _toolkit.find_every_ptxas(), _toolkit.find_libdevice()
     request = (source, target, schedule, fuse)
+    modes = {"batch_invariant": True} if batch_invariant else {}
+    tools = list(map(str, ptxas)), str(libdevice or "")
     compiler = (_native.fingerprint(), *map(_identify, [*ptxas, libdevice]))
-    key = hashlib.sha256(json.dumps([request, compiler]).encode()).hexdigest()
+    key = hashlib.sha256(json.dumps([request, modes, compiler]).encode()).hexdigest()
 
     if entry := _cache.read(key):
         header, _, code = entry.partition(b"\n")
         return Library(_native.load(code), json.loads(header))
     code, errors, remarks = interruptibly(
-        lambda: _native.compile(*request, list(map(str, ptxas)), str(libdevice or ""))
+        lambda: _native.compile(*request, *tools, **modes)
     )
     if not code:
         raise CompileError("\n".join(errors))

@@ -106,9 +106,15 @@ class Function:
     """What was fused, and the kernels chosen."""
 
     def __init__(
-        self, source: str, target: str, entry: str | None, schedule: str, fuse: bool
+        self,
+        source: str,
+        target: str,
+        entry: str | None,
+        schedule: str,
+        fuse: bool,
+        batch_invariant: bool = False,
     ):
-        library = _compiler.build(source, target, schedule, fuse)
+        library = _compiler.build(source, target, schedule, fuse, batch_invariant)
         chosen = [code for code in library.functions if entry in (None, code.name)]
         if len(chosen) != 1:
             names = ", ".join(code.name for code in library.functions) or "none"
@@ -118,7 +124,7 @@ class Function:
         (code,) = chosen
         self.name, self.remarks = code.name, library.remarks
         self.target = target.partition(":")[0]
-        self._recipe = source, target, entry, schedule, fuse
+        self._recipe = source, target, entry, schedule, fuse, batch_invariant
         self._code = code
         self._arguments = [_Value(*value) for value in code.arguments]
         self._results = [_Value(*value) for value in code.results]
@@ -300,6 +306,7 @@ def compile(
     entry: str | None = None,
     schedule: str | None = None,
     fuse: bool = True,
+    batch_invariant: bool = False,
 ) -> Function:
     """Compiles a function on tensors to a callable on numpy and DLPack arrays.
 
@@ -311,11 +318,12 @@ def compile(
         entry: The function's name, if the module has several public ones.
         schedule: The name of a GPU schedule to use wherever it fits.
         fuse: Whether norms absorb their neighbours.
+        batch_invariant: Whether a sample gets the same bits in any batch.
 
     Raises:
         CompileError: The module, the target or the schedule is invalid.
     """
-    options = _resolve(target), entry, schedule or "", fuse
+    options = _resolve(target), entry, schedule or "", fuse, batch_invariant
     if not isinstance(source, str) and hasattr(source, "mlir_module"):
         signature = source.in_tree, source.module_kept_var_idx, source.out_tree
         linalg = _stablehlo.stablehlo_to_linalg(source.mlir_module())

@@ -11,6 +11,7 @@ def compile(
     ptxas: Sequence[str],
     libdevice: str,
     /,
+    batch_invariant: bool = False,
 ) -> tuple[bytes, list[str], list[str]]:
     """Returns the object, which is empty after a failure, errors and remarks."""
 

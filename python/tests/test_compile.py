@@ -155,6 +155,27 @@ def test_pickle_and_copy():
         assert (other.target, other.remarks) == (unfused.target, unfused.remarks)
 
 
+def test_batch_invariant():
+    source = """
+!x = tensor<BATCHx300xf32>
+!w = tensor<300x300xf32>
+func.func @f(%x: !x, %w: !w) -> !x {
+  %p = linalg.matmul ins(%x, %w : !x, !w) outs(%x : !x) -> !x
+  %y, %r = norm.rms_norm %p axes = [1] epsilon = 1.0e-6
+      : (!x) -> (!x, tensor<BATCHxf32>)
+  return %y : !x
+}"""
+    w = np.random.default_rng(0).normal(size=(300, 300)).astype(np.float32)
+
+    def last_sample(batch, rows, invariant):
+        text = source.replace("BATCH", batch)
+        function = norm_dialect.compile(text, "cpu", batch_invariant=invariant)
+        return pickle.loads(pickle.dumps(function))(w[-rows:], w)[-1].tobytes()
+
+    assert last_sample("1", 1, True) == last_sample("?", 7, True)
+    assert last_sample("1", 1, False) != last_sample("?", 7, False)
+
+
 def test_byte_order_mark():
     check(norm_dialect.compile("\ufeff" + SOURCE))
 
@@ -262,10 +283,11 @@ def test_cache_keys(cache, monkeypatch):
     norm_dialect.compile(SOURCE, "cpu")
     norm_dialect.compile(SOURCE, "sm_80")
     norm_dialect.compile(SOURCE, "cpu", fuse=False)
+    norm_dialect.compile(SOURCE, "cpu", batch_invariant=True)
     norm_dialect.compile(SOURCE.replace("1.0e-6", "1.0e-5"), "cpu")
     monkeypatch.setattr(_native, "fingerprint", lambda: "another build")
     norm_dialect.compile(SOURCE, "cpu")
-    assert len(list(cache.iterdir())) == 5
+    assert len(list(cache.iterdir())) == 6
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,5 @@
 norm_add_library(NormTestMain
+  Batches.cpp
   CaseFile.cpp
   Cases.cpp
   Harness.cpp

@@ -115,7 +115,8 @@ OwningOpRef<ModuleOp> test::parseSource(const CaseText &text,
   return parseModule(text.source, text.name, context);
 }
 
-FailureOr<Case> test::parseCase(const CaseText &text, MLIRContext &context) {
+FailureOr<Case> test::parseCase(const CaseText &text, MLIRContext &context,
+                                uint64_t seed) {
   Case result = {parseSource(text, context), {}};
   if (!result.module)
     return failure();
@@ -123,7 +124,7 @@ FailureOr<Case> test::parseCase(const CaseText &text, MLIRContext &context) {
   FunctionOpInterface function;
   if (llvm::Error error = findEntry(*result.module, "").moveInto(function))
     return result.module->emitError(toString(std::move(error)));
-  Random random(0);
+  Random random(seed);
   for (BlockArgument argument : function.getArguments()) {
     auto data = function.getArgAttrOfType<DictionaryAttr>(
         argument.getArgNumber(), "test.data");

@@ -45,7 +45,8 @@ struct Case {
   SmallVector<HostTensor> arguments;
 };
 
-FailureOr<Case> parseCase(const CaseText &text, MLIRContext &context);
+FailureOr<Case> parseCase(const CaseText &text, MLIRContext &context,
+                          uint64_t seed = 0);
 
 } // namespace mlir::norm::test
 

@@ -48,6 +48,18 @@ LogicalResult testCases(const Settings &settings, Tally &tally,
 LogicalResult testRanks(const Settings &settings, Tally &tally,
                         ArrayRef<CaseText> cases);
 
+struct BatchOptions {
+  uint64_t firstSeed;
+  int64_t seeds;
+  /// Of the first argument, in the largest batch.
+  int64_t elements;
+};
+
+/// Checks that each sample of `cases` has the same bits in any batch.
+LogicalResult testBatches(const Settings &settings, Tally &tally,
+                          ArrayRef<CaseText> cases,
+                          const BatchOptions &options);
+
 /// Tunes `cases` by a made-up clock, checks every trial, and prints the IR.
 LogicalResult testTuning(Settings settings, Tally &tally,
                          ArrayRef<CaseText> cases);

@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Harness.h"
+#include "Dialect/Norm/Precision.h"
 #include "NormDialect/Dialect/NormDialect.h"
 #include "NormDialect/Pipelines/Registration.h"
 #include "NormDialect/Transforms/Passes.h"
@@ -39,7 +40,8 @@ llvm::Expected<std::unique_ptr<Target>> test::createTarget(StringRef name) {
 
 std::string test::getFlags(const CompileOptions &variant) {
   return (variant.schedule.empty() ? "" : " --schedule=" + variant.schedule) +
-         (variant.fuse ? "" : " --no-fuse");
+         (variant.fuse ? "" : " --no-fuse") +
+         (variant.batchInvariant ? " --batch-invariant" : "");
 }
 
 SmallVector<CompileOptions> test::getForcedVariants(StringRef chip) {
@@ -138,6 +140,7 @@ CompileOptions Trial::getDefaultVariant() const {
   CompileOptions variant;
   variant.target = target.getChip();
   variant.hostCPU = settings.hostCPU;
+  variant.batchInvariant = settings.batchInvariant;
   return variant;
 }
 
@@ -155,6 +158,8 @@ OwningOpRef<ModuleOp> Trial::plan(const CompileOptions &variant) {
   // Compiling repeats whatever there is to say.
   ScopedDiagnosticHandler silence(&context, [](Diagnostic &) {});
   OwningOpRef<ModuleOp> copy = module.clone();
+  if (variant.batchInvariant)
+    setBatchInvariant(*copy);
   PassManager passes(&context);
   if (variant.targetsCPU())
     passes.addPass(

@@ -25,6 +25,8 @@ struct Settings {
   bool verbose;
   /// The processor for host code; by default this one.
   std::string hostCPU = {};
+  /// For the default variant.
+  bool batchInvariant = false;
 };
 
 llvm::Expected<std::unique_ptr<Target>> createTarget(StringRef name);

@@ -22,6 +22,7 @@ constexpr llvm::StringLiteral kOverview = R"(Runs the numerical tests
   print             the random program of --seed
   cases FILE...     written cases against the reference
   large FILE...     written cases, repeated to --elements
+  batches FILE...   written cases, whose samples keep their bits in any batch
   ranks FILE...     written cases, with their batch shared among ranks
   tune FILE...      written cases, under each schedule that the tuner tries
   bounds FILE       the reference's value and bound for each result's elements
@@ -43,7 +44,7 @@ struct Options {
   cl::opt<uint64_t> seed{"seed", cl::cat(category),
                          cl::desc("The first program's seed")};
   cl::opt<int64_t> count{"count", cl::init(100), cl::cat(category),
-                         cl::desc("The number of programs")};
+                         cl::desc("The number of seeds")};
   cl::opt<bool> backward{"backward", cl::cat(category),
                          cl::desc("Make the programs of gradient ops")};
   cl::opt<std::string> reproducers{
@@ -58,6 +59,8 @@ struct Options {
                       cl::desc("Stop large cases just short of --elements")};
   cl::opt<bool> allSchedules{"all-schedules", cl::cat(category),
                              cl::desc("Fail unless every schedule ran")};
+  cl::opt<bool> batchInvariant{"batch-invariant", cl::cat(category),
+                               cl::desc("Compile with norm.batch_invariant")};
   cl::opt<bool> noGuards{"no-guards", cl::cat(category),
                          cl::desc("Allocate exactly, for a sanitizer")};
   cl::opt<bool> verbose{"verbose", cl::cat(category),
@@ -80,8 +83,8 @@ static LogicalResult runCommand(const Options &options,
     printProgram(property);
     return success();
   }
-  if (!llvm::is_contained({"cases", "large", "ranks", "tune", "bounds"},
-                          command)) {
+  if (!llvm::is_contained(
+          {"cases", "large", "batches", "ranks", "tune", "bounds"}, command)) {
     llvm::errs() << "error: unknown command '" << command << "'\n";
     return failure();
   }
@@ -91,6 +94,9 @@ static LogicalResult runCommand(const Options &options,
     llvm::errs() << "error: " << toString(cases.takeError()) << "\n";
     return failure();
   }
+  if (command == "batches")
+    return testBatches(settings, tally, *cases,
+                       {options.seed, options.count, options.elements});
   if (command == "ranks")
     return testRanks(settings, tally, *cases);
   if (command == "tune")
@@ -111,7 +117,10 @@ int norm::normTestMain(int argc, char **argv) {
   Settings settings = {
       options.target,
       llvm::hardware_concurrency(options.threads).compute_thread_count(),
-      !options.noGuards, options.verbose, options.hostCPU};
+      !options.noGuards,
+      options.verbose,
+      options.hostCPU,
+      options.batchInvariant};
   Tally tally;
   bool passed = succeeded(runCommand(options, settings, tally)) &&
                 (!options.allSchedules ||

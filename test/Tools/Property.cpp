@@ -128,7 +128,8 @@ LogicalResult test::testProperty(const Settings &settings, Tally &tally,
     return "norm-test property --target=" + settings.target +
            " --seed=" + std::to_string(options.firstSeed + index) +
            " --count=1 --elements=" + std::to_string(options.elements) +
-           (options.backward ? " --backward" : "");
+           (options.backward ? " --backward" : "") +
+           (settings.batchInvariant ? " --batch-invariant" : "");
   };
   if (failed(runTrials(settings, tally, options.count, describe,
                        [&](int64_t index, Trial &trial) {

@@ -85,6 +85,9 @@ struct Flags {
   cl::opt<bool> allowTF32{
       "allow-tf32", cl::cat(category),
       cl::desc("Let matrix products round f32 factors to TF32")};
+  cl::opt<bool> batchInvariant{
+      "batch-invariant", cl::cat(category),
+      cl::desc("Give a sample the same bits in any batch")};
   cl::opt<bool> remarks{"remarks", cl::cat(category),
                         cl::desc("Print what was raised and fused, what was "
                                  "not, and the kernels chosen")};
@@ -181,6 +184,9 @@ compile(const Flags &flags, std::unique_ptr<llvm::MemoryBuffer> source) {
     return failure();
   if (flags.allowTF32)
     (*module)->setAttr(kAllowTF32AttrName, UnitAttr::get(&context));
+  // As an attribute, it also reaches the IR that --tune writes.
+  if (flags.batchInvariant)
+    setBatchInvariant(*module);
   CompileOptions options;
   options.target = flags.target;
   options.schedule = flags.schedule;

@@ -74,6 +74,9 @@ struct Options {
                         cl::desc("Do not look for norms in linalg and TOSA")};
   cl::opt<bool> noFuse{"no-fuse", cl::cat(category),
                        cl::desc("Compile each op on its own")};
+  cl::opt<bool> batchInvariant{
+      "batch-invariant", cl::cat(category),
+      cl::desc("Give a sample the same bits in any batch")};
   cl::opt<bool> remarks{
       "remarks", cl::cat(category),
       cl::desc("Print what was raised and fused, and the kernels chosen")};
@@ -159,6 +162,7 @@ compile(const Options &options, Target &target, FunctionOpInterface entry) {
   compileOptions.schedule = options.schedule;
   compileOptions.raise = !options.noRaise;
   compileOptions.fuse = !options.noFuse;
+  compileOptions.batchInvariant = options.batchInvariant;
   compileOptions.remarks = options.remarks;
   return target.compile(module, compileOptions);
 }

@@ -119,6 +119,28 @@ def NormFusePass : Pass<"norm-fuse"> {
   ];
 }
 
+def NormPinArithmeticPass : Pass<"norm-pin-arithmetic"> {
+  let summary = "Decide each rounding in the ops of batch-invariant functions";
+  let description = [{
+    Fast-math flags let LLVM round two kernels of one op differently. Below a
+    `norm.batch_invariant`, this pass replaces them in each `norm.generic`: a
+    sum that may fuse with a product becomes a `math.fma`, and the flags go.
+
+    With `approximate`, those stay that select one of the GPU's approximate
+    instructions. `exp` and division get them where their value is rounded to 16
+    bits or fewer, and reaches a wider result only by way of a statistic.
+  }];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect", "::mlir::math::MathDialect"
+  ];
+  let options = [
+    Option<"batchInvariant", "batch-invariant", "bool", "false",
+           "First set norm.batch_invariant on the module or function">,
+    Option<"approximate", "approximate", "bool", "true",
+           "Use the GPU's approximate instructions">
+  ];
+}
+
 def NormSplitProductsPass : Pass<"norm-split-products"> {
   let summary = "Move each matrix product into a norm.generic of its own";
   let description = [{
@@ -195,6 +217,9 @@ def NormSelectSchedulePass : Pass<"norm-select-schedule"> {
     Sets the `norm.schedule` attribute, as a pure function of the op's shapes,
     layouts and types, and of the chip. An op that has the attribute keeps it;
     it is an error if that schedule does not fit.
+
+    Below a `norm.batch_invariant`, the order of each sum follows from one sample
+    alone, and a schedule with another order does not fit.
   }];
   let options = [
     Option<"chip", "chip", "std::string", [{"sm_90a"}], "The target GPU">,

@@ -8,6 +8,7 @@
 #include "Conversion/Host/HostPasses.h"
 #include "Conversion/Host/Signature.h"
 #include "Dialect/Norm/GenericBuilder.h"
+#include "Dialect/Norm/Precision.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -66,6 +67,8 @@ LogicalResult CallFlattener::inlineCall(func::CallOp call) {
   if (failed(flatten(callee)))
     return failure();
 
+  if (callee->hasAttr(kBatchInvariantAttrName))
+    setBatchInvariant(call->getParentOfType<func::FuncOp>());
   OpBuilder builder(call);
   IRMapping mapping;
   mapping.map(callee.getArguments(), call.getOperands());

@@ -9,6 +9,7 @@
 #define NORMDIALECT_LIB_CONVERSION_HOST_HOSTBUILDER_H
 
 #include "Analysis/Layout.h"
+#include "Dialect/Norm/Precision.h"
 #include "Support/Expr.h"
 
 namespace mlir::norm {
@@ -46,7 +47,9 @@ struct Piece {
 /// Builds the host code that stands in for one `norm.generic`, in front of it.
 class HostBuilder {
 public:
-  HostBuilder(OpBuilder &outer, GenericOp op) : builder(op.getLoc(), outer) {
+  HostBuilder(OpBuilder &outer, GenericOp op)
+      : builder(op.getLoc(), outer),
+        isBatchInvariant(norm::isBatchInvariant(op)) {
     builder.setInsertionPoint(op);
   }
 
@@ -85,6 +88,8 @@ public:
   };
 
   ImplicitLocOpBuilder builder;
+  /// Whether the op's kernels and tasks need `pinArithmetic`.
+  bool isBatchInvariant;
   Reservation reservation;
   /// What the symbol without a value stands for.
   Expr quotient;

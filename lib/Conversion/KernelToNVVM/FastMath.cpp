@@ -60,6 +60,11 @@ static Value lowerElement(math::AbsFOp, ImplicitLocOpBuilder &builder,
   return LLVM::FAbsOp::create(builder, operands[0]);
 }
 
+static Value lowerElement(math::FmaOp, ImplicitLocOpBuilder &builder,
+                          ValueRange operands) {
+  return LLVM::FMAOp::create(builder, operands[0], operands[1], operands[2]);
+}
+
 static Value lowerElement(math::ExpOp, ImplicitLocOpBuilder &builder,
                           ValueRange operands) {
   Value log2e =
@@ -90,6 +95,7 @@ static bool isApproximate(OpTy op) {
          !getElementTypeOrSelf(op.getType()).isF64();
 }
 static bool applies(math::AbsFOp) { return true; }
+static bool applies(math::FmaOp) { return true; }
 static bool applies(math::RsqrtOp) { return true; }
 static bool applies(math::SqrtOp op) {
   return isApproximate(op) || getElementTypeOrSelf(op.getType()).isF64();
@@ -182,9 +188,10 @@ struct WidenBFloatPairs : ConvertOpToLLVMPattern<arith::ExtFOp> {
 void norm::populateFastMathPatterns(const LLVMTypeConverter &converter,
                                     RewritePatternSet &patterns) {
   constexpr unsigned kAboveLibdevice = 20;
-  patterns.add<
-      ElementwiseLowering<math::AbsFOp>, ElementwiseLowering<math::RsqrtOp>,
-      ElementwiseLowering<math::SqrtOp>, ElementwiseLowering<math::ExpOp>,
-      ElementwiseLowering<arith::DivFOp>, WidenBFloatPairs>(converter,
-                                                            kAboveLibdevice);
+  patterns
+      .add<ElementwiseLowering<math::AbsFOp>, ElementwiseLowering<math::FmaOp>,
+           ElementwiseLowering<math::RsqrtOp>,
+           ElementwiseLowering<math::SqrtOp>, ElementwiseLowering<math::ExpOp>,
+           ElementwiseLowering<arith::DivFOp>, WidenBFloatPairs>(
+          converter, kAboveLibdevice);
 }

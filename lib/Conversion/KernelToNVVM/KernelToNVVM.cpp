@@ -107,7 +107,7 @@ static LogicalResult convertToLLVM(Operation *function) {
   LLVMConversionTarget target(*context);
   configureGpuToNVVMConversionLegality(target);
   // NVPTX has instructions for these.
-  target.addLegalOp<LLVM::FAbsOp, LLVM::SqrtOp>();
+  target.addLegalOp<LLVM::FAbsOp, LLVM::FMAOp, LLVM::SqrtOp>();
   return applyFullConversion(function, target, std::move(patterns));
 }
 

@@ -121,11 +121,34 @@ void LoopNest::appendAccesses(Value value,
     found.push_back(body.getPositions(index.getDims()));
 }
 
-/// `whole` are read where they lie. `partial` has the dimensions of values that
-/// could be spread over a table.
-size_t LoopNest::countVectorDims(ArrayRef<int64_t> order,
-                                 ArrayRef<DimSet> partial,
-                                 ArrayRef<Access> whole) const {
+/// Returns true if `value` lacks one of `dims`, and could be spread over a
+/// table.
+bool LoopNest::isPartial(Value value, const DimSet &dims) const {
+  return mayTabulate && dims.test(body.getDims(value)) &&
+         !Body::isGathered(value);
+}
+
+/// Returns the values of the loop nest, down to those that are partial.
+SetVector<Value> LoopNest::findValuesAlong(const DimSet &dims) const {
+  return findValues([&](Value value) { return isPartial(value, dims); });
+}
+
+/// Returns how many of the last of `order` the vectors run along. No other
+/// dimensions than the `seen` ones have a say.
+size_t LoopNest::countVectorDims(ArrayRef<int64_t> order, const DimSet &seen,
+                                 std::optional<DimSet> kept) const {
+  // These are read where they lie.
+  SmallVector<Access, 0> whole(accesses);
+  SmallVector<DimSet> partial;
+  if (kept)
+    partial.push_back(*kept);
+  for (Value value : findValuesAlong(seen)) {
+    if (isPartial(value, seen))
+      partial.push_back(body.getDims(value));
+    else
+      appendAccesses(value, whole);
+  }
+
   // Returns the dimensions of the tables that `count` dimensions would take.
   auto getSpread = [&](size_t count) {
     DimSet along = body.getDimSet(order.take_back(count));
@@ -136,7 +159,8 @@ size_t LoopNest::countVectorDims(ArrayRef<int64_t> order,
     return spread;
   };
   auto canTake = [&](size_t count) {
-    return count <= order.size() && areEven(whole, order.take_back(count));
+    return count <= order.size() && seen[order[order.size() - count]] &&
+           areEven(whole, order.take_back(count));
   };
   auto getLength = [&](size_t count) {
     return body.getExtent(order.take_back(count)).getStatic();
@@ -149,8 +173,7 @@ size_t LoopNest::countVectorDims(ArrayRef<int64_t> order,
     int64_t next = order[order.size() - count - 1];
     bool separatesRuns =
         llvm::any_of(partial, [&](const DimSet &dims) { return dims[next]; });
-    SymbolicSize uses =
-        body.getExtent(toDims(~getSpread(count + 1) & body.allDims));
+    SymbolicSize uses = body.getExtent(toDims(~getSpread(count + 1) & seen));
     if (getLength(count + 1).value_or(INT64_MAX) > kMaxWidenedExtent ||
         getLength(count) >= (separatesRuns ? kShortRun : body.vectorWidth) ||
         uses.getStatic().value_or(kMinTableUses) < kMinTableUses)
@@ -174,32 +197,25 @@ LoopNest::LoopNest(const Body &body, ArrayRef<int64_t> order, ValueRange roots,
     : body(body), roots(roots),
       isFullSize(body.getDimSet(order) == body.allDims),
       mayTabulate(mayTabulate && isFullSize), accesses(targets) {
-  auto isPartial = [&](Value value) {
-    return this->mayTabulate && body.getDims(value) != body.allDims &&
-           !Body::isGathered(value);
-  };
-  SetVector<Value> values = findValues(isPartial);
-  SmallVector<Access, 0> whole(targets);
-  SmallVector<DimSet> partial;
-  if (kept)
-    partial.push_back(*kept);
-  for (Value value : values) {
-    if (isPartial(value))
-      partial.push_back(body.getDims(value));
-    else
-      appendAccesses(value, whole);
+  // The vectors decide the order of a sum. The batch is the kept dimensions
+  // outside all the reduced ones.
+  DimSet seen = body.allDims;
+  if (kept && body.host.isBatchInvariant) {
+    auto isKept = [&](int64_t dim) { return kept->test(dim); };
+    if (!llvm::all_of(order, isKept))
+      seen.reset(body.getDimSet(order.take_while(isKept)));
   }
 
   if (hasGroups(order))
     outer = *body.groupDims;
   Dims rest = llvm::filter_to_vector(
       order, [&](int64_t dim) { return !llvm::is_contained(outer, dim); });
-  size_t count = countVectorDims(rest, partial, whole);
+  size_t count = countVectorDims(rest, seen, kept);
   llvm::append_range(outer, ArrayRef(rest).drop_back(count));
   vector = Dims(ArrayRef(rest).take_back(count));
 
-  for (Value value : values)
-    if (isPartial(value) && !isReadInPlace(value) &&
+  for (Value value : findValuesAlong(body.allDims))
+    if (isPartial(value, body.allDims) && !isReadInPlace(value) &&
         body.getDims(value).anyCommon(body.getDimSet(vector)))
       wanted.push_back(value);
 }

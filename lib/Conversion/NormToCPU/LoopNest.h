@@ -117,8 +117,10 @@ struct LoopNest {
 
 private:
   void appendAccesses(Value value, SmallVector<Access, 0> &found) const;
-  size_t countVectorDims(ArrayRef<int64_t> order, ArrayRef<DimSet> partial,
-                         ArrayRef<Access> whole) const;
+  SetVector<Value> findValuesAlong(const DimSet &dims) const;
+  bool isPartial(Value value, const DimSet &dims) const;
+  size_t countVectorDims(ArrayRef<int64_t> order, const DimSet &seen,
+                         std::optional<DimSet> kept) const;
   bool isReadInPlace(Value value) const;
 };
 

@@ -10,6 +10,7 @@
 #include "Conversion/Host/Signature.h"
 #include "Conversion/NormToCPU/Arithmetic.h"
 #include "Conversion/NormToCPU/Loops.h"
+#include "Dialect/Norm/Precision.h"
 #include "Support/Division.h"
 #include "Transforms/Fusion/Dependences.h"
 #include "Transforms/SplitBody.h"
@@ -151,7 +152,8 @@ static void reportFailures(const Body &body) {
 /// elements twice, and later loop nests read the inputs again.
 static void convert(RewriterBase &rewriter, GenericOp op, TaskTable &tasks,
                     int64_t vectorBits) {
-  if (DotOp dot = getPlainMatmul(op))
+  // A batch of one must add in the order of any other.
+  if (DotOp dot = getPlainMatmul(op); dot && !isBatchInvariant(op))
     expandVectorProduct(dot);
   HostBuilder host(rewriter, op);
   Body body(host, op, vectorBits);

@@ -10,6 +10,7 @@
 #include "Conversion/NormToCPU/Arithmetic.h"
 #include "Dialect/Host/HostOps.h"
 #include "Support/Float8.h"
+#include "Support/Pinning.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/IR/Dominance.h"
 #include "mlir/IR/Matchers.h"
@@ -171,6 +172,8 @@ Expr Task::callOutOfLine(TaskTable &table, Expr value,
   Expr start = Expr::index(inner, 0);
   own.store(start, vectorWidth, compute(own.load(start, vectorWidth)));
   LLVM::ReturnOp::create(inner, ValueRange());
+  if (host.isBatchInvariant)
+    pinArithmetic(*callee, /*approximate=*/false);
 
   slot.store(constant(0), vectorWidth, value);
   LLVM::CallOp::create(
@@ -228,6 +231,8 @@ FlatSymbolRefAttr TaskTable::define(std::unique_ptr<Block> body, Location loc,
 
 void Launcher::add(Task &task, Expr items, Expr work) {
   LLVM::ReturnOp::create(task.builder, ValueRange());
+  if (host.isBatchInvariant)
+    pinArithmetic(*task.block, /*approximate=*/false);
   names.push_back(table.define(std::move(task.block), task.builder.getLoc()));
   arguments.push_back({items, work});
   llvm::append_range(arguments.back(), task.imported);

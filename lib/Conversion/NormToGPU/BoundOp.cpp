@@ -74,10 +74,13 @@ BoundOp::BoundOp(HostBuilder &host, const ReductionAnalysis &analysis,
       result = host.allocate(access, cast<RankedTensorType>(type));
     setMayAlias(result, mayOverwrite);
   }
-  isLowPrecision = llvm::all_of(analysis.results, [&](const Access &result) {
-    return !analysis.isFullSize(result) ||
-           (isa<FloatType>(result.element) && result.getElementBytes() <= 2);
-  });
+  // Otherwise --norm-pin-arithmetic has decided.
+  isLowPrecision = !host.isBatchInvariant &&
+                   llvm::all_of(analysis.results, [&](const Access &result) {
+                     return !analysis.isFullSize(result) ||
+                            (isa<FloatType>(result.element) &&
+                             result.getElementBytes() <= 2);
+                   });
 }
 
 BoundOp::BoundOp(const BoundOp &other, const ReductionAnalysis &analysis)

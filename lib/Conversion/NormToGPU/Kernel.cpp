@@ -9,6 +9,7 @@
 #include "Dialect/Host/HostOps.h"
 #include "Dialect/Kernel/KernelOps.h"
 #include "Support/ControlFlow.h"
+#include "Support/Pinning.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/LLVMAttrs.h"
@@ -296,6 +297,8 @@ SmallVector<Value> Kernel::getArguments() {
 
 LogicalResult Kernel::launch(Expr blocks) {
   gpu::ReturnOp::create(builder);
+  if (getHost().isBatchInvariant)
+    pinArithmetic(function->getRegion(0).front(), /*approximate=*/true);
   if (hasNarrowIndices)
     function->setAttr(kernel::KernelDialect::kNarrowIndicesAttrName,
                       builder.getUnitAttr());

@@ -16,9 +16,11 @@
 #include "Conversion/Reductions/Reducer.h"
 #include "Conversion/Windows/WindowLoops.h"
 #include "Dialect/Host/HostOps.h"
+#include "Dialect/Norm/Precision.h"
 #include "Dialect/Norm/RarePath.h"
 #include "NormDialect/Conversion/Passes.h"
 #include "Support/Expr.h"
+#include "Support/Pinning.h"
 #include "Transforms/Generalize.h"
 #include "Transforms/Reshapes.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
@@ -551,6 +553,11 @@ struct NormToLinalgPass : norm::impl::NormToLinalgPassBase<NormToLinalgPass> {
     getOperation()->walk([&](GenericOp op) { lowerToLinalg(rewriter, op); });
     if (!isForHost && failed(convertCollectivesToCalls(getOperation())))
       signalPassFailure();
+    getOperation()->walk([&](func::FuncOp function) {
+      if (isForHost && isBatchInvariant(function))
+        for (Block &block : function.getBody())
+          pinArithmetic(block, /*approximate=*/false);
+    });
   }
 
   bool isForHost = false;

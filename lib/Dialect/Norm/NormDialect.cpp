@@ -38,7 +38,8 @@ void NormDialect::initialize() {
 
 LogicalResult NormDialect::verifyOperationAttribute(Operation *op,
                                                     NamedAttribute attr) {
-  if (attr.getName() == kAllowTF32AttrName) {
+  if (attr.getName() == kAllowTF32AttrName ||
+      attr.getName() == kBatchInvariantAttrName) {
     if (!isa<UnitAttr>(attr.getValue()))
       return op->emitError() << attr.getName() << " takes no value";
     if (!isa<FunctionOpInterface, ModuleOp>(op))

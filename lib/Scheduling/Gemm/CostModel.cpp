@@ -284,6 +284,20 @@ static std::vector<GemmTiling> listCandidates(const FusedGemm &fused) {
   return candidates;
 }
 
+/// Keeps the candidates that share a row out among the fewest blocks in one
+/// pass. They differ in their rows alone, and so add in the same order.
+static std::vector<GemmTiling> keepOneOrder(ArrayRef<GemmTiling> candidates) {
+  auto getRank = [](const GemmTiling &tiling) {
+    return std::pair(tiling.passes, tiling.blocks);
+  };
+  auto best = *llvm::min_element(llvm::map_range(candidates, getRank));
+  std::vector<GemmTiling> kept;
+  for (const GemmTiling &tiling : candidates)
+    if (getRank(tiling) == best)
+      kept.push_back(tiling);
+  return kept;
+}
+
 //===----------------------------------------------------------------------===//
 // The choice
 //===----------------------------------------------------------------------===//
@@ -474,6 +488,8 @@ GemmChoice norm::chooseGemmSchedule(const ReductionAnalysis &analysis,
   std::vector<GemmTiling> candidates = listCandidates(*fused);
   if (candidates.empty())
     return {{}, "no tile fits the registers and the shared memory"};
+  if (analysis.isBatchInvariant)
+    candidates = keepOneOrder(candidates);
   if (std::optional<int64_t> rows = fused->m.getStatic())
     return chooseForStaticRows(Problem(*fused, chip, *rows), candidates, force);
   return chooseForDynamicRows(*fused, chip, candidates, otherwise, force);

@@ -17,6 +17,7 @@ struct Row final : Resident {
   Attribute propose() const override {
     return getLoopTiling().columns ? Attribute() : unlessOutdone(plan({}));
   }
+  Attribute proposeFor(const Tiling &tiling) const override;
   /// Masks and sums together leave registers for few vectors.
   bool hasMaskedSums() const {
     return !analysis.paramReductions.empty() &&
@@ -41,9 +42,7 @@ bool Row::readsFreshInput() const {
 /// Returns the team that holds a row in a few vectors per thread with the
 /// fewest idle elements, or nothing if that would take too large a block.
 std::optional<int64_t> Row::getLightThreadsPerRow() const {
-  // In the order of preference, which outweighs this many more elements.
   std::array<int64_t, 4> choices = {chip.rowVectors, 3, 2, kVectors};
-  constexpr double kSlack = 1.05;
   int64_t all = getRowVectors();
   // Merging moments across warps takes many instructions.
   int64_t most = analysis.hasMoments() && all <= kVectors * kWarpSize
@@ -54,18 +53,7 @@ std::optional<int64_t> Row::getLightThreadsPerRow() const {
     choices.front() = kLatencyVectors;
     most = kLargeBlock;
   }
-  std::optional<int64_t> best;
-  double bestCovered = 0;
-  for (int64_t vectors : choices) {
-    int64_t threads = getThreadsPerRow(
-        std::max(divideUp(all, vectors), getMinRowThreads(all)));
-    auto covered = static_cast<double>(threads * divideUp(all, threads));
-    if (threads <= most && (!best || covered * kSlack < bestCovered)) {
-      best = threads;
-      bestCovered = covered;
-    }
-  }
-  return best;
+  return findTightestTeam(all, choices, getMinRowThreads(all), most);
 }
 
 /// Returns the blocks that a row wants: enough to hold it in comfort, and more
@@ -112,26 +100,32 @@ bool Row::shouldPreload(int64_t threads, int64_t vectors) const {
 
 Attribute Row::holdRows(int64_t threads, int64_t blocks) const {
   Tiling tiling = getRowTiling(threads);
-  int64_t vectors = divideUp(getRowVectors(), threads * blocks);
+  tiling.vectors = divideUp(getRowVectors(), threads * blocks);
+  tiling.blocks = blocks;
   if (mayTurnOutRagged() ||
-      vectors > getMaxVectorsInBlock(tiling.vectorWidth, threads))
+      tiling.vectors > getMaxVectorsInBlock(tiling.vectorWidth, threads))
     return {};
+  return ifFits(proposeFor(tiling));
+}
+
+Attribute Row::proposeFor(const Tiling &tiling) const {
+  int64_t threads = tiling.threads, teams = getRowTiling(threads).rows;
   // Masks leave few registers, and parameters that are shifted into place none.
   bool isMasked = getMaxRowShift(analysis, tiling.vectorWidth) > 0 ||
                   hasContiguousRuns(analysis, tiling);
   bool hasRoom =
       !isMasked || (analysis.hasLateData() && inputBytes <= chip.latencyBytes &&
                     !analysis.hasParameterAlong(rows.row));
-  bool preload = hasRoom && shouldPreload(threads, vectors);
+  bool preload = hasRoom && shouldPreload(threads, tiling.vectors);
   // Teams finish unevenly, and a block leaves only with its last.
   int64_t groupsAtOnce = 1;
-  if (blocks == 1 && tiling.rows * threads > kWarpSize)
+  if (tiling.blocks == 1 && teams * threads > kWarpSize)
     groupsAtOnce = divideUp(chip.rowWarps * kWarpSize, threads);
-  else if (blocks == 1)
-    groupsAtOnce = tiling.rows;
-  return ifFits(RowScheduleAttr::get(context, tiling.vectorWidth, vectors,
-                                     threads, groupsAtOnce, blocks, preload,
-                                     readsFreshInput()));
+  else if (tiling.blocks == 1)
+    groupsAtOnce = teams;
+  return RowScheduleAttr::get(context, tiling.vectorWidth, tiling.vectors,
+                              threads, groupsAtOnce, tiling.blocks, preload,
+                              readsFreshInput());
 }
 
 Attribute Row::plan(StringRef name) const {

@@ -63,16 +63,25 @@ struct SweepPlanner {
   bool isLong;
   /// Whether instructions bound it. It then needs threads more than loads.
   bool isCostly;
+  /// The threads of a row, if they are not free.
+  std::optional<int64_t> fixedThreads;
   double spilledShare = 0;
 };
 
 struct Sweep final : ScheduleKind {
   using ScheduleKind::ScheduleKind;
-  Attribute plan(StringRef) const override;
-  Attribute propose() const override;
+  Attribute plan(StringRef) const override { return planFor(std::nullopt); }
+  Attribute propose() const override {
+    return getLoopTiling().columns ? Attribute() : proposeWith(std::nullopt);
+  }
+  Attribute proposeFor(const Tiling &tiling) const override {
+    return tiling.blocks > 1 ? Attribute() : proposeWith(tiling.threads);
+  }
   bool holdsGroups() const override { return true; }
   bool takesRounds() const override { return true; }
   bool canCarry(Attribute schedule, const ParamReduction &sums) const override;
+  Attribute planFor(std::optional<int64_t> threads) const;
+  Attribute proposeWith(std::optional<int64_t> threads) const;
 };
 } // namespace
 
@@ -147,6 +156,7 @@ std::optional<Plan> SweepPlanner::findBest() const {
   for (int64_t vectors : llvm::seq_inclusive<int64_t>(1, kMaxSweepVectors)) {
     int64_t threads = getThreadsPerRow(
         std::max(divideCeilSigned(width, vectorWidth * vectors), minThreads));
+    threads = fixedThreads.value_or(threads);
     Tiling tiling = {vectorWidth,
                      divideCeilSigned(width, vectorWidth * threads), threads};
     // One block has fewer parameter gradients, but two do not wait at each
@@ -177,7 +187,7 @@ bool Sweep::canCarry(Attribute schedule, const ParamReduction &sums) const {
              tiling.vectorWidth;
 }
 
-Attribute Sweep::plan(StringRef) const {
+Attribute Sweep::planFor(std::optional<int64_t> threads) const {
   int64_t vectorWidth = getRowVectorWidth();
   int64_t width = analysis.getMaxExtent(rows.row);
   if (width == 0 || mayTurnOutRagged() ||
@@ -189,7 +199,8 @@ Attribute Sweep::plan(StringRef) const {
                           getThreadsPerPart(),
                           getNumFullSizeInputs(),
                           inputBytes >= chip.longSweepBytes,
-                          hasCostlyElements()};
+                          hasCostlyElements(),
+                          threads};
   std::optional<Plan> plan = planner.findBest();
   if (!plan) {
     planner.spilledShare = kMaxSpilledShare;
@@ -212,10 +223,9 @@ Attribute Sweep::plan(StringRef) const {
       numSplits, plan->preload, plan->compensate && hasRoom));
 }
 
-Attribute Sweep::propose() const {
+Attribute Sweep::proposeWith(std::optional<int64_t> threads) const {
   auto swept = cast_or_null<SweepScheduleAttr>(
-      analysis.paramReductions.empty() || getLoopTiling().columns ? Attribute()
-                                                                  : plan({}));
+      analysis.paramReductions.empty() ? Attribute() : planFor(threads));
   auto isCarried = [&](const ParamReduction &paramReductions) {
     return norm::canCarry(analysis, swept, chip, paramReductions);
   };

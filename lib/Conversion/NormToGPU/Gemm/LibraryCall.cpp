@@ -63,10 +63,8 @@ Value norm::viewAsMatrix(HostBuilder &host, const Operand &operand,
 }
 
 static bool mayUseTF32(DotOp dot) {
-  for (Operation *op = dot; op; op = op->getParentOp())
-    if (op->hasAttr(kAllowTF32AttrName))
-      return dot.getLhs().getType().isF32();
-  return false;
+  return isWithinAttr(dot, kAllowTF32AttrName) &&
+         dot.getLhs().getType().isF32();
 }
 
 LibraryCall::LibraryCall(HostBuilder &host, DotOp dot, const Chip &chip,

@@ -17,6 +17,14 @@ static const char source[] =
     "  return %y#0 : tensor<?x4xf32>\n"
     "} not part of the source";
 
+static const char scheduled[] =
+    "func.func @f(%x: tensor<?x4xf32>) -> tensor<?x4xf32> {\n"
+    "  %y:2 = norm.rms_norm %x axes = [1] epsilon = 0.0\n"
+    "      {norm.schedule = #norm.row<lanes = 1, vectors = 1, threads = 4>}\n"
+    "      : (tensor<?x4xf32>) -> (tensor<?x4xf32>, tensor<?xf32>)\n"
+    "  return %y#0 : tensor<?x4xf32>\n"
+    "}";
+
 static void print(NormSeverity severity, const char *message, void *data) {
   printf("%s %d %s\n", (const char *)data, severity, message);
 }
@@ -85,6 +93,10 @@ int main(void) {
     return 1;
   printf("compiled for %s\n", norm_executable_library(executable)->target);
   norm_executable_destroy(executable);
+
+  // CHECK: handler 0 {{.*}} it is batch-invariant
+  options.batch_invariant = 1;
+  expectRefusal(scheduled, strlen(scheduled), &options);
 
   options.size = 0;
   expectRefusal(source, size, &options);
