@@ -22,10 +22,15 @@ aten = torch.ops.aten
 EXACT = (aten._unsafe_view.default, aten.amax.default, aten.amin.default)
 
 
+def drop_masks(tensor):
+    """An attention's mask holds the largest number of its type, or an infinity."""
+    return tensor.where(tensor.abs() < torch.finfo(tensor.dtype).max / 2, 0)
+
+
 def find_floor(tensor):
     """An operator may cancel within itself, as GELU does in 1 + erf(x)."""
     compute = torch.promote_types(tensor.dtype, torch.float32)
-    return 2 * torch.finfo(compute).eps * tensor.double().abs().nanmean()
+    return 2 * torch.finfo(compute).eps * drop_masks(tensor).double().abs().mean()
 
 
 class Noise(TorchDispatchMode):
@@ -42,9 +47,8 @@ class Noise(TorchDispatchMode):
                 tuple(slice(None if s else 1) for s in tensor.stride())
             ]
             noise = torch.randn(tensor.shape, generator=self._source).double()
-            spread = tensor * AMPLITUDES[tensor.dtype] + tensor.sign() * find_floor(
-                tensor
-            )
+            size = drop_masks(tensor)
+            spread = size * AMPLITUDES[tensor.dtype] + size.sign() * find_floor(tensor)
             tensor.add_(spread * noise.to(tensor.device))
 
     def __torch_dispatch__(self, operator, types, arguments=(), named=None):

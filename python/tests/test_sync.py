@@ -6,8 +6,6 @@ all the batches.
 
 import copy
 import functools
-import os
-import subprocess
 import sys
 
 import norm_dialect
@@ -15,19 +13,12 @@ import pytest
 import torch
 import torch.distributed as dist
 from harness import DEVICE, Harness, Lambda, assert_close, perturb, randn
+from ranks import join_ranks, run_ranks
 from torch import nn
 
 
 def test_two_ranks(request):
-    launcher = ["-m", "torch.distributed.run", "--nproc-per-node=2"]
-    local = [
-        "--rdzv-backend=c10d",
-        "--rdzv-endpoint=localhost:0",
-        "--local-addr=localhost",
-    ]
-    inner = ["--inductor"] * request.config.getoption("--inductor")
-    command = [sys.executable, *launcher, *local, __file__, *inner]
-    subprocess.run(command, check=True, timeout=900)
+    run_ranks(2, __file__, *["--inductor"] * request.config.getoption("--inductor"))
 
 
 def test_graph_that_is_cut_into_buckets(harness):
@@ -138,14 +129,7 @@ def check_memory_budget(harness):
 
 
 def main():
-    if DEVICE == "cuda":
-        rank = int(os.environ["LOCAL_RANK"])
-        torch.cuda.set_device(rank % torch.cuda.device_count())
-        if torch.cuda.device_count() == 1:
-            # NCCL lets two ranks share a GPU only if it takes them for two hosts.
-            hosts = {"NCCL_HOSTID": str(rank), "NCCL_SOCKET_IFNAME": "lo"}
-            os.environ.update(hosts, NCCL_IB_DISABLE="1")
-    dist.init_process_group("nccl" if DEVICE == "cuda" else "gloo")
+    join_ranks()
     with Harness("--inductor" in sys.argv) as harness:
         train(lambda model: model, [[3, 1], [0, 4], [2, 5]])
         train(harness.compile, [[3, 1], [3, 1]])

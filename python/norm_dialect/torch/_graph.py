@@ -42,7 +42,9 @@ def erase(node: Node) -> None:
     operands = node.all_input_nodes
     node.graph.erase_node(node)
     for operand in sorted(operands, reverse=True):
-        if not (operand._erased or operand.users or operand.is_impure()):
+        is_kept = operand._erased or operand.users or operand.is_impure()
+        # A method of a tensor may write to it, and still pass for pure.
+        if not (is_kept or str(operand.target).endswith("_")):
             erase(operand)
 
 

@@ -11,6 +11,8 @@ from torch.fx import Graph, GraphModule
 from ._backend import prepare_backward
 from ._graph import value
 from ._matching.match import take_norms
+from ._matching.placements import UNEVEN
+from ._matching.spellings import example
 from ._options import Options
 from ._partitioning.fuse import fuse_norms
 from ._private import (
@@ -21,7 +23,8 @@ from ._private import (
     replace_random_passes,
     select_decomp_table,
 )
-from ._report import Report
+from ._report import Report, Taken, describe_tensor
+from ._sharded import normalize_shards
 
 
 class Interpreter:
@@ -41,6 +44,13 @@ class Interpreter:
 
     def __call__(self, module: GraphModule, inputs: Sequence[Any]) -> Any:
         if not take_norms(module, self._options, self._report):
+            return module
+        if any(UNEVEN in node.meta for node in module.graph.nodes):
+            for norm in module.graph.find_nodes(
+                op="call_function", target=normalize_shards
+            ):
+                x = describe_tensor(example(norm.args[2]))
+                self._report.add(Taken(f"sync_{norm.args[0]}", "", x, (), "", ()))
             return module
 
         def fuse(part: GraphModule) -> GraphModule:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import enum
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -92,6 +92,12 @@ class Kind:
     def is_collective(self) -> bool:
         return self.name.startswith("sync_")
 
+    @property
+    def op(self) -> str:
+        """Its name in MLIR, where only BatchNorm has an op of its own for ranks."""
+        is_batch = self.family is Family.BATCH
+        return f"norm.{self.name if is_batch else self.name.removeprefix('sync_')}"
+
     def bind(self, values: Sequence[Any]) -> dict[str, Any]:
         return dict(zip(self.names, values, strict=True))
 
@@ -108,6 +114,10 @@ class Kind:
             is_one = "axis" in self.names
             parameter = [arguments["axis"]] if is_one else data[-arguments["dims"] :]
             statistic = [axis for axis in data if axis not in parameter]
+            if self.is_collective:
+                # All ranks must list their rows alike.
+                rows = iter(statistic)
+                order = [axis if axis in parameter else next(rows) for axis in order]
         elif self.family is Family.GROUP:
             statistic = [0, x.dim()]
             sizes.append(arguments["groups"])
@@ -215,4 +225,12 @@ _TABLE = [
 ]
 # fmt: on
 
+
+def _share(kind: Kind) -> Kind:
+    """Returns the twin whose statistics are those of all ranks."""
+    scalars = kind.scalars.replace(_DTYPE, f"{_GROUP}, {_DTYPE}")
+    return replace(kind, name=f"sync_{kind.name}", scalars=scalars)
+
+
+_TABLE += [_share(k) for k in _TABLE if k.family in (Family.ROW, Family.GROUP)]
 KINDS = {kind.name: kind for kind in _TABLE}

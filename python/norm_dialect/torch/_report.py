@@ -12,6 +12,8 @@ from pathlib import Path
 
 import torch
 
+from . import _layout
+
 _NAMES = {
     "_to_copy": "cast",
     "apply": "recomputation",
@@ -23,6 +25,10 @@ _TORCH = f"{Path(torch.__file__).parent}/"
 _log = logging.getLogger("norm_dialect")
 # Python's filters would repeat a warning, since PyTorch resets them as it compiles.
 _warned_devices: set[torch.device] = set()
+
+
+class DeclinedError(Exception):
+    """A norm stays with PyTorch. The message completes "because ..."."""
 
 
 @dataclass(frozen=True)
@@ -120,6 +126,12 @@ def locate(node: torch.fx.Node) -> str:
     frames = re.findall(r'File "(.*)", line (\d+)', node.stack_trace or "")
     lines = [f"{Path(f).name}:{n}" for f, n in frames if not f.startswith(_TORCH)]
     return lines[-1] if lines else node.name
+
+
+def describe_tensor(tensor: torch.Tensor) -> str:
+    sizes = (_layout.static(size) for size in tensor.shape)
+    shape = ", ".join("?" if size is None else str(size) for size in sizes)
+    return f"{str(tensor.dtype).removeprefix('torch.')}[{shape}]"
 
 
 def get_name(node: torch.fx.Node) -> str:

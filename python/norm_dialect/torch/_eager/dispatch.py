@@ -10,10 +10,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import torch
+from torch.distributed.tensor import DTensor
 
-from .._matching.spellings import DeclinedError
 from .._private import is_plain_eager
-from .._report import Left, Report
+from .._report import DeclinedError, Left, Report
 from .snapshot import describe, describe_module
 from .trace import Call, Trace, list_layouts, trace_call
 
@@ -21,6 +21,9 @@ from .trace import Call, Trace, list_layouts, trace_call
 _MAX_TRACES = 32
 # Bounds the memory that ever new sizes hold on to.
 _MAX_LAYOUTS = 4096
+
+INVARIANT = "_norm_dialect_batch_invariant"
+"""The attribute by which a layer asks for batch invariance."""
 
 
 @dataclass
@@ -71,6 +74,9 @@ def _make_trace(owner: Any, call: Call, tensors: Sequence[torch.Tensor]) -> Trac
         raise DeclinedError(f"it has been traced {_MAX_TRACES} times")
     history.traces += 1
     dynamic = history.find_dynamic(call, tensors)
+    if any(isinstance(tensor, DTensor) for tensor in tensors):
+        # The sizes of its shards do not follow from its own by one formula.
+        dynamic = [set() for _ in tensors]
     trace = trace_call(call, tensors, dynamic)
     _traces.setdefault(call, []).append(trace)
     return trace
@@ -119,7 +125,8 @@ def try_call(
             for each in arguments
         ]
         description = tuple, ((tuple, tuple(listed)), describe(dict(named), tensors))
-        trace = _find_trace(owner, Call(function, description), tensors)
+        call = Call(function, description, getattr(owner, INVARIANT, False))
+        trace = _find_trace(owner, call, tensors)
     except DeclinedError as error:
         trace = Trace(Report(left=[Left("norm", "", str(error))]))
     if (observe := observer.get()) and (trace.run or is_last_try):

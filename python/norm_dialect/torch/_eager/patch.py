@@ -14,7 +14,7 @@ from torch.nn.modules.lazy import LazyModuleMixin
 from torch.nn.utils.parametrize import is_parametrized
 
 from .._sync import SyncBatchNorm, normalize_across_ranks, synchronizes
-from .dispatch import try_call
+from .dispatch import INVARIANT, try_call
 from .follow import LINK, link_calls
 from .snapshot import is_activation, is_stateless, list_code
 
@@ -42,12 +42,19 @@ class PatchedNorm(Patched):
     """A layer that may be a norm, and is traced whole."""
 
 
+class _InvariantNorm(PatchedNorm):
+    """One whose results for a sample do not depend on its batch."""
+
+
+setattr(_InvariantNorm, INVARIANT, True)
+
+
 class _PatchedParent(Patched):
     """A layer that may hand a norm's result to an activation."""
 
 
 def _is_ours(kind: type) -> bool:
-    return kind.__bases__[0] in (PatchedNorm, _PatchedParent)
+    return kind.__bases__[0] in (PatchedNorm, _InvariantNorm, _PatchedParent)
 
 
 def _allocate(role: type, original: type) -> Any:
@@ -118,7 +125,7 @@ def _make_parent_forward(plain: Any) -> Callable[..., Any]:
 @functools.cache
 def get_patched(role: type, original: Any) -> Any:
     """Returns the subclass of `role` and `original`."""
-    make = _make_norm_forward if role is PatchedNorm else _make_parent_forward
+    make = _make_parent_forward if role is _PatchedParent else _make_norm_forward
     members = {
         name: getattr(original, name)
         for name in ("__doc__", "__module__", "__qualname__")
@@ -144,17 +151,21 @@ def _choose_role(layer: nn.Module) -> type | None:
     return _PatchedParent if linked and norms & linked.firsts else None
 
 
-def patch(model: Model) -> Model:
+def patch(model: Model, *, batch_invariant: bool = False) -> Model:
     """Makes the norm layers of `model` run on our kernels in eager mode.
 
     It changes `model` in place, and returns it. Each layer is traced at its first
     call, and stays with PyTorch unless it computes a norm and what fuses with one.
+    With `batch_invariant`, a sample's results have the same bits in any batch.
     """
     if not isinstance(model, nn.Module):
         raise TypeError(f"patch takes a torch.nn.Module, not a {type(model).__name__}")
     for child in model.children():
-        patch(child)
+        patch(child, batch_invariant=batch_invariant)
+    if isinstance(model, PatchedNorm) and _is_ours(type(model)):
+        model.__class__ = type(model).__bases__[1]
     if role := _choose_role(model):
+        role = _InvariantNorm if batch_invariant and role is PatchedNorm else role
         model.__class__ = get_patched(role, type(model))
     return model
 

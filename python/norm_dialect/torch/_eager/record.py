@@ -2,23 +2,28 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
+from torch.distributed.tensor import DTensor
 from torch.fx import Graph, GraphModule, Node
 from torch.fx.node import map_aggregate
 from torch.overrides import TorchFunctionMode
 
 from .. import _layout
-from .._matching.spellings import DeclinedError
+from .._matching.placements import LAYER
+from .._matching.spellings import FUNCTIONS
+from .._report import DeclinedError
 
 # Their answers follow from a tensor's type and layout, which the trace is kept by.
 _QUERIES = {
     "__len__", "device", "dim", "dtype", "element_size", "is_contiguous", "is_cpu",
     "is_cuda", "is_floating_point", "is_nested", "layout", "ndim", "ndimension",
     "nelement", "numel", "requires_grad", "shape", "size", "stride",
+    "device_mesh", "placements",
 }  # fmt: skip
 _READS = {"__bool__", "__float__", "__int__", "item", "numpy", "tolist"}
 _REFLECTED = {"__rdiv__": operator.truediv, "__rtruediv__": operator.truediv}
@@ -31,6 +36,18 @@ def get_modes() -> tuple[bool, torch.dtype | None, torch.dtype | None]:
         for device in ("cpu", "cuda")
     )
     return torch.is_grad_enabled(), cpu, cuda
+
+
+def _imitate(norm: Callable[..., Any], x: DTensor, *rest: Any, **named: Any) -> Any:
+    """Returns an example that is placed as `x`. PyTorch would gather, or refuse."""
+
+    def strip(value: Any) -> Any:
+        if not isinstance(value, DTensor):
+            return value
+        return torch.empty(value.shape, dtype=value.dtype, device=value.device)
+
+    y = norm(*map(strip, (x, *rest)), **{name: strip(v) for name, v in named.items()})
+    return x.to(y.dtype, copy=True)
 
 
 class _Recorder(TorchFunctionMode):  # type: ignore[misc]
@@ -88,7 +105,11 @@ class _Recorder(TorchFunctionMode):  # type: ignore[misc]
             name = function.__self__.__name__  # type: ignore[attr-defined]
         if name in _READS:
             raise DeclinedError("it depends on the values of a tensor")
-        result = function(*arguments, **(named or {}))
+        is_sharded = (
+            function in FUNCTIONS and arguments and type(arguments[0]) is DTensor
+        )
+        run = functools.partial(_imitate, function) if is_sharded else function
+        result = run(*arguments, **(named or {}))
         first = result[0] if isinstance(result, tuple | list) and result else result
         if not isinstance(first, torch.Tensor):
             if name not in _QUERIES and any(map(torch.is_tensor, arguments)):
@@ -125,5 +146,6 @@ def record(
     results = result if is_tuple else (result,)
     if not all(map(torch.is_tensor, results)):
         raise DeclinedError("it returns other things than tensors")
-    recorder.graph.output(tuple(map(recorder.find, results)))
+    output = recorder.graph.output(tuple(map(recorder.find, results)))
+    output.meta[LAYER] = True
     return GraphModule(torch.nn.Module(), recorder.graph), is_tuple

@@ -15,9 +15,10 @@ from typing import Any
 
 import torch
 from torch import nn
+from torch.distributed.tensor import DTensor
 
-from .._matching.spellings import DeclinedError
 from .._private import has_hooks
+from .._report import DeclinedError
 
 _SCALARS = (bool, int, float, str, type(None), torch.dtype, torch.device, enum.Enum)
 _FUNCTIONS = (types.FunctionType, types.BuiltinFunctionType)
@@ -91,10 +92,11 @@ def describe(value: Any, tensors: list[torch.Tensor]) -> Hashable:
     if isinstance(value, _SCALARS + _FUNCTIONS):
         return kind, value
     if isinstance(value, torch.Tensor):
-        if kind not in (torch.Tensor, nn.Parameter) or not _is_dense(value):
+        if kind not in (torch.Tensor, nn.Parameter, DTensor) or not _is_dense(value):
             raise DeclinedError("one of its tensors is not a plain dense tensor")
         tensors.append(value)
-        return torch.Tensor, (value.dtype, value.device, value.requires_grad)
+        place = (value.device_mesh, value.placements) if kind is DTensor else None
+        return torch.Tensor, (value.dtype, value.device, value.requires_grad, place)
     if kind in _SEQUENCES:
         return kind, tuple([describe(each, tensors) for each in value])
     if kind is dict:

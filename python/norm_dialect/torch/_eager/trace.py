@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import torch
+from torch.distributed.tensor import DTensor
 from torch.fx import Graph
 from torch.fx.experimental.symbolic_shapes import (
     DimDynamic,
@@ -20,10 +21,9 @@ from .. import _layout
 from .._call import CALL, PIN
 from .._graph import is_view, value
 from .._interpreter import Interpreter
-from .._matching.spellings import DeclinedError
 from .._options import Options
 from .._private import FakeTensorMode, functorch_config, suspend_modes
-from .._report import Left, Report, get_name
+from .._report import DeclinedError, Left, Report, get_name
 from .record import get_modes, record
 from .snapshot import rebuild
 
@@ -42,6 +42,7 @@ class Call:
     function: Callable[..., Any]
     description: Hashable
     """That of a tuple of the arguments and a dictionary of the named ones."""
+    batch_invariant: bool
     modes: Any = field(default_factory=get_modes)
 
 
@@ -117,10 +118,16 @@ def _compile_fakes(
             lambda: call.function(*arguments, **named), fakes
         )
         x = max(fakes, key=lambda tensor: (_layout.hint(tensor.numel()), tensor.dim()))
-    options = Options(dense=False, greedy=True)
-    interpreter = Interpreter(options, trace.report, lambda g: _check_whole(x, g))
+    options = Options(dense=False, greedy=True, batch_invariant=call.batch_invariant)
+
+    def check(graph: Graph) -> None:
+        # All ranks must take a sharded norm or leave it, whatever their shards.
+        if not isinstance(x, DTensor):
+            _check_whole(x, graph)
+
+    interpreter = Interpreter(options, trace.report, check)
     run = interpreter(module, fakes)
-    if run is not module and not trace.report.left:
+    if trace.report.taken and not trace.report.left:
         trace.run = run
 
 

@@ -20,8 +20,9 @@ def spell(tensors: Sequence[Tensor]) -> str:
 
 
 class Function:
-    def __init__(self, name: str, device: torch.device):
+    def __init__(self, name: str, device: torch.device, is_invariant: bool = False):
         self._name, self._device = name, device
+        self._attributes = " attributes {norm.batch_invariant}" * is_invariant
         self._numbers = itertools.count()
         self._lines: list[tuple[str, Any]] = []
         self._tensors: list[Tensor] = []
@@ -130,8 +131,9 @@ class Function:
         if self.group:
             parameters.append("%comm: !norm.comm")
         types = ", ".join(result.type for result in results)
+        signature = f"({', '.join(parameters)}) -> ({types})"
         lines = [
-            f"func.func @{self._name}({', '.join(parameters)}) -> ({types}) {{",
+            f"func.func @{self._name}{signature}{self._attributes} {{",
             *(line for line, _ in self._lines),
             f"return {spell(results)}",
         ]

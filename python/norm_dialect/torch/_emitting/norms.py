@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Collection, Mapping
 
 import sympy
@@ -14,6 +15,8 @@ from .function import Function
 from .structured import arrange
 from .tensor import Layout, Shape, Tensor, restrict, separate, to_extent
 from .views import expand
+
+_BEFORE_ACROSS = ["", "mean", "rstd", "rnorm"]
 
 
 class Norm:
@@ -67,16 +70,17 @@ class Norm:
     def write(self, function: Function, operands: Mapping[str, Tensor]) -> list[Tensor]:
         """`operands` go by the names of the kind."""
         kind, call = self.kind, self._call
-        clauses: dict[str, list[str]] = {"": []}
-        types: dict[str, list[str]] = {"": []}
+        given = [
+            (operand.clause, self._conform(function, tensor, operand.span))
+            for operand in kind.operands
+            if (tensor := operands.get(operand.name))
+        ]
+        spelled = [(clause, tensor.name, tensor.type) for clause, tensor in given]
         if kind.is_collective:
-            clauses["across"], types["across"] = ["%comm"], ["!norm.comm"]
+            before = [""] if kind.family is Family.BATCH else _BEFORE_ACROSS
+            at = sum(clause in before for clause, _ in given)
+            spelled.insert(at, ("across", "%comm", "!norm.comm"))
             function.group = call["group"], call["rank"], call["ranks"]
-        for operand in kind.operands:
-            if tensor := operands.get(operand.name):
-                tensor = self._conform(function, tensor, operand.span)
-                clauses.setdefault(operand.clause, []).append(tensor.name)
-                types.setdefault(operand.clause, []).append(tensor.type)
         results = [self._declare(function, *each) for each in kind.result_types(call)]
         for new, result in zip(results, kind.results, strict=False):
             old = operands.get(result.dtype_of or "")
@@ -84,12 +88,12 @@ class Norm:
             if old and is_sole and result.span is Span.STATISTIC:
                 function.updates.append((old, new))
 
-        words = [", ".join(result.name for result in results), f"= norm.{kind.name}"]
-        for keyword, names in clauses.items():
-            listed = ", ".join(names)
+        words = [", ".join(result.name for result in results), f"= {kind.op}"]
+        for keyword, entries in itertools.groupby(spelled, lambda entry: entry[0]):
+            listed = ", ".join(name for _, name, _ in entries)
             words.append(f"{keyword}({listed})" if keyword else listed)
         words += [self._spell_axes(), kind.attributes(call)]
-        inputs = ", ".join(each for clause in types.values() for each in clause)
+        inputs = ", ".join(entry[2] for entry in spelled)
         outputs = ", ".join(result.type for result in results)
         function.write(f"{' '.join(words)} : ({inputs}) -> ({outputs})")
         return results

@@ -70,6 +70,7 @@ class Translator:
         roots: Mapping[Node, Layout],
         computed: Container[Node],
         predict: Callable[[Node], torch.Tensor],
+        is_invariant: bool,
     ):
         """`roots` are the first norms, each with the layout of its input.
 
@@ -85,7 +86,7 @@ class Translator:
         self._roots = {node: self._describe(node, roots[node]) for node in roots}
         first = next(iter(roots))
         name = OPERATORS[first.target].name
-        self.function = Function(name, value(first.args[0]).device)
+        self.function = Function(name, value(first.args[0]).device, is_invariant)
         for node, norm in self._roots.items():
             with self._standing_for(node):
                 self._write_norm(node, norm)

@@ -21,7 +21,8 @@ from torch.fx import Node
 from .. import _layout
 from .._emitting.scalars import FLOATS
 from .._private import config
-from .spellings import ROUNDS_EACH_STEP, DeclinedError, Match, epsilon, example
+from .._report import DeclinedError
+from .spellings import ROUNDS_EACH_STEP, Match, epsilon, example
 from .steps import CASTS, check_isolated, get_name, get_operands, list_users
 
 _REDUCTIONS = ("mean", "sum")

@@ -12,7 +12,8 @@ from typing import Any
 import torch
 from torch.fx import Node
 
-from .spellings import DeclinedError, Match, example, normalize
+from .._report import DeclinedError
+from .spellings import Match, example, normalize
 from .steps import check_isolated, get_name, get_operands
 
 _ORDER = ("p", "dim", "keepdim")

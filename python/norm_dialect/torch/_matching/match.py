@@ -7,20 +7,24 @@ import re
 from typing import Any
 
 import torch
+from torch.distributed.tensor import DTensor
 from torch.fx import GraphModule, Node
 
 from ..._compiler import CompileError
 from .. import _layout
 from .._emitting.norms import emit_alone
 from .._emitting.scalars import FLOATS
+from .._graph import erase
 from .._kinds import KINDS, Arguments, Kind, Span
 from .._operators import OPERATORS, get_gradient
 from .._options import Options
 from .._partitioning.speed import follows_embedding
 from .._private import FakeTensor, is_under_transform
-from .._report import Left, Report, locate, warn_of_refusal
+from .._report import DeclinedError, Left, Report, locate, warn_of_refusal
+from .._sharded import check_shards, is_uneven, normalize_shards
 from . import handwritten, lengths
-from .spellings import FUNCTIONS, NATIVE, DeclinedError, Match, example
+from .placements import LAYER, UNEVEN, keep_placements
+from .spellings import FUNCTIONS, NATIVE, Match, example
 from .strides import LIKE, LIKE_CALL, describe_call
 
 # After one of these, the example of an earlier node has the later shape.
@@ -51,7 +55,7 @@ def _find_obstacle(module: GraphModule) -> str | None:
 
 
 def _check_tensor(name: str, tensor: Any, device: torch.device) -> None:
-    if type(tensor) is not FakeTensor or tensor.layout != torch.strided:
+    if type(tensor) not in (FakeTensor, DTensor) or tensor.layout != torch.strided:
         raise DeclinedError(f"its {name} is not a plain dense tensor")
     if tensor.dtype not in FLOATS:
         raise DeclinedError(f"its {name} has the type {tensor.dtype}")
@@ -109,6 +113,19 @@ def _find_views(
     return views
 
 
+def _rehearse(
+    kind: Kind, call: Arguments, x: Node, wanted: torch.Tensor, options: Options
+) -> Any:
+    """Returns examples of the operator's results. `wanted` is that of the output."""
+    if not options.is_greedy(wanted.device) and follows_embedding(kind, x):
+        raise DeclinedError("Inductor fuses the embedding before it, which we cannot")
+    with wanted.fake_mode, torch.no_grad():
+        results = kind.operator(*kind.unbind(call))
+        if wanted.is_cuda:
+            _try_to_compile(kind, call, results, wanted.requires_grad)
+    return results
+
+
 def _replace(node: Node, match: Match, options: Options) -> None:
     """Puts the operator in the place of `node`, or raises and changes nothing."""
     kind, wanted, graph = KINDS[match.kind], example(node), node.graph
@@ -120,12 +137,15 @@ def _replace(node: Node, match: Match, options: Options) -> None:
     for name, (method, *arguments) in views.items():
         call[name] = getattr(call[name], method)(*arguments)
     _check(kind, call)
-    if not options.is_greedy(wanted.device) and follows_embedding(kind, nodes["input"]):
-        raise DeclinedError("Inductor fuses the embedding before it, which we cannot")
-    with wanted.fake_mode, torch.no_grad():
-        results = kind.operator(*kind.unbind(call))
-        if wanted.is_cuda:
-            _try_to_compile(kind, call, results, wanted.requires_grad)
+    is_sharded = any(isinstance(each, DTensor) for each in (wanted, *call.values()))
+    if is_sharded:
+        check_shards(kind, call)
+        if is_uneven(kind, call):
+            if LAYER not in graph.output_node().meta:
+                raise DeclinedError("its shards are uneven, so ranks compile apart")
+            node.meta[UNEVEN] = True
+    else:
+        results = _rehearse(kind, call, nodes["input"], wanted, options)
 
     users, position = list(node.users), node.next
 
@@ -148,24 +168,27 @@ def _replace(node: Node, match: Match, options: Options) -> None:
         if name in ("mean", "variance") or tensor.is_inference() or tensor._version:
             nodes[name] = insert("clone", (nodes[name],), tensor)
 
-    norm = insert(kind.operator, kind.unbind(nodes), results)
-    y = insert(operator.getitem, (norm, 0), results[0])
+    if is_sharded:
+        order = _layout.exact_order(wanted.movedim(list(match.axes), last))
+        y = insert(normalize_shards, (kind.name, order, *kind.unbind(nodes)), wanted)
+    else:
+        norm = insert(kind.operator, kind.unbind(nodes), results)
+        y = insert(operator.getitem, (norm, 0), results[0])
     for index, result in enumerate(kind.results):
         if result.span is Span.STATISTIC and nodes.get(result.dtype_of or ""):
             new = insert(operator.getitem, (norm, index), results[index])
             insert("copy_", (nodes[result.dtype_of or ""], new), results[index])
     if "input" in views:
         y = insert("movedim", (y, last, list(match.axes)), wanted)
-    is_function = node.target in FUNCTIONS
-    if is_function:
+    if node.target in FUNCTIONS and not is_sharded:
         y = insert(LIKE_CALL, (y, *describe_call(node)), wanted)
-    else:
+    elif not is_sharded:
         # The steps of a written-out norm stay until they have been traced.
         y = insert(LIKE, (y, node), wanted)
     for user in users:
         user.replace_input_with(node, y)
-    if is_function:
-        graph.erase_node(node)
+    if not node.users:
+        erase(node)
 
 
 def _name_norm(node: Node) -> str | None:
@@ -209,6 +232,8 @@ def _take_all(
                 _replace(*_find(node), options)
             except DeclinedError as error:
                 report.add(Left(name, locate(node), str(error)))
+    if module.graph.find_nodes(op="call_function", target=normalize_shards):
+        keep_placements(module.graph)
     module.recompile()
 
 
@@ -222,7 +247,7 @@ def take_norms(
     _take_all(module, options, report, obstacle or _find_obstacle(module))
     graphs = (part.graph for part in module.modules() if isinstance(part, GraphModule))
     return any(
-        getattr(node.target, "default", node.target) in OPERATORS
+        getattr(node.target, "default", node.target) in (*OPERATORS, normalize_shards)
         for graph in graphs
         for node in graph.nodes
     )

@@ -13,12 +13,9 @@ from torch.fx import Node
 
 from .. import _layout
 from .._private import config
+from .._report import DeclinedError
 
 aten = torch.ops.aten
-
-
-class DeclinedError(Exception):
-    """A norm stays with Inductor. The message completes "because ..."."""
 
 
 # The range of a floor that `norm.l2_norm` takes, besides 0.

@@ -10,7 +10,7 @@ import torch
 from torch.fx import Node
 
 from .._private import AUTOGRAD_FUNCTIONS
-from .spellings import DeclinedError
+from .._report import DeclinedError
 
 CASTS = {"to", "type", "type_as", "float", "double", "half", "bfloat16"}
 _SYNONYMS = {

@@ -22,7 +22,15 @@ from .._kinds import Family
 from .._matching.strides import pin_bases
 from .._operators import APPLY, MASK, OPERATORS
 from .._options import Options
-from .._report import Left, Report, Taken, list_operators, locate, warn_of_refusal
+from .._report import (
+    Left,
+    Report,
+    Taken,
+    describe_tensor,
+    list_operators,
+    locate,
+    warn_of_refusal,
+)
 from .decompose import decompose_apply, decompose_norm
 from .dropout import decompose_mask
 from .joining import are_siblings, take_wholes
@@ -58,12 +66,6 @@ class _Translation:
 _Call = tuple[Partition, _Translation]
 
 
-def _describe(tensor: torch.Tensor) -> str:
-    sizes = (_layout.static(size) for size in tensor.shape)
-    shape = ", ".join("?" if size is None else str(size) for size in sizes)
-    return f"{str(tensor.dtype).removeprefix('torch.')}[{shape}]"
-
-
 class _Fuser:
     def __init__(self, graph: Graph, options: Options, trains: bool, report: Report):
         self._options, self._report = options, report
@@ -97,6 +99,9 @@ class _Fuser:
         ):
             node = source
         order = _layout.memory_order(self._storage.predict(node))
+        if is_row and partition.kind.is_collective:
+            examples = partition.kind.bind([*map(value, partition.norm.args)])
+            order = list(partition.kind.domain(examples, order).order)
         return [
             (tuple(order[:count]), *separate(order[count:]))
             for count in range(1, rank + 1)
@@ -107,7 +112,8 @@ class _Fuser:
         self, partition: Partition, small: set[Node], roots: dict[Node, Layout]
     ) -> _Translation:
         computed = {*partition.members, *partition.views(), *small}
-        translator = Translator(roots, computed, self._storage.predict)
+        is_invariant = self._options.batch_invariant
+        translator = Translator(roots, computed, self._storage.predict, is_invariant)
         for node in sorted(partition.find_derived()):
             if node.target not in OPERATORS:
                 translator.get(node)
@@ -172,6 +178,7 @@ class _Fuser:
             following
             and following.target is first.norm.target
             and first.kind.family is Family.ROW
+            and not first.kind.is_collective
             and following < self._end
             and first.is_independent(following)
             and (second := self._settle(following, first.members))
@@ -210,7 +217,7 @@ class _Fuser:
         remarks = tuple(program.build().remarks)
         for norm in sorted(n for n in partition.members if n.target in OPERATORS):
             kind = OPERATORS[norm.target]
-            x = _describe(value(kind.bind(norm.args)["input"]))
+            x = describe_tensor(value(kind.bind(norm.args)["input"]))
             neighbours = translator.neighbours if norm is partition.norm else ()
             for each in norm.meta.get(MERGED, [norm]):
                 names, neighbours = list_operators(neighbours), ()
@@ -261,6 +268,8 @@ def fuse_norms(graph: Graph, options: Options, report: Report) -> None:
     with value(ours[0].args[0]).fake_mode, torch.no_grad():
         if options.fuse:
             join_scatters(graph)
+        # Whether that pays depends on the batch.
+        if options.fuse and not options.batch_invariant:
             merge_norms(graph)
         norms = [n for n in graph.nodes if n.target in OPERATORS and n.users]
         # The results belong next to their norm, wherever the partitioner put them.

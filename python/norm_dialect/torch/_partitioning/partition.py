@@ -406,9 +406,11 @@ class Partition:
 
 
 def _is_row_norm(node: Node) -> bool:
-    """Whether it is a layer, RMS or L2 norm, and not their gradient."""
+    """Whether it is a layer, RMS or L2 norm on one rank, and not their gradient."""
     kind = OPERATORS.get(node.target)
-    return kind is not None and kind.family is Family.ROW and "eps" in kind.names
+    if kind is None or kind.is_collective:
+        return False
+    return kind.family is Family.ROW and "eps" in kind.names
 
 
 def _feeds_image_norm(node: Node) -> bool:

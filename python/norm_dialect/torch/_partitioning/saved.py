@@ -84,7 +84,7 @@ def keep_collectives(graph: Graph) -> None:
     for norm in _find_norms(graph):
         kind = OPERATORS[norm.target]
         is_chosen = "recompute" in norm.meta or _drop_update(norm)
-        if kind.name != "sync_batch_norm" or is_chosen:
+        if not kind.is_collective or "grad_output" in kind.names or is_chosen:
             continue
         statistics: list[Node] = []
         for result in sorted(norm.users, key=lambda node: node.args[1], reverse=True):

@@ -1,0 +1,35 @@
+"""A sample has the same bits in any batch, through the backend and through `patch`."""
+
+import norm_dialect
+import pytest
+import torch
+from harness import Lambda, perturb, randn
+from torch import nn
+
+
+def block(layer, group, x):
+    return nn.functional.silu(group(layer(x + 1) * x))
+
+
+def run(call, x, seed):
+    x = x.clone().requires_grad_()
+    y = call(x)
+    return y, *torch.autograd.grad(y, x, seed)
+
+
+@pytest.mark.parametrize("patched", [False, True])
+def test_sample_in_any_batch(harness, patched):
+    layers = nn.LayerNorm(1501), nn.GroupNorm(2, 6)
+    if patched:
+        model = perturb(nn.Sequential(*layers, nn.Tanh()))
+        call = norm_dialect.patch(model, batch_invariant=True)
+    else:
+        options = {"norm.batch_invariant": True, "norm.greedy": False}
+        call = harness.compile(perturb(Lambda(block, *layers)), options)
+    x, seed = randn(2, 70, 6, 1501)
+    wanted = run(call, x, seed)
+    for part in (slice(69, 70), slice(3, 6), slice(1, 40)):
+        for got, whole in zip(run(call, x[part], seed[part]), wanted, strict=True):
+            assert torch.equal(got, whole[part])
+    assert all("norm.batch_invariant" in entry.source for entry in harness.report.taken)
+    assert len(set(harness.taken)) == 4
