@@ -9,10 +9,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import norm_dialect
 import torch
 from torch._inductor.codecache import PyCodeCache
 
-from . import zoo
+from . import catalog
 from .worker import Job
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
@@ -38,11 +39,16 @@ class Runner:
 
     def __init__(self, job: Job, backend: str):
         self._train = job.train
-        model, inputs = zoo.build(job.model, DEVICE, job.tiny)
+        model, inputs = catalog.build(job.model, DEVICE, job.tiny)
         if not job.train:
             model, inputs = model.bfloat16(), _convert(inputs, torch.bfloat16)
         self._model, self._inputs = model.train(job.train), inputs
-        self._compiled = torch.compile(model, backend=backend, mode=job.mode)
+        if backend == "patch":
+            self._compiled = norm_dialect.patch(model)
+        elif backend == "eager":
+            self._compiled = model
+        else:
+            self._compiled = torch.compile(model, backend=backend, mode=job.mode)
         self._optimizer = torch.optim.SGD(model.parameters(), lr=1e-4)
 
     def _run(self, call: Callable[..., Any], wide: bool = False) -> Any:
@@ -86,7 +92,7 @@ class Runner:
 
     def check(self) -> tuple[list[float], list[float]]:
         """Returns the errors against eager in f32: the backend's, and eager's own."""
-        twin = copy.deepcopy(self._model)
+        twin = norm_dialect.unpatch(copy.deepcopy(self._model))
         eager = []
         # The CPU has no LRN in bf16.
         with contextlib.suppress(NotImplementedError):
@@ -98,6 +104,14 @@ class Runner:
 
     def warm_up(self) -> None:
         self.time(_WARM_UP_STEPS)
+
+    def measure_memory(self) -> int | None:
+        """Returns the most bytes that a step holds on a GPU, with the model's."""
+        if DEVICE != "cuda":
+            return None
+        torch.cuda.reset_peak_memory_stats()
+        self.time(1)
+        return torch.cuda.max_memory_allocated()
 
     def release(self) -> None:
         """Leaves the GPU's memory to the other processes."""
@@ -113,7 +127,12 @@ class Runner:
         with torch.profiler.profile(activities=[_ACTIVITY]) as profile:
             self.time(1)
         device = getattr(torch.autograd.DeviceType, DEVICE.upper())
-        events = [event for event in profile.events() if event.device_type == device]
+        events = [
+            event
+            for event in profile.events()
+            if event.device_type == device
+            and not (event.cpu_parent or event.is_user_annotation)
+        ]
         events.sort(key=lambda event: event.time_range.start)
         return [(e.name, e.time_range.start, e.time_range.elapsed_us()) for e in events]
 

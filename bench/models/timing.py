@@ -1,4 +1,4 @@
-"""Times whole models under our backend and under Inductor. See docs/pytorch.md.
+"""Times whole models with us and without. See docs/pytorch.md.
 
 Each model has a process for each backend. They all compile at once, and then
 take turns on the device.
@@ -20,11 +20,10 @@ from typing import Any
 
 from bench.child import ChildError
 
+from .catalog import MODELS, TABLES
 from .worker import Job, Worker
-from .zoo import MODELS
 
-BACKENDS = ("inductor", "norm")
-DEFAULT_JOBS = (*MODELS, "resnet50:train", "bert:train")
+_SUFFIXES = {"train", "eager", "graphs"}
 
 # The backends take turns, so that a drifting clock meets both alike.
 ROUNDS, STEPS_PER_ROUND = 11, 10
@@ -44,6 +43,8 @@ class Entry:
         self.errors: Sequence[float] = ()
         self.eager_errors: Sequence[float] = ()
         self.rounds: list[tuple[float, float]] = []
+        self.memory: int | None = None
+        self.kernels: list[tuple[str, float, float]] = []
 
     def _start(self) -> Worker:
         self._workers.append(Worker(self._job, self._backend, self._caches))
@@ -100,6 +101,7 @@ class Entry:
         if self._job.train:
             self._check()
         self.call("warm_up")
+        self.memory = self.call("measure_memory")
 
     def take_turn(self) -> None:
         if times := self.call("time", STEPS_PER_ROUND):
@@ -108,15 +110,17 @@ class Entry:
     def get_medians(self) -> list[float]:
         return [statistics.median(times) for times in zip(*self.rounds, strict=True)]
 
-    def save_profile(self, directory: Path) -> None:
-        if kernels := self.call("profile"):
-            lines = (
-                f"{start - kernels[0][1]:.1f}\t{length:.1f}\t{name}\n"
-                for name, start, length in kernels
-            )
-            text = "start_us\tlength_us\tkernel\n" + "".join(lines)
-            (directory / f"{self.name}.tsv").write_text(text)
+    def profile(self) -> None:
+        self.kernels = self.call("profile") or []
         self.call("release")
+
+    def save_profile(self, directory: Path) -> None:
+        lines = (
+            f"{start - self.kernels[0][1]:.1f}\t{length:.1f}\t{name}\n"
+            for name, start, length in self.kernels
+        )
+        text = "start_us\tlength_us\tkernel\n" + "".join(lines)
+        (directory / f"{self.name}.tsv").write_text(text)
         if code := self.call("get_code"):
             (directory / f"{self.name}.py").write_text(code)
 
@@ -139,19 +143,26 @@ def _join(numbers: Sequence[float], spec: str) -> str:
 
 
 COLUMNS = (
-    *("Model", "Inductor, ms", "Ours, ms", "Speed-up", "Its host, ms", "Our host, ms"),
-    *("Eager's error", "Its error", "Our error"),
+    *("Model", "Peer's kernels, ms", "Ours, ms", "Speed-up"),
+    *("Its wall time, ms", "Ours, ms", "Speed-up", "Its host, ms", "Our host, ms"),
+    *("Its peak, MB", "Ours, MB", "Eager's error", "Its error", "Our error"),
     *("Its compile, cold / warm, s", "Ours, cold / warm, s"),
 )
 
 
+def _compare(theirs: float | None, ours: float | None) -> list[str]:
+    cells = [f"{time:.2f}" if time else "-" for time in (theirs, ours)]
+    return [*cells, f"{theirs / ours:.3f}" if theirs and ours else "-"]
+
+
 def format_row(job: Job, pair: Sequence[Entry]) -> str:
-    theirs, ours = ([1e3 * time for time in entry.get_medians()] for entry in pair)
+    medians = [[1e3 * time for time in entry.get_medians()] for entry in pair]
     cells = [
         str(job),
-        *(_join(times[:1], ".2f") for times in (theirs, ours)),
-        f"{theirs[0] / ours[0]:.3f}" if theirs and ours else "-",
-        *(_join(times[1:], ".2f") for times in (theirs, ours)),
+        *_compare(*(sum(kernel[2] for kernel in each.kernels) / 1e3 for each in pair)),
+        *_compare(*(times[0] if times else None for times in medians)),
+        *(_join(times[1:], ".2f") for times in medians),
+        *(f"{entry.memory / 1e6:.0f}" if entry.memory else "-" for entry in pair),
         _join(pair[0].eager_errors or pair[1].eager_errors, ".1e"),
         *(_join(entry.errors, ".1e") for entry in pair),
         *(_join(entry.compile_times, ".0f") for entry in pair),
@@ -164,19 +175,22 @@ def run(pairs: dict[Job, list[Entry]], options: argparse.Namespace) -> None:
     at_once(entries, lambda entry: entry.prepare(not options.no_compile_times))
     descriptions = (entry.call("describe") for entry in entries)
     print(next(filter(None, descriptions), "No model has compiled"), end="\n\n")
-    print(f"| {' | '.join(COLUMNS)} |\n{'|---' * len(COLUMNS)}|")
-    for job, pair in pairs.items():
+    for pair in pairs.values():
         for entry in pair:
             entry.warm_up()
         for entry in ROUNDS * pair:
             entry.take_turn()
         for entry in pair:
             entry.call("release")
+    # The profiler takes seconds to start, and slows a process from then on.
+    at_once(entries, lambda entry: entry.call("start_profiler"))
+    print(f"| {' | '.join(COLUMNS)} |\n{'|---' * len(COLUMNS)}|")
+    for job, pair in pairs.items():
+        for entry in pair:
+            entry.profile()
         print(format_row(job, pair), flush=True)
     if options.profiles:
         options.profiles.mkdir(parents=True, exist_ok=True)
-        # The profiler takes seconds to start, and slows a process from then on.
-        at_once(entries, lambda entry: entry.call("start_profiler"))
         for entry in entries:
             entry.save_profile(options.profiles)
 
@@ -186,7 +200,15 @@ def parse_arguments() -> tuple[list[Job], argparse.Namespace]:
         prog="python3 -m bench.models", description=__doc__
     )
     add = parser.add_argument
-    add("models", nargs="*", help=f"default: {' '.join(DEFAULT_JOBS)}")
+    add(
+        "models",
+        nargs="*",
+        default=["classic"],
+        help=(
+            f"tables ({', '.join(TABLES)}; default: classic), or models, each with any"
+            " of :train, :graphs for CUDA graphs and :eager for patch against eager"
+        ),
+    )
     add("--train", action="store_true", help="time a training step of each")
     add("--mode", help="that of torch.compile, as reduce-overhead")
     add("--tiny", action="store_true", help="to try the command out")
@@ -195,11 +217,13 @@ def parse_arguments() -> tuple[list[Job], argparse.Namespace]:
     add("--profiles", type=Path, help="a directory for each step's kernels and code")
     options = parser.parse_args()
     jobs = []
-    for name in options.models or DEFAULT_JOBS:
-        if (model := name.removesuffix(":train")) not in MODELS:
-            parser.error(f"unknown model {model}; there are {', '.join(MODELS)}")
-        train = options.train or model != name
-        jobs.append(Job(model, train, options.tiny, options.mode))
+    for name in (name for each in options.models for name in TABLES.get(each, [each])):
+        model, *suffixes = name.split(":")
+        if model not in MODELS or not _SUFFIXES.issuperset(suffixes):
+            parser.error(f"unknown model {name}; there are {', '.join(MODELS)}")
+        train = options.train or "train" in suffixes
+        mode = "reduce-overhead" if "graphs" in suffixes else options.mode
+        jobs.append(Job(model, train, options.tiny, mode, "eager" in suffixes))
     return list(dict.fromkeys(jobs)), options
 
 
@@ -219,6 +243,6 @@ def main() -> None:
             entry = Entry(job, backend, root, options.limit)
             return stack.enter_context(contextlib.closing(entry))
 
-        pairs = {job: [start(job, backend) for backend in BACKENDS] for job in jobs}
+        pairs = {job: [start(job, backend) for backend in job.backends] for job in jobs}
         run(pairs, options)
     sys.exit(any(entry.failed for pair in pairs.values() for entry in pair))

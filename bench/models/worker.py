@@ -23,9 +23,15 @@ class Job:
     train: bool
     tiny: bool
     mode: str | None
+    eager: bool
+
+    @property
+    def backends(self) -> tuple[str, str]:
+        """The peer, and ours."""
+        return ("eager", "patch") if self.eager else ("inductor", "norm")
 
     def __str__(self) -> str:
-        return f"{self.model}:train" if self.train else self.model
+        return self.model + ":train" * self.train + ":eager" * self.eager
 
 
 def _serve(pipe: Connection, job: Job, backend: str, caches: Path) -> None:

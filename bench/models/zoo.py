@@ -41,42 +41,43 @@ def first_output(module: Any) -> Any:
     return Function(module, lambda model, *inputs: model(*inputs, return_dict=False)[0])
 
 
-def _sizes(tiny: bool) -> dict[str, Any]:
+def shrink(tiny: bool) -> dict[str, Any]:
+    """Returns what a tiny transformer changes in its configuration."""
     sizes = {"hidden_size": WIDTH, "intermediate_size": 48, "vocab_size": VOCABULARY}
     return (
         sizes | {"num_attention_heads": HEADS, "num_hidden_layers": 2} if tiny else {}
     )
 
 
-def _on_tokens(module: Any, length: int) -> Model:
+def on_tokens(module: Any, length: int) -> Model:
     words = module.config.vocab_size
     return Model(first_output(module), lambda n: (torch.randint(words, (n, length)),))
 
 
-def _on_images(module: Any, side: int, channels: int = 3) -> Model:
+def on_images(module: Any, side: int, channels: int = 3) -> Model:
     return Model(module, lambda batch: (torch.randn(batch, channels, side, side),))
 
 
 def bert(tiny: bool, **config: Any) -> Model:
     config |= {"hidden_dropout_prob": 0.0, "attention_probs_dropout_prob": 0.0}
-    settings = transformers.BertConfig(**_sizes(tiny) | config)
+    settings = transformers.BertConfig(**shrink(tiny) | config)
     module = transformers.BertModel(settings, add_pooling_layer=False)
-    return _on_tokens(module, TOKENS if tiny else 512)
+    return on_tokens(module, TOKENS if tiny else 512)
 
 
 def gpt2(tiny: bool, **config: Any) -> Model:
     config |= {"bos_token_id": 0, "eos_token_id": 0, "use_cache": False}
     config |= dict.fromkeys(("resid_pdrop", "embd_pdrop", "attn_pdrop"), 0.0)
-    module = transformers.GPT2Model(transformers.GPT2Config(**_sizes(tiny) | config))
-    return _on_tokens(module, TOKENS if tiny else 1024)
+    module = transformers.GPT2Model(transformers.GPT2Config(**shrink(tiny) | config))
+    return on_tokens(module, TOKENS if tiny else 1024)
 
 
 def llama(tiny: bool, **config: Any) -> Model:
     sizes = {"hidden_size": 2048, "intermediate_size": 5632, "num_hidden_layers": 8}
     settings = transformers.LlamaConfig(
-        use_cache=False, **sizes | _sizes(tiny) | config
+        use_cache=False, **sizes | shrink(tiny) | config
     )
-    return _on_tokens(transformers.LlamaModel(settings), TOKENS if tiny else 1024)
+    return on_tokens(transformers.LlamaModel(settings), TOKENS if tiny else 1024)
 
 
 def t5(tiny: bool, **config: Any) -> Model:
@@ -91,16 +92,16 @@ def t5(tiny: bool, **config: Any) -> Model:
     module = transformers.T5Model(
         transformers.T5Config(use_cache=False, dropout_rate=0.0, **config)
     )
-    tokens = _on_tokens(module, TOKENS if tiny else 512).inputs
+    tokens = on_tokens(module, TOKENS if tiny else 512).inputs
     call = Function(module, lambda model, x, y: model(x, decoder_input_ids=y)[0])
     return Model(call, lambda batch: tokens(batch) + tokens(batch))
 
 
 def vit(tiny: bool, **config: Any) -> Model:
     side = 32 if tiny else 224
-    settings = transformers.ViTConfig(image_size=side, **_sizes(tiny) | config)
+    settings = transformers.ViTConfig(image_size=side, **shrink(tiny) | config)
     module = transformers.ViTModel(settings, add_pooling_layer=False)
-    return _on_images(first_output(module), side)
+    return on_images(first_output(module), side)
 
 
 def resnet50(tiny: bool, **config: Any) -> Model:
@@ -109,7 +110,7 @@ def resnet50(tiny: bool, **config: Any) -> Model:
     module = transformers.ResNetForImageClassification(
         transformers.ResNetConfig(**config)
     )
-    return _on_images(first_output(module), 32 if tiny else 224)
+    return on_images(first_output(module), 32 if tiny else 224)
 
 
 def alexnet(tiny: bool) -> Model:
@@ -129,7 +130,7 @@ def alexnet(tiny: bool) -> Model:
         *(nn.Linear(b * pooled**2, hidden), nn.ReLU()),
         *(nn.Linear(hidden, hidden), nn.ReLU(), nn.Linear(hidden, 1000)),
     )
-    return _on_images(model, side)
+    return on_images(model, side)
 
 
 def unet(tiny: bool) -> Model:
@@ -154,8 +155,8 @@ def unet(tiny: bool) -> Model:
     return Model(first_output(model), inputs)
 
 
-def vae_decoder(tiny: bool) -> Model:
-    """That of Stable Diffusion, to 512 x 512 pixels."""
+def vae_decoder(tiny: bool, pixels: int = 512) -> Model:
+    """That of Stable Diffusion, to an image with a side of `pixels`."""
     from diffusers.models.autoencoders.vae import Decoder
 
     channels = (8, 16) if tiny else (128, 256, 512, 512)
@@ -166,34 +167,4 @@ def vae_decoder(tiny: bool) -> Model:
         layers_per_block=1 if tiny else 2,
         norm_num_groups=4 if tiny else 32,
     )
-    return _on_images(model, 4 if tiny else 64, channels=4)
-
-
-MODELS: dict[str, tuple[Callable[[bool], Model], int]] = {
-    "bert": (bert, 32),
-    "llama": (llama, 8),
-    "vit": (vit, 64),
-    "resnet50": (resnet50, 128),
-    "alexnet": (alexnet, 128),
-    "unet": (unet, 2),
-    "vae_decoder": (vae_decoder, 1),
-}
-"""Each with the batch size that it is timed at."""
-
-
-def build(
-    name: str, device: str, tiny: bool, batch: int | None = None
-) -> tuple[Any, tuple[Any, ...]]:
-    """Images and convolutions are channels-last."""
-    make, usual = MODELS[name]
-    torch.manual_seed(0)
-    with torch.device(device):
-        made = make(tiny)
-        model, inputs = made.module, made.inputs(batch or (3 if tiny else usual))
-    layout = torch.channels_last
-    for parameter in model.parameters():
-        if parameter.dim() == 4:
-            parameter.data = parameter.data.contiguous(memory_format=layout)
-    return model, tuple(
-        x.contiguous(memory_format=layout) if x.dim() == 4 else x for x in inputs
-    )
+    return on_images(model, 4 if tiny else pixels // 8, channels=4)

@@ -9,7 +9,7 @@ from families import FAMILIES
 from harness import DEVICE, assert_close, compare, perturb, randn
 from torch import nn
 
-from bench.models import zoo
+from bench.models import catalog
 
 NORMS = (nn.LayerNorm, nn.GroupNorm, nn.BatchNorm2d, nn.LocalResponseNorm)
 
@@ -19,10 +19,10 @@ def count_norms(model):
     return sum(isinstance(m, NORMS) or "RMSNorm" in type(m).__name__ for m in layers)
 
 
-@pytest.mark.parametrize("name", zoo.MODELS)
+@pytest.mark.parametrize("name", catalog.CLASSIC)
 def test_outputs_and_gradients(harness, request, name):
     tiny = not request.config.getoption("--full-size")
-    model, inputs = zoo.build(name, DEVICE, tiny, batch=2 if tiny else 1)
+    model, inputs = catalog.build(name, DEVICE, tiny, batch=2 if tiny else 1)
     # In f32, a ReLU whose input rounds to the other side of 0 changes a gradient.
     dtype = torch.float64 if name in ("resnet50", "alexnet") else torch.float32
     inputs = tuple(x.to(dtype) if x.is_floating_point() else x for x in inputs)
@@ -34,7 +34,7 @@ def test_outputs_and_gradients(harness, request, name):
 @pytest.mark.parametrize("name", ["resnet50", "bert"])
 def test_loss_curve(harness, name):
     """In f64, since training amplifies any difference in rounding."""
-    model, (example,) = zoo.build(name, DEVICE, tiny=True, batch=8)
+    model, (example,) = catalog.build(name, DEVICE, tiny=True, batch=8)
     model = model.double()
     batches = [example[torch.randperm(8)[:4]] for _ in range(100)]
     batches = [x.double() if x.is_floating_point() else x for x in batches]

@@ -20,8 +20,8 @@ from torch.distributed.tensor import DTensor
 from .._private import has_hooks
 from .._report import DeclinedError
 
-_SCALARS = (bool, int, float, str, type(None), torch.dtype, torch.device, enum.Enum)
 _FUNCTIONS = (types.FunctionType, types.BuiltinFunctionType)
+_PLAIN = {bool, int, float, str, type(None), torch.dtype, torch.device, *_FUNCTIONS}
 _SEQUENCES = (tuple, list, torch.Size)
 _BOOKKEEPING = frozenset(vars(nn.Module())) - {"training"}
 _STORES = {"STORE_ATTR", "STORE_DEREF", "STORE_GLOBAL", "STORE_SUBSCR"}
@@ -79,29 +79,35 @@ def describe_module(module: nn.Module, tensors: list[torch.Tensor]) -> Hashable:
     """As `describe`, but the module's own hooks have already run."""
     if _has_effects(type(module)):
         raise DeclinedError("its forward changes state")
-    own = {
-        name: each for name, each in vars(module).items() if name not in _BOOKKEEPING
-    }
+    own = {name: v for name, v in vars(module).items() if name not in _BOOKKEEPING}
     parts = own, module._parameters, module._buffers, module._modules
-    return type(module), tuple([describe(part, tensors) for part in parts])
+    return type(module), tuple([_describe_all(part, tensors) for part in parts])
+
+
+def _describe_all(values: dict[Any, Any], tensors: list[torch.Tensor]) -> Hashable:
+    """This runs at each call of a layer, so it spares the plain values a call."""
+    described = [
+        (type(each), each) if type(each) in _PLAIN else describe(each, tensors)
+        for each in values.values()
+    ]
+    return dict, (tuple(values), tuple(described))
 
 
 def describe(value: Any, tensors: list[torch.Tensor]) -> Hashable:
     """Appends the tensors in `value` to `tensors`, and leaves out their layouts."""
     kind = type(value)
-    if isinstance(value, _SCALARS + _FUNCTIONS):
-        return kind, value
     if isinstance(value, torch.Tensor):
         if kind not in (torch.Tensor, nn.Parameter, DTensor) or not _is_dense(value):
             raise DeclinedError("one of its tensors is not a plain dense tensor")
         tensors.append(value)
         place = (value.device_mesh, value.placements) if kind is DTensor else None
         return torch.Tensor, (value.dtype, value.device, value.requires_grad, place)
+    if kind in _PLAIN or isinstance(value, float | int | enum.Enum):
+        return kind, value
     if kind in _SEQUENCES:
         return kind, tuple([describe(each, tensors) for each in value])
     if kind is dict:
-        items = value.items()
-        return kind, tuple([(name, describe(each, tensors)) for name, each in items])
+        return _describe_all(value, tensors)
     if isinstance(value, nn.Module):
         if has_hooks(value):
             raise DeclinedError("a module in it has a hook")
@@ -123,7 +129,9 @@ def rebuild(description: Any, tensors: Iterator[torch.Tensor]) -> Any:
     if kind in _SEQUENCES:
         return kind([rebuild(each, tensors) for each in content])
     if kind is dict:
-        return {name: rebuild(each, tensors) for name, each in content}
+        return {
+            name: rebuild(each, tensors) for name, each in zip(*content, strict=True)
+        }
     if not issubclass(kind, nn.Module):
         return content
     module = object.__new__(kind)
