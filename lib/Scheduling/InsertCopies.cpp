@@ -74,7 +74,8 @@ static bool isReadByWriter(OpOperand &read, OpResult result) {
     return false;
 
   // Other threads read it for a window or a product; and one value per group is
-  // read by all the group's threads, if their results depend on it.
+  // read by all the group's threads if their results depend on it, and by a
+  // later kernel if a final sum's result does.
   auto isSharedRead = [&](OpOperand &use) {
     Operation *user = use.getOwner();
     if (isa<WindowSumOp, DotOp>(user))
@@ -82,7 +83,7 @@ static bool isReadByWriter(OpOperand &read, OpResult result) {
     return !isFullSizeResult(op, result.getResultNumber()) &&
            (isStatistic(user) ||
             (isa<YieldOp>(user) &&
-             isFullSizeResult(op, use.getOperandNumber())));
+             use.getOperandNumber() != result.getResultNumber()));
   };
   return !flowsInto(op.getBody()->getArgument(input), op, isSharedRead);
 }

@@ -60,6 +60,16 @@ func.func @group_reads_it(%x: !m, %m: !v {norm.inplace = 1}) -> (!m, !v) {
   return %y#0, %y#3 : !m, !v
 }
 
+// The kernel that finishes the sum of dx runs after the scale's gradient is written.
+// CHECK-LABEL: @final_sum_reads_it
+// CHECK-NEXT: %[[COPY:.*]] = norm.generic domain = [8] ins(%arg2)
+// CHECK: norm.generic {{.*}}%[[COPY]]
+func.func @final_sum_reads_it(%dy: !m, %x: !m, %total: !v {norm.inplace = 1}, %s: !v) -> (!m, !v, !v) {
+  %d:3 = norm.batch_norm_grad %dy, %x mean(%s) rstd(%s) axes = [0] : (!m, !m, !v, !v) -> (!m, !v, !v)
+  %sum = linalg.reduce { arith.addf } ins(%d#0 : !m) outs(%total : !v) dimensions = [0]
+  return %d#0, %d#1, %sum : !m, !v, !v
+}
+
 // CHECK-LABEL: @read_later
 // CHECK-NEXT: %[[COPY:.*]] = norm.generic {{.*}} ins(%arg0)
 // CHECK: norm.generic {{.*}} ins(%[[COPY]])
