@@ -48,7 +48,7 @@ typedef struct NormCompileOptions {
   /// Passed to `handler`.
   void *data;
   /// If not 0, a sample gets the same bits in any batch.
-  int batch_invariant;
+  int batch_invariant; // NOLINT(readability-identifier-naming)
 } NormCompileOptions;
 
 #define NORM_COMPILE_OPTIONS_INIT                                              \

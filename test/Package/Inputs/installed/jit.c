@@ -20,7 +20,7 @@ static const char source[] =
 static const char scheduled[] =
     "func.func @f(%x: tensor<?x4xf32>) -> tensor<?x4xf32> {\n"
     "  %y:2 = norm.rms_norm %x axes = [1] epsilon = 0.0\n"
-    "      {norm.schedule = #norm.row<lanes = 1, vectors = 1, threads = 4>}\n"
+    "      {norm.schedule = #norm.row<lanes = 1, vectors = 1, threads = 32>}\n"
     "      : (tensor<?x4xf32>) -> (tensor<?x4xf32>, tensor<?xf32>)\n"
     "  return %y#0 : tensor<?x4xf32>\n"
     "}";
