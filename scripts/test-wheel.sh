@@ -19,6 +19,8 @@ pip=("$home/venv/bin/pip" install -q --disable-pip-version-check --no-compile)
 "${pip[@]}" -r "$requirements" norm-dialect
 
 cd "$root/python/tests"
+# Each rank and subprocess would otherwise compile PyTorch's modules again.
+export PYTHONDONTWRITEBYTECODE= PYTHONPYCACHEPREFIX=$home/bytecode
 # Inductor would start a process per core, for a few small kernels.
 TORCHINDUCTOR_COMPILE_THREADS=1 OMP_NUM_THREADS=1 "$home/venv/bin/pytest" -q \
   -p no:cacheprovider --basetemp "$home/tests" "$@"

@@ -18,6 +18,7 @@ ROTATIONS = (
     "torch.cat([-{0}.chunk(2, {1})[1], {0}.chunk(2, {1})[0]], {1})",
     "torch.stack([{0}[..., 1::2], 2 * {0}[..., ::2]], -1).flatten(-2)",
     "torch.stack({0}.unflatten({1}, (-1, 2)).unbind(-1)[::-1], -1).view({0}.shape)",
+    "interleave(-{0}[..., 1::2], {0}[..., ::2] * 0.5, {0})",
 )
 SCALINGS = (
     "{0} / ({0}.abs().amax({1}, keepdim=True) + 1)",
@@ -27,6 +28,7 @@ SCALINGS = (
 UNARY = (
     "{}.relu()", "F.silu({})", "F.gelu({})", "{}.tanh()", "{}.sin()", "{} * 0.75",
     "1 - {}", "{}.clamp(-1, 2)", "F.leaky_relu({})", "{}.clone()", "{}.cumsum(-1)",
+    "F.mish({})",
 )  # fmt: skip
 BINARY = (
     "{0} + {1}", "{1} + {0}", "{0} * {1}", "{0} - {1}",
@@ -46,6 +48,12 @@ def written_out(x, weight):
     wide = x.to(torch.promote_types(x.dtype, torch.float32))
     scale = torch.rsqrt(wide.pow(2).mean(-1, keepdim=True) + 1e-3)
     return weight * (wide * scale).to(x.dtype)
+
+
+def interleave(even, odd, like):
+    whole = torch.empty_like(like)
+    whole[..., ::2], whole[..., 1::2] = even, odd
+    return whole
 
 
 def lay_out(source, shape, dtype):
@@ -87,7 +95,7 @@ class Program(nn.Module):
             links = (self.unary, self.binary, self.view, self.rotation, self.scaling)
             chain = source.choices((*links, self.row_norm), k=source.randint(1, 4))
             at = source.randint(0, len(plan))
-            plan[at:at] = [self.row_norm, *chain]
+            plan[at:at] = [source.choice((*3 * [self.row_norm], self.joined)), *chain]
         for step in plan:
             self.write(step)
         outputs = {self.names[-1], *source.choices(self.names[2:] or ["x0"], k=2)}
@@ -138,6 +146,10 @@ class Program(nn.Module):
 
     def row_norm(self, name, x):
         return self.norm(name, x, ROW_NORMS)
+
+    def joined(self, name, x):
+        norms = (self.norm(each, x, ["rms"]) for each in (name, self.other(x)))
+        return f"torch.cat([{', '.join(norms)}], {self.source.randrange(x.dim())})"
 
     def norm(self, name, x, kinds=NORMS):
         choose, affine = self.source.choice, self.source.random() < 0.8
@@ -210,7 +222,8 @@ class Program(nn.Module):
     def layer(self, name, x):
         width = self.source.choice(SIZES)
         if x.dim() == 4 and self.source.random() < 0.6:
-            return f"{self.add_layer(nn.Conv2d(x.size(1), width, 1))}({name})"
+            view = self.source.choice(("", "", ".movedim(1, -1)"))
+            return f"{self.add_layer(nn.Conv2d(x.size(1), width, 1))}({name}){view}"
         return self.source.choice(
             [
                 f"{self.add_layer(nn.Linear(x.size(-1), width))}({name})",

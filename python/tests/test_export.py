@@ -37,6 +37,22 @@ def test_exported_module(harness, decomposed):
     ]
 
 
+@pytest.mark.parametrize(
+    ("length", "is_norm"),
+    [
+        (lambda x: x.pow(2).sum(1, keepdim=True).sqrt().clamp(min=2), True),
+        (lambda x: torch.linalg.vector_norm(x, dim=(0,), keepdim=True), True),
+        (lambda x: x.norm(1, 1, True), False),
+        (lambda x: x.norm(dim=1, keepdim=True).clamp(max=2), False),
+        (lambda x: x.t().norm(dim=1, keepdim=True), False),
+        (lambda x: x.norm(keepdim=True), False),
+    ],
+)
+def test_division_by_a_length(harness, length, is_norm):
+    harness.check(Lambda(lambda x: x / length(x)), randn(4, 4))
+    assert harness.taken == ["l2_norm", "l2_norm_grad"] * is_norm
+
+
 def test_plain_inductor(harness):
     seen = []
     options = {"norm.greedy": True, "post_grad_custom_pre_pass": seen.append}

@@ -146,6 +146,28 @@ def test_changed_attributes_and_parameters():
         assert_close(model(x), WrittenOut.forward(model, x))
 
 
+GAIN = 2.0
+
+
+class Configured(nn.Module):
+    shift = 1.0
+
+    def forward(self, x, other):
+        return F.layer_norm(x, (6,)) * (GAIN if x is other else 0.5) + self.shift
+
+
+def test_changed_settings_and_identities(monkeypatch):
+    model, x = patched(Configured()), randn(3, 6)
+    assert list_taken(model, x, x + 1)
+    for change in (
+        lambda: None,
+        lambda: monkeypatch.setattr(Configured, "shift", 5.0),
+        lambda: monkeypatch.setitem(globals(), "GAIN", 3.0),
+    ):
+        change()
+        assert_close(model(x, x), Configured.forward(model, x, x))
+
+
 @pytest.mark.parametrize("reentrant", [False, True])
 def test_checkpoint_and_autocast(harness, reentrant):
     class Repeated(nn.Sequential):
@@ -231,6 +253,11 @@ class Sorting(WrittenOut):
         return super().forward(x).sort().values
 
 
+class Overwriting(WrittenOut):
+    def forward(self, x):
+        return super().forward(x.abs_())
+
+
 class Reversal(torch.autograd.Function):
     forward = staticmethod(lambda _, x: x)
     backward = staticmethod(lambda _, grad: -grad)
@@ -247,6 +274,7 @@ class Reversing(WrittenOut):
         (Counting, "changes state"),
         (Branching, "values"),
         (Sorting, "sort"),
+        (Overwriting, "writes to an argument"),
         (Reversing, "autograd.Function"),
     ],
 )

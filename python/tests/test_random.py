@@ -5,6 +5,7 @@ import copy
 import random
 import re
 
+import norm_dialect
 import pytest
 import torch
 from harness import compare, duplicate, run
@@ -55,6 +56,18 @@ def test_program(harness, seed):
             if summarize(ours) == summarize(theirs):
                 pytest.skip(f"plain Inductor fails alike: {summarize(theirs)}")
         raise
+
+
+def test_patched_program(seed):
+    source = random.Random(-seed)
+    torch.manual_seed(seed)
+    train = source.random() < 0.7
+    program = write_program(source, train)
+    print(program.text, program.layers, f"{train=}", sep="\n")
+    # Eager's BatchNorm on the CPU has a wrong gradient for one strided sample.
+    inputs = [x.contiguous() if len(x) == 1 else x for x in program.inputs]
+    steps = [[inputs]]
+    compare(program, lambda *inputs: norm_dialect.patch(program)(*inputs), steps, train)
 
 
 def summarize(error):

@@ -28,7 +28,9 @@ def process_group():
     dist.destroy_process_group()
 
 
-@pytest.mark.parametrize("page", ["frontends.md", "python.md", "pytorch.md"])
+@pytest.mark.parametrize(
+    "page", ["frontends.md", "patch.md", "python.md", "pytorch.md"]
+)
 def test_page(page, process_group, tmp_path, monkeypatch):
     if page == "frontends.md":
         pytest.importorskip("flax")

@@ -6,6 +6,7 @@ Run as a script, this is one rank. It compares itself with the whole tensors.
 import copy
 import functools
 import sys
+from pathlib import Path
 
 import norm_dialect
 import torch
@@ -20,6 +21,10 @@ from torch.distributed.tensor.debug import CommDebugMode
 
 def test_three_ranks(request):
     run_ranks(3, __file__, *["--inductor"] * request.config.getoption("--inductor"))
+
+
+def test_example():
+    run_ranks(2, Path(__file__).parents[2] / "examples" / "sharded_norms.py")
 
 
 class WrittenOut(nn.RMSNorm):

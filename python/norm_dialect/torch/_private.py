@@ -26,6 +26,7 @@ from torch._inductor.graph import GraphLowering
 from torch._inductor.virtualized import V
 from torch._subclasses import FakeTensor, FakeTensorMode
 from torch._subclasses.fake_tensor import unset_fake_temporarily
+from torch._subclasses.meta_utils import disable_inference_mode_for_fake_prop
 from torch.utils._python_dispatch import _disable_current_modes
 from torch.utils._pytree import tree_leaves
 
@@ -80,6 +81,7 @@ def suspend_modes() -> Iterator[None]:
         _disable_current_modes(),
         TorchFunctionModeStackStateManager(),
         _disable_saved_tensors_hooks_during_tracing(),
+        disable_inference_mode_for_fake_prop(),
         torch.inference_mode(False),
         torch.set_grad_enabled(trains),
     ):

@@ -143,7 +143,7 @@ def get_name(node: torch.fx.Node) -> str:
 
 def list_operators(nodes: Iterable[torch.fx.Node]) -> tuple[str, ...]:
     """Names each of the model's operators once, however many nodes it became."""
-    found = {}
+    found: dict[tuple[str, object], None] = {}
     for node in sorted(nodes):
         sources = [source.name for source in node.meta.get("from_node", ())]
         is_piece = node.meta.get("original_aten") not in (None, node.target)

@@ -124,9 +124,9 @@ def link_calls(forward: Any) -> Linked | None:
             return None
     except SyntaxError:
         return None
-    for node in ast.walk(tree):
-        is_function = isinstance(node, ast.FunctionDef) and node.name == code.co_name
-        if is_function and node.lineno == code.co_firstlineno:
+    functions = (node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef))
+    for node in functions:
+        if (node.name, node.lineno) == (code.co_name, code.co_firstlineno):
             firsts = _link(node, code)
             twin = types.FunctionType(
                 _compile(tree, code) or code,

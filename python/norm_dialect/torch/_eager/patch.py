@@ -6,7 +6,7 @@ import functools
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import torch
 from torch import nn
@@ -16,7 +16,7 @@ from torch.nn.utils.parametrize import is_parametrized
 from .._sync import SyncBatchNorm, normalize_across_ranks, synchronizes
 from .dispatch import INVARIANT, try_call
 from .follow import LINK, link_calls
-from .snapshot import is_activation, is_stateless, list_code
+from .snapshot import is_activation, is_stateless, list_names
 
 Model = TypeVar("Model", bound=nn.Module)
 
@@ -32,7 +32,8 @@ class Patched:
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         # Pickle finds a class by its name, which these share with the original.
-        rebuild, arguments, *rest = super().__reduce_ex__(2)
+        reduced: Any = super().__reduce_ex__(2)
+        rebuild, arguments, *rest = reduced
         if _is_ours(type(self)):
             rebuild, arguments = _allocate, type(self).__bases__
         return rebuild, arguments, *rest
@@ -143,7 +144,7 @@ def _choose_role(layer: nn.Module) -> type | None:
     norms = {name for name in children if isinstance(children[name], PatchedNorm)}
     if forward is nn.Sequential.forward:
         return _PatchedParent if norms else None
-    names = (name for code in list_code(type(layer)) for name in code.co_names)
+    names = list_names(type(layer))
     others = [children[name] for name in children.keys() - norms]
     if all(map(is_stateless, others)) and any(map(_HINTS.search, names)):
         return PatchedNorm
@@ -166,7 +167,7 @@ def patch(model: Model, *, batch_invariant: bool = False) -> Model:
         model.__class__ = type(model).__bases__[1]
     if role := _choose_role(model):
         role = _InvariantNorm if batch_invariant and role is PatchedNorm else role
-        model.__class__ = get_patched(role, type(model))
+        model.__class__ = get_patched(role, cast(Any, type(model)))
     return model
 
 

@@ -9,8 +9,9 @@ from __future__ import annotations
 import dis
 import enum
 import functools
+import inspect
 import types
-from collections.abc import Hashable, Iterator
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
@@ -21,7 +22,8 @@ from .._private import has_hooks
 from .._report import DeclinedError
 
 _FUNCTIONS = (types.FunctionType, types.BuiltinFunctionType)
-_PLAIN = {bool, int, float, str, type(None), torch.dtype, torch.device, *_FUNCTIONS}
+_SCALARS = {bool, int, float, str, type(None), torch.dtype, torch.device}
+_PLAIN = {*_SCALARS, *_FUNCTIONS}
 _SEQUENCES = (tuple, list, torch.Size)
 _BOOKKEEPING = frozenset(vars(nn.Module())) - {"training"}
 _STORES = {"STORE_ATTR", "STORE_DEREF", "STORE_GLOBAL", "STORE_SUBSCR"}
@@ -39,27 +41,45 @@ class _Opaque:
 
 
 @functools.cache
-def list_code(kind: type) -> list[types.CodeType]:
-    """Returns that of a module's `forward`, and of the methods that it names."""
+def _list_methods(kind: Any) -> list[types.FunctionType]:
+    """Returns a module's `forward`, and the methods that it names."""
     classes = [each for each in kind.__mro__ if each not in nn.Module.__mro__]
     names, found = ["forward"], []
     for name in names:
-        for method in (vars(each).get(name) for each in classes):
-            method = getattr(method, "__wrapped__", method)
+        for method in (
+            inspect.unwrap(vars(each).get(name, object)) for each in classes
+        ):
             if isinstance(method, types.FunctionType):
-                found.append(method.__code__)
-                names += set(method.__code__.co_names).difference(names)
+                found.append(method)
+                names += sorted(set(method.__code__.co_names).difference(names))
     return found
 
 
+def list_names(kind: Any) -> list[str]:
+    """Returns the attributes and globals that a module's `forward` may read."""
+    return [name for each in _list_methods(kind) for name in each.__code__.co_names]
+
+
 @functools.cache
-def _has_effects(kind: type) -> bool:
+def _list_settings(kind: Any) -> list[tuple[Mapping[str, Any], str]]:
+    """Returns where those are plain values of a class or a Python module."""
+    scopes = [*map(vars, kind.__mro__), *(m.__globals__ for m in _list_methods(kind))]
+    return [
+        (scope, name)
+        for name in dict.fromkeys(list_names(kind))
+        for scope in scopes
+        if name in scope and type(scope[name]) in _SCALARS
+    ]
+
+
+@functools.cache
+def _has_effects(kind: Any) -> bool:
     """Whether `forward` may do more in Python than compute its result."""
     return any(
         step.opname in _STORES
         or (step.opcode in dis.hasname and step.argval in _EFFECTS)
-        for code in list_code(kind)
-        for step in dis.get_instructions(code)
+        for method in _list_methods(kind)
+        for step in dis.get_instructions(method)
     )
 
 
@@ -75,16 +95,18 @@ def is_activation(function: Any) -> bool:
     return isinstance(function, _FUNCTIONS) and home.partition(".")[0] == "torch"
 
 
-def describe_module(module: nn.Module, tensors: list[torch.Tensor]) -> Hashable:
+def describe_module(module: nn.Module, tensors: list[torch.Tensor]) -> Any:
     """As `describe`, but the module's own hooks have already run."""
-    if _has_effects(type(module)):
+    if _has_effects(module.__class__):
         raise DeclinedError("its forward changes state")
     own = {name: v for name, v in vars(module).items() if name not in _BOOKKEEPING}
     parts = own, module._parameters, module._buffers, module._modules
-    return type(module), tuple([_describe_all(part, tensors) for part in parts])
+    settings = [scope.get(name) for scope, name in _list_settings(module.__class__)]
+    described = [_describe_all(part, tensors) for part in parts]
+    return type(module), (*described, repr(settings) if settings else "")
 
 
-def _describe_all(values: dict[Any, Any], tensors: list[torch.Tensor]) -> Hashable:
+def _describe_all(values: dict[Any, Any], tensors: list[torch.Tensor]) -> Any:
     """This runs at each call of a layer, so it spares the plain values a call."""
     described = [
         (type(each), each) if type(each) in _PLAIN else describe(each, tensors)
@@ -93,15 +115,24 @@ def _describe_all(values: dict[Any, Any], tensors: list[torch.Tensor]) -> Hashab
     return dict, (tuple(values), tuple(described))
 
 
-def describe(value: Any, tensors: list[torch.Tensor]) -> Hashable:
-    """Appends the tensors in `value` to `tensors`, and leaves out their layouts."""
+def describe(value: Any, tensors: list[torch.Tensor]) -> Any:
+    """Appends the new tensors in `value` to `tensors`, and leaves out their layouts."""
     kind = type(value)
     if isinstance(value, torch.Tensor):
         if kind not in (torch.Tensor, nn.Parameter, DTensor) or not _is_dense(value):
             raise DeclinedError("one of its tensors is not a plain dense tensor")
+        for index, earlier in enumerate(tensors):
+            if earlier is value:
+                return torch.Tensor, (index,)
         tensors.append(value)
         place = (value.device_mesh, value.placements) if kind is DTensor else None
-        return torch.Tensor, (value.dtype, value.device, value.requires_grad, place)
+        return torch.Tensor, (
+            len(tensors) - 1,
+            value.dtype,
+            value.device,
+            value.requires_grad,
+            place,
+        )
     if kind in _PLAIN or isinstance(value, float | int | enum.Enum):
         return kind, value
     if kind in _SEQUENCES:
@@ -119,11 +150,11 @@ def _is_dense(tensor: torch.Tensor) -> bool:
     return tensor.layout == torch.strided and not (tensor.is_nested or tensor.is_neg())
 
 
-def rebuild(description: Any, tensors: Iterator[torch.Tensor]) -> Any:
+def rebuild(description: Any, tensors: Sequence[torch.Tensor]) -> Any:
     """Returns a new value of that description."""
     kind, content = description
     if kind is torch.Tensor:
-        return next(tensors)
+        return tensors[content[0]]
     if kind is _Opaque:
         return _Opaque()
     if kind in _SEQUENCES:
@@ -137,6 +168,6 @@ def rebuild(description: Any, tensors: Iterator[torch.Tensor]) -> Any:
     module = object.__new__(kind)
     nn.Module.__init__(module)
     parts = vars(module), module._parameters, module._buffers, module._modules
-    for part, each in zip(parts, content, strict=True):
+    for part, each in zip(parts, content[:-1], strict=True):
         part.update(rebuild(each, tensors))
     return module

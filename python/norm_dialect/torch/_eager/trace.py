@@ -60,13 +60,17 @@ def list_layouts(tensors: Sequence[torch.Tensor]) -> list[Hashable]:
     return [(t.shape, t.stride(), t.storage_offset() % 16) for t in tensors]
 
 
+def _count(tensor: torch.Tensor) -> int:
+    return _layout.hint(tensor.numel()) or 0
+
+
 def _check_whole(x: torch.Tensor, graph: Graph) -> None:
     """What no call takes would run piece by piece, and slower than it did."""
 
     def is_large(tensor: Any) -> bool:
         if not isinstance(tensor, torch.Tensor) or tensor.dim() < min(x.dim(), 2):
             return False
-        return _layout.hint(tensor.numel()) >= _layout.hint(x.numel())
+        return _count(tensor) >= _count(x)
 
     for node in graph.nodes:
         if node.op != "call_function":
@@ -112,12 +116,19 @@ def _compile(
 def _compile_fakes(
     trace: Trace, call: Call, mode: FakeTensorMode, fakes: Sequence[torch.Tensor]
 ) -> None:
-    arguments, named = rebuild(call.description, iter(fakes))
+    arguments, named = rebuild(call.description, fakes)
+    versions = [fake._version for fake in fakes]
     with mode:
         module, trace.is_tuple = record(
             lambda: call.function(*arguments, **named), fakes
         )
-        x = max(fakes, key=lambda tensor: (_layout.hint(tensor.numel()), tensor.dim()))
+        layers = [each for each in arguments if isinstance(each, torch.nn.Module)]
+    buffers = {id(buffer) for layer in layers for buffer in layer.buffers()}
+    written = (t for t, old in zip(fakes, versions, strict=True) if t._version != old)
+    if not buffers.issuperset(map(id, written)):
+        # Another of its tensors may share that memory in a later call.
+        raise DeclinedError("it writes to an argument or a parameter")
+    x = max(fakes, key=lambda tensor: (_count(tensor), tensor.dim()))
     options = Options(dense=False, greedy=True, batch_invariant=call.batch_invariant)
 
     def check(graph: Graph) -> None:

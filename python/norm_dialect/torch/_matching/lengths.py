@@ -2,7 +2,8 @@
 
     x / x.norm(dim=axis, keepdim=True).clamp_min(floor).expand_as(x)
 
-That is also what `torch.export` makes of `F.normalize`. The floor is optional.
+That is also what `torch.export` makes of `F.normalize`. The floor is optional. With
+one, the length may be the root of a sum of squares, as in a decomposed graph.
 """
 
 from __future__ import annotations
@@ -19,17 +20,35 @@ from .steps import check_isolated, get_name, get_operands
 _ORDER = ("p", "dim", "keepdim")
 
 
+def _get_next(node: Node) -> Node:
+    return next(iter(node.users), node)
+
+
+def _get_base(node: Any, function: str, exponent: float) -> Any:
+    operands = get_operands(node, "pow")
+    if operands[1:] != (exponent,):
+        operands = get_operands(node, function)
+    return operands[0] if operands else None
+
+
+def _take_apart(node: Node) -> tuple[list[Node], dict[str, Any]] | None:
+    """Returns the steps of a vector norm, of which the first has its input."""
+    if get_name(node) in ("norm", "linalg_norm", "linalg_vector_norm"):
+        named = {"p" if name == "ord" else name: v for name, v in node.kwargs.items()}
+        return [node], dict(zip(_ORDER, node.args[1:], strict=False)) | named
+    total = _get_base(node, "sqrt", 0.5)
+    if get_name(total) != "sum" or _get_floor(_get_next(node)) is None:
+        return None
+    if not (total.args and _get_base(total.args[0], "square", 2)):
+        return None
+    call = dict(zip(_ORDER[1:], total.args[1:], strict=False)) | total.kwargs
+    return [total.args[0], total, node], call
+
+
 def is_length(node: Node) -> bool:
     """Whether `node` is a Euclidean norm that keeps its axes, as a divisor must."""
-    if get_name(node) not in ("norm", "linalg_norm", "linalg_vector_norm"):
-        return False
-    call = _bind(node)
+    _, call = _take_apart(node) or (None, {})
     return call.get("p") in (None, 2, "fro") and call.get("keepdim") is True
-
-
-def _bind(node: Node) -> dict[str, Any]:
-    named = {"p" if name == "ord" else name: v for name, v in node.kwargs.items()}
-    return dict(zip(_ORDER, node.args[1:], strict=False)) | named
 
 
 def _get_floor(node: Node) -> Any:
@@ -40,19 +59,17 @@ def _get_floor(node: Node) -> Any:
 
 def find(length: Node) -> tuple[Node, Match]:
     """Returns the division by `length`."""
-    call, steps, floor = _bind(length), [length], 0.0
+    parts, floor = _take_apart(length), 0.0
+    assert parts is not None
+    steps, call = parts
     if not length.args or call.keys() - set(_ORDER) or len(length.args) > 4:
         raise DeclinedError("it names a type, an `out` or its input")
-
-    def get_next() -> Any:
-        return next(iter(steps[-1].users), length)
-
-    if (bound := _get_floor(get_next())) is not None:
+    if (bound := _get_floor(_get_next(length))) is not None:
         floor = bound
-        steps.append(get_next())
-    if get_name(get_next()) in ("expand", "expand_as"):
-        steps.append(get_next())
-    x, quotient = length.args[0], get_next()
+        steps.append(_get_next(length))
+    if get_name(_get_next(steps[-1])) in ("expand", "expand_as"):
+        steps.append(_get_next(steps[-1]))
+    x, quotient = steps[0].args[0], _get_next(steps[-1])
     if get_operands(quotient, "div") != (x, steps[-1]):
         raise DeclinedError("its vector norm does more than divide its own input")
     if not isinstance(example(x), torch.Tensor):
@@ -60,6 +77,6 @@ def find(length: Node) -> tuple[Node, Match]:
     if example(quotient).dim() != example(x).dim():
         raise DeclinedError("its result has more axes than its input")
     check_isolated([*steps, quotient])
-    dims = call.get("dim")
+    dims: Any = call.get("dim")
     is_one = isinstance(dims, list | tuple) and len(dims) == 1
     return quotient, normalize(x, 2, dims[0] if is_one else dims, floor)
