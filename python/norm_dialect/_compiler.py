@@ -39,16 +39,17 @@ def build(
     if target != "cpu":
         ptxas, libdevice = _toolkit.find_every_ptxas(), _toolkit.find_libdevice()
     request = (source, target, schedule, fuse)
-    modes = {"batch_invariant": True} if batch_invariant else {}
-    tools = list(map(str, ptxas)), str(libdevice or "")
     compiler = (_native.fingerprint(), *map(_identify, [*ptxas, libdevice]))
-    key = hashlib.sha256(json.dumps([request, modes, compiler]).encode()).hexdigest()
+    key = hashlib.sha256(
+        json.dumps([request, batch_invariant, compiler]).encode()
+    ).hexdigest()
 
     if entry := _cache.read(key):
         header, _, code = entry.partition(b"\n")
         return Library(_native.load(code), json.loads(header))
+    tools = list(map(str, ptxas)), str(libdevice or "")
     code, errors, remarks = interruptibly(
-        lambda: _native.compile(*request, *tools, **modes)
+        lambda: _native.compile(*request, *tools, batch_invariant)
     )
     if not code:
         raise CompileError("\n".join(errors))

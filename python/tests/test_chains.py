@@ -409,3 +409,12 @@ def test_rotation_of_two_norms_that_a_cat_joins(harness, inductor):
     assert harness.taken == ["rms_norm"] * 2
     (source,) = {entry.source for entry in harness.report.taken}
     assert source.count("tensor.concat") == 2
+
+
+def test_next_norm_went_with_an_earlier_one(harness):
+    def model(x, other):
+        first, between = F.rms_norm(x, (8,)), F.rms_norm(other, (8,))
+        return first, between, F.rms_norm(first + 1, (8,))
+
+    harness.check(Lambda(model), (randn(3, 8), randn(5, 8)), train=False)
+    assert harness.taken == ["rms_norm"] * 3

@@ -33,3 +33,13 @@ def test_sample_in_any_batch(harness, patched):
             assert torch.equal(got, whole[part])
     assert all("norm.batch_invariant" in entry.source for entry in harness.report.taken)
     assert len(set(harness.taken)) == 4
+
+
+def test_gate_of_one_sample_is_no_weight(harness):
+    def model(x, gate):
+        scale = torch.rsqrt(x.float().pow(2).mean(-1, keepdim=True) + 1e-6)
+        return (x.float() * scale).to(x.dtype) * gate
+
+    call = harness.compile(model, {"norm.batch_invariant": True})
+    x, gate = (randn(3, n, 64, dtype=torch.bfloat16) for n in (5, 1))
+    assert torch.equal(call(x[:1], gate[:1]), call(x, gate)[:1])

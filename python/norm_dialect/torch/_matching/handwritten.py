@@ -140,10 +140,12 @@ def _list_axes(mean: Node, rank: int) -> list[int]:
 
 
 def _find_parameter(
-    node: Node, name: str, x: torch.Tensor, axes: list[int]
+    node: Node, name: str, x: torch.Tensor, axes: list[int], is_invariant: bool
 ) -> tuple[Any, list[Node]]:
     """Returns what `name` joins `node` with, and the steps up to that."""
     shape = [x.size(a) if a in axes else 1 for a in range(axes[0], x.dim())]
+    # In a batch of 1, a gate of the sample has a weight's shape but for leading axes.
+    rank = len(shape) if is_invariant else x.dim()
     steps: list[Node] = []
     while len(users := list_users(node)) == 1:
         (user,) = users
@@ -152,7 +154,7 @@ def _find_parameter(
             node = user
             continue
         found = next((op for op in get_operands(user, name) if op is not node), None)
-        if not _is_float(found) or not len(shape) <= example(found).dim() <= x.dim():
+        if not _is_float(found) or not len(shape) <= example(found).dim() <= rank:
             break
         wanted = [1] * (example(found).dim() - len(shape)) + shape
         allowed = (x.dtype, example(found).dtype, torch.float32)
@@ -207,7 +209,7 @@ def _identify(matcher: _Matcher, scaled: Node, x: Node) -> tuple[str, Node, list
     return "l2_norm" if is_sum else "rms_norm", x, axes
 
 
-def find(node: Node) -> tuple[Node, Match]:
+def find(node: Node, is_invariant: bool) -> tuple[Node, Match]:
     """Returns the last node of the norm that `name_norm` has found at `node`."""
     parts = _take_apart(node)
     assert parts is not None
@@ -229,7 +231,9 @@ def find(node: Node) -> tuple[Node, Match]:
     call = {"input": x, "eps": epsilon(matcher.eps)}
     count = len(steps)
     for name, op in [("weight", "mul"), ("bias", "add")][: 1 + (kind == "layer_norm")]:
-        call[name], tail = _find_parameter(steps[-1], op, example(x), axes)
+        call[name], tail = _find_parameter(
+            steps[-1], op, example(x), axes, is_invariant
+        )
         between = [*steps[count:], *tail][:-1]
         if config.emulate_precision_casts and any(map(_is_narrow, between)):
             call[name], tail = None, []

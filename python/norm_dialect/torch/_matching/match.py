@@ -198,10 +198,12 @@ def _name_norm(node: Node) -> str | None:
     return "l2_norm" if lengths.is_length(node) else handwritten.name_norm(node)
 
 
-def _find(node: Node) -> tuple[Node, Match]:
+def _find(node: Node, options: Options) -> tuple[Node, Match]:
     """Returns the node that has the norm's output."""
+    if lengths.is_length(node):
+        return lengths.find(node)
     if (spelling := (FUNCTIONS | NATIVE).get(node.target)) is None:
-        return (lengths if lengths.is_length(node) else handwritten).find(node)
+        return handwritten.find(node, options.batch_invariant)
     if any(example(operand) is None for operand in (node, *node.all_input_nodes)):
         raise DeclinedError("the graph does not say what its operands are")
     match = spelling(*node.args, **node.kwargs)
@@ -229,7 +231,7 @@ def _take_all(
             try:
                 if obstacle:
                     raise DeclinedError(obstacle)
-                _replace(*_find(node), options)
+                _replace(*_find(node, options), options)
             except DeclinedError as error:
                 report.add(Left(name, locate(node), str(error)))
     if module.graph.find_nodes(op="call_function", target=normalize_shards):

@@ -280,7 +280,7 @@ def fuse_norms(graph: Graph, options: Options, report: Report) -> None:
         # went with an earlier norm has no users.
         for index, norm in enumerate(norms):
             if norm.users:
-                fuser.fuse(norm, next(iter(norms[index + 1 :]), None))
+                fuser.fuse(norm, next((n for n in norms[index + 1 :] if n.users), None))
         for node in graph.find_nodes(op="call_function", target=MASK):
             decompose_mask(node)
         for node in graph.find_nodes(op="call_function", target=APPLY):
