@@ -75,14 +75,17 @@ static void decomposeAggregates(func::FuncOp function) {
   });
 }
 
-/// Upstream gives the collapse of `?x0` the extent 0, and then rejects that it
-/// is static. There is no element to keep, so a new tensor does as well.
+/// Replaces the collapses that have no element to keep by new tensors. Upstream
+/// gives that of `?x0` the extent 0, and then rejects that it is static. And it
+/// may copy a strided one that kernels read through its source, and of which
+/// only the sizes are asked.
 static void replaceEmptyCollapses(func::FuncOp function) {
   function.walk([](tensor::CollapseShapeOp op) {
     ReifiedRankedShapedTypeDims shapes;
     ImplicitLocOpBuilder builder(op.getLoc(), op);
-    if (op.getSrcType().hasStaticShape() ||
-        !llvm::is_contained(op.getSrcType().getShape(), 0) ||
+    bool isRead = !llvm::is_contained(op.getSrcType().getShape(), 0) &&
+                  !llvm::all_of(op->getUsers(), llvm::IsaPred<tensor::DimOp>);
+    if (op.getSrcType().hasStaticShape() || isRead ||
         failed(reifyResultShapes(builder, op, shapes)))
       return;
     Value empty = tensor::EmptyOp::create(builder, shapes.front(),

@@ -149,3 +149,18 @@ func.func @behind_a_product(%a: !half, %b: tensor<8x16xf32>, %bias: tensor<16xf3
   %back = tensor.extract_slice %z[0, 8] [6, 8] [1, 1] : !y to !half
   return %front, %back : !half, !half
 }
+
+// -----
+
+// Kernels read this view through its source. Upstream would copy it.
+func.func @first_of_dynamic_rows(%x: tensor<5x?x1x?xf32> {test.data = {shape = array<i64: 5, 3, 1, 7>}}) -> tensor<5x1x?xf32> {
+  %c3 = arith.constant 3 : index
+  %n = tensor.dim %x, %c3 : tensor<5x?x1x?xf32>
+  %first = tensor.extract_slice %x[0, 0, 0, 0] [5, 1, 1, %n] [1, 1, 1, 1] : tensor<5x?x1x?xf32> to tensor<5x1x1x?xf32>
+  %rows = tensor.collapse_shape %first [[0, 1], [2], [3]] : tensor<5x1x1x?xf32> into tensor<5x1x?xf32>
+  %c2 = arith.constant 2 : index
+  %width = tensor.dim %rows, %c2 : tensor<5x1x?xf32>
+  %empty = tensor.empty(%width) : tensor<5x1x?xf32>
+  %y = linalg.softmax dimension(2) ins(%rows : tensor<5x1x?xf32>) outs(%empty : tensor<5x1x?xf32>) -> tensor<5x1x?xf32>
+  return %y : tensor<5x1x?xf32>
+}
