@@ -1,6 +1,6 @@
 """Normalizes DTensors without gathering them.
 
-    torchrun --nproc-per-node=2 examples/sharded_norms.py
+torchrun --nproc-per-node=2 examples/sharded_norms.py
 """
 
 import copy

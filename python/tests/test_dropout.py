@@ -54,7 +54,7 @@ def check_step(compiled, shape):
 def test_mask(harness, shape):
     compiled = harness.compile(sublayer)
     first, second = (check_step(compiled, shape).float() for _ in range(2))
-    assert all("dropout" in entry.neighbours for entry in harness.report.taken)
+    assert all("dropout_mask" in entry.neighbours for entry in harness.report.taken)
     # Five standard deviations, for masks and neighbours that are independent.
     bound = 5 * (0.25 / first.numel()) ** 0.5
     assert abs(first.mean() - (1 - P)) < bound
@@ -86,7 +86,9 @@ def test_inductor_draws_the_same_mask(harness, monkeypatch, again, dynamic):
     compiled = harness.compile(sublayer)
     for shape in [(3, 5, 18), (4, 7, 18)][: 1 + dynamic]:
         assert 0.5 < check_step(compiled, shape).float().mean() < 0.95
-    has_mask = ["dropout" in entry.neighbours for entry in harness.report.taken[-2:]]
+    has_mask = [
+        "dropout_mask" in entry.neighbours for entry in harness.report.taken[-2:]
+    ]
     assert has_mask == [again, not again]
 
 
@@ -96,7 +98,7 @@ def test_checkpoint(harness):
 
     harness.inductor = True
     check_step(harness.compile(model), (8, 32))
-    assert "dropout" in harness.entry("layer_norm_grad").neighbours
+    assert "dropout_mask" in harness.entry("layer_norm_grad").neighbours
 
 
 def test_behind_a_dense_layer(harness):
@@ -121,7 +123,7 @@ def test_behind_a_dense_layer(harness):
         ),
     ]:
         assert (got - expected).float().norm() < 0.02 * expected.float().norm()
-    assert {"dropout", "mm"} <= set(harness.entry("layer_norm").neighbours)
+    assert {"dropout_mask", "mm"} <= set(harness.entry("layer_norm").neighbours)
 
 
 @pytest.mark.skipif(DEVICE != "cuda", reason="needs a GPU")

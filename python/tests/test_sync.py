@@ -128,12 +128,21 @@ def check_memory_budget(harness):
     assert harness.taken == 3 * ["sync_batch_norm"] + 3 * ["sync_batch_norm_grad"]
 
 
+class Activated(norm_dialect.SyncBatchNorm):
+    def forward(self, x):
+        return super().forward(x).relu()
+
+
 def main():
+    # A trace from before there are other ranks must not serve afterwards.
+    early = norm_dialect.patch(Activated(4))
+    early(torch.randn(3, 4))
     join_ranks()
     with Harness("--inductor" in sys.argv) as harness:
         train(lambda model: model, [[3, 1], [0, 4], [2, 5]])
         train(harness.compile, [[3, 1], [3, 1]])
         check_taken(harness)
+        train(norm_dialect.patch, [[3, 1], [0, 4]])
     with Harness("--inductor" in sys.argv) as harness:
         wrap = functools.partial(compile_until_rank_0_gives_up, harness)
         train(wrap, 3 * [[3, 1]])
@@ -146,6 +155,9 @@ def main():
             assert not harness.taken
     with Harness("--inductor" in sys.argv) as harness:
         check_memory_budget(harness)
+    x = torch.randn(3, 4) + dist.get_rank()
+    if DEVICE == "cpu":
+        assert_close(early(x), Activated(4)(x))
     dist.destroy_process_group()
 
 

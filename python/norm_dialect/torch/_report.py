@@ -18,7 +18,7 @@ _NAMES = {
     "_to_copy": "cast",
     "apply": "recomputation",
     "convert_element_type": "cast",
-    "mask": "dropout",
+    "mask": "dropout_mask",
     "native_dropout": "dropout",
 }
 _TORCH = f"{Path(torch.__file__).parent}/"
@@ -136,7 +136,9 @@ def describe_tensor(tensor: torch.Tensor) -> str:
 
 def get_name(node: torch.fx.Node) -> str:
     """Names the operator that `node` is, or that PyTorch decomposed into it."""
-    target = node.meta.get("original_aten") or node.target
+    target = node.target
+    if getattr(target, "namespace", None) != "norm":
+        target = node.meta.get("original_aten") or target
     name = getattr(target, "overloadpacket", target).__name__
     return _NAMES.get(name, name)
 
@@ -158,8 +160,8 @@ def warn_of_refusal(what: str, device: torch.device, error: Exception) -> None:
         _warned_devices.add(device)
         warnings.warn(
             f"norm_dialect cannot compile {what} for {device}, and leaves that to "
-            "Inductor. norm_dialect.explain lists any others. The compiler says: "
-            f"{error}",
+            "Inductor or eager PyTorch. norm_dialect.explain lists any others. The "
+            f"compiler says: {error}",
             RuntimeWarning,
             stacklevel=1,
         )

@@ -13,6 +13,8 @@ from . import _operators  # noqa: F401  (defines torch.ops.norm)
 
 
 def synchronizes(layer: Any) -> bool:
+    if not isinstance(layer, torch.nn.SyncBatchNorm | SyncBatchNorm):
+        return False
     if not (layer.training and dist.is_available() and dist.is_initialized()):
         return False
     return dist.get_world_size(layer.process_group or dist.group.WORLD) > 1

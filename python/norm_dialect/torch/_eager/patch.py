@@ -82,13 +82,9 @@ def _link(may_wait: bool, function: Any, x: Any, /, **named: Any) -> Any:
             if y is not NotImplemented:
                 return y
         x = x.norm(x.input)
-    if may_wait and isinstance(function, PatchedNorm) and not _is_collective(function):
+    if may_wait and isinstance(function, PatchedNorm):
         return _Waiting(function, x)
     return function(x, **named)
-
-
-def _is_collective(layer: Any) -> bool:
-    return isinstance(layer, nn.SyncBatchNorm | SyncBatchNorm) and synchronizes(layer)
 
 
 def _run_sequence(self: nn.Sequential, input: Any) -> Any:
@@ -100,7 +96,7 @@ def _run_sequence(self: nn.Sequential, input: Any) -> Any:
 def _make_norm_forward(plain: Any) -> Callable[..., Any]:
     def forward(self: nn.Module, *inputs: Any, **named: Any) -> Any:
         # Under a compiler too, since all ranks must send the same kind of message.
-        if _is_collective(self) and plain in _SYNCHRONIZED:
+        if plain in _SYNCHRONIZED and synchronizes(self):
             return normalize_across_ranks(self, *inputs, **named)
         if not torch.compiler.is_compiling():
             y = try_call(self, plain, (self, *inputs), named, entered=self)

@@ -20,6 +20,7 @@ from torch.distributed.tensor import DTensor
 
 from .._private import has_hooks
 from .._report import DeclinedError
+from .._sync import synchronizes
 
 _FUNCTIONS = (types.FunctionType, types.BuiltinFunctionType)
 _SCALARS = {bool, int, float, str, type(None), torch.dtype, torch.device}
@@ -99,6 +100,8 @@ def describe_module(module: nn.Module, tensors: list[torch.Tensor]) -> Any:
     """As `describe`, but the module's own hooks have already run."""
     if _has_effects(module.__class__):
         raise DeclinedError("its forward changes state")
+    if synchronizes(module):
+        raise DeclinedError("it has a forward of its own around a SyncBatchNorm")
     own = {name: v for name, v in vars(module).items() if name not in _BOOKKEEPING}
     parts = own, module._parameters, module._buffers, module._modules
     settings = [scope.get(name) for scope, name in _list_settings(module.__class__)]

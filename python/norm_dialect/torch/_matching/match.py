@@ -121,7 +121,8 @@ def _rehearse(
         raise DeclinedError("Inductor fuses the embedding before it, which we cannot")
     with wanted.fake_mode, torch.no_grad():
         results = kind.operator(*kind.unbind(call))
-        if wanted.is_cuda:
+        # A patched layer can still go back to PyTorch once its calls have failed.
+        if wanted.is_cuda and LAYER not in x.graph.output_node().meta:
             _try_to_compile(kind, call, results, wanted.requires_grad)
     return results
 
