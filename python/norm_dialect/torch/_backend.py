@@ -14,7 +14,7 @@ from torch.fx import Graph, GraphModule
 
 from .. import _native
 from . import _launch  # noqa: F401  (registers the lowerings)
-from ._graph import value
+from ._graph import value, walk
 from ._matching.match import take_norms
 from ._matching.spellings import example
 from ._operators import OPERATORS
@@ -96,7 +96,7 @@ def prepare_backward(options: Options, graph: Graph) -> None:
     trim_barriers(graph)
     for norm in norms:
         norm.meta[TRAINS] = True
-    with value(norm.args[0]).fake_mode, torch.no_grad():
+    with value(norms[0].args[0]).fake_mode, torch.no_grad():
         if options.fuse:
             recompute_activations(graph)
             take_dropouts(graph)
@@ -115,11 +115,10 @@ def _make_passes(options: Options, *hooks: str) -> dict[str, _Pass]:
 
 def _saves_in_region(module: GraphModule) -> bool:
     region = torch.ops.higher_order.invoke_subgraph
-    graphs = (part.graph for part in module.modules() if isinstance(part, GraphModule))
     return any(
         getattr(tensor, "requires_grad", False)
-        for graph in graphs
-        for call in graph.find_nodes(op="call_function", target=region)
+        for call in walk(module)
+        if call.target is region
         for tensor in tree_leaves(example(call))
     )
 

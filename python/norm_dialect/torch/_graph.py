@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import operator
+from collections.abc import Iterator
 from typing import Any
 
 import torch
-from torch.fx import Node
+from torch.fx import GraphModule, Node
 
 from . import _layout
 from ._call import RELAYOUT
@@ -16,6 +17,13 @@ CAST = torch.ops.prims.convert_element_type.default
 
 def value(node: Any) -> Any:
     return node.meta.get("val") if isinstance(node, Node) else node
+
+
+def walk(module: GraphModule) -> Iterator[Node]:
+    """Yields the nodes of a graph and of its parts, such as checkpoints."""
+    for part in module.modules():
+        if isinstance(part, GraphModule):
+            yield from part.graph.nodes
 
 
 def is_view(node: Node) -> bool:

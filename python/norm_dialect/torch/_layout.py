@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import torch
@@ -25,6 +25,11 @@ def hint(size: Size) -> int | None:
 
 def has_hints(tensor: torch.Tensor) -> bool:
     return None not in map(hint, (*tensor.shape, *tensor.stride()))
+
+
+def describe(tensor: torch.Tensor) -> Hashable:
+    """Returns all of a real tensor's layout that a program is compiled for."""
+    return tensor.shape, tensor.stride(), tensor.storage_offset() % 16
 
 
 def same(first: Size, second: Size) -> bool:

@@ -44,7 +44,7 @@ def _check(kind: Kind, call: Arguments) -> None:
 def _describe(value: Any, with_layout: bool) -> Any:
     if not isinstance(value, torch.Tensor):
         return value
-    layout = (value.shape, value.stride(), value.storage_offset() % 16)
+    layout = _layout.describe(value)
     return value.dtype, value.device, layout if with_layout else value.dim()
 
 

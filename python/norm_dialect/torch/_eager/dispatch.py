@@ -118,12 +118,10 @@ def try_call(
         return NotImplemented
     tensors: list[torch.Tensor] = []
     try:
-        listed = [
-            (describe_module if entered is each is not None else describe)(
-                each, tensors
-            )
-            for each in arguments
-        ]
+        listed = []
+        for each in arguments:
+            is_entered = entered is not None and each is entered
+            listed.append((describe_module if is_entered else describe)(each, tensors))
         description = tuple, ((tuple, tuple(listed)), describe(dict(named), tensors))
         call = Call(function, description, getattr(owner, INVARIANT, False))
         trace = _find_trace(owner, call, tensors)

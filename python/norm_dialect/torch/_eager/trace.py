@@ -57,7 +57,7 @@ class Trace:
 
 
 def list_layouts(tensors: Sequence[torch.Tensor]) -> list[Hashable]:
-    return [(t.shape, t.stride(), t.storage_offset() % 16) for t in tensors]
+    return [*map(_layout.describe, tensors)]
 
 
 def _count(tensor: torch.Tensor) -> int:

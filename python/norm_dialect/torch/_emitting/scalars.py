@@ -11,6 +11,7 @@ import ml_dtypes
 import numpy as np
 import torch
 
+from .._graph import CAST
 from .._private import unset_fake_temporarily
 
 aten = torch.ops.aten
@@ -169,7 +170,6 @@ _COMPARISONS = {
     for overload in ("Scalar", "Tensor")
 }
 
-_CAST = torch.ops.prims.convert_element_type.default
 
 _FORMULAS: dict[Any, Formula] = {
     aten.add.Tensor: _scaled("arith.addf"),
@@ -202,7 +202,7 @@ _FORMULAS: dict[Any, Formula] = {
     aten.clone.default: identity,
     aten.full.default: lambda body, shape, value, **layout: value,
     aten.scalar_tensor.default: identity,
-    _CAST: identity,
+    CAST: identity,
     **_COMPARISONS,
 }
 
@@ -221,7 +221,7 @@ def find_formula(node: torch.fx.Node) -> Formula | None:
         return None
     if any(tensor.dtype in _QUANTIZED for tensor in (result, *tensors)):
         is_mixed = any(tensor.dtype in FLOATS for tensor in (result, *tensors))
-        return formula if node.target is _CAST and is_mixed else None
+        return formula if node.target is CAST and is_mixed else None
     if node.target is aten.pow.Tensor_Scalar and node.args[1] not in (2, 3):
         return None
     if node.target in _COMPARISONS:

@@ -14,7 +14,7 @@ from ..._compiler import CompileError
 from .. import _layout
 from .._emitting.norms import emit_alone
 from .._emitting.scalars import FLOATS
-from .._graph import erase
+from .._graph import erase, walk
 from .._kinds import KINDS, Arguments, Kind, Span
 from .._operators import OPERATORS, get_gradient
 from .._options import Options
@@ -27,6 +27,7 @@ from .placements import LAYER, UNEVEN, keep_placements
 from .spellings import FUNCTIONS, NATIVE, Match, example
 from .strides import LIKE, LIKE_CALL, describe_call
 
+_SPELLINGS = FUNCTIONS | NATIVE
 # After one of these, the example of an earlier node has the later shape.
 _RESHAPES_IN_PLACE = {
     "as_strided_", "resize_", "resize_as_", "set_", "squeeze_", "swapaxes_",
@@ -40,8 +41,7 @@ def _find_obstacle(module: GraphModule) -> str | None:
     transformed = "it is under a torch.func transform or forward-mode AD"
     if is_under_transform():
         return transformed
-    graphs = (part.graph for part in module.modules() if isinstance(part, GraphModule))
-    for node in (node for graph in graphs for node in graph.nodes):
+    for node in walk(module):
         if node.op not in ("call_function", "call_method"):
             continue
         name = getattr(node.target, "__name__", str(node.target)).partition(".")[0]
@@ -194,7 +194,7 @@ def _replace(node: Node, match: Match, options: Options) -> None:
 
 def _name_norm(node: Node) -> str | None:
     """Returns None unless `node` is a norm, or the step by which one is found."""
-    if node.op == "call_function" and node.target in FUNCTIONS | NATIVE:
+    if node.op == "call_function" and node.target in _SPELLINGS:
         return re.sub(r"^_?native_|(_legit|\.).*", "", node.target.__name__)
     return "l2_norm" if lengths.is_length(node) else handwritten.name_norm(node)
 
@@ -203,7 +203,7 @@ def _find(node: Node, options: Options) -> tuple[Node, Match]:
     """Returns the node that has the norm's output."""
     if lengths.is_length(node):
         return lengths.find(node)
-    if (spelling := (FUNCTIONS | NATIVE).get(node.target)) is None:
+    if (spelling := _SPELLINGS.get(node.target)) is None:
         return handwritten.find(node, options.batch_invariant)
     if any(example(operand) is None for operand in (node, *node.all_input_nodes)):
         raise DeclinedError("the graph does not say what its operands are")
@@ -248,9 +248,7 @@ def take_norms(
     `obstacle` is a reason to leave all its norms.
     """
     _take_all(module, options, report, obstacle or _find_obstacle(module))
-    graphs = (part.graph for part in module.modules() if isinstance(part, GraphModule))
     return any(
         getattr(node.target, "default", node.target) in (*OPERATORS, normalize_shards)
-        for graph in graphs
-        for node in graph.nodes
+        for node in walk(module)
     )

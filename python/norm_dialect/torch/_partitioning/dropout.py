@@ -15,7 +15,7 @@ from torch.fx import Graph, Node
 
 from .. import _philox
 from .._emitting.nodes import RESHAPES, find_formula
-from .._graph import insert, value
+from .._graph import CAST, insert, value
 from .._kinds import Family
 from .._operators import MASK, OPERATORS
 from .._private import inductor_prims
@@ -24,7 +24,6 @@ from .streams import get_context
 
 aten = torch.ops.aten
 
-_CONVERT = torch.ops.prims.convert_element_type.default
 _WORD = 2**32 - 1
 _OPS = {
     "add": aten.add,
@@ -43,7 +42,7 @@ def _find_comparison(random: Node) -> Node | None:
         if user.target is aten.gt.Scalar:
             p = user.args[1]
             return user if isinstance(p, float) and 0 < p < 1 else None
-        if user.target is not _CONVERT or not value(user).is_floating_point():
+        if user.target is not CAST or not value(user).is_floating_point():
             break
         random = user
     return None
