@@ -84,6 +84,7 @@ def parse_arguments() -> argparse.Namespace:
         help="time each combination of a chip's settings, as in "
         "'row-vectors={2,3}:row-warps={2,4}', and print the best",
     )
+    add("--batch-invariant", action="store_true", help="also time that mode")
     add("--top", type=int, default=5, help="variants shown per workload (default: 5)")
     add("--tsv", type=Path, metavar="FILE", help="write every result here")
     add("--target", help="as for norm-compile (default: the local GPU)")
@@ -103,9 +104,11 @@ def plan(options: argparse.Namespace) -> dict[Workload, list[Variant | None]]:
         lines += path.read_text().splitlines()
     schedules = variants.parse(lines, known)
     settings = variants.expand(options.fit) if options.fit else []
-    fitted = [Variant(settings=each) for each in settings]
+    shared = [Variant(settings=each) for each in settings]
+    if options.batch_invariant:
+        shared.append(Variant(flags=("--batch-invariant",)))
     return {
-        w: [None, *schedules.get(w.id, []), *fitted]
+        w: [None, *schedules.get(w.id, []), *shared]
         for w in workloads.select(known, options.names or list(schedules))
     }
 

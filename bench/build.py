@@ -83,12 +83,13 @@ class Builder:
         return self._pool.submit(_run, command, self._directory / "libcopy.so")
 
     def workload(self, workload: Workload, variant: Variant | None) -> Future[Path]:
-        forced = {variant.backward: variant.schedule} if variant else {}
+        variant = variant or Variant()
+        forced = {variant.backward: variant.schedule}
         text = programs.to_mlir(
             workload, forced.get(False), library.FUNCTION, forced.get(True)
         )
-        settings = f":{variant.settings}" if variant and variant.settings else ""
-        return self.program(text, f"--target={self._target}{settings}")
+        settings = f":{variant.settings}" if variant.settings else ""
+        return self.program(text, f"--target={self._target}{settings}", *variant.flags)
 
     def program(self, text: str, *flags: str) -> Future[Path]:
         # A library names its source, so equal texts share a file.

@@ -14,9 +14,11 @@ class Variant:
     schedule: str = ""
     backward: bool = False  # which of a workload's functions it is forced on
     settings: str = ""  # of the chip, in place of a schedule
+    flags: tuple[str, ...] = ()  # of the compiler, likewise
 
     def __str__(self) -> str:
-        return "bwd " * self.backward + self.schedule + self.settings
+        text = self.schedule + self.settings + " ".join(self.flags)
+        return "bwd " * self.backward + text
 
 
 def expand(schedule: str) -> list[str]:

@@ -15,7 +15,7 @@ from bench.worker import FLOOR_SECONDS, PEER_SECONDS, Request, Team, Worker
 from bench.workloads import InputError
 
 INDUCTORS = ("inductor", "inductor_tuned")
-COLUMNS = ("floor", "eager", *INDUCTORS, "norm")
+COLUMNS = ("floor", "eager", *INDUCTORS, "invariant", "norm")
 
 Times = dict[str, float]
 
@@ -30,7 +30,7 @@ def parse_arguments() -> argparse.Namespace:
         nargs="*",
         choices=COLUMNS[1:-1],
         default=INDUCTORS,
-        help="default: both modes of Inductor",
+        help="default: both modes of Inductor. `invariant` is our batch-invariant mode",
     )
     add("--jobs", type=int, default=1, help="processes, which take turns to measure")
     add("--cpu", action="store_true", help="run on the CPU, to try a table out")

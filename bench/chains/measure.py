@@ -84,7 +84,7 @@ class ChainBench(Rotation):
         return self.time_copy(self._bytes, copy_library)
 
     def peer(self, name: str) -> float:
-        """`name` is "norm" for our backend."""
+        """`name` is "eager", or as for `inductor.compile_function`."""
         run = self._form.run
         if name != "eager":
             with turns.device_unused():

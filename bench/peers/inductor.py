@@ -23,7 +23,7 @@ if find_spec("triton"):
 
 
 def compile_function(function: Callable[..., Any], name: str) -> Callable[..., Any]:
-    """`name` is that of a peer, or "norm" for our backend."""
+    """`name` is that of a peer, or "norm" or "invariant" for our backend."""
     torch.compiler.reset()
     tuned = name == "inductor_tuned"
     options = {"coordinate_descent_tuning": tuned, "compile_threads": 1}
@@ -31,9 +31,10 @@ def compile_function(function: Callable[..., Any], name: str) -> Callable[..., A
 
     def backend(graph: torch.fx.GraphModule, inputs: list[torch.Tensor]) -> Any:
         with autograd_config.patch(force_non_lazy_backward_lowering=True):
-            if name == "norm":
+            if name in ("norm", "invariant"):
+                mode = {"norm.batch_invariant": name == "invariant"}
                 ours = import_module("norm_dialect.torch").backend
-                compiled = ours(graph, inputs, options=options)
+                compiled = ours(graph, inputs, options=options | mode)
             else:
                 compiled = compile_fx(graph, inputs, config_patches=options)
         out_of_turn.close()
