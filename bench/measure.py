@@ -1,10 +1,8 @@
 """One workload's buffers, and the timing and checking of code on them."""
 
 import math
-import statistics
 from collections.abc import Callable
 from pathlib import Path
-from time import sleep
 
 import torch
 
@@ -12,12 +10,9 @@ from bench import peers, turns
 from bench.library import Library, WrongResultError
 from bench.peers import pytorch
 from bench.peers.pytorch import Tensors
-from bench.rotation import MAX_SETS, Rotation, allocate
+from bench.rotation import Rotation, allocate
 from bench.timing import Action, Timer
 from bench.workloads import Function, Tensor, Workload
-
-# In turns, each matmul rests for this many times its own length.
-TURNS, REST_PER_TURN = 5, 3
 
 DTYPES = {
     "f16": torch.float16,
@@ -77,12 +72,10 @@ def _allocate(sets: int, tensor: Tensor, device: str) -> torch.Tensor:
 
 
 class Bench(Rotation):
-    def __init__(
-        self, workload: Workload, timer: Timer, most_sets: int = MAX_SETS
-    ) -> None:
+    def __init__(self, workload: Workload, timer: Timer) -> None:
         self.workload = workload
         least = min(function.compulsory_bytes for function in workload.functions)
-        super().__init__(timer, least, most_sets, rests=workload.has_matmul)
+        super().__init__(timer, least, rests=workload.has_matmul)
         device, count = timer.device, self.count
 
         # Every set holds the same values, so one reference serves them all.
@@ -137,21 +130,6 @@ class Bench(Rotation):
         time, replay = self.time(lambda i: [call(i) for call in calls])
         self._check_replay(replay)
         return time, tuple(self.time(call)[0] for call in calls if len(calls) > 1)
-
-    def in_turns(self, paths: list[Path]) -> list[float]:
-        """Times forward functions in turns, so that a drifting clock meets all."""
-        function = self.workload.functions[0]
-        replays = [self.record(self._load(path, function)) for path in paths]
-        samples: list[list[float]] = [[] for _ in paths]
-        for replay in replays:
-            self._check_replay(replay)
-        for _ in range(TURNS):
-            for replay, times in zip(replays, samples, strict=True):
-                # The first replay hides the launch of the second.
-                lengths = self.timer.time_each(replay, 2)
-                times.append(lengths[-1] / (len(self.sets) * self.rounds))
-                sleep(REST_PER_TURN * sum(lengths) / 1e6)
-        return [statistics.median(times) for times in samples]
 
     def _check_replay(self, replay: Action) -> None:
         self._reset()

@@ -232,3 +232,8 @@ int64_t Access::getAlignmentAcross(ArrayRef<int64_t> dims,
     limit = strides[dim].getAlignment(limit);
   return limit;
 }
+
+bool norm::isView(Operation *op) {
+  return isa_and_nonnull<tensor::ExtractSliceOp, tensor::ExpandShapeOp,
+                         tensor::CollapseShapeOp, tensor::CastOp>(op);
+}

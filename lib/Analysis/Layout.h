@@ -67,6 +67,9 @@ struct Access {
   SmallVector<SymbolicSize> extents, strides;
 };
 
+/// Returns true for a slice, a reshape or a cast of a tensor. `op` may be null.
+bool isView(Operation *op);
+
 /// Returns the strides that a function declares for its argument `tensor`.
 DenseI64ArrayAttr getDeclaredStrides(Value tensor);
 

@@ -47,11 +47,12 @@ Attribute SelectSchedulePass::choose(const ReductionAnalysis &analysis,
       !analysis.isBatchInvariant)
     return chosen;
 
-  if (GenericOp product = FusedGemm::findMatmul(analysis.op);
-      product && fuseProducts && !analysis.statistics.empty()) {
+  if (auto products = FusedGemm::findMatmuls(analysis.op);
+      !products.empty() && fuseProducts && !analysis.statistics.empty()) {
     GemmChoice choice = chooseGemmSchedule(
         analysis, target, chosen, wantsGemm || analysis.isBatchInvariant);
-    reasons[product] = choice.reason;
+    for (auto [input, dot] : products)
+      reasons[dot->getParentOp()] = choice.reason;
     if (choice.schedule)
       chosen = choice.schedule;
   }

@@ -7,6 +7,7 @@
 
 #include "Analysis/MatmulForm.h"
 #include "Dialect/Norm/GenericBuilder.h"
+#include "NormDialect/Dialect/NormSchedules.h"
 #include "NormDialect/Transforms/Passes.h"
 #include "Transforms/Order.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -85,10 +86,13 @@ static GenericOp split(RewriterBase &rewriter, DotOp dot) {
   IRMapping mapping;
   mapping.map(stored, rest.read(product, form.getResultDims()));
   SmallVector<Value> yielded = rest.inlineBody(op, mapping);
+  // Our own kernel computes a bare product as a copy of it.
+  bool isOurs =
+      op->hasAttrOfType<ProductScheduleAttr>(NormDialect::kScheduleAttrName);
   SmallVector<Value> remaining;
   for (auto [index, result] : llvm::enumerate(op.getResults())) {
     Dims indexing = getResultIndexing(op, index);
-    if (op.getYieldedValues()[index] == stored &&
+    if (!isOurs && op.getYieldedValues()[index] == stored &&
         indexing == form.getResultDims()) {
       rewriter.replaceAllUsesWith(result,
                                   rewriter.createOrFold<tensor::CastOp>(

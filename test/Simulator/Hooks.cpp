@@ -411,6 +411,7 @@ llvm::StringMap<void *> sim::getHookSymbols() {
   NORM_ADD_HOOK(phaseArrive);
   NORM_ADD_HOOK(phaseInit);
   NORM_ADD_HOOK(phaseSend);
+  NORM_ADD_HOOK(phaseArriveIn);
   NORM_ADD_HOOK(phaseWait);
   NORM_ADD_HOOK(proxyFence);
   NORM_ADD_HOOK(tmaLoad);

@@ -74,19 +74,22 @@ void send(const char *where, int64_t bits, int64_t bytes, char *base,
 // dynamic buffer.
 
 void warpBarrier(const char *where, int64_t site);
-void partialBarrier(const char *where, int64_t site, int64_t threads);
+void partialBarrier(const char *where, int64_t team, int64_t site,
+                    int64_t threads);
 
 void phaseInit(const char *where, char *barrier, int64_t arrivals);
 /// Does nothing unless `arrives`. The phase then also waits for `bytes`.
 void phaseArrive(const char *where, char *barrier, int64_t arrives,
                  int64_t bytes);
+void phaseArriveIn(const char *where, char *barrier, int64_t rank,
+                   int64_t arrives);
 void phaseWait(const char *where, char *barrier, int64_t parity);
 void phaseSend(const char *where, int64_t bits, char *target, char *barrier,
                int64_t rank);
 
 /// A map is a `normrt::TiledMatrix`.
 void tmaLoad(const char *where, const char *map, int64_t row, int64_t column,
-             char *target, char *barrier);
+             char *target, char *barrier, int64_t blocks);
 void tmaStore(const char *where, const char *map, int64_t row, int64_t column,
               char *source);
 void tmaWait(int64_t pending);
@@ -96,7 +99,7 @@ void moveMatrices(const char *where, int64_t site, char *row, uint32_t *words,
                   int64_t isWrite);
 /// Adds to `count` sums.
 void wgmma(const char *where, float *sums, int64_t count, int64_t lhs,
-           int64_t rhs, int64_t isBF16, int64_t isTransposed);
+           int64_t rhs, int64_t isBF16, int64_t isTransposed, int64_t rows);
 void wgmmaCommit();
 void wgmmaWait(int64_t pending);
 

@@ -33,7 +33,7 @@ static void lowerWgmma(HookBuilder &b, WgmmaOp op) {
   b.call("wgmma", {b.where(), sums, b.constant(type.getBody().size()),
                    b.toBits(op.getLhs()), b.toBits(op.getRhs()),
                    b.constant(op.getElement().isBF16()),
-                   b.constant(op.getTransposed())});
+                   b.constant(op.getTransposed()), b.constant(op.getRows())});
   op.replaceAllUsesWith(Value(LLVM::LoadOp::create(b, type, sums)));
 }
 
@@ -84,9 +84,10 @@ LogicalResult sim::lowerPipelineOp(HookBuilder &b, Operation *op,
         b.call("phaseArrive", {b.where(), op->getOperand(0), b.constant(true),
                                b.toBits(expect.getBytes())});
       })
+      .Case([&](PhaseArriveInOp) { forward("phaseArriveIn"); })
       .Case([&](PhaseWaitOp) { forward("phaseWait"); })
       .Case([&](PhaseSendOp) { forward("phaseSend"); })
-      .Case([&](TmaLoadOp) { forward("tmaLoad"); })
+      .Case([&](TmaLoadOp load) { forward("tmaLoad", load.getBlocks()); })
       .Case([&](TmaStoreOp) { forward("tmaStore"); })
       .Case([&](TmaWaitOp wait) {
         b.call("tmaWait", b.constant(wait.getPending()));

@@ -15,6 +15,7 @@
 #include "Simulator/Hooks.h"
 #include "llvm/ADT/APFloat.h"
 #include "llvm/ADT/bit.h"
+#include <cmath>
 #include <cstring>
 
 using namespace mlir::norm;
@@ -39,8 +40,8 @@ static int64_t locate(const char *what, const char *where, const char *address,
   return checkAccess(what, where, &getShared(), address, bytes, alignment);
 }
 
-static int64_t swizzle(int64_t offset) {
-  return offset ^ (offset / kLineBytes % kSwizzleLines * kUnitBytes);
+static int64_t swizzle(int64_t offset, int64_t lineBytes = kLineBytes) {
+  return offset ^ (offset / kLineBytes * kUnitBytes % lineBytes);
 }
 
 //===----------------------------------------------------------------------===//
@@ -55,13 +56,15 @@ void hooks::warpBarrier(const char *where, int64_t site) {
   meet(getWarp().shuffle, kWarpSize, "warp barrier", where, site, [] {});
 }
 
-void hooks::partialBarrier(const char *where, int64_t site, int64_t threads) {
+void hooks::partialBarrier(const char *where, int64_t team, int64_t site,
+                           int64_t threads) {
   Block &block = *self().block;
+  llvm::SmallVector<int64_t> &warps = block.teams[team].second;
   if (self().number % kWarpSize == 0)
-    block.partialWarps.push_back(self().number / kWarpSize);
-  meet(block.partialBarrier, threads, "barrier", where, site, [&] {
-    getOrdering().synchronize(block, block.partialWarps);
-    block.partialWarps.clear();
+    warps.push_back(self().number / kWarpSize);
+  meet(block.teams[team].first, threads, "barrier", where, site, [&] {
+    getOrdering().synchronize(block, warps);
+    warps.clear();
   });
 }
 
@@ -118,16 +121,27 @@ void hooks::phaseInit(const char *where, char *barrier, int64_t arrivals) {
                            self().clusterArrivals + 1);
 }
 
-void hooks::phaseArrive(const char *where, char *address, int64_t arrives,
-                        int64_t bytes) {
-  if (!arrives)
-    return;
-  PhaseBarrier &barrier = findBarrier("arrival", where, address);
+static void countArrival(const char *where, PhaseBarrier &barrier,
+                         int64_t bytes) {
   if (--barrier.missingArrivals < 0)
     fault("the arrival at {0} is one more than its phase has, which still "
           "waits for {1} bytes",
           where, barrier.missingBytes);
   deliver(barrier, -bytes);
+}
+
+void hooks::phaseArrive(const char *where, char *address, int64_t arrives,
+                        int64_t bytes) {
+  if (arrives)
+    countArrival(where, findBarrier("arrival", where, address), bytes);
+}
+
+void hooks::phaseArriveIn(const char *where, char *address, int64_t rank,
+                          int64_t arrives) {
+  if (arrives)
+    countArrival(
+        where, findBarrier("arrival", where, address, getReceiver(where, rank)),
+        /*bytes=*/0);
 }
 
 void hooks::phaseWait(const char *where, char *address, int64_t parity) {
@@ -162,12 +176,12 @@ void hooks::phaseSend(const char *where, int64_t bits, char *target,
 /// hardware would be known to have, so an earlier use is a race.
 static int64_t copyBox(const char *what, const char *where, const char *map,
                        int32_t row, int32_t column, char *lines, Event event,
-                       bool isLoad) {
+                       bool isLoad, Block &block = *self().block) {
   const auto &matrix = *reinterpret_cast<const normrt::TiledMatrix *>(map);
-  int64_t bytes = matrix.boxRows * kLineBytes;
-  int64_t offset =
-      locate(what, where, lines, bytes, kSwizzleLines * kLineBytes);
-  getOrdering().access(what, where, *self().block, offset, bytes, event,
+  int64_t lineBytes = matrix.boxColumns * kElementBytes;
+  int64_t bytes = matrix.boxRows * lineBytes;
+  int64_t offset = locate(what, where, lines, bytes, kSwizzleLines * lineBytes);
+  getOrdering().access(what, where, block, offset, bytes, event,
                        /*isWrite=*/isLoad, /*needsFence=*/true);
 
   char *data = static_cast<char *>(matrix.data);
@@ -179,7 +193,8 @@ static int64_t copyBox(const char *what, const char *where, const char *map,
     for (int64_t index = 0; index < matrix.boxColumns; ++index) {
       int64_t i = row + line, j = column + index;
       char *element =
-          lines + swizzle(line * kLineBytes + index * kElementBytes);
+          getShared(block).begin +
+          swizzle(offset + line * lineBytes + index * kElementBytes, lineBytes);
       if (i < 0 || i >= matrix.rows || j < 0 || j >= matrix.columns) {
         if (isLoad)
           std::memset(element, 0, kElementBytes);
@@ -195,11 +210,15 @@ static int64_t copyBox(const char *what, const char *where, const char *map,
 }
 
 void hooks::tmaLoad(const char *where, const char *map, int64_t row,
-                    int64_t column, char *target, char *address) {
-  PhaseBarrier &barrier = findBarrier("TMA load", where, address);
-  deliver(barrier,
-          copyBox("TMA load", where, map, int32_t(row), int32_t(column), target,
-                  getEnd(barrier), /*isLoad=*/true));
+                    int64_t column, char *target, char *address,
+                    int64_t blocks) {
+  for (int64_t rank = 0; rank < blocks; ++rank) {
+    Block &block = blocks > 1 ? getReceiver(where, rank) : *self().block;
+    PhaseBarrier &barrier = findBarrier("TMA load", where, address, block);
+    deliver(barrier,
+            copyBox("TMA load", where, map, int32_t(row), int32_t(column),
+                    target, getEnd(barrier), /*isLoad=*/true, block));
+  }
 }
 
 void hooks::tmaStore(const char *where, const char *map, int64_t row,
@@ -318,7 +337,8 @@ private:
 } // namespace
 
 void hooks::wgmma(const char *where, float *sums, int64_t count, int64_t lhs,
-                  int64_t rhs, int64_t isBF16, int64_t isTransposed) {
+                  int64_t rhs, int64_t isBF16, int64_t isTransposed,
+                  int64_t numRows) {
   constexpr int64_t kWarpRows = 16, kGroupWarps = 4, kQuad = 4;
   Factor left(lhs, /*isTransposed=*/false), right(rhs, isTransposed);
   int64_t lane = self().number % kWarpSize;
@@ -326,9 +346,14 @@ void hooks::wgmma(const char *where, float *sums, int64_t count, int64_t lhs,
   // The first lane to get here checks the factors for the whole warp.
   if (Warp &warp = getWarp(); ++self().numWgmmas > warp.numWgmmas) {
     warp.numWgmmas = self().numWgmmas;
-    left.check(where, first, kWarpRows);
+    left.check(where, first, std::min(kWarpRows, numRows - first));
     right.check(where, 0, 2 * count);
   }
+  if (first >= numRows) {
+    std::fill_n(sums, count, NAN);
+    return;
+  }
+
   std::array rows = {left.read(first + lane / kQuad, isBF16),
                      left.read(first + lane / kQuad + kWarpRows / 2, isBF16)};
   for (int64_t own = 0; own < count / 2; ++own) {
@@ -339,7 +364,7 @@ void hooks::wgmma(const char *where, float *sums, int64_t count, int64_t lhs,
       for (auto [a, b] : llvm::zip_equal(rows[row], column))
         sum += double(a) * b;
       float &total = sums[own / 2 * 4 + row * 2 + own % 2];
-      total = float(total + sum);
+      total = first + row * kWarpRows / 2 < numRows ? float(total + sum) : NAN;
     }
   }
 }

@@ -214,7 +214,9 @@ static NormStatus createMap(Frame *, const normrt::TiledMatrix *matrix,
   if ((uintptr_t(matrix->data) | matrix->rowStride * kF16.getBytes()) %
               kVectorBytes !=
           0 ||
-      matrix->boxRows > kMaxBoxRows || matrix->boxColumns != kLineElements)
+      matrix->boxRows > kMaxBoxRows ||
+      !llvm::is_contained({kLineElements, kLineElements / 2},
+                          matrix->boxColumns))
     return toStatus("tensor map",
                     llvm::createStringError("TMA cannot address this matrix"));
   std::memcpy(map, matrix, sizeof(*matrix));

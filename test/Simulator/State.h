@@ -14,6 +14,7 @@
 #include "Target/GPULimits.h"
 #include "llvm/ADT/SmallVector.h"
 #include <deque>
+#include <map>
 #include <vector>
 
 namespace mlir::norm::sim {
@@ -125,9 +126,9 @@ struct Block {
   std::vector<Thread> threads;
   std::vector<Warp> warps;
   int64_t numExited = 0;
-  Rendezvous barrier, partialBarrier;
-  /// The warps that are at the partial barrier.
-  llvm::SmallVector<int64_t> partialWarps;
+  Rendezvous barrier;
+  /// By team: a partial barrier, and the warps that are at it.
+  std::map<int64_t, std::pair<Rendezvous, llvm::SmallVector<int64_t>>> teams;
   /// How many block or grid barriers it has passed.
   int32_t epoch = 0;
   llvm::SmallVector<SharedBuffer, 0> shared;

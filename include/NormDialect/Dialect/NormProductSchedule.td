@@ -13,18 +13,25 @@ include "mlir/IR/AttrTypeBase.td"
 
 def Norm_ProductScheduleAttr : AttrDef<Norm_Dialect, "ProductSchedule"> {
   let mnemonic = "product";
-  let summary = "One kernel computes a matrix product and normalizes its rows";
+  let summary = "One kernel computes an op and the matrix products it reads";
   let description = [{
-    For an op whose statistics run along the rows of a product in `f16` or
-    `bf16`, on sm_90a. The product stays in registers.
+    For an op that reads a product in `f16` or `bf16`, on sm_90a. The product
+    stays in registers. The op has statistics along its rows, or is elementwise
+    and may then read two products of the same left factor.
 
-    A cluster of `blocks` blocks takes `rows` whole rows at a time. Each block
-    has `passes` times `columns` of their columns. With 128 `rows` its two
-    computing warpgroups share a tile, and with 64 they take tiles in turn.
+    A tile has `rows` rows, and `columns` columns of each product. The block's
+    two computing warpgroups share it, or with `turns` take tiles in turn. They
+    always do for 64 rows. With `multicast`, two blocks take tiles of the
+    same columns and share the loads of the weight.
 
-    The factors come through a ring of `stages` buffers. With `resident`, the
-    weight is loaded once and stays. Other full-size operands pass through
-    `slots` buffers per warpgroup.
+    With statistics, a cluster of `blocks` blocks takes whole rows. Each block
+    has `passes` times `columns` of their columns.
+
+    The factors come through a ring of `stages` buffers, each with `depth`
+    elements along K. With `resident`, the weight is loaded once and stays.
+    Other full-size operands pass through `slots` buffers per warpgroup. Without
+    slots, one warpgroup computes and accesses them itself, and a tile has from 8
+    to 64 rows.
 
     If the number of rows is dynamic, a call is left to `otherwise` if it has
     fewer than `from_rows`, or is in one of the ranges of `except`, which lists
@@ -37,18 +44,12 @@ def Norm_ProductScheduleAttr : AttrDef<Norm_Dialect, "ProductSchedule"> {
       DefaultValuedParameter<"int64_t", "1">:$blocks,
       "int64_t":$stages, "int64_t":$slots,
       DefaultValuedParameter<"bool", "false">:$resident,
+      DefaultValuedParameter<"int64_t", "64">:$depth,
+      DefaultValuedParameter<"bool", "false">:$turns,
+      DefaultValuedParameter<"bool", "false">:$multicast,
       DefaultValuedParameter<"int64_t", "0">:$from_rows,
       OptionalParameter<"::mlir::Attribute">:$otherwise,
       OptionalParameter<"::mlir::DenseI64ArrayAttr">:$except);
-  let builders = [
-    AttrBuilder<(ins "int64_t":$rows, "int64_t":$columns, "int64_t":$passes,
-                     "int64_t":$blocks, "int64_t":$stages, "int64_t":$slots,
-                     "bool":$resident, "int64_t":$from_rows,
-                     "::mlir::Attribute":$otherwise), [{
-      return $_get($_ctxt, rows, columns, passes, blocks, stages, slots,
-                   resident, from_rows, otherwise, ::mlir::DenseI64ArrayAttr());
-    }]>
-  ];
   let assemblyFormat = "`<` struct(params) `>`";
   let genVerifyDecl = 1;
 }

@@ -65,6 +65,16 @@ static Value lowerElement(math::FmaOp, ImplicitLocOpBuilder &builder,
   return LLVM::FMAOp::create(builder, operands[0], operands[1], operands[2]);
 }
 
+static Value lowerElement(math::Exp2Op, ImplicitLocOpBuilder &builder,
+                          ValueRange operands) {
+  return callIntrinsic(builder, "llvm.nvvm.ex2.approx.ftz.f32", operands);
+}
+
+static Value lowerElement(math::CopySignOp, ImplicitLocOpBuilder &builder,
+                          ValueRange operands) {
+  return LLVM::CopySignOp::create(builder, operands[0], operands[1]);
+}
+
 static Value lowerElement(math::ExpOp, ImplicitLocOpBuilder &builder,
                           ValueRange operands) {
   Value log2e =
@@ -95,11 +105,15 @@ static bool isApproximate(OpTy op) {
          !getElementTypeOrSelf(op.getType()).isF64();
 }
 static bool applies(math::AbsFOp) { return true; }
+static bool applies(math::CopySignOp op) {
+  return getElementTypeOrSelf(op.getType()).isF32();
+}
 static bool applies(math::FmaOp) { return true; }
 static bool applies(math::RsqrtOp) { return true; }
 static bool applies(math::SqrtOp op) {
   return isApproximate(op) || getElementTypeOrSelf(op.getType()).isF64();
 }
+static bool applies(math::Exp2Op op) { return isApproximate(op); }
 static bool applies(math::ExpOp op) { return isApproximate(op); }
 /// LLVM turns a relaxed division by a constant into a better product.
 static bool applies(arith::DivFOp op) {
@@ -188,10 +202,10 @@ struct WidenBFloatPairs : ConvertOpToLLVMPattern<arith::ExtFOp> {
 void norm::populateFastMathPatterns(const LLVMTypeConverter &converter,
                                     RewritePatternSet &patterns) {
   constexpr unsigned kAboveLibdevice = 20;
-  patterns
-      .add<ElementwiseLowering<math::AbsFOp>, ElementwiseLowering<math::FmaOp>,
-           ElementwiseLowering<math::RsqrtOp>,
-           ElementwiseLowering<math::SqrtOp>, ElementwiseLowering<math::ExpOp>,
-           ElementwiseLowering<arith::DivFOp>, WidenBFloatPairs>(
-          converter, kAboveLibdevice);
+  patterns.add<
+      ElementwiseLowering<math::AbsFOp>, ElementwiseLowering<math::FmaOp>,
+      ElementwiseLowering<math::RsqrtOp>, ElementwiseLowering<math::SqrtOp>,
+      ElementwiseLowering<math::ExpOp>, ElementwiseLowering<math::Exp2Op>,
+      ElementwiseLowering<math::CopySignOp>, ElementwiseLowering<arith::DivFOp>,
+      WidenBFloatPairs>(converter, kAboveLibdevice);
 }

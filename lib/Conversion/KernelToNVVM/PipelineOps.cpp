@@ -33,6 +33,11 @@ static Type getClusterPointerType(ImplicitLocOpBuilder &b) {
       static_cast<unsigned>(NVVM::NVVMMemorySpace::SharedCluster));
 }
 
+static Value getAddressIn(ImplicitLocOpBuilder &b, Value pointer, Value block) {
+  return getAddress(
+      b, NVVM::MapaOp::create(b, getClusterPointerType(b), pointer, block));
+}
+
 //===----------------------------------------------------------------------===//
 // Threads
 //===----------------------------------------------------------------------===//
@@ -54,7 +59,8 @@ static void lower(ImplicitLocOpBuilder &b, WarpBarrierOp) {
 
 static void lower(ImplicitLocOpBuilder &b, PartialBarrierOp op) {
   // Barrier 0 is the whole block's.
-  Value id = createI32(b, 1), count = createI32(b, op.getThreads());
+  Value id = LLVM::AddOp::create(b, op.getTeam(), createI32(b, 1));
+  Value count = createI32(b, op.getThreads());
   NVVM::BarrierOp::create(b, /*res=*/Type(), id, count,
                           NVVM::BarrierReductionAttr(),
                           /*reductionPredicate=*/Value());
@@ -77,6 +83,12 @@ static void lower(ImplicitLocOpBuilder &b, PhasePublishOp) {
 static void lower(ImplicitLocOpBuilder &b, PhaseArriveOp op) {
   createInstruction(b, "mbarrier.arrive.shared::cta.b64 _, [$0];",
                     getAddress(b, op.getBarrier()), op.getCondition());
+}
+
+static void lower(ImplicitLocOpBuilder &b, PhaseArriveInOp op) {
+  createInstruction(b, "mbarrier.arrive.shared::cluster.b64 _, [$0];",
+                    getAddressIn(b, op.getBarrier(), op.getBlock()),
+                    op.getCondition());
 }
 
 static void lower(ImplicitLocOpBuilder &b, PhaseExpectOp op) {
@@ -102,15 +114,12 @@ static void lower(ImplicitLocOpBuilder &b, PhaseWaitOp op) {
 }
 
 static void lower(ImplicitLocOpBuilder &b, PhaseSendOp op) {
-  auto inBlock = [&](Value pointer) {
-    return getAddress(b, NVVM::MapaOp::create(b, getClusterPointerType(b),
-                                              pointer, op.getBlock()));
-  };
   createInstruction(
       b,
       "st.async.shared::cluster.mbarrier::complete_tx::bytes.f32 [$0], $1, "
       "[$2];",
-      {inBlock(op.getTarget()), op.getValue(), inBlock(op.getBarrier())});
+      {getAddressIn(b, op.getTarget(), op.getBlock()), op.getValue(),
+       getAddressIn(b, op.getBarrier(), op.getBlock())});
 }
 
 //===----------------------------------------------------------------------===//
@@ -120,11 +129,15 @@ static void lower(ImplicitLocOpBuilder &b, PhaseSendOp op) {
 static void lower(ImplicitLocOpBuilder &b, TmaLoadOp op) {
   Value target = LLVM::AddrSpaceCastOp::create(b, getClusterPointerType(b),
                                                op.getTarget());
+  Value mask;
+  if (op.getBlocks() > 1)
+    mask =
+        LLVM::ConstantOp::create(b, b.getI16Type(), (1 << op.getBlocks()) - 1);
   NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp::create(
       b, target, op.getMap(), ValueRange{op.getColumn(), op.getRow()},
-      op.getBarrier(), /*im2colOffsets=*/ValueRange(),
-      /*multicastMask=*/Value(), /*l2CacheHint=*/Value(),
-      NVVM::TMALoadMode::TILE, /*isCTAOnly=*/false, NVVM::CTAGroupKindAttr(),
+      op.getBarrier(), /*im2colOffsets=*/ValueRange(), mask,
+      /*l2CacheHint=*/Value(), NVVM::TMALoadMode::TILE, /*isCTAOnly=*/false,
+      NVVM::CTAGroupKindAttr(),
       /*predicate=*/Value());
 }
 
@@ -229,10 +242,10 @@ void norm::lowerPipelineOps(Operation *root) {
           each.erase();
         })
         .Case<SetRegistersOp, WarpBarrierOp, PartialBarrierOp, PhaseInitOp,
-              PhasePublishOp, PhaseArriveOp, PhaseExpectOp, PhaseWaitOp,
-              PhaseSendOp, TmaLoadOp, TmaStoreOp, TmaWaitOp, TmaPrefetchOp,
-              ProxyFenceOp, WriteMatricesOp, WgmmaFenceOp, WgmmaCommitOp,
-              WgmmaWaitOp>([&](auto each) {
+              PhasePublishOp, PhaseArriveOp, PhaseArriveInOp, PhaseExpectOp,
+              PhaseWaitOp, PhaseSendOp, TmaLoadOp, TmaStoreOp, TmaWaitOp,
+              TmaPrefetchOp, ProxyFenceOp, WriteMatricesOp, WgmmaFenceOp,
+              WgmmaCommitOp, WgmmaWaitOp>([&](auto each) {
           lower(builder, each);
           each.erase();
         });

@@ -7,15 +7,22 @@ norm_add_library(NormToGPU
   Deduplicate.cpp
   Dispatch.cpp
   Emitters.cpp
+  Erf.cpp
   Evaluator.cpp
   Exchange.cpp
+  Gemm/Band.cpp
+  Gemm/ColumnTables.cpp
   Gemm/Consumer.cpp
+  Gemm/EpilogueWarp.cpp
   Gemm/GemmBlock.cpp
   Gemm/GemmKernel.cpp
+  Gemm/GemmPaths.cpp
   Gemm/Hopper.cpp
   Gemm/LibraryCall.cpp
+  Gemm/Loader.cpp
   Gemm/MainLoop.cpp
-  Gemm/Producers.cpp
+  Gemm/Normalizer.cpp
+  Gemm/TileScheduler.cpp
   Kernel.cpp
   Mapping.cpp
   NormToGPU.cpp

@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Conversion/NormToGPU/Evaluator.h"
+#include "Conversion/NormToGPU/Erf.h"
 #include "Dialect/Kernel/KernelOps.h"
 #include "Support/Division.h"
 #include "Support/Float8.h"
@@ -47,6 +48,8 @@ Expr Evaluator::evaluate(Value value) {
     reducePart(scalar);
   } else if (op.subroutines->canTake(scalar)) {
     evaluateInPieces(value);
+  } else if (Type type = findGeluType(scalar)) {
+    bind(value, approximateErf(evaluate(scalar->getOperand(0)), type));
   } else {
     assert(!isStatistic(scalar) && "a statistic is bound before it is used");
     evaluateOp(scalar);

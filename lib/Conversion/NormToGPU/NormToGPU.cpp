@@ -136,13 +136,26 @@ FailureOr<SmallVector<Value>> Converter::emitScheduled(HostBuilder &host,
   return bound.getTensors(host);
 }
 
+/// Erases the views of what `op` gives that nothing reads.
+static void eraseUnusedViews(RewriterBase &rewriter, Operation *op) {
+  for (Operation *user : llvm::to_vector(op->getUsers())) {
+    if (!isView(user))
+      continue;
+    eraseUnusedViews(rewriter, user);
+    if (user->use_empty())
+      rewriter.eraseOp(user);
+  }
+}
+
 LogicalResult Converter::convert(GenericOp op) {
   if (isFusedIntoUser(op))
     return success();
   if (auto epilogue = useEpilogues ? LibraryEpilogue::match(op) : std::nullopt;
       epilogue && epilogues.try_emplace(epilogue->user, *epilogue).second)
     return success();
-  GenericOp product = FusedGemm::findMatmul(op);
+  SetVector<GenericOp> products;
+  for (auto [input, dot] : FusedGemm::findMatmuls(op))
+    products.insert(dot.getParentOp());
   Operation *before = op->getPrevNode();
   HostBuilder host(rewriter, op);
   DotOp dot = getPlainMatmul(op);
@@ -163,8 +176,11 @@ LogicalResult Converter::convert(GenericOp op) {
   }
   placement.release(host, op);
   eraseWithDeadOperands(rewriter, op);
-  if (product && product->use_empty())
-    eraseWithDeadOperands(rewriter, product);
+  for (GenericOp product : products) {
+    eraseUnusedViews(rewriter, product);
+    if (product->use_empty())
+      eraseWithDeadOperands(rewriter, product);
+  }
   return success();
 }
 

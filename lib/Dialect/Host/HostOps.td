@@ -93,7 +93,7 @@ def Host_TensorMapOp : Host_Op<"tensor_map"> {
   let description = [{
     The rows of `matrix` are contiguous, and aligned to 16 bytes. The TMA
     moves boxes of `box_rows` by `box_columns` elements, whose rows have
-    128 bytes and are swizzled by as many. The result points at the map, which a
+    64 or 128 bytes and are swizzled by as many. The result points at the map, which a
     launch passes by value. That launch must take the matrix's buffer too.
   }];
   let arguments = (ins MemRefRankOf<[F16, BF16], [2]>:$matrix,

@@ -41,9 +41,10 @@ def Kernel_WarpBarrierOp : Kernel_Op<"warp_barrier"> {
 }
 
 def Kernel_PartialBarrierOp : Kernel_Op<"partial_barrier"> {
-  let summary = "A barrier for the only `threads` threads that run it";
-  let arguments = (ins I32Attr:$threads);
-  let assemblyFormat = "$threads attr-dict";
+  let summary = "A barrier for the only `threads` threads that give `team`";
+  let description = [{ Teams are numbered from 0 to 14. }];
+  let arguments = (ins I32:$team, I32Attr:$threads);
+  let assemblyFormat = "$team `,` $threads attr-dict";
 }
 
 //===----------------------------------------------------------------------===//
@@ -69,6 +70,12 @@ def Kernel_PhaseArriveOp : Kernel_Op<"phase_arrive"> {
   let summary = "Arrives at a barrier, if `condition` holds or is absent";
   let arguments = (ins Kernel_Shared:$barrier, Optional<I1>:$condition);
   let assemblyFormat = "$barrier (`if` $condition^)? attr-dict";
+}
+
+def Kernel_PhaseArriveInOp : Kernel_Op<"phase_arrive_in"> {
+  let summary = "Arrives at the barrier of a block of the cluster";
+  let arguments = (ins Kernel_Shared:$barrier, I32:$block, I1:$condition);
+  let assemblyFormat = "$barrier `of` $block `if` $condition attr-dict";
 }
 
 def Kernel_PhaseExpectOp : Kernel_Op<"phase_expect"> {
@@ -105,10 +112,13 @@ def Kernel_TmaLoadOp : Kernel_Op<"tma_load"> {
   let summary = "Starts to copy a box, and counts its bytes at `barrier`";
   let description = [{
     Each row of the box becomes a line of 128 bytes, in which unit `u` of 16 bytes
-    lies at `u ^ (line % 8)`. Elements outside the matrix are 0.
+    lies at `u ^ (line % 8)`; or of 64 bytes, with it at `u ^ (line / 2 % 4)`.
+    Elements outside the matrix are 0. If there are several `blocks`, the copy
+    goes to that many of the cluster, and counts at each one's barrier.
   }];
   let arguments = (ins Kernel_Map:$map, I32:$row, I32:$column,
-                       Kernel_Shared:$target, Kernel_Shared:$barrier);
+                       Kernel_Shared:$target, Kernel_Shared:$barrier,
+                       DefaultValuedAttr<I32Attr, "1">:$blocks);
   let assemblyFormat = [{
     $map `[` $row `,` $column `]` `to` $target `,` $barrier attr-dict
   }];
@@ -179,11 +189,13 @@ def Kernel_WgmmaOp
     
     Without `accumulates`, the earlier sums are ignored. A thread has sums
     `2 i` and `2 i + 1` in row `lane / 4 + i % 2 * 8` of its warp's 16, from column
-    `i / 2 * 8 + lane % 4 * 2` on.
+    `i / 2 * 8 + lane % 4 * 2` on. Only the first `rows` lines of `lhs` need to
+    hold a factor. The sums of the others are undefined.
   }];
   let arguments = (ins LLVM_AnyStruct:$sums, I32:$lhs, I32:$rhs,
                        TypeAttr:$element, UnitAttr:$transposed,
-                       UnitAttr:$accumulates);
+                       UnitAttr:$accumulates,
+                       DefaultValuedAttr<I32Attr, "64">:$rows);
   let results = (outs LLVM_AnyStruct:$result);
   let assemblyFormat = [{
     $sums `,` $lhs `,` $rhs `of` $element attr-dict `:` type($sums)

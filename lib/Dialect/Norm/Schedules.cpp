@@ -121,27 +121,40 @@ LogicalResult PassesScheduleAttr::verify(ErrorEmitter error, Attribute sums,
   return success();
 }
 
-LogicalResult ProductScheduleAttr::verify(ErrorEmitter error, int64_t rows,
-                                          int64_t columns, int64_t passes,
-                                          int64_t blocks, int64_t stages,
-                                          int64_t slots, bool resident,
-                                          int64_t fromRows, Attribute otherwise,
-                                          DenseI64ArrayAttr except) {
-  // The widest wgmma. Beyond the next two, registers or shared memory run out.
+LogicalResult
+ProductScheduleAttr::verify(ErrorEmitter error, int64_t rows, int64_t columns,
+                            int64_t passes, int64_t blocks, int64_t stages,
+                            int64_t slots, bool resident, int64_t depth,
+                            bool turns, bool multicast, int64_t fromRows,
+                            Attribute otherwise, DenseI64ArrayAttr except) {
+  // The widest wgmma. Beyond the others, registers or shared memory run out.
   constexpr int64_t kMaxColumns = 256, kMaxPasses = 4, kMaxBuffers = 32;
+  constexpr int64_t kMaxDepth = 1024;
   // Each of the four threads that hold a row reports to one block.
   constexpr int64_t kMaxBlocks = 4;
-  if (failed(verifyRange(error, "columns", columns, kMaxColumns, 64)) ||
+  int64_t unit = slots > 0 ? 32 : 8;
+  if (failed(verifyRange(error, "columns", columns, kMaxColumns, unit)) ||
       failed(verifyRange(error, "passes", passes, kMaxPasses)) ||
       failed(verifyRange(error, "blocks", blocks, kMaxBlocks)) ||
       failed(verifyRange(error, "stages", stages, kMaxBuffers, 2)) ||
-      failed(verifyRange(error, "slots", slots, kMaxBuffers)) ||
+      failed(verifyRange(error, "slots", slots, kMaxBuffers, 0)) ||
+      failed(verifyRange(error, "depth", depth, kMaxDepth, 64)) ||
       failed(verifyRange(error, "from_rows", fromRows, INT32_MAX, 0)))
     return failure();
-  if (rows != 64 && rows != 128)
-    return error() << "'rows' must be 64 or 128, but is " << rows;
-  if (columns % 64 != 0)
-    return error() << "'columns' must be a multiple of 64, but is " << columns;
+  if (slots == 0 && !llvm::is_contained({8, 16, 32, 64}, rows))
+    return error() << "without slots, 'rows' must be 8, 16, 32 or 64, but is "
+                   << rows;
+  if (slots > 0 && !llvm::is_contained({64, 128, 256}, rows))
+    return error() << "'rows' must be 64, 128 or 256, but is " << rows;
+  if (columns % unit != 0)
+    return error() << "'columns' must be a multiple of " << unit << ", but is "
+                   << columns;
+  if (depth % 64 != 0)
+    return error() << "'depth' must be a multiple of 64, but is " << depth;
+  if (slots == 0 && (turns || multicast))
+    return error() << "'turns' and 'multicast' need slots";
+  if (multicast && (blocks > 1 || resident))
+    return error() << "'multicast' excludes 'blocks' and 'resident'";
   if ((fromRows > 0) != static_cast<bool>(otherwise))
     return error() << "'from_rows' and 'otherwise' go together";
   if (otherwise && !isSchedule(otherwise))

@@ -79,9 +79,9 @@ Problem::Problem(const FusedGemm &fused, const Chip &chip, int64_t rows)
   auto getSize = [](const Access &access, double elements) {
     return elements * static_cast<double>(access.getElementBytes()) / 1e6;
   };
-  const Access *own = &fused.analysis.inputs[fused.input];
-  lhs = getSize(fused.form.operands[0], m * k);
-  rhs = getSize(fused.form.operands[1], n * k);
+  const Access *own = &fused.analysis.inputs[fused.products.front().input];
+  lhs = getSize(fused.getForm().operands[0], m * k);
+  rhs = getSize(fused.getForm().operands[1], n * k);
   matmul = getSize(*own, m * n);
   for (const Access *access : fused.analysis.getFullSizeOperands())
     others += access == own ? 0 : getSize(*access, m * n);
@@ -254,7 +254,9 @@ static ProductScheduleAttr addBuffers(const FusedGemm &fused, int64_t rows,
       for (int64_t stages = kMostStages; stages >= fewest; --stages) {
         auto schedule = ProductScheduleAttr::get(
             fused.analysis.op->getContext(), rows, columns, passes, blocks,
-            stages, slots, resident, /*from_rows=*/0, /*otherwise=*/{});
+            stages, slots, resident, /*depth=*/64, /*turns=*/false,
+            /*multicast=*/false, /*from_rows=*/0, /*otherwise=*/{},
+            /*except=*/{});
         if (!GemmTiling(fused, schedule).findObstacle())
           return schedule;
       }
@@ -337,7 +339,7 @@ using Paths = SmallVector<size_t, 8>;
 static std::vector<RowRange> sampleRows(const FusedGemm &fused,
                                         const Chip &chip,
                                         ArrayRef<GemmTiling> candidates) {
-  constexpr int64_t kTile = GemmTiling::kGroupRows, kMostRows = 1 << 18;
+  constexpr int64_t kTile = GemmTiling::kBandRows, kMostRows = 1 << 18;
   constexpr int64_t kResolution = 64;
   Problem unit(fused, chip, kTile);
   std::vector<RowRange> ranges;
@@ -428,6 +430,7 @@ static ProductScheduleAttr chain(ProductScheduleAttr own, size_t path,
   return ProductScheduleAttr::get(
       context, own.getRows(), own.getColumns(), own.getPasses(),
       own.getBlocks(), own.getStages(), own.getSlots(), own.getResident(),
+      own.getDepth(), own.getTurns(), own.getMulticast(),
       rest ? ranges.front().first : 0, rest,
       except.empty() ? nullptr : DenseI64ArrayAttr::get(context, except));
 }

@@ -34,19 +34,42 @@ std::optional<SymbolicSize> norm::getRowStride(const Access &access,
 }
 
 static DotOp getProducer(Value input) {
+  while (isView(input.getDefiningOp()))
+    input = input.getDefiningOp()->getOperand(0);
   auto producer = input.getDefiningOp<GenericOp>();
   return producer ? getPlainMatmul(producer) : DotOp();
 }
 
-GenericOp FusedGemm::findMatmul(GenericOp op) {
-  for (Value input : op.getInputs())
-    if (DotOp dot = getProducer(input))
-      return dot.getParentOp();
-  return {};
+/// Returns true if the two differ at most in where their weights lie.
+static bool areSiblings(const MatmulForm &first, const MatmulForm &second) {
+  auto &[lhs, rhs] = first.operands;
+  auto &[otherLhs, otherRhs] = second.operands;
+  return first.extents == second.extents && lhs.root == otherLhs.root &&
+         lhs.indexing == otherLhs.indexing && lhs.hasSameOffsetsAs(otherLhs) &&
+         rhs.indexing == otherRhs.indexing && rhs.strides == otherRhs.strides;
 }
 
-Value FusedGemm::getElement() const {
-  return analysis.op->getRegion(0).getArgument(input);
+SmallVector<std::pair<unsigned, DotOp>> FusedGemm::findMatmuls(GenericOp op) {
+  size_t most =
+      llvm::any_of(*op.getBody(),
+                   [](Operation &nested) { return isStatistic(&nested); })
+          ? 1
+          : kMaxProducts;
+  SmallVector<std::pair<unsigned, DotOp>> found;
+  for (auto [index, input] : llvm::enumerate(op.getInputs()))
+    if (DotOp dot = getProducer(input);
+        dot && found.size() < most &&
+        (found.empty() ||
+         areSiblings(MatmulForm(found.front().second), MatmulForm(dot))))
+      found.emplace_back(index, dot);
+  return found;
+}
+
+SmallVector<Value, FusedGemm::kMaxProducts> FusedGemm::getElements() const {
+  return llvm::map_to_vector<kMaxProducts>(
+      products, [&](const Product &product) -> Value {
+        return analysis.op->getRegion(0).getArgument(product.input);
+      });
 }
 
 Value FusedGemm::getYielded(unsigned result) const {
@@ -67,8 +90,36 @@ static bool isOverwritten(const Access &access) {
 // The matmul
 //===----------------------------------------------------------------------===//
 
+/// Counts the uses of `tensor` by anything but views, through those.
+static size_t countReads(Value tensor) {
+  size_t count = 0;
+  for (Operation *user : tensor.getUsers())
+    count += isView(user) ? countReads(user->getResult(0)) : 1;
+  return count;
+}
+
+static llvm::Error findProducts(FusedGemm &fused) {
+  GenericOp op = fused.analysis.op;
+  auto matmuls = FusedGemm::findMatmuls(op);
+  if (matmuls.empty())
+    return createStringError("the op reads no matrix product");
+  for (auto [input, dot] : matmuls) {
+    if (!isHalf(dot.getLhs().getType()))
+      return createStringError("its factors are not f16 or bf16");
+    GenericOp matmul = dot.getParentOp();
+    size_t own = llvm::count(llvm::make_second_range(matmuls), dot);
+    if (countReads(matmul.getResult(0)) != own ||
+        matmul->getBlock() != op->getBlock() ||
+        fused.analysis.inputs[input].root != matmul.getResult(0))
+      return createStringError("it is needed in memory");
+    MatmulForm form(dot);
+    fused.products.push_back({dot, form, input, form.operands[1]});
+  }
+  return llvm::Error::success();
+}
+
 static llvm::Error findExtents(FusedGemm &fused) {
-  const MatmulForm &form = fused.form;
+  const MatmulForm &form = fused.getForm();
   if (getExtent(form.extents, form.batch) != 1)
     return createStringError("it is a batch of products");
   std::optional<int64_t> n = getExtent(form.extents, form.n).getStatic();
@@ -84,32 +135,81 @@ static llvm::Error findExtents(FusedGemm &fused) {
   return llvm::Error::success();
 }
 
-static llvm::Error checkFactors(FusedGemm &fused) {
-  const MatmulForm &form = fused.form;
-  auto &[lhs, rhs] = form.operands;
-  if (isOverwritten(lhs) || isOverwritten(rhs))
-    return createStringError("a result overwrites one of its factors");
-  if (!getRowStride(lhs, form.m, form.k))
-    return createStringError(
-        "the rows of its left factor are not contiguous and 16-byte aligned");
-  fused.isWeightAlongK = getRowStride(rhs, form.n, form.k).has_value();
-  if (!fused.isWeightAlongK && !getRowStride(rhs, form.k, form.n))
-    return createStringError(
-        "the rows of its weight are not contiguous and 16-byte aligned");
-  return llvm::Error::success();
+/// Narrows the weight of `product` to the columns that the op reads, if those
+/// are adjacent and the same in all of the `width`-wide rows.
+static bool findColumns(const FusedGemm &fused, FusedGemm::Product &product,
+                        int64_t width) {
+  const Access &read = fused.analysis.inputs[product.input];
+  const MatmulForm &form = product.form;
+  int64_t first = 0;
+  for (const SymbolicSize &term : read.offset)
+    first += term.getStatic().value_or(width);
+  bool isOneRow = getExtent(form.extents, form.m) == 1;
+  if (!fused.analysis.isFullSize(read) || first + fused.n > width ||
+      read.getStride(fused.columnDims) != SymbolicSize(1) ||
+      (isOneRow ? fused.m != 1
+                : read.getStride(fused.rowDims) != SymbolicSize(width)))
+    return false;
+  // A slice may leave out rows, which only its extents show.
+  Value input = GenericOp(fused.analysis.op).getInputs()[product.input];
+  if (input != read.root && fused.m != getExtent(form.extents, form.m))
+    return false;
+  if (fused.n == width)
+    return true;
+  if (form.n.size() != 1 || fused.n % kUnitElements != 0)
+    return false;
+  product.weight.extents[form.n.front()] = fused.n;
+  product.weight.offset.push_back(product.weight.strides[form.n.front()] *
+                                  first);
+  return true;
 }
 
 static llvm::Error findAxes(FusedGemm &fused) {
   const ReductionAnalysis &analysis = fused.analysis;
-  const Access &matmul = analysis.inputs[fused.input];
-  size_t firstColumn = matmul.indexing.size() - fused.form.n.size();
-  for (auto [axis, dim] : llvm::enumerate(matmul.indexing))
-    if (dim != kUnitAxis && analysis.extents[dim] != 1)
-      (axis < firstColumn ? fused.rowDims : fused.columnDims).push_back(dim);
+  const Access &read = analysis.inputs[fused.products.front().input];
+  int64_t width = fused.n;
+  for (int64_t dim : read.indexing) {
+    if (dim == kUnitAxis || analysis.extents[dim] == 1)
+      continue;
+    bool isInRow = read.strides[dim].getStatic().value_or(width) < width;
+    (isInRow ? fused.columnDims : fused.rowDims).push_back(dim);
+  }
   fused.m = analysis.getExtent(fused.rowDims);
+  fused.n = analysis.getExtent(fused.columnDims).getStatic().value_or(0);
+  for (FusedGemm::Product &product : fused.products)
+    if (fused.n == 0 || !findColumns(fused, product, width))
+      return createStringError("the op does not read it row by row");
+  return llvm::Error::success();
+}
 
-  if (analysis.statistics.empty() || !analysis.isFullSize(matmul) ||
-      analysis.reduced != toDimSet(fused.columnDims, analysis.extents.size()))
+static llvm::Error checkFactors(FusedGemm &fused) {
+  const MatmulForm &form = fused.getForm();
+  const Access &lhs = form.operands[0];
+  if (!getRowStride(lhs, form.m, form.k))
+    return createStringError(
+        "the rows of its left factor are not contiguous and 16-byte aligned");
+  fused.isWeightAlongK =
+      getRowStride(form.operands[1], form.n, form.k).has_value();
+  for (const FusedGemm::Product &product : fused.products) {
+    if (isOverwritten(lhs) || isOverwritten(product.weight))
+      return createStringError("a result overwrites one of its factors");
+    if (fused.isWeightAlongK ? !getRowStride(product.weight, form.n, form.k)
+                             : !getRowStride(product.weight, form.k, form.n))
+      return createStringError(
+          "the rows of its weight are not contiguous and 16-byte aligned");
+  }
+  return llvm::Error::success();
+}
+
+static llvm::Error checkBody(FusedGemm &fused) {
+  const ReductionAnalysis &analysis = fused.analysis;
+  if (!analysis.windows.empty() || !analysis.parts.empty())
+    return createStringError("the op reads neighbouring elements");
+  if (!fused.hasStatistics())
+    return analysis.paramReductions.empty()
+               ? llvm::Error::success()
+               : createStringError("the op sums along other axes");
+  if (analysis.reduced != toDimSet(fused.columnDims, analysis.extents.size()))
     return createStringError("the statistics are not those of its rows");
   if (!analysis.paramReductions.empty())
     return createStringError("the norm also sums along other axes");
@@ -161,16 +261,19 @@ private:
 
   FusedGemm &fused;
   const ReductionAnalysis &analysis;
+  SmallVector<Value, FusedGemm::kMaxProducts> products;
+  DimSet columns;
   DenseSet<Value> differsByRow;
 };
 } // namespace
 
 PassPlanner::PassPlanner(FusedGemm &fused)
-    : fused(fused), analysis(fused.analysis) {
+    : fused(fused), analysis(fused.analysis), products(fused.getElements()),
+      columns(toDimSet(fused.columnDims, analysis.extents.size())) {
   DimSet rows = toDimSet(fused.rowDims, analysis.extents.size());
   // A single row has no dimension to vary along.
   differsByRow = findDependents(analysis.op, [&](Value value) {
-    return value == fused.getElement() || isReduced(value) ||
+    return llvm::is_contained(products, value) || isReduced(value) ||
            analysis.variation[value].anyCommon(rows);
   });
 }
@@ -181,7 +284,8 @@ void PassPlanner::addResults() {
     const Access &access = analysis.results[index];
     Value value = fused.getYielded(index);
     FusedGemm::EpiloguePass &epilogue =
-        isLate.contains(value) ? fused.late : fused.early;
+        isLate.contains(value) || !fused.hasStatistics() ? fused.late
+                                                         : fused.early;
     epilogue.roots.push_back(value);
     (isStaged(access) ? epilogue.stagedResults : epilogue.directResults)
         .push_back(index);
@@ -193,7 +297,7 @@ SetVector<Value> PassPlanner::trace(FusedGemm::EpiloguePass &epilogue,
                                     const SetVector<Value> &known) {
   SetVector<Value> elements;
   findSources(epilogue.roots, [&](Value value) {
-    if (!analysis.variation[value].anyCommon(analysis.reduced))
+    if (!analysis.variation[value].anyCommon(columns))
       return false;
     Type type = value.getType();
     if (!differsByRow.contains(value) && (isHalf(type) || type.isF32())) {
@@ -201,7 +305,7 @@ SetVector<Value> PassPlanner::trace(FusedGemm::EpiloguePass &epilogue,
       return false;
     }
     elements.insert(value);
-    if (known.contains(value) || value == fused.getElement())
+    if (known.contains(value) || llvm::is_contained(products, value))
       return false;
     if (auto input = dyn_cast<BlockArgument>(value)) {
       if (differsByRow.contains(value) &&
@@ -227,7 +331,8 @@ void PassPlanner::plan() {
         (isTemporary || isOverwritten(access)))
       fused.early.roots.push_back(argument);
   }
-  llvm::append_range(fused.early.roots, analysis.getTerms());
+  if (fused.hasStatistics())
+    llvm::append_range(fused.early.roots, analysis.getTerms());
 
   // A statistic that overflows is taken again, from what is held.
   for (const Statistic &statistic : analysis.statistics)
@@ -235,7 +340,7 @@ void PassPlanner::plan() {
       fused.late.roots.push_back(statistic.getTerm());
 
   SetVector<Value> known = trace(fused.early, {});
-  known.insert(fused.getElement());
+  known.insert_range(products);
   for (Value value : trace(fused.late, known)) {
     auto widen = value.getDefiningOp<arith::ExtFOp>();
     if (known.contains(value))
@@ -246,19 +351,9 @@ void PassPlanner::plan() {
 }
 
 llvm::Expected<FusedGemm> FusedGemm::match(const ReductionAnalysis &analysis) {
-  GenericOp matmul = findMatmul(analysis.op);
-  if (!matmul)
-    return createStringError("the op reads no matrix product");
-  DotOp dot = getPlainMatmul(matmul);
-  if (!isHalf(dot.getLhs().getType()))
-    return createStringError("its factors are not f16 or bf16");
-  if (!matmul->hasOneUse() || matmul->getBlock() != analysis.op->getBlock())
-    return createStringError("it is needed in memory");
-
-  unsigned input = matmul->use_begin()->getOperandNumber() -
-                   GenericOp(analysis.op).getDynamicExtents().size();
-  FusedGemm fused = {analysis, dot, MatmulForm(dot), input};
-  for (auto step : {findExtents, checkFactors, findAxes})
+  FusedGemm fused = {analysis};
+  for (auto step :
+       {findProducts, findExtents, findAxes, checkFactors, checkBody})
     if (llvm::Error error = step(fused))
       return error;
   PassPlanner(fused).plan();

@@ -15,8 +15,19 @@
 namespace mlir::norm {
 
 /// What one kernel needs to know to compute an op together with the plain
-/// matmul that it reads: `m` rows of `n` columns, each a sum of `k` terms.
+/// matmuls that it reads: `m` rows of `n` columns, each a sum of `k` terms.
 struct FusedGemm {
+  /// An input of the op that is a matmul, or some adjacent columns of one.
+  struct Product {
+    DotOp dot;
+    MatmulForm form;
+    unsigned input;
+    /// The part of the weight that gives the input.
+    Access weight;
+  };
+  /// Two make a gated activation.
+  static constexpr size_t kMaxProducts = 2;
+
   /// One of the two passes over the accumulators. Full-size operands are
   /// *staged* if TMA can move them through shared memory.
   struct EpiloguePass {
@@ -28,25 +39,30 @@ struct FusedGemm {
     SmallVector<unsigned> stagedInputs, stagedResults, directResults;
   };
 
-  /// Returns the first plain matmul that `op` reads, which is the one that it
-  /// may take in; or null.
-  static GenericOp findMatmul(GenericOp op);
+  /// Returns the plain matmuls that `op` may take in, by the index of the
+  /// input: the first, and for an elementwise op another of the same left
+  /// factor.
+  static SmallVector<std::pair<unsigned, DotOp>> findMatmuls(GenericOp op);
 
-  /// Fails with the reason why no kernel can take both ops.
+  /// Fails with the reason why no kernel can take them and the op.
   static llvm::Expected<FusedGemm> match(const ReductionAnalysis &analysis);
 
-  /// Returns the element of the matmul, as the op's body has it.
-  Value getElement() const;
+  /// The products agree in all of this but the weight.
+  const MatmulForm &getForm() const { return products.front().form; }
+  int64_t getNumProducts() const {
+    return static_cast<int64_t>(products.size());
+  }
+  bool hasStatistics() const { return !analysis.statistics.empty(); }
+
+  /// Returns the element of each product, as the op's body has it.
+  SmallVector<Value, kMaxProducts> getElements() const;
   Value getYielded(unsigned result) const;
 
   /// Returns the column values of both passes.
   SetVector<Value> getColumnValues() const;
 
   const ReductionAnalysis &analysis;
-  DotOp dot;
-  MatmulForm form;
-  /// The index of the matmul among the op's inputs.
-  unsigned input;
+  SmallVector<Product, 0> products = {};
 
   /// In the op's domain.
   Dims rowDims = {}, columnDims = {};
@@ -55,7 +71,7 @@ struct FusedGemm {
   /// Whether the weight is stored as n rows of k, rather than k rows of n.
   bool isWeightAlongK = false;
 
-  /// Before and after the statistics are known.
+  /// Before and after the statistics are known. Without any, all is late.
   EpiloguePass early = {}, late = {};
   /// What each element keeps in registers from one pass to the other.
   SetVector<Value> live = SetVector<Value>();
@@ -72,8 +88,8 @@ std::optional<SymbolicSize> getRowStride(const Access &access,
                                          ArrayRef<int64_t> rows,
                                          ArrayRef<int64_t> columns);
 
-/// The only user of a plain matmul, where it does no more than add a bias to
-/// each row, or take a ReLU, or both. cuBLASLt then saves a whole kernel. In
+/// The only user of a plain matmul, where it does no more than copy it, add a
+/// bias to each row, or take a ReLU. cuBLASLt then saves a whole kernel. In
 /// front of a norm it would save nothing, and slow the matmul down.
 struct LibraryEpilogue {
   static std::optional<LibraryEpilogue> match(GenericOp matmul);

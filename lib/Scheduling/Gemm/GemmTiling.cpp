@@ -14,6 +14,10 @@ using namespace mlir::norm;
 
 /// Of a consumer's 240 registers, the rest is for addresses and arithmetic.
 static constexpr int64_t kMaxElementRegisters = 192;
+/// Likewise of the 128 with which two blocks fit an SM.
+static constexpr int64_t kMaxDirectRegisters = 64;
+
+static constexpr int64_t kMaxWgmmaColumns = 256;
 
 /// Positions along K and M have 32 bits, and tiles reach beyond the end.
 static constexpr int64_t kMaxExtent = int64_t{1} << 30;
@@ -27,54 +31,81 @@ GemmTiling::GemmTiling(const FusedGemm &fused, ProductScheduleAttr schedule)
     : fused(fused), schedule(schedule), rows(schedule.getRows()),
       columns(schedule.getColumns()), passes(schedule.getPasses()),
       blocks(schedule.getBlocks()), stages(schedule.getStages()),
-      steps(llvm::divideCeilSigned(std::min(fused.k, kMaxExtent), kDepth)),
-      slots(std::min(schedule.getSlots(),
-                     getChunks() * (countMovesPerChunk(fused.early) +
-                                    countMovesPerChunk(fused.late)))),
-      lhsBytes(rows * kDepth * kElementBytes),
-      rhsBytes(columns * kDepth * kElementBytes),
-      exchangeBytes(blocks * (kGroupRows / kGroupWarps) *
+      depth(schedule.getDepth()),
+      steps(llvm::divideCeilSigned(std::min(fused.k, kMaxExtent), depth)),
+      slots(
+          std::min(schedule.getSlots(), getBands() * getChunks() *
+                                            (countMovesPerChunk(fused.early) +
+                                             countMovesPerChunk(fused.late)))),
+      lhsBytes(rows * depth * kElementBytes),
+      rhsBytes(getWgmmaColumns() * depth * kElementBytes),
+      exchangeBytes(blocks * (kBandRows / kGroupWarps) *
                     fused.analysis.getNumPartialValues() *
                     static_cast<int64_t>(sizeof(float))) {
   // The swizzled buffers come first, since they must be aligned to 1024 bytes.
   auto allocate = [&](int64_t bytes) {
     return std::exchange(shared.end, shared.end + bytes);
   };
+  int64_t consumers = getConsumers();
   int64_t exchanges =
-      blocks > 1 ? kConsumers * kGroupWarps * kExchangesPerWarp : 0;
+      blocks > 1 ? consumers * kGroupWarps * kExchangesPerWarp : 0;
   shared.lhs = allocate(stages * lhsBytes);
+  // A wgmma reads a whole band, however few rows the tile has.
+  int64_t reach = shared.end + kBandRows * kLineBytes;
   shared.rhs =
       allocate((schedule.getResident() ? passes * steps : stages) * rhsBytes);
-  shared.slots = allocate(kConsumers * slots * kSlotBytes);
+  shared.end = std::max(shared.end, reach);
+  shared.slots = allocate(consumers * slots * kSlotBytes);
   shared.exchanges = allocate(exchanges * exchangeBytes);
-  for (Value value : fused.getColumnValues())
-    shared.tables[value] = allocate(
-        getBlockColumns() * value.getType().getIntOrFloatBitWidth() / 8);
+  int64_t firstTable = shared.end;
+  if (!isDirect())
+    for (Value value : fused.getColumnValues())
+      shared.tables[value] = allocate(
+          getBlockColumns() * value.getType().getIntOrFloatBitWidth() / 8);
+  shared.tableBytes = shared.end - firstTable;
+  if (getTilesAcross() > 1)
+    allocate((2 * consumers / getTeamSize() - 1) * shared.tableBytes);
   shared.stageFull = allocate(stages * kBarrierBytes);
   shared.stageFree = allocate(stages * kBarrierBytes);
-  shared.slotReady = allocate(kConsumers * slots * kBarrierBytes);
-  shared.slotDone = allocate(kConsumers * slots * kBarrierBytes);
+  shared.slotReady = allocate(consumers * slots * kBarrierBytes);
+  shared.slotDone = allocate(consumers * slots * kBarrierBytes);
   shared.started = allocate(kBarrierBytes);
-  shared.turn = allocate(kConsumers * kBarrierBytes);
+  shared.turn = allocate(consumers * kBarrierBytes);
   shared.exchangeFull = allocate(exchanges * kBarrierBytes);
 }
 
 int64_t GemmTiling::getElementRegisters() const {
-  int64_t accumulators = kGroupRows * columns / kGroupThreads;
+  int64_t accumulators =
+      getBands() * kBandRows * getWgmmaColumns() / kGroupThreads;
+  if (!fused.hasStatistics())
+    return accumulators;
   int64_t live = accumulators * fused.liveBytes / 4;
   return (passes - 1) * live + std::max(accumulators, live);
 }
 
 std::optional<std::string> GemmTiling::findObstacle() const {
-  if (fused.k > kMaxExtent || fused.m.getFactor() > kMaxExtent)
-    return "M or K is above 2^30";
-  if (blocks * getBlockColumns() < fused.n)
+  if (std::max({fused.m.getFactor(), fused.n, fused.k}) > kMaxExtent)
+    return "M, N or K is above 2^30";
+  if (!fused.hasStatistics() && passes * blocks > 1)
+    return "'passes' and 'blocks' are for an op with statistics";
+  if (fused.hasStatistics() && (isDirect() || getBands() > 1))
+    return "statistics need slots, and 64 rows for each warpgroup";
+  if ((fused.hasStatistics() || !fused.isWeightAlongK) &&
+      columns % kChunkColumns != 0)
+    return "statistics, and a weight that is stored K x N, need a multiple of "
+           "64 columns";
+  if ((fused.hasStatistics() || schedule.getResident()) && getTilesAcross() > 1)
     return llvm::formatv("it covers {0} columns, but a row has {1}",
                          blocks * getBlockColumns(), fused.n);
-  if (getElementRegisters() > kMaxElementRegisters)
+  if (getWgmmaColumns() > kMaxWgmmaColumns)
+    return llvm::formatv(
+        "its products have {0} columns together, and may have {1}",
+        getWgmmaColumns(), kMaxWgmmaColumns);
+  int64_t room = isDirect() ? kMaxDirectRegisters : kMaxElementRegisters;
+  if (getElementRegisters() > room)
     return llvm::formatv("a thread would hold {0} registers of elements, and "
                          "has room for {1}",
-                         getElementRegisters(), kMaxElementRegisters);
+                         getElementRegisters(), room);
   if (shared.end > kMaxSharedBytes)
     return llvm::formatv(
         "it needs {0} bytes of shared memory, and {1} are available",
@@ -109,11 +140,15 @@ std::optional<FusedGemm> norm::matchSchedule(const ReductionAnalysis &analysis,
 }
 
 bool norm::isFusedIntoUser(GenericOp op) {
-  if (!getPlainMatmul(op) || !op->hasOneUse())
-    return false;
-  auto user = dyn_cast<GenericOp>(*op->user_begin());
-  return user &&
+  DotOp dot = getPlainMatmul(op);
+  Operation *reader = op;
+  do
+    reader = reader->use_empty() ? nullptr : *reader->user_begin();
+  while (isView(reader));
+  auto user = dyn_cast_if_present<GenericOp>(reader);
+  return dot && user &&
          user->hasAttrOfType<ProductScheduleAttr>(
              NormDialect::kScheduleAttrName) &&
-         FusedGemm::findMatmul(user) == op;
+         llvm::is_contained(
+             llvm::make_second_range(FusedGemm::findMatmuls(user)), dot);
 }

@@ -16,19 +16,18 @@ namespace mlir::norm {
 
 /// A `#norm.product` on one op: its sizes, and the layout of shared memory.
 struct GemmTiling {
-  /// The warpgroups that compute. A third only moves data.
-  static constexpr int64_t kConsumers = 2;
   static constexpr int64_t kGroupWarps = 4;
   static constexpr int64_t kGroupThreads = kGroupWarps * kWarpSize;
-  /// A warpgroup holds this many rows.
-  static constexpr int64_t kGroupRows = 64;
-  /// A *chunk* is a warpgroup's rows by these columns, and fills a slot.
+  /// A *band* is the rows of one wgmma.
+  static constexpr int64_t kBandRows = 64;
+  /// A *chunk* is a band's rows by up to these columns, and fills a slot.
   static constexpr int64_t kChunkColumns = 64;
-  /// A stage has this much of K.
-  static constexpr int64_t kDepth = 64;
+  /// A *slab* is the part of a stage whose lines have this much of K.
+  static constexpr int64_t kSlabDepth = 64;
   static constexpr int64_t kElementBytes = 2;
+  static constexpr int64_t kLineBytes = kSlabDepth * kElementBytes;
   static constexpr int64_t kSlotBytes =
-      kGroupRows * kChunkColumns * kElementBytes;
+      kBandRows * kChunkColumns * kElementBytes;
   static constexpr int64_t kBarrierBytes = 8;
   /// Successive tiles exchange their statistics through different exchange
   /// buffers.
@@ -40,7 +39,29 @@ struct GemmTiling {
   /// Returns why the schedule cannot work, or nothing.
   std::optional<std::string> findObstacle() const;
 
-  bool takesTurns() const { return rows == kGroupRows; }
+  /// Whether the tile has few rows. One warpgroup then computes, and accesses
+  /// the op's operands itself.
+  bool isDirect() const { return schedule.getSlots() == 0; }
+  bool takesTurns() const {
+    return !isDirect() && (schedule.getTurns() || rows == kBandRows);
+  }
+  /// The warpgroups that compute. One more only moves data.
+  int64_t getConsumers() const { return isDirect() ? 1 : 2; }
+  /// Those of them that share a tile.
+  int64_t getTeamSize() const { return takesTurns() ? 1 : getConsumers(); }
+  /// The bands of a tile that one consumer takes.
+  int64_t getBands() const {
+    return llvm::divideCeilSigned(rows, getTeamSize() * kBandRows);
+  }
+  /// The blocks that share the loads of the weight.
+  int64_t getSharers() const { return schedule.getMulticast() ? 2 : 1; }
+  int64_t getClusterBlocks() const { return blocks * getSharers(); }
+  /// The tiles that lie side by side in a row.
+  int64_t getTilesAcross() const {
+    return llvm::divideCeilSigned(fused.n, blocks * getBlockColumns());
+  }
+  /// The columns of all products, which one wgmma takes.
+  int64_t getWgmmaColumns() const { return columns * fused.getNumProducts(); }
   /// Whether a tile asks for its staged inputs only behind the loads of its
   /// first pass. That pass reads the left factor from memory, and would have to
   /// share the bandwidth; the later ones leave the memory idle.
@@ -49,13 +70,18 @@ struct GemmTiling {
            !fused.early.stagedInputs.empty();
   }
   int64_t getBlockColumns() const { return passes * columns; }
-  int64_t getChunks() const { return getBlockColumns() / kChunkColumns; }
+  int64_t getChunks() const {
+    return llvm::divideCeilSigned(getBlockColumns(), kChunkColumns);
+  }
+  int64_t getChunkColumns(int64_t chunk) const {
+    return std::min(kChunkColumns, getBlockColumns() - chunk * kChunkColumns);
+  }
   /// Returns the registers of a thread that hold elements, at their peak.
   int64_t getElementRegisters() const;
 
   const FusedGemm &fused;
   ProductScheduleAttr schedule;
-  int64_t rows, columns, passes, blocks, stages;
+  int64_t rows, columns, passes, blocks, stages, depth;
   /// Along K, in one pass.
   int64_t steps;
   /// Of each warpgroup; no more than a tile has chunks to move.
@@ -66,8 +92,11 @@ struct GemmTiling {
   /// Offsets in shared memory.
   struct {
     int64_t lhs, rhs, slots, exchanges;
-    /// One entry per column of the block, for each column value.
+    /// One entry per column of the block, for each column value. Where a
+    /// block's columns change, each team has two copies of them, `tableBytes`
+    /// apart.
     DenseMap<Value, int64_t> tables{};
+    int64_t tableBytes;
     /// Arrays of barriers: per stage, per slot, per consumer and per exchange
     /// buffer.
     int64_t stageFull, stageFree, slotReady, slotDone, turn, exchangeFull;

@@ -118,7 +118,7 @@ std::optional<LibraryEpilogue> LibraryEpilogue::match(GenericOp matmul) {
   if (getResultIndexing(user, 0) != getInputIndexing(user, input) ||
       !form.isAddressable(0) || !form.isAddressable(1) ||
       llvm::any_of(form.operands, isOverwritten) ||
-      !matchBody(epilogue, dot, form) || (!epilogue.bias && !epilogue.hasReLU))
+      !matchBody(epilogue, dot, form))
     return std::nullopt;
   return epilogue;
 }

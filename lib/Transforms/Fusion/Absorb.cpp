@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Transforms/Fusion/Absorb.h"
+#include "Analysis/Rounds.h"
 #include "Transforms/Fusion/Dependences.h"
 #include "Transforms/Fusion/Refinement.h"
 #include "Transforms/Order.h"
@@ -302,7 +303,9 @@ Absorption norm::absorbProducer(RewriterBase &rewriter, GenericOp op,
                        points);
   };
   if (producer.isProduct()) {
-    if (!contracted.empty())
+    // Two make a gated activation.
+    if (llvm::range_size(op.getOps<DotOp>()) >=
+        (Rounds(op).getAll().empty() ? 2 : 1))
       return {{}, "the fused op already has a matrix product"};
     if (!llvm::all_equal(substitutions) || !spansDomain(substitutions.front()))
       return {{}, "its elements are each used more than once"};

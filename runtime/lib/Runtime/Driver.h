@@ -80,6 +80,7 @@ constexpr int kLaunchClusterDimension = 4;
 constexpr int kLaunchProgrammaticSerialization = 6;
 constexpr int kTensorUInt16 = 1;
 constexpr int kTensorNotInterleaved = 0;
+constexpr int kTensorSwizzle64 = 2;
 constexpr int kTensorSwizzle128 = 3;
 constexpr int kTensorPromote256 = 3;
 constexpr int kTensorFillWithZeros = 0;

@@ -39,14 +39,15 @@ NormStatus normrt::normrt_tensor_map(Frame *, const TiledMatrix *matrix,
   const uint64_t pitch = matrix->rowStride * kElementBytes;
   const uint32_t box[] = {static_cast<uint32_t>(matrix->boxColumns),
                           static_cast<uint32_t>(matrix->boxRows)};
+  int swizzle = matrix->boxColumns * kElementBytes == 64 ? kTensorSwizzle64
+                                                         : kTensorSwizzle128;
   const uint32_t steps[] = {1, 1};
   alignas(TiledMatrix::kMapBytes) char encoded[TiledMatrix::kMapBytes];
-  NORM_TRY(
-      check(driver().encodeTensorMap(encoded, kTensorUInt16, /*rank=*/2,
-                                     matrix->data, extents, &pitch, box, steps,
-                                     kTensorNotInterleaved, kTensorSwizzle128,
-                                     kTensorPromote256, kTensorFillWithZeros),
-            "describe a matrix to the copy engine"));
+  NORM_TRY(check(driver().encodeTensorMap(
+                     encoded, kTensorUInt16, /*rank=*/2, matrix->data, extents,
+                     &pitch, box, steps, kTensorNotInterleaved, swizzle,
+                     kTensorPromote256, kTensorFillWithZeros),
+                 "describe a matrix to the copy engine"));
   memcpy(map, encoded, sizeof(encoded));
   return NORM_SUCCESS;
 }

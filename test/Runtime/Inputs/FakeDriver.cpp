@@ -362,7 +362,9 @@ Result cuTensorMapEncodeTiled(void *map, int type, uint32_t rank, void *data,
                               const uint32_t *box, const uint32_t *steps, int,
                               int swizzle, int, int) {
   IN_CONTEXT();
-  REQUIRE(type == kTensorUInt16 && rank == 2 && swizzle == kTensorSwizzle128 &&
+  REQUIRE(type == kTensorUInt16 && rank == 2 &&
+              swizzle ==
+                  (box[0] * 2 <= 64 ? kTensorSwizzle64 : kTensorSwizzle128) &&
               reinterpret_cast<uintptr_t>(map) % 64 == 0 &&
               reinterpret_cast<uintptr_t>(data) % 16 == 0 && *pitch % 16 == 0 &&
               *pitch >> 40 == 0 && box[0] * 2 % 16 == 0 && box[0] * 2 <= 128,

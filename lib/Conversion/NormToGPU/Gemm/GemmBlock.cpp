@@ -6,7 +6,6 @@
 //===----------------------------------------------------------------------===//
 
 #include "Conversion/NormToGPU/Gemm/GemmBlock.h"
-#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 
 using namespace mlir;
 using namespace mlir::norm;
@@ -15,49 +14,59 @@ GemmBlock::GemmBlock(KernelTarget &target, const BoundOp &op,
                      const GemmTiling &tiling)
     : op(op), tiling(tiling), fused(tiling.fused),
       kernel(target, "product",
-             (GemmTiling::kConsumers + 1) * GemmTiling::kGroupThreads,
-             tiling.blocks),
+             (tiling.getConsumers() + 1) * GemmTiling::kGroupThreads,
+             tiling.getClusterBlocks()),
       hopper(kernel, target.module), warp(hopper.getWarp()) {}
 
 void GemmBlock::place() {
-  Type type = warp.getType();
-  thread = kernel.getThreadId().to(type);
+  thread = kernel.getThreadId().to(warp.getType());
   lane = thread % kWarpSize;
-  Expr block = hopper.pin(kernel.getBlockId().to(type));
-  rank = block % tiling.blocks;
-  cluster = block / tiling.blocks;
-  Expr grid =
-      block.wrap(gpu::GridDimOp::create(kernel.builder, gpu::Dimension::x));
-  clusters = hopper.pin(grid.to(type)) / tiling.blocks;
-  tiles = ceilDiv(kernel.evaluate(fused.m).to(type), tiling.rows);
-  firstColumn = rank * tiling.getBlockColumns();
+  scheduler.emplace(kernel, hopper, tiling);
 }
 
 Expr GemmBlock::getBarrier(int64_t first, Expr index) {
   return index * GemmTiling::kBarrierBytes + first;
 }
 
-void norm::forEachTile(Expr first, Expr end, Expr step,
-                       function_ref<void(const TilePosition &)> body) {
-  forEach(first, end, step, {first.like(0)},
-          [&](Expr index, const Exprs &round) {
-            body({index, round[0]});
-            return Exprs{round[0] + 1};
-          });
+Expr GemmBlock::getBandRow(Expr consumer, int64_t band) {
+  int64_t distance = tiling.getTeamSize() > 1 ? tiling.getBands() : 0;
+  return consumer * (distance * GemmTiling::kBandRows) +
+         band * GemmTiling::kBandRows;
 }
 
-Expr GemmBlock::getFirstTile(Expr consumer) {
-  return tiling.takesTurns() ? cluster + consumer * clusters : cluster;
+Coordinates GemmBlock::locateRow(Expr first, int64_t row) {
+  Expr own = first + warp % GemmTiling::kGroupWarps * kWarpRows;
+  own = own + lane / kQuad;
+  Expr last = kernel.evaluate(fused.m) - 1;
+  Expr position = (own + row * (kWarpRows / kThreadRows)).to(last.getType());
+  Coordinate down = {fused.rowDims, position, min(position, last)};
+  return {{down}, /*vectorWidth=*/1, kernel.truth(), down.isInside()};
 }
 
-Expr GemmBlock::getTileStep() {
-  return clusters * (tiling.takesTurns() ? GemmTiling::kConsumers : 1);
+/// Returns how many columns every tile has inside the matrix.
+static int64_t countSafeColumns(const GemmTiling &tiling) {
+  int64_t before = tiling.getTilesAcross() * tiling.blocks - 1;
+  return tiling.fused.n - before * tiling.getBlockColumns();
 }
 
-Expr GemmBlock::getFirstRow(Expr consumer, Expr tile) {
-  Expr first = tile * tiling.rows;
-  return tiling.takesTurns() ? first
-                             : first + consumer * GemmTiling::kGroupRows;
+Coordinate GemmBlock::locateColumn(const TilePosition &tile, Expr offset,
+                                   int64_t bound) {
+  Type index = kernel.builder.getIndexType();
+  Expr position = tile.column + offset;
+  Expr nearest = bound < countSafeColumns(tiling)
+                     ? position
+                     : min(position, fused.n - kPair);
+  return {fused.columnDims, position.to(index), nearest.to(index)};
+}
+
+Coordinates GemmBlock::locatePair(const TilePosition &tile,
+                                  const Coordinates &row, int64_t offset) {
+  // N is a multiple of 8, so a quad is inside or outside as a whole.
+  Expr inside = offset < countSafeColumns(tiling)
+                    ? kernel.truth()
+                    : tile.column < fused.n - offset;
+  Coordinate along = locateColumn(tile, lane % kQuad * kPair + offset, offset);
+  return {{row.axes.front(), along}, kPair, inside, row.active & inside};
 }
 
 GemmBlock::Slot GemmBlock::getSlot(Expr consumer, int64_t move, Expr round) {

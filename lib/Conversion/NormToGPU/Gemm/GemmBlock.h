@@ -5,11 +5,10 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// A block has two warpgroups of *consumers*, which multiply and normalize, and
-// a third in which three threads drive TMA:
+// A block has one or two warpgroups of *consumers*, which multiply and evaluate
+// the op, and one more in which up to three threads drive TMA:
 //
 //   loader  --stages-->  consumers  <--slots-->  an epilogue warp for each
-//   consumer
 //
 // The loader fills a ring of stages with the factors. An epilogue warp brings
 // in the chunks of the staged inputs, and takes away those of the staged
@@ -21,8 +20,8 @@
 #define NORMDIALECT_LIB_CONVERSION_NORMTOGPU_GEMM_GEMMBLOCK_H
 
 #include "Conversion/NormToGPU/BoundOp.h"
-#include "Conversion/NormToGPU/Gemm/Hopper.h"
-#include "Scheduling/Gemm/GemmTiling.h"
+#include "Conversion/NormToGPU/Coordinates.h"
+#include "Conversion/NormToGPU/Gemm/TileScheduler.h"
 
 namespace mlir::norm {
 
@@ -30,21 +29,23 @@ namespace mlir::norm {
 /// same sequence of moves, which take the slots in turn.
 struct Move {
   Value map;
-  int64_t chunk;
+  int64_t band, chunk;
   bool isStore;
-};
-
-/// A tile, and how many a thread has had before it.
-struct TilePosition {
-  Expr index, round;
 };
 
 /// The kernel under construction. All positions are i32.
 struct GemmBlock {
+  /// A warp holds 16 rows of a band. Each thread has two of them, 8 apart, and
+  /// in each a pair of every 8 columns; so a *quad* of four adjacent threads
+  /// holds whole rows. A *strip* is the four pairs that a thread has in 16
+  /// columns, which one instruction moves.
+  static constexpr int64_t kWarpRows = 16, kThreadRows = 2;
+  static constexpr int64_t kPair = 2, kQuad = 4, kQuadColumns = kQuad * kPair;
+  static constexpr int64_t kStripColumns = 16, kStripPairs = 4;
+
   GemmBlock(KernelTarget &target, const BoundOp &op, const GemmTiling &tiling);
 
-  /// Works out where a thread is. Each role does so for itself, since a value
-  /// that they shared would have to fit the producers' few registers.
+  /// Works out where a thread is, anew for each role.
   void place();
 
   Expr i32(int64_t number) { return hopper.i32(number); }
@@ -52,10 +53,19 @@ struct GemmBlock {
   /// Returns the barrier `index` of the array at `first`.
   Expr getBarrier(int64_t first, Expr index);
 
-  /// Returns the first tile of `consumer`, and the distance to its next.
-  Expr getFirstTile(Expr consumer);
-  Expr getTileStep();
-  Expr getFirstRow(Expr consumer, Expr tile);
+  /// Returns where `band` of `consumer` starts in a tile.
+  Expr getBandRow(Expr consumer, int64_t band);
+
+  /// Returns the coordinates of the thread's `row`-th row in the band that
+  /// starts at `first`.
+  Coordinates locateRow(Expr first, int64_t row);
+  /// Returns the coordinate of a pair that lies `offset` columns into `tile`,
+  /// and no further than `bound`.
+  Coordinate locateColumn(const TilePosition &tile, Expr offset, int64_t bound);
+  /// Returns the coordinates of the thread's pair in `row`, in the 8 columns
+  /// from `offset` on.
+  Coordinates locatePair(const TilePosition &tile, const Coordinates &row,
+                         int64_t offset);
 
   /// Returns the place of `move` in a consumer's slots, the barriers that guard
   /// it, and their phase in `round`.
@@ -70,31 +80,35 @@ struct GemmBlock {
   Kernel kernel;
   Hopper hopper;
 
-  Value lhsMap, rhsMap;
+  Value lhsMap;
+  /// For each product.
+  SmallVector<Value> rhsMaps;
   SmallVector<Move> moves;
   Expr warp;
 
   // Set by `place`.
   Expr thread, lane;
-  /// The block's place in its cluster, and the cluster's in the grid.
-  Expr rank, cluster, clusters;
-  Expr tiles, firstColumn;
+  std::optional<TileScheduler> scheduler;
 };
 
-/// Runs `body` on every `step`-th tile from `first` up to `end`.
-void forEachTile(Expr first, Expr end, Expr step,
-                 function_ref<void(const TilePosition &)> body);
+LogicalResult emitGemmKernel(KernelTarget &target, const BoundOp &op,
+                             const GemmTiling &tiling);
+
+/// Returns the rows of a box of the weight. A box is a block's share of a slab.
+int64_t getRhsBoxRows(const GemmTiling &tiling);
 
 /// The code of one thread each.
 void emitPrefetches(GemmBlock &block);
 void emitLoader(GemmBlock &block);
 void emitEpilogueWarp(GemmBlock &block, Expr consumer);
 
-/// The code of a warpgroup.
+/// The code of a warpgroup, with slots and without.
 void emitConsumer(GemmBlock &block, Expr consumer);
+void emitDirectConsumer(GemmBlock &block);
 
-/// Multiplies one pass of a tile. Returns the sums, for `Hopper::getPair`.
-Expr emitMainLoop(GemmBlock &block, Expr consumer, Expr round, int64_t pass);
+/// Multiplies one pass of a tile. Returns the sums of each band, for
+/// `Hopper::getPair`. The columns of one product follow those of the other.
+Exprs emitMainLoop(GemmBlock &block, Expr consumer, Expr round, int64_t pass);
 
 } // namespace mlir::norm
 

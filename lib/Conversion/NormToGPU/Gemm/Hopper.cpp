@@ -112,8 +112,8 @@ Expr Hopper::pin(Expr value) {
 
 void Hopper::syncWarp() { kernel::WarpBarrierOp::create(builder); }
 
-void Hopper::syncSome(int64_t threads) {
-  kernel::PartialBarrierOp::create(builder, threads);
+void Hopper::syncTeam(Expr team, int64_t threads) {
+  kernel::PartialBarrierOp::create(builder, team, threads);
 }
 
 //===----------------------------------------------------------------------===//
@@ -140,6 +140,11 @@ void Hopper::arrive(Expr barrier, Expr condition) {
   kernel::PhaseArriveOp::create(builder, getPointer(barrier),
                                 condition.isTrue() ? Value()
                                                    : Value(condition));
+}
+
+void Hopper::arriveIn(Expr block, Expr barrier, Expr condition) {
+  kernel::PhaseArriveInOp::create(builder, getPointer(barrier), block,
+                                  condition);
 }
 
 void Hopper::arriveAndExpect(Expr barrier, Expr bytes) {
@@ -169,10 +174,10 @@ void Hopper::prefetchMap(Value map) {
   kernel::TmaPrefetchOp::create(builder, map, ValueRange());
 }
 
-void Hopper::load(const Box &box, Expr target, Expr barrier) {
+void Hopper::load(const Box &box, Expr target, Expr barrier, int64_t blocks) {
   Value pointer = getPointer(target);
   kernel::TmaLoadOp::create(builder, box.map, box.row, box.column, pointer,
-                            getPointer(barrier));
+                            getPointer(barrier), blocks);
 }
 
 void Hopper::prefetch(const Box &box) {
@@ -251,7 +256,8 @@ Value Hopper::describe(const SharedMatrix &matrix) {
 void Hopper::fenceWgmma() { kernel::WgmmaFenceOp::create(builder); }
 
 Expr Hopper::multiply(Expr sums, const SharedMatrix &lhs,
-                      const SharedMatrix &rhs, Type element, int64_t columns) {
+                      const SharedMatrix &rhs, Type element, int64_t rows,
+                      int64_t columns) {
   Type type = LLVM::LLVMStructType::getLiteral(
       builder.getContext(),
       SmallVector<Type>(columns / 2, builder.getF32Type()));
@@ -260,7 +266,7 @@ Expr Hopper::multiply(Expr sums, const SharedMatrix &lhs,
   return {builder,
           kernel::WgmmaOp::create(builder, type, before, left, right, element,
                                   /*transposed=*/rhs.boxBytes != 0,
-                                  /*accumulates=*/bool(sums))};
+                                  /*accumulates=*/bool(sums), rows)};
 }
 
 void Hopper::commitWgmma() { kernel::WgmmaCommitOp::create(builder); }

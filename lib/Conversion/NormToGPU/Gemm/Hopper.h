@@ -28,8 +28,6 @@ struct Box {
 /// A factor of a matmul in shared memory, as TMA has left it: in
 /// swizzled lines of 128 bytes.
 struct SharedMatrix {
-  static constexpr int64_t kLineBytes = 128;
-
   Expr offset;
   /// Zero if the lines run along K. Otherwise they run along N, and this is the
   /// distance from one box of them to the next.
@@ -62,8 +60,8 @@ public:
   /// and what depends on it no earlier, so not in front of a loop either.
   Expr pin(Expr value);
   void syncWarp();
-  /// A barrier for the only `threads` threads of the block that run it.
-  void syncSome(int64_t threads);
+  /// A barrier for the only `threads` threads of the block that give `team`.
+  void syncTeam(Expr team, int64_t threads);
 
   //===--- Barriers in shared memory --------------------------------------===//
 
@@ -79,6 +77,8 @@ public:
   void waitForCluster(Expr barrier, Expr phase);
   /// Arrives, if `condition` holds.
   void arrive(Expr barrier, Expr condition);
+  /// Likewise at that barrier of another `block` of the cluster.
+  void arriveIn(Expr block, Expr barrier, Expr condition);
   void arriveAndExpect(Expr barrier, Expr bytes);
 
   //===--- TMA ------------------------------------------------------------===//
@@ -87,8 +87,9 @@ public:
   Value createMap(Value matrix, int64_t boxRows, int64_t boxColumns);
   void prefetchMap(Value map);
   /// Copies `box` to `target`, and counts its bytes at `barrier`. Elements
-  /// outside the matrix are 0.
-  void load(const Box &box, Expr target, Expr barrier);
+  /// outside the matrix are 0. It does so in the first `blocks` blocks of the
+  /// cluster, if they are several.
+  void load(const Box &box, Expr target, Expr barrier, int64_t blocks = 1);
   /// Brings `box` into the L2 cache. Another kernel may still be writing it.
   void prefetch(const Box &box);
   /// Starts a copy to the part of `box` that is inside the matrix.
@@ -115,9 +116,9 @@ public:
   /// Starts a group of matmuls.
   void fenceWgmma();
   /// Starts to add `lhs` times `rhs` to a warpgroup's 64 x `columns` sums, or
-  /// to set them if `sums` is null.
+  /// to set them if `sums` is null. `lhs` has only the first `rows`.
   Expr multiply(Expr sums, const SharedMatrix &lhs, const SharedMatrix &rhs,
-                Type element, int64_t columns);
+                Type element, int64_t rows, int64_t columns);
   void commitWgmma();
   /// Waits until all but the last `pending` groups have finished.
   void waitForWgmma(unsigned pending);

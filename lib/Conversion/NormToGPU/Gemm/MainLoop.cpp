@@ -11,19 +11,28 @@ using namespace mlir;
 using namespace mlir::norm;
 
 static constexpr int64_t kElementBytes = GemmTiling::kElementBytes;
+static constexpr int64_t kSlabDepth = GemmTiling::kSlabDepth;
+static constexpr int64_t kLineBytes = GemmTiling::kLineBytes;
 
-/// Returns the part of the weight at `offset` that starts at `k`.
-static SharedMatrix viewRhs(const FusedGemm &fused, Expr offset, int64_t k) {
-  if (fused.isWeightAlongK)
-    return {offset + k * kElementBytes};
-  return {offset + k * SharedMatrix::kLineBytes,
-          GemmTiling::kDepth * SharedMatrix::kLineBytes};
+/// Returns the part from `k` on of the stage at `offset`, whose slabs have
+/// `lines` lines along K.
+static SharedMatrix viewAlongK(Expr offset, int64_t lines, int64_t k) {
+  return {offset + (k / kSlabDepth * lines * kLineBytes +
+                    k % kSlabDepth * kElementBytes)};
+}
+
+static SharedMatrix viewRhs(const GemmTiling &tiling, Expr offset, int64_t k) {
+  int64_t columns = tiling.getWgmmaColumns();
+  if (tiling.fused.isWeightAlongK)
+    return viewAlongK(offset, columns, k);
+  return {offset + (k / kSlabDepth * columns + k % kSlabDepth) * kLineBytes,
+          kSlabDepth * kLineBytes};
 }
 
 /// Starts the matmuls of the stage at ring position `position`, which has step
 /// `serial` of its tile.
-static Expr multiplyStage(GemmBlock &block, Expr consumer, Expr position,
-                          Expr serial, Expr sums) {
+static Exprs multiplyStage(GemmBlock &block, Expr consumer, Expr position,
+                           Expr serial, Exprs sums) {
   const GemmTiling &tiling = block.tiling;
   Hopper &hopper = block.hopper;
   Expr stage = position % tiling.stages;
@@ -31,32 +40,39 @@ static Expr multiplyStage(GemmBlock &block, Expr consumer, Expr position,
   hopper.wait(full, position / tiling.stages);
 
   Expr lhs = stage * tiling.lhsBytes + tiling.shared.lhs;
-  if (!tiling.takesTurns())
-    lhs = lhs + consumer * (tiling.lhsBytes / GemmTiling::kConsumers);
+  lhs = lhs + block.getBandRow(consumer, 0) * kLineBytes;
   Expr rhs =
       (tiling.schedule.getResident() ? serial : stage) * tiling.rhsBytes +
       tiling.shared.rhs;
   hopper.fenceWgmma();
-  for (int64_t k = 0; k < GemmTiling::kDepth; k += Hopper::kStepDepth) {
-    SharedMatrix left = {lhs + k * kElementBytes};
-    sums =
-        hopper.multiply(sums, left, viewRhs(block.fused, rhs, k),
-                        block.fused.form.operands[0].element, tiling.columns);
+  for (int64_t k = 0; k < tiling.depth; k += Hopper::kStepDepth) {
+    SharedMatrix right = viewRhs(tiling, rhs, k);
+    for (auto [band, own] : llvm::enumerate(sums)) {
+      Expr first = lhs + band * GemmTiling::kBandRows * kLineBytes;
+      own = hopper.multiply(own, viewAlongK(first, tiling.rows, k), right,
+                            block.fused.getForm().operands[0].element,
+                            std::min(tiling.rows, GemmTiling::kBandRows),
+                            tiling.getWgmmaColumns());
+    }
   }
   hopper.commitWgmma();
   return sums;
 }
 
-/// Tells the loader that this warp has read a stage.
+/// Tells each loader that fills a stage that this warp has read it.
 static void releaseStage(GemmBlock &block, Expr position) {
   const GemmTiling &tiling = block.tiling;
   Expr free =
       block.getBarrier(tiling.shared.stageFree, position % tiling.stages);
-  block.hopper.arrive(free, eq(block.lane, 0));
+  int64_t sharers = tiling.getSharers();
+  if (sharers == 1)
+    return block.hopper.arrive(free, eq(block.lane, 0));
+  Expr receiver = block.lane % sharers;
+  block.hopper.arriveIn(receiver, free, block.lane < sharers);
 }
 
-Expr norm::emitMainLoop(GemmBlock &block, Expr consumer, Expr round,
-                        int64_t pass) {
+Exprs norm::emitMainLoop(GemmBlock &block, Expr consumer, Expr round,
+                         int64_t pass) {
   const GemmTiling &tiling = block.tiling;
   Hopper &hopper = block.hopper;
   if (tiling.takesTurns()) {
@@ -65,22 +81,23 @@ Expr norm::emitMainLoop(GemmBlock &block, Expr consumer, Expr round,
     Expr turn = block.getBarrier(tiling.shared.turn, consumer);
     if (pass == 0)
       hopper.wait(turn, round + consumer - 1);
-    round = round * GemmTiling::kConsumers + consumer;
+    round = round * tiling.getConsumers() + consumer;
   }
   Expr origin = round * (tiling.passes * tiling.steps);
   Expr first = block.i32(pass * tiling.steps), end = first + tiling.steps;
-  Expr sums = multiplyStage(block, consumer, origin + first, first, Expr());
+  Exprs sums = multiplyStage(block, consumer, origin + first, first,
+                             Exprs(tiling.getBands()));
 
   // A stage is released while the matmuls of the next one run.
   auto takeStep = [&](Expr serial, const Exprs &before) {
     Expr position = origin + serial;
-    Expr after = multiplyStage(block, consumer, position, serial, before[0]);
+    Exprs after = multiplyStage(block, consumer, position, serial, before);
     hopper.waitForWgmma(1);
     releaseStage(block, position - 1);
-    return Exprs{after};
+    return after;
   };
   Expr one = block.i32(1);
-  sums = forEach(first + one, end, one, {sums}, takeStep).front();
+  sums = forEach(first + one, end, one, sums, takeStep);
   block.kernel.keepRolled();
 
   if (tiling.takesTurns() && pass + 1 == tiling.passes) {

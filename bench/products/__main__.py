@@ -1,4 +1,4 @@
-"""Checks the choice between one kernel and two for a linear layer with a norm.
+"""Checks the choice between one kernel and two for a linear layer and its neighbours.
 
 For each shape it times the fused kernel, cuBLASLt with a second kernel, and what
 the compiler chooses. The exit status is 1 if the choice is too slow or wrong.
@@ -11,10 +11,11 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from bench import build, library, programs
+from bench import build
 from bench.build import Builder, CompileError
 from bench.library import CallError, WrongResultError
-from bench.workloads import Dynamic, InputError, Workload
+from bench.products.forms import FORMS, Layer
+from bench.workloads import InputError
 
 ROWS = "1,64,1000,4096,16384,131072"
 DEPTHS = "64,256,1024,4096"
@@ -28,8 +29,6 @@ PATHS = {
 }
 TOLERANCE = 1.05
 
-MAX_SETS = 32
-
 
 def parse_sizes(text: str) -> list[int]:
     sizes = [int(size) for size in text.split(",")]
@@ -41,6 +40,7 @@ def parse_sizes(text: str) -> list[int]:
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser("python3 -m bench.products", description=__doc__)
     add = parser.add_argument
+    add("--forms", nargs="+", choices=FORMS, default=["norm"], help="default: norm")
     for name, default in ("m", ROWS), ("k", DEPTHS), ("n", WIDTHS):
         add(f"-{name}", type=parse_sizes, default=default, help="default: %(default)s")
     add("--dynamic", action="store_true", help="leave M open until the call")
@@ -51,19 +51,10 @@ def parse_arguments() -> argparse.Namespace:
     return options
 
 
-def make_workload(*shape: int) -> Workload:
-    """Returns LayerNorm(x weight^T + offset + residual), for M, K and N."""
-    return Workload(
-        "", "gemm", "linear_layer_norm", shape, "bf16", False, ("bias", "add"), True, 1
-    )
-
-
 def run(options: argparse.Namespace, builder: Builder) -> bool:
-    sizes = itertools.product(options.k, options.n, options.m)
-    shapes = [
-        make_workload(Dynamic(m) if options.dynamic else m, k, n) for k, n, m in sizes
-    ]
-    texts = [programs.to_mlir(shape, name=library.FUNCTION) for shape in shapes]
+    sizes = itertools.product(options.forms, options.k, options.n, options.m)
+    shapes = [Layer(form, m, k, n, options.dynamic) for form, k, n, m in sizes]
+    texts = [shape.to_mlir() for shape in shapes]
     libraries = {
         text: [builder.program(text, *flags) for flags in PATHS.values()]
         for text in dict.fromkeys(texts)
@@ -77,17 +68,19 @@ def run(options: argparse.Namespace, builder: Builder) -> bool:
     if not build.local_chip().startswith("sm_90a"):
         raise InputError("only a GPU of sm_90 has both paths")
 
-    from bench import measure, timing
+    from bench import timing
+    from bench.products.measure import LayerBench
 
     timer = timing.CudaTimer()
-    print("m", "k", "n", *PATHS, "ratio", sep="\t")
+    print("form", "m", "k", "n", *PATHS, "ratio", sep="\t")
     ratios = []
     for shape, text in zip(shapes, texts, strict=True):
-        paths = [future.result() for future in libraries[text]]
-        one, two, chosen = times = measure.Bench(shape, timer, MAX_SETS).in_turns(paths)
+        bench = LayerBench(shape, timer)
+        calls = [bench.load(future.result()) for future in libraries[text]]
+        one, two, chosen = times = bench.time_in_turns(calls)
         ratios.append(chosen / min(one, two))
         cells = [f"{value:.2f}" for value in (*times, ratios[-1])]
-        print(*shape.shape, *cells, sep="\t", flush=True)
+        print(shape.form, *shape.get_shape("mkn"), *cells, sep="\t", flush=True)
     misses = sum(ratio > TOLERANCE for ratio in ratios)
     print(
         f"On {timer.description}, the choice is over {TOLERANCE - 1:.0%} slower for "

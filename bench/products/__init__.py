@@ -1,0 +1,1 @@
+"""Linear layers with their neighbours, in our kernel and behind cuBLASLt."""

@@ -1,0 +1,138 @@
+"""What follows a linear layer in bf16, as MLIR."""
+
+from dataclasses import dataclass
+
+from bench.library import FUNCTION
+
+EPSILON = 1e-5
+
+# The axes of each argument. The weights are stored N x K.
+AXES = {
+    "x": "mk",
+    "weight": "nk",
+    "up": "nk",
+    "bias": "n",
+    "residual": "mn",
+    "scale": "n",
+    "shift": "n",
+}
+
+_PRODUCTS = {"weight": "product", "up": "other"}
+_BIASED = "%biased = arith.addf %product, %bias : bf16"
+_GELU = f"""{_BIASED}
+%a = arith.extf %biased : bf16 to f32
+%half = arith.constant 0.5 : f32
+%root = arith.constant 0.70710678 : f32
+%one = arith.constant 1.0 : f32
+%halved = arith.mulf %a, %half : f32
+%scaled = arith.mulf %a, %root : f32
+%erf = math.erf %scaled : f32
+%gate = arith.addf %erf, %one : f32
+%gelu = arith.mulf %halved, %gate : f32
+%y = arith.truncf %gelu : f32 to bf16
+"""
+_SWIGLU = """
+%a = arith.extf %product : bf16 to f32
+%one = arith.constant 1.0 : f32
+%negated = arith.negf %a : f32
+%exp = math.exp %negated : f32
+%divisor = arith.addf %exp, %one : f32
+%silu = arith.divf %a, %divisor : f32
+%gate = arith.truncf %silu : f32 to bf16
+%y = arith.mulf %gate, %other : bf16
+"""
+_RESIDUAL = f"""{_BIASED}
+%y = arith.addf %biased, %residual : bf16
+"""
+
+
+@dataclass(frozen=True)
+class Form:
+    inputs: tuple[str, ...]
+    body: str = ""
+    """Its scalar code, where `%product` and `%other` come from the weights."""
+    result: str = "y"
+    normalizes: bool = False
+
+
+FORMS = {
+    "norm": Form(("x", "weight", "bias", "residual"), normalizes=True),
+    "gelu": Form(("x", "weight", "bias"), _GELU),
+    "swiglu": Form(("x", "weight", "up"), _SWIGLU),
+    "residual": Form(("x", "weight", "bias", "residual"), _RESIDUAL),
+    "plain": Form(("x", "weight"), result="product"),
+}
+
+
+@dataclass(frozen=True)
+class Layer:
+    form: str
+    m: int
+    k: int
+    n: int
+    is_dynamic: bool = False
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        form = FORMS[self.form]
+        return form.inputs + ("scale", "shift") * form.normalizes
+
+    def get_shape(self, axes: str) -> list[int]:
+        return [getattr(self, axis) for axis in axes]
+
+    def _get_type(self, axes: str, element: str = "bf16") -> str:
+        extents = [
+            "?" if a == "m" and self.is_dynamic else getattr(self, a) for a in axes
+        ]
+        return f"tensor<{'x'.join(map(str, extents))}x{element}>"
+
+    def _write_matmul(self, weight: str) -> str:
+        maps = (f"affine_map<(m, n, k) -> ({to})>" for to in ("m, k", "n, k", "m, n"))
+        return f"""%{_PRODUCTS[weight]}s = linalg.matmul
+            indexing_maps = [{", ".join(maps)}]
+            ins(%xs, %{weight}s : {self._get_type("mk")}, {self._get_type("nk")})
+            outs(%zeros : !y) -> !y"""
+
+    def _write_elementwise(self, attributes: str) -> str:
+        form = FORMS[self.form]
+        axes = {
+            _PRODUCTS.get(name, name): AXES[name].replace("nk", "mn")
+            for name in form.inputs[1:]
+        }
+        maps = (f"affine_map<(m, n) -> ({', '.join(each)})>" for each in axes.values())
+        return f"""%ys = norm.generic
+            domain = [{"%m" if self.is_dynamic else self.m}, {self.n}]
+            ins({", ".join(f"%{name}s" for name in axes)})
+            input_maps = [{", ".join(maps)}]
+            result_maps = [affine_map<(m, n) -> (m, n)>] attributes {attributes} {{
+          ^bb0({", ".join(f"%{name}: bf16" for name in axes)}):
+            {form.body}
+            norm.yield %{form.result} : bf16
+          }} : ({", ".join(map(self._get_type, axes.values()))}) -> !y"""
+
+    def _write_norm(self, attributes: str) -> str:
+        row, column = self._get_type("n"), self._get_type("m", "f32")
+        return f"""%biases = linalg.broadcast ins(%biass : {row})
+            outs(%zeros : !y) dimensions = [0]
+          %biased = arith.addf %products, %biases : !y
+          %sum = arith.addf %biased, %residuals : !y
+          %ys, %mean, %rstd = norm.layer_norm %sum scale(%scales) bias(%shifts)
+            axes = [1] epsilon = {EPSILON:.1e} {attributes}
+            : (!y, {row}, {row}) -> (!y, {column}, {column})"""
+
+    def to_mlir(self, schedule: str = "") -> str:
+        normalizes = FORMS[self.form].normalizes
+        forced = f"{{norm.schedule = {schedule}}}" if schedule else "{}"
+        arguments = (f"%{name}s: {self._get_type(AXES[name])}" for name in self.inputs)
+        lines = [
+            f"!y = {self._get_type('mn')}",
+            f"func.func @{FUNCTION}({', '.join(arguments)}) -> !y {{",
+            "%axis = arith.constant 0 : index",
+            f"%m = tensor.dim %xs, %axis : {self._get_type('mk')}",
+            "%zero = arith.constant 0.0 : bf16",
+            f"%zeros = tensor.splat %zero{'[%m]' * self.is_dynamic} : !y",
+            *(self._write_matmul(name) for name in self.inputs if name in _PRODUCTS),
+            (self._write_norm if normalizes else self._write_elementwise)(forced),
+            "return %ys : !y }",
+        ]
+        return "\n".join(lines)

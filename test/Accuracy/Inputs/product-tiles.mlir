@@ -1,0 +1,65 @@
+// Small cases of #norm.product on elementwise ops, each with ragged edges.
+// test/Tools/CaseFile.h has the format.
+
+// A residual and a GELU. Blocks take several tiles, in turn or together.
+// FOR: T,M,K,N,ROWS,COLUMNS,STAGES,SLOTS,DEPTH,TURNS,MULTICAST = bf16,1100,72,296,128,96,2,1,64,true,true f16,300,136,200,256,64,3,3,64,false,true bf16,2200,8,168,64,32,2,2,64,false,false f16,130,200,40,128,64,2,2,128,false,false bf16,5,520,200,8,8,2,0,128,false,false f16,70,136,72,32,24,3,0,64,false,false
+!x = tensor<${M}x${N}x${T}>
+!a = tensor<${M}x${K}x${T}>
+!w = tensor<${N}x${K}x${T}>
+!p = tensor<${N}x${T}>
+#mn = affine_map<(m, n, k) -> (m, n)>
+func.func @gelu(%as: !a, %ws: !w {test.data = {deviation = 0.1, spread = 0.0}},
+                %bs: !p, %rs: !x) -> (!x, !x) {
+  %ys:2 = norm.generic domain = [${M}, ${N}, ${K}] ins(%as, %ws, %bs, %rs)
+      input_maps = [affine_map<(m, n, k) -> (m, k)>, affine_map<(m, n, k) -> (n, k)>,
+                    affine_map<(m, n, k) -> (n)>, #mn]
+      result_maps = [#mn, #mn]
+      attributes {norm.schedule = #norm.product<rows = ${ROWS}, columns = ${COLUMNS},
+          stages = ${STAGES}, slots = ${SLOTS}, depth = ${DEPTH}, turns = ${TURNS},
+          multicast = ${MULTICAST}>} {
+  ^bb0(%a: ${T}, %w: ${T}, %b: ${T}, %r: ${T}):
+    %product = norm.dot %a, %w over [2] : ${T} -> f32
+    %bias = arith.extf %b : ${T} to f32
+    %x = arith.addf %product, %bias : f32
+    %half = arith.constant 0.5 : f32
+    %root = arith.constant 0.70710678 : f32
+    %one = arith.constant 1.0 : f32
+    %halved = arith.mulf %x, %half : f32
+    %scaled = arith.mulf %x, %root : f32
+    %erf = math.erf %scaled : f32
+    %gate = arith.addf %erf, %one : f32
+    %gelu = arith.mulf %halved, %gate : f32
+    %y = arith.truncf %gelu : f32 to ${T}
+    %sum = arith.addf %y, %r : ${T}
+    norm.yield %y, %sum : ${T}, ${T}
+  } : (!a, !w, !p, !x) -> (!x, !x)
+  return %ys#0, %ys#1 : !x, !x
+}
+
+// -----
+
+// Two products, with a dynamic M. The weights are stored N x K, or K x N.
+// FOR: M,W,FIRST,SECOND,ROWS,COLUMNS,SLOTS,TURNS,MULTICAST = 300,200x72,n,k,128,96,2,true,true 200,72x200,k,n,64,128,2,true,true 9,200x72,n,k,16,24,0,false,false 3,72x200,k,n,8,64,0,false,false
+!x = tensor<?x200xbf16>
+!a = tensor<?x72xbf16>
+!w = tensor<${W}xbf16>
+#w = affine_map<(m, n, k) -> (${FIRST}, ${SECOND})>
+func.func @gated(%as: !a {test.data = {shape = array<i64: ${M}, 72>}}, %gs: !w, %us: !w) -> !x {
+  %axis = arith.constant 0 : index
+  %m = tensor.dim %as, %axis : !a
+  %ys = norm.generic domain = [%m, 200, 72] ins(%as, %gs, %us)
+      input_maps = [affine_map<(m, n, k) -> (m, k)>, #w, #w]
+      result_maps = [affine_map<(m, n, k) -> (m, n)>]
+      attributes {norm.schedule = #norm.product<rows = ${ROWS}, columns = ${COLUMNS},
+          stages = 2, slots = ${SLOTS}, turns = ${TURNS}, multicast = ${MULTICAST}>} {
+  ^bb0(%a: bf16, %g: bf16, %u: bf16):
+    %gate = norm.dot %a, %g over [2] : bf16 -> f32
+    %up = norm.dot %a, %u over [2] : bf16 -> f32
+    %zero = arith.constant 0.0 : f32
+    %relu = arith.maximumf %gate, %zero : f32
+    %gated = arith.mulf %relu, %up : f32
+    %y = arith.truncf %gated : f32 to bf16
+    norm.yield %y : bf16
+  } : (!a, !w, !w) -> !x
+  return %ys : !x
+}
