@@ -34,6 +34,7 @@ MODELS: _Entries = CLASSIC | {
     "vit_b": (partial(current.vit, width=768), 64),
     "qwen3_small": (current.qwen3_small, 8),
     "vae_decoder_1024": (partial(zoo.vae_decoder, pixels=1024), 1),
+    "vae_decoder_1024_nchw": (partial(zoo.vae_decoder, pixels=1024), 1),
 }
 """Each with the batch size that it is timed at."""
 
@@ -44,20 +45,23 @@ TABLES = {
         *("wan_vae", "convnext_v2:train", "unet3d:train"),
     ],
     "blocks": ["vit_s", "vit_b", "qwen3_small"],
-    "eager": ["vae_decoder_1024:eager", "resnet50:train:eager", "qwen3_small:eager"],
+    "eager": [
+        *("vae_decoder_1024:eager", "vae_decoder_1024_nchw:eager"),
+        *("resnet50:train:eager", "qwen3_small:eager"),
+    ],
 }
 
 
 def build(
     name: str, device: str, tiny: bool, batch: int | None = None
 ) -> tuple[Any, tuple[Any, ...]]:
-    """Images and convolutions are channels-last."""
+    """Images and convolutions are channels-last, unless the name ends in `_nchw`."""
     make, usual = MODELS[name]
     torch.manual_seed(0)
     with torch.device(device):
         made = make(tiny)
         model, inputs = made.module, made.inputs(batch or (3 if tiny else usual))
-    layout = torch.channels_last
+    layout = torch.contiguous_format if name.endswith("_nchw") else torch.channels_last
     for parameter in model.parameters():
         if parameter.dim() == 4:
             parameter.data = parameter.data.contiguous(memory_format=layout)

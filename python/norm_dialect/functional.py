@@ -13,6 +13,7 @@ import torch
 import torch.nn.functional as F
 
 from .torch._eager.dispatch import try_call
+from .torch._eager.loose import settle
 from .torch._eager.snapshot import is_activation
 
 __all__ = [
@@ -42,6 +43,7 @@ def _wrap(norm: Callable[..., torch.Tensor]) -> Callable[..., torch.Tensor]:
             call = norm, fused, *arguments
             y = try_call(run, _apply, call, named, is_last_try=fused is None)
             if y is not NotImplemented:
+                y = settle(y)
                 return y if fused is activation else activation(y)  # type: ignore[misc]
         return _apply(norm, activation, *arguments, **named)
 

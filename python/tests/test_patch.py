@@ -118,6 +118,71 @@ def test_activations_that_the_parent_shows():
     check(Block(shift=False), x, train=False)
 
 
+class Convolving(nn.Module):
+    """Eager's InstanceNorm returns a contiguous tensor, whatever it reads."""
+
+    def __init__(self, case):
+        super().__init__()
+        self.norm, self.act = nn.InstanceNorm2d(4, affine=True), nn.SiLU()
+        self.drop, self.conv, self.case = nn.Dropout(0), nn.Conv2d(4, 4, 2), case
+
+    def forward(self, x):
+        h = self.norm(x)
+        h = self.act(h)
+        if self.case == "view":
+            h.view(2, -1)[:, 0] = 1
+        elif self.case == "update":
+            h *= 2
+        elif self.case == "return":
+            return self.drop(h)
+        h = self.drop(h)
+        return self.conv(h)
+
+
+@pytest.mark.parametrize("case", ["convolve", "view", "update", "return", "weight"])
+def test_only_a_convolution_reads_our_layout(monkeypatch, case):
+    model, seen, convolve = Convolving(case), [], F.conv2d
+    if case != "weight":
+        model.to(memory_format=torch.channels_last)
+    x = randn(2, 4, 3, 5).contiguous(memory_format=torch.channels_last)
+    check(model, x)
+    monkeypatch.setattr(F, "conv2d", lambda *a: seen.append(a[0]) or convolve(*a))
+    seen.append(model(x))
+    assert seen[0].is_contiguous() == (case != "convolve")
+
+
+def test_sequence_keeps_the_layout_for_a_convolution():
+    norms = [nn.InstanceNorm2d(4) for _ in range(2)]
+    model = nn.Sequential(norms[0], nn.Conv2d(4, 4, 2), norms[1], nn.ReLU())
+    x = randn(2, 4, 3, 5).contiguous(memory_format=torch.channels_last)
+    check(model.to(memory_format=torch.channels_last), x, train=False)
+    with torch.no_grad(), torch.profiler.profile() as profile:
+        model(x)
+    copies = [e for e in profile.events() if e.name == "aten::copy_"]
+    assert sum(not copy.cpu_parent for copy in copies) == 1
+
+
+def test_training_step_runs_no_more_than_its_launches():
+    model = patched(nn.Sequential(nn.BatchNorm1d(4), nn.ReLU()))
+    x = randn(3, 4, 6).requires_grad_()
+    assert model(x).grad_fn.name() == "NormBackward"
+    with torch.profiler.profile() as profile:
+        model(x)
+    names = {event.name for event in profile.events() if event.name.startswith("aten")}
+    assert not {"aten::add", "aten::_foreach_mul"} & names
+    assert model[0].running_mean._version == model[0].running_var._version > 1
+
+
+def test_last_call_does_not_serve_another_kind():
+    model, x = patched(nn.LayerNorm(6, elementwise_affine=False)), randn(6, 6)
+    for other in (x, x.T, x.double(), x.clone().requires_grad_(), x._neg_view()):
+        model(x)
+        assert_close(y := model(other), F.layer_norm(other, (6,)))
+        assert y.requires_grad == other.requires_grad
+    model(x)
+    assert model(torch.nested.nested_tensor([x, x[1:]], layout=torch.jagged)).is_nested
+
+
 def test_source_that_changed_after_the_import(tmp_path):
     text = """
 class Stale(nn.Module):

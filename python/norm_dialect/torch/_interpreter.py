@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from functorch.compile import make_boxed_func, min_cut_rematerialization_partition
-from torch.fx import Graph, GraphModule
+from torch.fx import GraphModule
 
 from ._backend import prepare_backward
 from ._graph import value
@@ -37,9 +37,9 @@ class Interpreter:
         self,
         options: Options,
         report: Report,
-        check: Callable[[Graph], None] = lambda graph: None,
+        check: Callable[..., None] = lambda *graphs: None,
     ):
-        """`check` sees the forward graph after fusion."""
+        """`check` sees the forward graph, and any backward one, after fusion."""
         self._options, self._report, self._check = options, report, check
 
     def __call__(self, module: GraphModule, inputs: Sequence[Any]) -> Any:
@@ -73,7 +73,7 @@ class Interpreter:
                 joint, *rest, compiler="inductor", **named
             )
             forward, backward = map(fuse, parts)
-            self._check(forward.graph)
+            self._check(forward.graph, backward.graph)
             return forward, backward
 
         return aot_autograd(

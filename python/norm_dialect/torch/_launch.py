@@ -94,7 +94,7 @@ def _lies_as_read(tensor: Any, axes: list[list[int]], strides: Any) -> bool:
     return True
 
 
-def _is_update(call: Node, argument: int, result: int) -> bool:
+def is_update(call: Node, argument: int, result: int) -> bool:
     """Whether the result only replaces the argument, which nothing else reads."""
     old = call.args[1][argument]
     users = [user for new in call.users if new.args[1] == result for user in new.users]
@@ -136,13 +136,18 @@ def _lower(text: str, arguments: list[Any]) -> list[Any]:
         for part, extent in zip(axes, shape, strict=True)
         if extent == DYNAMIC
     ]
-    updated = {r: a for a, r in program.updates if _is_update(call, a, r)}
+    updated = {r: a for a, r in program.updates if is_update(call, a, r)}
     results = [
         arguments[updated[index]] if index in updated else _allocate(example)
         for index, example in enumerate(call.meta["val"])
     ]
     _Launch(text, extents, arguments, results)
     return results
+
+
+def _store(x: Any, node: Node) -> Any:
+    strides = ir.convert_shape_to_inductor(node.meta["val"].stride())
+    return ir.ExternKernel.require_exact_strides(x, strides)
 
 
 def _lower_pin(x: Any, order: list[int]) -> Any:
@@ -152,12 +157,18 @@ def _lower_pin(x: Any, order: list[int]) -> Any:
     if source.op != "call_function" or is_view or len(source.users) > 1:
         # Inductor has dropped a clone, trusting that this operator copies.
         x = lowering.clone(x)
-    strides = ir.convert_shape_to_inductor(node.meta["val"].stride())
-    return ir.ExternKernel.require_exact_strides(x, strides)
+    return _store(x, node)
+
+
+def _lower_relayout(x: Any, order: list[int]) -> Any:
+    node = V.graph.current_node
+    is_convolved = any(user.target is aten.convolution.default for user in node.users)
+    # Inductor chooses the layout of a 3-D convolution by that of its input.
+    return _store(x, node) if is_convolved and len(order) == 5 else x
 
 
 lowering.add_needs_realized_inputs(CALL)
 lowering.add_layout_constraint(CALL, lowering.constrain_to_fake_tensors)
 lowering.register_lowering(CALL, type_promotion_kind=None)(_lower)
 lowering.register_lowering(PIN, type_promotion_kind=None)(_lower_pin)
-lowering.register_lowering(RELAYOUT, type_promotion_kind=None)(lambda x, order: x)
+lowering.register_lowering(RELAYOUT, type_promotion_kind=None)(_lower_relayout)

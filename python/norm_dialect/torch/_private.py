@@ -4,10 +4,11 @@ Any release may move these, so no other file imports one.
 """
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
+from torch._dispatch.python import enable_python_dispatcher
 from torch._dynamo.aot_compile_types import BundledAOTAutogradSerializableCallable
 from torch._dynamo.backends.common import aot_autograd
 from torch._dynamo.utils import (
@@ -24,6 +25,7 @@ from torch._inductor.fx_passes.post_grad import remove_noop_ops
 from torch._inductor.fx_passes.replace_random import replace_random_passes
 from torch._inductor.graph import GraphLowering
 from torch._inductor.virtualized import V
+from torch._prims_common import suggest_memory_format
 from torch._subclasses import FakeTensor, FakeTensorMode
 from torch._subclasses.fake_tensor import unset_fake_temporarily
 from torch._subclasses.meta_utils import disable_inference_mode_for_fake_prop
@@ -39,6 +41,7 @@ __all__ = [
     "aot_autograd",
     "config",
     "detect_fake_mode",
+    "enable_python_dispatcher",
     "functorch_config",
     "graph_break_reasons",
     "inductor_prims",
@@ -47,12 +50,14 @@ __all__ = [
     "remove_noop_ops",
     "replace_random_passes",
     "select_decomp_table",
+    "suggest_memory_format",
     "tree_leaves",
     "unset_fake_temporarily",
 ]
 
 EXTENSION_PATH = torch._C.__file__
 AUTOGRAD_FUNCTIONS = torch._C._autograd
+DisableAutocast = torch._C._DisableAutocast
 Inductor = torch._TorchCompileInductorWrapper
 RecordFunction = torch._C._profiler._RecordFunctionFast
 
@@ -86,6 +91,34 @@ def suspend_modes() -> Iterator[None]:
         torch.set_grad_enabled(trains),
     ):
         yield
+
+
+def guard_tensors(tensors: Sequence[Any]) -> Callable[[Sequence[Any]], bool]:
+    """Returns a test that others have the same classes, kinds and layouts.
+
+    All must be strided and not nested, or PyTorch ends the process.
+    """
+    guards, get_offset = torch._C._dynamo.guards, torch.Tensor.storage_offset
+    check = guards.TensorGuards(
+        *tensors, dynamic_dims_sizes=None, dynamic_dims_strides=None
+    ).check
+    offsets = [*map(get_offset, tensors)]
+    return lambda others: check(*others) and [*map(get_offset, others)] == offsets
+
+
+def is_wrapped(tensor: torch.Tensor) -> bool:
+    """Whether a torch.func transform has made it, which may have ended since."""
+    return torch._C._functorch.is_functorch_wrapped_tensor(tensor)
+
+
+def get_bare_apply(function: Any) -> Callable[..., Any]:
+    """Returns an `autograd.Function`'s `apply`, less its provisions for torch.func."""
+    return super(torch.autograd.Function, function).apply
+
+
+def get_storage_key(tensor: torch.Tensor) -> int:
+    """Is equal for tensors that share memory, also for fake ones."""
+    return tensor.untyped_storage()._cdata
 
 
 def has_hooks(module: torch.nn.Module) -> bool:

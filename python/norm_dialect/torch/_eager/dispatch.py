@@ -5,16 +5,18 @@ from __future__ import annotations
 import contextvars
 import threading
 import weakref
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import torch
 from torch.distributed.tensor import DTensor
 
-from .._private import is_plain_eager
+from .._private import guard_tensors, is_plain_eager
 from .._report import DeclinedError, Left, Report
-from .snapshot import describe, describe_module
+from .loose import settle
+from .record import get_modes
+from .snapshot import describe, describe_kind
 from .trace import Call, Trace, list_layouts, trace_call
 
 # A layer whose attributes or layouts keep changing then stays with PyTorch.
@@ -23,7 +25,15 @@ _MAX_TRACES = 32
 _MAX_LAYOUTS = 4096
 
 INVARIANT = "_norm_dialect_batch_invariant"
-"""The attribute by which a layer asks for batch invariance."""
+"""The attribute by which a layer's class asks for batch invariance."""
+
+
+@dataclass(frozen=True)
+class _Last:
+    marks: Any
+    """All of the call that `check` does not see."""
+    check: Callable[[Sequence[torch.Tensor]], bool]
+    trace: Trace
 
 
 @dataclass
@@ -33,6 +43,7 @@ class _History:
     traces: int = 0
     shapes: dict[Hashable, list[torch.Size]] = field(default_factory=dict)
     """The first of each kind of call."""
+    last: dict[Callable[..., Any], _Last] = field(default_factory=dict)
 
     def find_dynamic(
         self, call: Call, tensors: Sequence[torch.Tensor]
@@ -69,7 +80,7 @@ def _make_trace(owner: Any, call: Call, tensors: Sequence[torch.Tensor]) -> Trac
     for trace in _traces.get(call, ()):
         if trace.accepts(tensors):
             return trace
-    history = _histories.setdefault(owner, _History())
+    history = _histories[owner]
     if history.traces >= _MAX_TRACES:
         raise DeclinedError(f"it has been traced {_MAX_TRACES} times")
     history.traces += 1
@@ -82,7 +93,7 @@ def _make_trace(owner: Any, call: Call, tensors: Sequence[torch.Tensor]) -> Trac
     return trace
 
 
-def _find_trace(owner: Any, call: Call, tensors: Sequence[torch.Tensor]) -> Trace:
+def _look_up(owner: Any, call: Call, tensors: Sequence[torch.Tensor]) -> Trace:
     key = call, *list_layouts(tensors)
     if (trace := _by_layouts.get(key)) is None:
         with _lock:
@@ -92,12 +103,22 @@ def _find_trace(owner: Any, call: Call, tensors: Sequence[torch.Tensor]) -> Trac
     return trace
 
 
-def _refuse_graph(_: Any) -> None:
-    if torch.is_grad_enabled():
-        raise NotImplementedError(
-            "a norm on norm_dialect's kernels has no second derivative, as "
-            "create_graph=True asks for; norm_dialect.unpatch restores PyTorch's"
-        )
+def _find_trace(
+    owner: Any, function: Any, words: list[Any], tensors: Sequence[torch.Tensor]
+) -> Trace:
+    """Most calls are like the owner's last one, which takes less to tell."""
+    is_invariant, modes = getattr(type(owner), INVARIANT, False), get_modes()
+    marks = words, is_invariant, modes
+    history = _histories.get(owner) or _histories.setdefault(owner, _History())
+    last = history.last.get(function)
+    if last and last.marks == marks and last.check(tensors):
+        return last.trace
+    kinds = tuple(map(describe_kind, tensors))
+    call = Call(function, tuple(words), kinds, is_invariant, modes)
+    trace = _look_up(owner, call, tensors)
+    if not any(type(tensor) is DTensor for tensor in tensors):
+        history.last[function] = _Last(marks, guard_tensors(tensors), trace)
+    return trace
 
 
 @torch.compiler.disable  # type: ignore[untyped-decorator]
@@ -105,26 +126,22 @@ def try_call(
     owner: Any,
     function: Callable[..., Any],
     arguments: Sequence[Any],
-    named: Mapping[str, Any],
+    named: dict[str, Any],
     entered: torch.nn.Module | None = None,
     is_last_try: bool = True,
 ) -> Any:
     """Returns what `function` would, or NotImplemented if that is left to PyTorch.
 
     `owner` is the layer or the function that the call counts against. `entered` is
-    an argument whose hooks run around this call.
+    an argument whose hooks run around this call. The result may be `Loose`.
     """
     if not is_plain_eager():
         return NotImplemented
     tensors: list[torch.Tensor] = []
+    words: list[Any] = []
     try:
-        listed = []
-        for each in arguments:
-            is_entered = entered is not None and each is entered
-            listed.append((describe_module if is_entered else describe)(each, tensors))
-        description = tuple, ((tuple, tuple(listed)), describe(dict(named), tensors))
-        call = Call(function, description, getattr(owner, INVARIANT, False))
-        trace = _find_trace(owner, call, tensors)
+        describe((named, *arguments), words, tensors, entered)
+        trace = _find_trace(owner, function, words, tensors)
     except DeclinedError as error:
         trace = Trace(Report(left=[Left("norm", "", str(error))]))
     if (observe := observer.get()) and (trace.run or is_last_try):
@@ -132,7 +149,4 @@ def try_call(
     if not trace.run:
         return NotImplemented
     results = trace.run(*tensors)
-    for result in results:
-        if result.grad_fn and not any(result is tensor for tensor in tensors):
-            result.grad_fn.register_prehook(_refuse_graph)
-    return tuple(results) if trace.is_tuple else results[0]
+    return tuple(map(settle, results)) if trace.is_tuple else results[0]

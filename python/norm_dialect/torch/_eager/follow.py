@@ -8,6 +8,8 @@ Such as a norm's into its activation, in either of these forms:
     h = F.relu(h, inplace=True)
 
 Nothing else can see the first result, so the first call may wait for the second.
+The second may return a stand-in for its result, which only such a call understands.
+So each other read of it is made to ask for the result itself.
 """
 
 from __future__ import annotations
@@ -22,9 +24,13 @@ from typing import Any
 
 LINK = "_norm_dialect_link"
 """The method that makes both calls: `self.LINK(is_first, function, x, **named)`."""
+SETTLE = "_norm_dialect_settle"
+"""The method that gives the value for a stand-in: `self.SETTLE(x)`."""
 
 # Under these, a variable can be read without being named there.
 _OBSERVERS = (ast.Global, ast.Nonlocal, ast.Try, ast.With)
+_INSPECTORS = {"_getframe", "currentframe", "eval", "exec", "locals", "vars"}
+_SCOPES = (ast.AsyncFunctionDef, ast.ClassDef, ast.FunctionDef, ast.Lambda)
 
 
 @dataclass(frozen=True)
@@ -77,6 +83,60 @@ def _find_pairs(body: Sequence[Any], after: Any = None) -> Iterator[tuple[Any, A
                 yield statement.value, call
 
 
+class _Rewriter(ast.NodeTransformer):
+    """Links the calls of `pairs`, and those that may be handed a stand-in."""
+
+    def __init__(self, owner: str, pairs: list[tuple[Any, Any]], holders: set[str]):
+        """`holders` are the variables that may have a stand-in."""
+        self._owner, self._holders = owner, holders
+        self._firsts = {first for first, _ in pairs}
+        self._paired = {call for pair in pairs for call in pair}
+
+    def _call(self, method: str, *arguments: Any, keywords: Any = ()) -> ast.Call:
+        function = ast.Attribute(ast.Name(self._owner, ast.Load()), method, ast.Load())
+        return ast.Call(function, list(arguments), list(keywords))
+
+    def _may_stand_in(self, node: Any) -> bool:
+        if isinstance(node, ast.Name):
+            return node.id in self._holders and isinstance(node.ctx, ast.Load)
+        is_next = _is_unary(node) and self._may_stand_in(node.args[0])
+        return is_next or node in self._paired
+
+    def _pass(self, node: Any) -> Any:
+        """Rewrites an expression whose reader takes a stand-in."""
+        if not self._may_stand_in(node):
+            return self.visit(node)
+        if isinstance(node, ast.Name):
+            return node
+        is_first, function = ast.Constant(node in self._firsts), self.visit(node.func)
+        arguments = is_first, function, self._pass(node.args[0])
+        call = self._call(LINK, *arguments, keywords=node.keywords)
+        return ast.copy_location(call, node)
+
+    def visit(self, node: Any) -> Any:
+        if self._may_stand_in(node):
+            return ast.copy_location(self._call(SETTLE, self._pass(node)), node)
+        name = _get_target(node)
+        if name and (name in self._holders or node.value in self._firsts):
+            node.value = self._pass(node.value)
+            return node
+        node = self.generic_visit(node)
+        name = getattr(node.target, "id", "") if isinstance(node, ast.AugAssign) else ""
+        if name in self._holders:
+            settled = self._call(SETTLE, ast.Name(name, ast.Load()))
+            store = ast.Assign([ast.Name(name, ast.Store())], settled)
+            return [ast.copy_location(store, node), node]
+        return node
+
+
+def _find_holders(nodes: list[Any], calls: set[Any], code: types.CodeType) -> set[str]:
+    """Returns the variables that `calls` are assigned to, if all reads can be seen."""
+    if _INSPECTORS & {*code.co_names} or any(isinstance(n, _SCOPES) for n in nodes[1:]):
+        return set()
+    names = {name for n in nodes if (name := _get_target(n)) and n.value in calls}
+    return names.intersection(code.co_varnames).difference(code.co_cellvars)
+
+
 def _link(function: ast.FunctionDef, code: types.CodeType) -> frozenset[str]:
     """Rewrites the calls in place, and returns `Linked.firsts`."""
     nodes: list[Any] = list(ast.walk(function))
@@ -94,11 +154,10 @@ def _link(function: ast.FunctionDef, code: types.CodeType) -> frozenset[str]:
         and not first.keywords
         and _is_name(getattr(first.func, "value", first), owner)
     ]
-    firsts = {first: first.func.attr for first, _ in pairs}
-    for call in {call for pair in pairs for call in pair}:
-        call.args[:0] = ast.Constant(call in firsts), call.func
-        call.func = ast.Attribute(ast.Name(owner, ast.Load()), LINK, ast.Load())
-    return frozenset(firsts.values())
+    firsts = frozenset(first.func.attr for first, _ in pairs)
+    holders = _find_holders(nodes, {second for _, second in pairs}, code)
+    _Rewriter(owner, pairs, holders).generic_visit(function)
+    return firsts
 
 
 def _compile(tree: ast.Module, like: types.CodeType) -> types.CodeType | None:

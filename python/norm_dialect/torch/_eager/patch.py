@@ -15,7 +15,8 @@ from torch.nn.utils.parametrize import is_parametrized
 
 from .._sync import SyncBatchNorm, normalize_across_ranks, synchronizes
 from .dispatch import INVARIANT, try_call
-from .follow import LINK, link_calls
+from .follow import LINK, SETTLE, link_calls
+from .loose import Loose, ignores_layout, pass_on, settle
 from .snapshot import is_activation, is_stateless, list_names
 
 Model = TypeVar("Model", bound=nn.Module)
@@ -74,23 +75,32 @@ def _chain(norm: nn.Module, activation: Any, x: Any, **named: Any) -> Any:
     return activation(norm(x), **named)
 
 
+def _run_alone(norm: nn.Module, x: Any) -> Any:
+    return norm(x)
+
+
 def _link(may_wait: bool, function: Any, x: Any, /, **named: Any) -> Any:
+    """`x` and the result may be `Loose`."""
     if type(x) is _Waiting:
+        norm, x, y = x.norm, x.input, NotImplemented
         if is_activation(function):
-            arguments = x.norm, function, x.input
-            y = try_call(x.norm, _chain, arguments, named, is_last_try=False)
+            y = try_call(norm, _chain, (norm, function, x), named, is_last_try=False)
             if y is not NotImplemented:
                 return y
-        x = x.norm(x.input)
+        elif ignores_layout(function):
+            y = try_call(norm, _run_alone, (norm, x), {}, is_last_try=False)
+        x = norm(x) if y is NotImplemented else y
     if may_wait and isinstance(function, PatchedNorm):
-        return _Waiting(function, x)
+        return _Waiting(function, settle(x))
+    if type(x) is Loose:
+        return pass_on(function, x, **named)
     return function(x, **named)
 
 
 def _run_sequence(self: nn.Sequential, input: Any) -> Any:
     for index, layer in enumerate(self, 1):
         input = _link(index < len(self), layer, input)
-    return input
+    return settle(input)
 
 
 def _make_norm_forward(plain: Any) -> Callable[..., Any]:
@@ -101,7 +111,7 @@ def _make_norm_forward(plain: Any) -> Callable[..., Any]:
         if not torch.compiler.is_compiling():
             y = try_call(self, plain, (self, *inputs), named, entered=self)
             if y is not NotImplemented:
-                return y
+                return settle(y)
         return plain(self, *inputs, **named)
 
     return forward
@@ -128,7 +138,7 @@ def get_patched(role: type, original: Any) -> Any:
         for name in ("__doc__", "__module__", "__qualname__")
     }
     members["forward"] = functools.wraps(original.forward)(make(original.forward))
-    members[LINK] = staticmethod(_link)
+    members |= {LINK: staticmethod(_link), SETTLE: staticmethod(settle)}
     return type(original)(original.__name__, (role, original), members)
 
 

@@ -31,11 +31,12 @@ _REFLECTED = {"__rdiv__": operator.truediv, "__rtruediv__": operator.truediv}
 
 def get_modes() -> tuple[bool, torch.dtype | None, torch.dtype | None]:
     """Returns whether gradients are on, and autocast's type for the CPU and GPUs."""
-    cpu, cuda = (
-        torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else None
-        for device in ("cpu", "cuda")
+    is_on, get_type = torch.is_autocast_enabled, torch.get_autocast_dtype
+    return (
+        torch.is_grad_enabled(),
+        get_type("cpu") if is_on("cpu") else None,
+        get_type("cuda") if is_on("cuda") else None,
     )
-    return torch.is_grad_enabled(), cpu, cuda
 
 
 def _imitate(norm: Callable[..., Any], x: DTensor, *rest: Any, **named: Any) -> Any:

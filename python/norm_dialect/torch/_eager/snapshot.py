@@ -10,22 +10,27 @@ import dis
 import enum
 import functools
 import inspect
+import itertools
 import types
-from collections.abc import Mapping, Sequence
+from collections import deque
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import nn
 from torch.distributed.tensor import DTensor
 
-from .._private import has_hooks
+from .._private import has_hooks, is_wrapped
 from .._report import DeclinedError
-from .._sync import synchronizes
+from .._sync import SyncBatchNorm, synchronizes
 
 _FUNCTIONS = (types.FunctionType, types.BuiltinFunctionType)
 _SCALARS = {bool, int, float, str, type(None), torch.dtype, torch.device}
 _PLAIN = {*_SCALARS, *_FUNCTIONS}
 _SEQUENCES = (tuple, list, torch.Size)
+_TENSORS = {torch.Tensor, nn.Parameter, DTensor}
+_NOT_DENSE = "one of its tensors is not a plain dense tensor"
 _BOOKKEEPING = frozenset(vars(nn.Module())) - {"training"}
 _STORES = {"STORE_ATTR", "STORE_DEREF", "STORE_GLOBAL", "STORE_SUBSCR"}
 _EFFECTS = {"append", "extend", "print", "random", "setattr", "update"}
@@ -61,7 +66,6 @@ def list_names(kind: Any) -> list[str]:
     return [name for each in _list_methods(kind) for name in each.__code__.co_names]
 
 
-@functools.cache
 def _list_settings(kind: Any) -> list[tuple[Mapping[str, Any], str]]:
     """Returns where those are plain values of a class or a Python module."""
     scopes = [*map(vars, kind.__mro__), *(m.__globals__ for m in _list_methods(kind))]
@@ -73,7 +77,6 @@ def _list_settings(kind: Any) -> list[tuple[Mapping[str, Any], str]]:
     ]
 
 
-@functools.cache
 def _has_effects(kind: Any) -> bool:
     """Whether `forward` may do more in Python than compute its result."""
     return any(
@@ -96,81 +99,115 @@ def is_activation(function: Any) -> bool:
     return isinstance(function, _FUNCTIONS) and home.partition(".")[0] == "torch"
 
 
-def describe_module(module: nn.Module, tensors: list[torch.Tensor]) -> Any:
-    """As `describe`, but the module's own hooks have already run."""
-    if _has_effects(module.__class__):
+@dataclass(frozen=True)
+class _Class:
+    """What `describe` needs to know of a module's class."""
+
+    has_effects: bool
+    may_synchronize: bool
+    settings: list[tuple[Mapping[str, Any], str]]
+
+
+@functools.cache
+def _inspect(kind: Any) -> _Class:
+    is_sync = issubclass(kind, nn.SyncBatchNorm | SyncBatchNorm)
+    return _Class(_has_effects(kind), is_sync, _list_settings(kind))
+
+
+def _describe_module(module: Any, words: list[Any], tensors: list[Any]) -> None:
+    kind: Any = type(module)
+    known = _inspect(kind)
+    if known.has_effects:
         raise DeclinedError("its forward changes state")
-    if synchronizes(module):
+    if known.may_synchronize and synchronizes(module):
         raise DeclinedError("it has a forward of its own around a SyncBatchNorm")
-    own = {name: v for name, v in vars(module).items() if name not in _BOOKKEEPING}
-    parts = own, module._parameters, module._buffers, module._modules
-    settings = [scope.get(name) for scope, name in _list_settings(module.__class__)]
-    described = [_describe_all(part, tensors) for part in parts]
-    return type(module), (*described, repr(settings) if settings else "")
+    own, settings = vars(module), known.settings
+    names = (*itertools.filterfalse(_BOOKKEEPING.__contains__, own),)
+    parameters, buffers, children = module._parameters, module._buffers, module._modules
+    words += (
+        kind,
+        (names, (*parameters,), (*buffers,), (*children,)),
+        repr([scope.get(name) for scope, name in settings]) if settings else "",
+    )
+    values = *map(own.get, names), *parameters.values(), *buffers.values()
+    describe((*values, *children.values()), words, tensors)
 
 
-def _describe_all(values: dict[Any, Any], tensors: list[torch.Tensor]) -> Any:
-    """This runs at each call of a layer, so it spares the plain values a call."""
-    described = [
-        (type(each), each) if type(each) in _PLAIN else describe(each, tensors)
-        for each in values.values()
-    ]
-    return dict, (tuple(values), tuple(described))
+def describe(
+    values: Iterable[Any], words: list[Any], tensors: list[Any], entered: Any = None
+) -> None:
+    """Appends to `words` each value's type and then its content, or a tensor's place.
+
+    New tensors are appended to `tensors`. The hooks of the module `entered` have
+    already run. This is much of what a call costs, hence the one flat list.
+    """
+    for value in values:
+        kind = type(value)
+        if kind in _PLAIN:
+            words += kind, value
+        elif kind in _TENSORS:
+            if value.layout is not torch.strided or value.is_nested:
+                raise DeclinedError(_NOT_DENSE)
+            index = 0
+            for earlier in tensors:
+                if earlier is value:
+                    break
+                index += 1
+            else:
+                tensors.append(value)
+            words += torch.Tensor, index
+        elif isinstance(value, nn.Module):
+            if value is not entered and has_hooks(value):
+                raise DeclinedError("a module in it has a hook")
+            _describe_module(value, words, tensors)
+        elif kind in _SEQUENCES:
+            words += kind, len(value)
+            describe(value, words, tensors)
+        elif kind is dict:
+            words += kind, (*value,)
+            describe(value.values(), words, tensors)
+        elif isinstance(value, torch.Tensor):
+            raise DeclinedError(_NOT_DENSE)
+        elif isinstance(value, float | int | enum.Enum):
+            words += kind, value
+        else:
+            words += _Opaque, None
 
 
-def describe(value: Any, tensors: list[torch.Tensor]) -> Any:
-    """Appends the new tensors in `value` to `tensors`, and leaves out their layouts."""
-    kind = type(value)
-    if isinstance(value, torch.Tensor):
-        if kind not in (torch.Tensor, nn.Parameter, DTensor) or not _is_dense(value):
-            raise DeclinedError("one of its tensors is not a plain dense tensor")
-        for index, earlier in enumerate(tensors):
-            if earlier is value:
-                return torch.Tensor, (index,)
-        tensors.append(value)
-        place = (value.device_mesh, value.placements) if kind is DTensor else None
-        return torch.Tensor, (
-            len(tensors) - 1,
-            value.dtype,
-            value.device,
-            value.requires_grad,
-            place,
-        )
-    if kind in _PLAIN or isinstance(value, float | int | enum.Enum):
-        return kind, value
-    if kind in _SEQUENCES:
-        return kind, tuple([describe(each, tensors) for each in value])
-    if kind is dict:
-        return _describe_all(value, tensors)
-    if isinstance(value, nn.Module):
-        if has_hooks(value):
-            raise DeclinedError("a module in it has a hook")
-        return describe_module(value, tensors)
-    return _Opaque, None
+def describe_kind(tensor: torch.Tensor) -> Hashable:
+    """Returns all of a tensor that a trace depends on, but its layout."""
+    if tensor.is_neg() or is_wrapped(tensor):
+        raise DeclinedError(_NOT_DENSE)
+    is_sharded = type(tensor) is DTensor
+    place = (tensor.device_mesh, tensor.placements) if is_sharded else None
+    return tensor.dtype, tensor.device, tensor.requires_grad, place
 
 
-def _is_dense(tensor: torch.Tensor) -> bool:
-    return tensor.layout == torch.strided and not (tensor.is_nested or tensor.is_neg())
-
-
-def rebuild(description: Any, tensors: Sequence[torch.Tensor]) -> Any:
-    """Returns a new value of that description."""
-    kind, content = description
+def _build(words: deque[Any], tensors: Sequence[torch.Tensor]) -> Any:
+    """Returns a new value of the description that `words` go on with."""
+    kind, content = words.popleft(), words.popleft()
     if kind is torch.Tensor:
-        return tensors[content[0]]
+        return tensors[content]
     if kind is _Opaque:
         return _Opaque()
     if kind in _SEQUENCES:
-        return kind([rebuild(each, tensors) for each in content])
+        return kind([_build(words, tensors) for _ in range(content)])
     if kind is dict:
-        return {
-            name: rebuild(each, tensors) for name, each in zip(*content, strict=True)
-        }
+        return {name: _build(words, tensors) for name in content}
     if not issubclass(kind, nn.Module):
         return content
+    words.popleft()
     module = object.__new__(kind)
     nn.Module.__init__(module)
     parts = vars(module), module._parameters, module._buffers, module._modules
-    for part, each in zip(parts, content[:-1], strict=True):
-        part.update(rebuild(each, tensors))
+    for part, names in zip(parts, content, strict=True):
+        part.update({name: _build(words, tensors) for name in names})
     return module
+
+
+def rebuild(description: Iterable[Any], tensors: Sequence[torch.Tensor]) -> list[Any]:
+    """Returns new values of the description that `describe` gave."""
+    words, values = deque(description), []
+    while words:
+        values.append(_build(words, tensors))
+    return values

@@ -24,7 +24,8 @@ from .._interpreter import Interpreter
 from .._options import Options
 from .._private import FakeTensorMode, functorch_config, suspend_modes
 from .._report import DeclinedError, Left, Report, get_name
-from .record import get_modes, record
+from .direct import Run, refuse_second_derivative, run_directly
+from .record import record
 from .snapshot import rebuild
 
 _SETTINGS = {
@@ -40,16 +41,18 @@ class Call:
     """All of a call but the layouts of its tensors."""
 
     function: Callable[..., Any]
-    description: Hashable
-    """That of a tuple of the arguments and a dictionary of the named ones."""
+    description: tuple[Hashable, ...]
+    """That of a dictionary of the named arguments, and then of each other one."""
+    kinds: tuple[Hashable, ...]
+    """Those of its tensors."""
     batch_invariant: bool
-    modes: Any = field(default_factory=get_modes)
+    modes: Hashable
 
 
 @dataclass
 class Trace:
     report: Report = field(default_factory=Report)
-    run: Callable[..., Sequence[torch.Tensor]] | None = None
+    run: Run | None = None
     """Takes the call's tensors. It is None if the call is left to PyTorch."""
     is_tuple: bool = False
     accepts: Callable[[Sequence[torch.Tensor]], bool] = lambda tensors: False
@@ -85,6 +88,14 @@ def _check_whole(x: torch.Tensor, graph: Graph) -> None:
             raise DeclinedError(f"its {get_name(node)} does not fuse with it")
 
 
+def _run_wrapped(run: Run, *tensors: torch.Tensor) -> Sequence[torch.Tensor]:
+    results = run(*tensors)
+    for result in results:
+        if result.grad_fn and not any(result is tensor for tensor in tensors):
+            result.grad_fn.register_prehook(refuse_second_derivative)
+    return results
+
+
 def _compile(
     trace: Trace,
     call: Call,
@@ -116,7 +127,7 @@ def _compile(
 def _compile_fakes(
     trace: Trace, call: Call, mode: FakeTensorMode, fakes: Sequence[torch.Tensor]
 ) -> None:
-    arguments, named = rebuild(call.description, fakes)
+    named, *arguments = rebuild(call.description, fakes)
     versions = [fake._version for fake in fakes]
     with mode:
         module, trace.is_tuple = record(
@@ -130,16 +141,20 @@ def _compile_fakes(
         raise DeclinedError("it writes to an argument or a parameter")
     x = max(fakes, key=lambda tensor: (_count(tensor), tensor.dim()))
     options = Options(dense=False, greedy=True, batch_invariant=call.batch_invariant)
+    count = len(module.graph.output_node().args[0])
+    graphs: list[Graph] = []
 
-    def check(graph: Graph) -> None:
+    def check(*parts: Graph) -> None:
         # All ranks must take a sharded norm or leave it, whatever their shards.
         if not isinstance(x, DTensor):
-            _check_whole(x, graph)
+            _check_whole(x, parts[0])
+        if not any(isinstance(fake, DTensor) for fake in fakes):
+            graphs.extend(parts)
 
-    interpreter = Interpreter(options, trace.report, check)
-    run = interpreter(module, fakes)
+    run = Interpreter(options, trace.report, check)(module, fakes)
     if trace.report.taken and not trace.report.left:
-        trace.run = run
+        direct = run_directly(graphs, fakes, count) if graphs else None
+        trace.run = direct or functools.partial(_run_wrapped, run)
 
 
 def trace_call(
