@@ -113,6 +113,24 @@ def test_views_with_gaps(harness):
     assert len(harness.taken) == 3
 
 
+@pytest.mark.parametrize("train", [False, True])
+def test_volumes_stay_channels_last_between_convolutions(harness, train):
+    def model(first, norm, second, x):
+        h = F.silu(norm(first(x)))
+        y = second(F.pad(F.max_pool3d(h, (1, 2, 1)), (1, 1)))
+        return y, h.view(2, -1), h.transpose(1, 2), h[:, ::2]
+
+    layers = nn.Conv3d(8, 8, 3), nn.InstanceNorm3d(8, affine=True), nn.Conv3d(8, 8, 2)
+    x, options = randn(2, 8, 5, 6, 7), {"norm.greedy": False}
+    # A GPU converts only for 16 bits, for which a CPU may have no such kernel.
+    dtype = torch.bfloat16 if x.is_cuda else torch.float32
+    harness.check(
+        Lambda(model, *layers).to(dtype), x.to(dtype), train=train, options=options
+    )
+    assert all("<2x3x4x5x8x" in entry.source for entry in harness.report.taken)
+    assert "silu" in harness.entry("group_norm").neighbours
+
+
 def test_view_of_a_clone_is_no_view_of_the_input(harness):
     harness.inductor = True
     x = randn(4, 6)

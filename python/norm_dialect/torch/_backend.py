@@ -24,6 +24,7 @@ from ._partitioning.fuse import TRAINS, fuse_norms
 from ._partitioning.recompute import find_backward, recompute_activations
 from ._partitioning.saved import copy_parameters, keep_collectives, split_updates
 from ._partitioning.streams import trim_barriers
+from ._partitioning.volumes import lay_out_volumes
 from ._private import (
     CustomGraphPass,
     Inductor,
@@ -98,6 +99,7 @@ def prepare_backward(options: Options, graph: Graph) -> None:
         norm.meta[TRAINS] = True
     with value(norms[0].args[0]).fake_mode, torch.no_grad():
         if options.fuse:
+            lay_out_volumes(graph, options)
             recompute_activations(graph)
             take_dropouts(graph)
         copy_parameters(graph)

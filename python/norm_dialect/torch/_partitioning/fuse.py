@@ -41,6 +41,7 @@ from .scatters import join_scatters
 from .speed import find_advantage
 from .storage import CHANNELS_LAST, Storage
 from .streams import trim_barriers
+from .volumes import lay_out_volumes
 
 TRAINS = "norm_trains"
 """In the `meta` of each operator of a graph that has a backward, or is one."""
@@ -264,8 +265,11 @@ def fuse_norms(graph: Graph, options: Options, report: Report) -> None:
     ours = [node for node in graph.nodes if node.target in (*OPERATORS, APPLY, MASK)]
     if not ours:
         return
-    fuser = _Fuser(graph, options, any(TRAINS in node.meta for node in ours), report)
+    trains = any(TRAINS in node.meta for node in ours)
+    fuser = _Fuser(graph, options, trains, report)
     with value(ours[0].args[0]).fake_mode, torch.no_grad():
+        if options.fuse and not trains:
+            lay_out_volumes(graph, options)
         if options.fuse:
             join_scatters(graph)
         # Whether that pays depends on the batch.

@@ -21,6 +21,7 @@ _LIBRARY_CALLS = {
     aten.bmm.default,
     aten.convolution.default,
     aten.convolution_backward.default,
+    aten.max_pool3d_with_indices_backward.default,
     CALL,
 }
 
