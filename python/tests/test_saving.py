@@ -82,3 +82,14 @@ def test_input_that_a_nested_region_saves(harness):
         [0.1703, -0.197, 0.0686, -0.0041], abs=1e-4
     )
     assert harness.taken == ["layer_norm", "layer_norm_grad"]
+
+
+def test_image_is_saved_with_its_channels_second(harness):
+    def model(norm, x):
+        return norm((x.sin() + x.cos().flip(2)).permute(0, 2, 3, 1))
+
+    x = randn(2, 4, 3, 5).contiguous(memory_format=torch.channels_last)
+    compiled = harness.compile(perturb(Lambda(model, nn.LayerNorm(4))))
+    y = compiled(x.requires_grad_())
+    saved = y.grad_fn.saved_tensors
+    assert {tensor.shape for tensor in saved if tensor.dim() == 4} == {x.shape}

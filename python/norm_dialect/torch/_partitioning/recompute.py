@@ -20,6 +20,7 @@ from .._kinds import Family
 from .._operators import APPLY, OPERATORS
 from .bias import has_bias, may_add_bias_apart, peel_bias
 from .decompose import insert_apply
+from .storage import CHANNELS_LAST
 from .streams import get_context
 
 aten = torch.ops.aten
@@ -115,10 +116,18 @@ def _recompute(norm: Node, gradient: Node, backward: set[Node]) -> None:
             reader.replace_input_with(operand, copy(operand))
 
 
+def _moves_channels_last(node: Node) -> bool:
+    if node.target is not aten.permute.default:
+        return False
+    return [axis % value(node).dim() for axis in node.args[1]] == CHANNELS_LAST
+
+
 def _recompute_input(gradient: Node) -> None:
     """Has a tensor saved that exists anyway, where the norm reads a copy of it.
 
     Such a copy is a cast to a wider type, or a convolution's result plus its bias.
+    A view with an image's channels last would become one: Inductor takes the second
+    axis of what it saves for the channels, and stores that one last.
     """
     steps = [gradient.args[1]]
     while is_view(steps[-1]):
@@ -132,7 +141,8 @@ def _recompute_input(gradient: Node) -> None:
     elif source.target is not CAST or (
         value(source.args[0]).itemsize >= value(source).itemsize
     ):
-        return
+        ends = [at + 1 for at, step in enumerate(steps) if _moves_channels_last(step)]
+        del steps[max(ends, default=0) :]
     for step in steps:
         step.meta["recompute"] = CheckpointPolicy.MUST_RECOMPUTE
 
