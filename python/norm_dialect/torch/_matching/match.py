@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 import re
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -127,65 +128,101 @@ def _rehearse(
     return results
 
 
+@dataclass
+class _Site:
+    """A norm's place in the graph, and the arguments of its operator."""
+
+    node: Node
+    kind: Kind
+    axes: list[int]
+    nodes: dict[str, Any]
+    call: dict[str, Any]
+    """The examples of `nodes`, with the operator's axes."""
+    views: dict[str, tuple[Any, ...]]
+
+    def __post_init__(self) -> None:
+        self._position = self.node.next
+
+    def insert(self, target: Any, arguments: tuple[Any, ...], value: Any) -> Node:
+        op = "call_method" if isinstance(target, str) else "call_function"
+        with self.node.graph.inserting_before(self._position):
+            new = self.node.graph.create_node(op, target, arguments)
+        key = "example_value" if "example_value" in self.node.meta else "val"
+        new.meta = self.node.meta | {key: value}
+        return new
+
+    def insert_arguments(self) -> tuple[Any, ...]:
+        nodes, call = self.nodes, self.call
+        for name, (method, *arguments) in self.views.items():
+            nodes[name] = self.insert(method, (nodes[name], *arguments), call[name])
+        # Eager often saves a copy for backward where we save the tensor, which the
+        # graph may go on to overwrite. Inductor drops a clone that it does not need.
+        for name in ("input", "weight", "mean", "variance"):
+            tensor, is_given = call.get(name), name in ("mean", "variance")
+            if tensor is None or not example(self.node).requires_grad:
+                continue
+            if is_given or tensor.is_inference() or tensor._version:
+                nodes[name] = self.insert("clone", (nodes[name],), tensor)
+        return self.kind.unbind(nodes)
+
+    def restore_axes(self, y: Node) -> Node:
+        if "input" not in self.views:
+            return y
+        arguments = y, _list_last(example(self.node), self.axes), self.axes
+        return self.insert("movedim", arguments, example(self.node))
+
+
+def _list_last(tensor: torch.Tensor, axes: list[int]) -> list[int]:
+    """Returns where the operator has the norm's `axes`."""
+    return list(range(tensor.dim() - len(axes), tensor.dim()))
+
+
+def _insert_plain(site: _Site, options: Options) -> Node:
+    node, kind, wanted = site.node, site.kind, example(site.node)
+    results = _rehearse(kind, site.call, site.nodes["input"], wanted, options)
+    norm = site.insert(kind.operator, site.insert_arguments(), results)
+    y = site.insert(operator.getitem, (norm, 0), results[0])
+    for index, result in enumerate(kind.results):
+        old = site.nodes.get(result.dtype_of or "")
+        if result.span is Span.STATISTIC and old:
+            new = site.insert(operator.getitem, (norm, index), results[index])
+            site.insert("copy_", (old, new), results[index])
+    y = site.restore_axes(y)
+    if node.target in FUNCTIONS:
+        return site.insert(LIKE_CALL, (y, *describe_call(node)), wanted)
+    # The steps of a written-out norm stay until they have been traced.
+    return site.insert(LIKE, (y, node), wanted)
+
+
+def _insert_sharded(site: _Site) -> Node:
+    node, kind, wanted = site.node, site.kind, example(site.node)
+    check_shards(kind, site.call)
+    if is_uneven(kind, site.call):
+        if LAYER not in node.graph.output_node().meta:
+            raise DeclinedError("its shards are uneven, so ranks compile apart")
+        node.meta[UNEVEN] = True
+    arguments = site.insert_arguments()
+    order = _layout.exact_order(
+        wanted.movedim(site.axes, _list_last(wanted, site.axes))
+    )
+    y = site.insert(normalize_shards, (kind.name, order, *arguments), wanted)
+    return site.restore_axes(y)
+
+
 def _replace(node: Node, match: Match, options: Options) -> None:
     """Puts the operator in the place of `node`, or raises and changes nothing."""
-    kind, wanted, graph = KINDS[match.kind], example(node), node.graph
+    kind, wanted, axes = KINDS[match.kind], example(node), list(match.axes)
     _check_tensor("result", wanted, getattr(wanted, "device", None))
     nodes = match.call | {"dtype": wanted.dtype}
     call = {name: example(value) for name, value in nodes.items()}
-    last = list(range(wanted.dim() - len(match.axes), wanted.dim()))
-    views = _find_views(call, list(match.axes), last)
+    views = _find_views(call, axes, _list_last(wanted, axes))
     for name, (method, *arguments) in views.items():
         call[name] = getattr(call[name], method)(*arguments)
     _check(kind, call)
+
+    site, users = _Site(node, kind, axes, nodes, call, views), list(node.users)
     is_sharded = any(isinstance(each, DTensor) for each in (wanted, *call.values()))
-    if is_sharded:
-        check_shards(kind, call)
-        if is_uneven(kind, call):
-            if LAYER not in graph.output_node().meta:
-                raise DeclinedError("its shards are uneven, so ranks compile apart")
-            node.meta[UNEVEN] = True
-    else:
-        results = _rehearse(kind, call, nodes["input"], wanted, options)
-
-    users, position = list(node.users), node.next
-
-    def insert(target: Any, arguments: tuple[Any, ...], value: Any) -> Node:
-        op = "call_method" if isinstance(target, str) else "call_function"
-        with graph.inserting_before(position):
-            new = graph.create_node(op, target, arguments)
-        key = "example_value" if "example_value" in node.meta else "val"
-        new.meta = node.meta | {key: value}
-        return new
-
-    for name, (method, *arguments) in views.items():
-        nodes[name] = insert(method, (nodes[name], *arguments), call[name])
-
-    # Eager often saves a copy for backward where we save the tensor, which the
-    # graph may go on to overwrite. Inductor drops a clone that it does not need.
-    for name in ("input", "weight", "mean", "variance"):
-        if (tensor := call.get(name)) is None or not wanted.requires_grad:
-            continue
-        if name in ("mean", "variance") or tensor.is_inference() or tensor._version:
-            nodes[name] = insert("clone", (nodes[name],), tensor)
-
-    if is_sharded:
-        order = _layout.exact_order(wanted.movedim(list(match.axes), last))
-        y = insert(normalize_shards, (kind.name, order, *kind.unbind(nodes)), wanted)
-    else:
-        norm = insert(kind.operator, kind.unbind(nodes), results)
-        y = insert(operator.getitem, (norm, 0), results[0])
-    for index, result in enumerate(kind.results):
-        if result.span is Span.STATISTIC and nodes.get(result.dtype_of or ""):
-            new = insert(operator.getitem, (norm, index), results[index])
-            insert("copy_", (nodes[result.dtype_of or ""], new), results[index])
-    if "input" in views:
-        y = insert("movedim", (y, last, list(match.axes)), wanted)
-    if node.target in FUNCTIONS and not is_sharded:
-        y = insert(LIKE_CALL, (y, *describe_call(node)), wanted)
-    elif not is_sharded:
-        # The steps of a written-out norm stay until they have been traced.
-        y = insert(LIKE, (y, node), wanted)
+    y = _insert_sharded(site) if is_sharded else _insert_plain(site, options)
     for user in users:
         user.replace_input_with(node, y)
     if not node.users:
