@@ -22,6 +22,7 @@ class Input:
     channels_last: bool = False
     has_gradient: bool = True
     dynamic: Shape = ()
+    deviation: float = 1
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,8 @@ class Form:
     forward_bytes: int
     """Each large input read once, and each large output written once."""
     backward_bytes: int = 0
+    matmuls: tuple[Shape, ...] = ()
+    """M, K and N of each. They are the floor, in place of a copy."""
 
 
 def _rms(x: Tensor, weight: Tensor) -> Tensor:
@@ -213,6 +216,72 @@ def instance(*shape: int) -> Form:
     return _on_images(run, Input(shape, channels_last=True), *2 * [Input(shape[1:2])])
 
 
+def _weight(outputs: int, inputs: int) -> Input:
+    return Input((outputs, inputs), deviation=inputs**-0.5)
+
+
+def _around_matmuls(
+    run: Callable[..., Any], inputs: list[Input], *sizes: Shape
+) -> Form:
+    moved = sum(2 * (m * k + k * n + m * n) for m, k, n in sizes)
+    return Form(run, inputs, moved, matmuls=sizes)
+
+
+def decoder(tokens: int, width: int, hidden: int, attention: int, qkv: int) -> Form:
+    """All that lies between two attentions, with RMSNorm and SwiGLU."""
+
+    def run(a: Tensor, residual: Tensor, *parameters: Tensor) -> Any:
+        out, first, gate, up, down, second, packed = parameters
+        h = residual + functional.linear(a, out)
+        y = _rms(h, first)
+        y = functional.silu(functional.linear(y, gate)) * functional.linear(y, up)
+        h = h + functional.linear(y, down)
+        return functional.linear(_rms(h, second), packed), h
+
+    row, wide = Input((width,)), _weight(hidden, width)
+    inputs = [Input((tokens, attention)), Input((tokens, width))]
+    inputs += _weight(width, attention), row, wide, wide, _weight(width, hidden)
+    inputs += row, _weight(qkv, width)
+    sizes = (attention, width), (width, 2 * hidden), (hidden, width), (width, qkv)
+    return _around_matmuls(run, inputs, *((tokens, *size) for size in sizes))
+
+
+def _norm_linear(x: Tensor, scale: Tensor, shift: Tensor, *layer: Tensor) -> Tensor:
+    return functional.linear(
+        functional.layer_norm(x, scale.shape, scale, shift), *layer
+    )
+
+
+def _layer(outputs: int, inputs: int) -> list[Input]:
+    return [_weight(outputs, inputs), Input((outputs,))]
+
+
+def encoder(tokens: int, width: int, hidden: int) -> Form:
+    """The same with LayerNorm, biases and GELU, as in ViT and Whisper."""
+
+    def run(a: Tensor, residual: Tensor, *p: Tensor) -> Any:
+        h = residual + functional.linear(a, *p[:2])
+        h = h + functional.linear(functional.gelu(_norm_linear(h, *p[2:6])), *p[6:8])
+        return _norm_linear(h, *p[8:]), h
+
+    norm = 2 * [Input((width,))]
+    inputs = 2 * [Input((tokens, width))] + _layer(width, width)
+    inputs += norm + _layer(hidden, width) + _layer(width, hidden)
+    inputs += norm + _layer(3 * width, width)
+    sizes = (width, width), (width, hidden), (hidden, width), (width, 3 * width)
+    return _around_matmuls(run, inputs, *((tokens, *size) for size in sizes))
+
+
+def widening(tokens: int, width: int, hidden: int) -> Form:
+    """The first half of ConvNeXt's or Swin's MLP."""
+    inputs = [Input((tokens, width)), *2 * [Input((width,))], *_layer(hidden, width)]
+    return _around_matmuls(
+        lambda *tensors: functional.gelu(_norm_linear(*tensors)),
+        inputs,
+        (tokens, width, hidden),
+    )
+
+
 FORMS: dict[str, Callable[..., Form]] = {
     "fp8": partial(quantized, torch.float8_e4m3fn, False),
     "mxfp8": partial(quantized, torch.float8_e4m3fn, True),
@@ -231,4 +300,7 @@ FORMS: dict[str, Callable[..., Form]] = {
     "group": partial(group, False),
     "group_dynamic": partial(group, True),
     "instance": instance,
+    "decoder": decoder,
+    "encoder": encoder,
+    "widening": widening,
 }

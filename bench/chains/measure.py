@@ -22,7 +22,7 @@ ROUNDING = 2**-8
 
 
 def _random(spec: Input, device: str) -> Tensor:
-    x = torch.randn(spec.shape, dtype=spec.dtype, device=device)
+    x = torch.randn(spec.shape, dtype=spec.dtype, device=device) * spec.deviation
     return x.movedim(1, -1).contiguous().movedim(-1, 1) if spec.channels_last else x
 
 
@@ -37,7 +37,7 @@ class ChainBench(Rotation):
         self.workload = chain
         self._form = form = FORMS[chain.form](*chain.shape)
         self._bytes = form.forward_bytes + chain.trains * form.backward_bytes
-        super().__init__(timer, self._bytes)
+        super().__init__(timer, self._bytes, rests=bool(form.matmuls))
 
         torch.manual_seed(0)
         inputs = [_random(spec, timer.device) for spec in form.inputs]
@@ -81,7 +81,17 @@ class ChainBench(Rotation):
         return [*(output.detach() for output in outputs), *gradients]
 
     def floor(self, copy_library: Path | None) -> float:
-        return self.time_copy(self._bytes, copy_library)
+        if not self._form.matmuls:
+            return self.time_copy(self._bytes, copy_library)
+
+        def make(*shape: int) -> Tensor:
+            return _random(Input(shape), self.timer.device)
+
+        sets = [
+            [(make(m, k), make(n, k).T, make(m, n)) for m, k, n in self._form.matmuls]
+            for _ in range(self.count)
+        ]
+        return self.time(lambda i: [torch.mm(x, w, out=y) for x, w, y in sets[i]])[0]
 
     def peer(self, name: str) -> float:
         """`name` is "eager", or as for `inductor.compile_function`."""

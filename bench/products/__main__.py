@@ -17,9 +17,9 @@ from bench.library import CallError, WrongResultError
 from bench.products.forms import FORMS, Layer
 from bench.workloads import InputError
 
-ROWS = "1,64,1000,4096,16384,131072"
-DEPTHS = "64,256,1024,4096"
-WIDTHS = "64,256,512,768,1024,4096"
+ROWS = "1,16,64,256,1000,4096,16384,65536"
+DEPTHS = "128,960,4096"
+WIDTHS = "128,768,1152,8192"
 
 # Only sm_90a has the fused kernel.
 PATHS = {

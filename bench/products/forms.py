@@ -1,4 +1,4 @@
-"""What follows a linear layer in bf16, as MLIR."""
+"""A linear layer in bf16 and its neighbours, as MLIR."""
 
 from dataclasses import dataclass
 
@@ -15,6 +15,8 @@ AXES = {
     "residual": "mn",
     "scale": "n",
     "shift": "n",
+    "first_scale": "k",
+    "first_shift": "k",
 }
 
 _PRODUCTS = {"weight": "product", "up": "other"}
@@ -53,11 +55,13 @@ class Form:
     """Its scalar code, where `%product` and `%other` come from the weights."""
     result: str = "y"
     normalizes: bool = False
+    normalizes_first: bool = False
 
 
 FORMS = {
     "norm": Form(("x", "weight", "bias", "residual"), normalizes=True),
     "gelu": Form(("x", "weight", "bias"), _GELU),
+    "norm_gelu": Form(("x", "weight", "bias"), _GELU, normalizes_first=True),
     "swiglu": Form(("x", "weight", "up"), _SWIGLU),
     "residual": Form(("x", "weight", "bias", "residual"), _RESIDUAL),
     "plain": Form(("x", "weight"), result="product"),
@@ -75,7 +79,8 @@ class Layer:
     @property
     def inputs(self) -> tuple[str, ...]:
         form = FORMS[self.form]
-        return form.inputs + ("scale", "shift") * form.normalizes
+        first = ("first_scale", "first_shift") * form.normalizes_first
+        return form.inputs + first + ("scale", "shift") * form.normalizes
 
     def get_shape(self, axes: str) -> list[int]:
         return [getattr(self, axis) for axis in axes]
@@ -86,11 +91,11 @@ class Layer:
         ]
         return f"tensor<{'x'.join(map(str, extents))}x{element}>"
 
-    def _write_matmul(self, weight: str) -> str:
+    def _write_matmul(self, x: str, weight: str) -> str:
         maps = (f"affine_map<(m, n, k) -> ({to})>" for to in ("m, k", "n, k", "m, n"))
         return f"""%{_PRODUCTS[weight]}s = linalg.matmul
             indexing_maps = [{", ".join(maps)}]
-            ins(%xs, %{weight}s : {self._get_type("mk")}, {self._get_type("nk")})
+            ins({x}, %{weight}s : {self._get_type("mk")}, {self._get_type("nk")})
             outs(%zeros : !y) -> !y"""
 
     def _write_elementwise(self, attributes: str) -> str:
@@ -110,18 +115,29 @@ class Layer:
             norm.yield %{form.result} : bf16
           }} : ({", ".join(map(self._get_type, axes.values()))}) -> !y"""
 
-    def _write_norm(self, attributes: str) -> str:
-        row, column = self._get_type("n"), self._get_type("m", "f32")
-        return f"""%biases = linalg.broadcast ins(%biass : {row})
+    def _write_norm(self, x: str, prefix: str, attributes: str = "") -> str:
+        """`prefix` starts the names of its result and its parameters."""
+        axis = AXES[f"{prefix}scale"]
+        data, row = self._get_type(f"m{axis}"), self._get_type(axis)
+        column = self._get_type("m", "f32")
+        return f"""%{prefix}ys, %{prefix}statistics:2 = norm.layer_norm {x}
+            scale(%{prefix}scales) bias(%{prefix}shifts)
+            axes = [1] epsilon = {EPSILON:.1e} {attributes}
+            : ({data}, {row}, {row}) -> ({data}, {column}, {column})"""
+
+    def _write_sum_and_norm(self, attributes: str) -> str:
+        return f"""%biases = linalg.broadcast ins(%biass : {self._get_type("n")})
             outs(%zeros : !y) dimensions = [0]
           %biased = arith.addf %products, %biases : !y
           %sum = arith.addf %biased, %residuals : !y
-          %ys, %mean, %rstd = norm.layer_norm %sum scale(%scales) bias(%shifts)
-            axes = [1] epsilon = {EPSILON:.1e} {attributes}
-            : (!y, {row}, {row}) -> (!y, {column}, {column})"""
+          {self._write_norm("%sum", "", attributes)}"""
 
     def to_mlir(self, schedule: str = "") -> str:
-        normalizes = FORMS[self.form].normalizes
+        form = FORMS[self.form]
+        x = "%first_ys" if form.normalizes_first else "%xs"
+        finish = (
+            self._write_sum_and_norm if form.normalizes else self._write_elementwise
+        )
         forced = f"{{norm.schedule = {schedule}}}" if schedule else "{}"
         arguments = (f"%{name}s: {self._get_type(AXES[name])}" for name in self.inputs)
         lines = [
@@ -131,8 +147,9 @@ class Layer:
             f"%m = tensor.dim %xs, %axis : {self._get_type('mk')}",
             "%zero = arith.constant 0.0 : bf16",
             f"%zeros = tensor.splat %zero{'[%m]' * self.is_dynamic} : !y",
-            *(self._write_matmul(name) for name in self.inputs if name in _PRODUCTS),
-            (self._write_norm if normalizes else self._write_elementwise)(forced),
+            self._write_norm("%xs", "first_") * form.normalizes_first,
+            *(self._write_matmul(x, name) for name in self.inputs if name in _PRODUCTS),
+            finish(forced),
             "return %ys : !y }",
         ]
         return "\n".join(lines)

@@ -16,6 +16,8 @@ from bench.rotation import Call, Rotation
 from bench.timing import Timer
 
 MAX_SETS = 32
+# With this many multiplications in a call, a graph's launch does not count.
+LONG_CALL = 10**11
 # Each contender has this many turns, and then rests for a multiple of its length.
 TURNS, REST_PER_TURN = 5, 3
 # In the 2-norm. A form rounds to bf16 up to four times.
@@ -23,12 +25,15 @@ MAX_RELATIVE_ERROR = 2**-7
 
 
 def _compute(form: str, t: dict[str, Tensor]) -> Tensor:
-    y = F.linear(t["x"], t["weight"], t.get("bias")) + t.get("residual", 0)
+    x = t["x"]
+    if "first_scale" in t:
+        x = F.layer_norm(x, x.shape[1:], t["first_scale"], t["first_shift"], EPSILON)
+    y = F.linear(x, t["weight"], t.get("bias")) + t.get("residual", 0)
     if form == "norm":
         return F.layer_norm(y, y.shape[1:], t["scale"], t["shift"], EPSILON)
     if form == "swiglu":
-        return F.silu(y) * F.linear(t["x"], t["up"])
-    return F.gelu(y) if form == "gelu" else y
+        return F.silu(y) * F.linear(x, t["up"])
+    return F.gelu(y) if form.endswith("gelu") else y
 
 
 class LayerBench(Rotation):
@@ -36,7 +41,11 @@ class LayerBench(Rotation):
         shapes = {name: layer.get_shape(AXES[name]) for name in layer.inputs}
         shapes["y"] = layer.get_shape("mn")
         super().__init__(timer, 2 * sum(map(math.prod, shapes.values())), MAX_SETS)
-        self._extents = [layer.m] * layer.is_dynamic
+        if layer.m * layer.k * layer.n > LONG_CALL:
+            self.rounds = 1
+        self._extents = [
+            layer.m for n in layer.inputs if layer.is_dynamic and "m" in AXES[n]
+        ]
         first = {
             name: torch.randn(shape, device=timer.device, dtype=torch.bfloat16)
             / (layer.k**0.5 if AXES.get(name) == "nk" else 1)

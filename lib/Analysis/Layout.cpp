@@ -237,3 +237,19 @@ bool norm::isView(Operation *op) {
   return isa_and_nonnull<tensor::ExtractSliceOp, tensor::ExpandShapeOp,
                          tensor::CollapseShapeOp, tensor::CastOp>(op);
 }
+
+SmallVector<Operation *> norm::findReaders(Value tensor) {
+  SmallVector<Operation *> readers;
+  for (Operation *user : tensor.getUsers()) {
+    if (isView(user))
+      readers.append(findReaders(user->getResult(0)));
+    else if (!isa<tensor::DimOp>(user))
+      readers.push_back(user);
+  }
+  return readers;
+}
+
+bool norm::isOverwritten(const Access &access) {
+  return access.root &&
+         getArgumentAttr(access.root, NormDialect::kInplaceAttrName);
+}

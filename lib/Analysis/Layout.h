@@ -70,6 +70,13 @@ struct Access {
 /// Returns true for a slice, a reshape or a cast of a tensor. `op` may be null.
 bool isView(Operation *op);
 
+/// Returns the op of each use that reads the elements of `tensor` or of a view.
+SmallVector<Operation *> findReaders(Value tensor);
+
+/// Returns true if a result of the function takes the place of what is
+/// accessed.
+bool isOverwritten(const Access &access);
+
 /// Returns the strides that a function declares for its argument `tensor`.
 DenseI64ArrayAttr getDeclaredStrides(Value tensor);
 

@@ -5,9 +5,12 @@ norm_add_library(NormScheduling
   Cases.cpp
   Estimate.cpp
   Gemm/CostModel.cpp
+  Gemm/Estimates.cpp
   Gemm/FusedGemm.cpp
   Gemm/GemmTiling.cpp
   Gemm/LibraryEpilogue.cpp
+  Gemm/Prologue.cpp
+  Gemm/Tiles.cpp
   Invariant.cpp
   Planner.cpp
   Schedule.cpp

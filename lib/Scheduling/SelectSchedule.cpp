@@ -6,12 +6,14 @@
 //===----------------------------------------------------------------------===//
 
 #include "Analysis/MatmulForm.h"
+#include "Dialect/Norm/GenericBuilder.h"
 #include "Dialect/Norm/Precision.h"
 #include "NormDialect/Dialect/NormSchedules.h"
 #include "NormDialect/Transforms/Passes.h"
 #include "Scheduling/Gemm/FusedGemm.h"
 #include "Scheduling/Gemm/GemmTiling.h"
 #include "Scheduling/Schedule.h"
+#include "Transforms/Fusion/Dependences.h"
 #include "Transforms/Order.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -31,9 +33,10 @@ struct SelectSchedulePass
   void runOnOperation() override;
   LogicalResult select(GenericOp op, const Chip &target);
   Attribute choose(const ReductionAnalysis &analysis, const Chip &target);
+  void takeBareMatmul(GenericOp op, const Chip &target);
   void explainMatmul(GenericOp op);
 
-  /// For each plain product that a norm reads, why it is fused or not.
+  /// For each plain product that an op reads, why it is fused or not.
   DenseMap<Operation *, std::string> reasons;
 };
 } // namespace
@@ -48,7 +51,8 @@ Attribute SelectSchedulePass::choose(const ReductionAnalysis &analysis,
     return chosen;
 
   if (auto products = FusedGemm::findMatmuls(analysis.op);
-      !products.empty() && fuseProducts && !analysis.statistics.empty()) {
+      !products.empty() && fuseProducts &&
+      (hasFusedGemm(target) || !analysis.statistics.empty())) {
     GemmChoice choice = chooseGemmSchedule(
         analysis, target, chosen, wantsGemm || analysis.isBatchInvariant);
     for (auto [input, dot] : products)
@@ -63,15 +67,47 @@ Attribute SelectSchedulePass::choose(const ReductionAnalysis &analysis,
   return chosen;
 }
 
+/// Our kernel computes a matmul that no op takes in as a copy of it.
+void SelectSchedulePass::takeBareMatmul(GenericOp op, const Chip &target) {
+  IRRewriter rewriter(op.getContext());
+  rewriter.setInsertionPointAfter(op);
+  Value product = op.getResult(0);
+  auto copy =
+      createCopy(rewriter, op.getLoc(), product).getDefiningOp<GenericOp>();
+  detachShapeQueries(rewriter, op);
+  rewriter.replaceAllUsesExcept(product, copy.getResult(0), copy);
+  std::string reason = reasons.lookup(op);
+  Attribute chosen = choose(*ReductionAnalysis::analyse(copy), target);
+  if (isa<ProductScheduleAttr>(chosen)) {
+    copy->setAttr(NormDialect::kScheduleAttrName, chosen);
+    (void)select(copy, target);
+    return;
+  }
+  rewriter.replaceAllUsesWith(copy.getResult(0), product);
+  eraseWithDeadOperands(rewriter, copy);
+  if (!reason.empty())
+    reasons[op] = reason;
+}
+
+/// Completes "the matrix product ...", for one that a kernel of ours computes.
+static StringRef describeKernel(GenericOp matmul) {
+  auto user = cast<GenericOp>(findReaders(matmul.getResult(0)).front());
+  if (findPrologue(user))
+    return "is computed in one kernel with the norm before it";
+  return Rounds(user).getAll().empty() ? "is computed in a kernel of ours"
+                                       : "is computed in the norm's kernel";
+}
+
 void SelectSchedulePass::explainMatmul(GenericOp op) {
   InFlightDiagnostic remark = emitRemark(op.getLoc(), "the matrix product ");
-  remark << (isFusedIntoUser(op) ? "is computed in the norm's kernel"
-                                 : "calls cuBLASLt");
+  remark << (isFusedIntoUser(op) ? describeKernel(op) : "calls cuBLASLt");
   if (isBatchInvariant(op) && !isFusedIntoUser(op))
     remark << ", which is not batch-invariant";
   if (std::string reason = reasons.lookup(op); !reason.empty())
     remark << ": " << reason;
-  if (auto epilogue = fuseProducts ? LibraryEpilogue::match(op) : std::nullopt)
+  if (auto epilogue = LibraryEpilogue::match(op);
+      epilogue && (epilogue->bias || epilogue->hasReLU) && fuseProducts &&
+      !isFusedIntoUser(op))
     remark << ", whose epilogue takes "
            << (!epilogue->hasReLU ? "the bias"
                : epilogue->bias   ? "the bias and the ReLU"
@@ -126,10 +162,21 @@ void SelectSchedulePass::runOnOperation() {
                    << llvm::join(names, ", ");
     return signalPassFailure();
   }
-  getOperation()->walk([&](GenericOp op) {
+  SmallVector<GenericOp> ops;
+  getOperation()->walk([&](GenericOp op) { ops.push_back(op); });
+  // A matmul and its neighbours then name their rows alike.
+  if (llvm::any_of(ops, getPlainMatmul))
+    for (GenericOp op : ops) {
+      IRRewriter rewriter(op);
+      detachShapeQueries(rewriter, op);
+    }
+  for (GenericOp op : ops)
     if (failed(select(op, *target)))
       signalPassFailure();
-  });
+  for (GenericOp op : ops)
+    if (fuseProducts && hasFusedGemm(*target) && getPlainMatmul(op) &&
+        !isFusedIntoUser(op) && !LibraryEpilogue::match(op))
+      takeBareMatmul(op, *target);
   if (remarks)
     getOperation()->walk([&](GenericOp op) {
       if (getPlainMatmul(op))

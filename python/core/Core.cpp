@@ -10,10 +10,12 @@
 #include "NormDialect/Dialect/NormOps.h"
 #include "NormDialect/Pipelines/Registration.h"
 #include "NormDialect/Transforms/Passes.h"
+#include "Pipelines/Pipelines.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Diagnostics.h"
 #include "mlir/Pass/PassManager.h"
+#include "mlir/Support/DebugStringHelper.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/TargetParser/Host.h"
 
@@ -83,25 +85,49 @@ normpy::Compiled normpy::compile(const Request &request) {
   return compiled;
 }
 
-std::vector<unsigned> normpy::listAfterFusion(std::string_view source,
-                                              std::string &error) {
+/// Runs `visit` on each op that is left after the passes of `addPasses`.
+static void walkAfter(std::string_view source, std::string &error,
+                      function_ref<void(PassManager &)> addPasses,
+                      function_ref<void(Operation *)> visit) {
   Session session;
   OwningOpRef<ModuleOp> module =
       parseModule(source, kSourceName, session.context);
   PassManager passes(&session.context, ModuleOp::getOperationName(),
                      PassManager::Nesting::Implicit);
-  passes.addPass(createNormFusePass());
-  if (!module || failed(passes.run(*module))) {
+  addPasses(passes);
+  if (module && succeeded(passes.run(*module)))
+    module->walk(visit);
+  else
     error = llvm::join(session.compiled.errors, "\n");
-    return {};
-  }
+}
+
+std::vector<unsigned> normpy::listAfterFusion(std::string_view source,
+                                              std::string &error) {
   std::vector<unsigned> lines;
-  module->walk([&](Operation *op) {
+  auto fuse = [](PassManager &passes) { passes.addPass(createNormFusePass()); };
+  walkAfter(source, error, fuse, [&](Operation *op) {
     if (isa<GenericOp, linalg::LinalgOp, tensor::ConcatOp>(op) &&
         !op->use_empty())
       lines.push_back(op->getLoc()->findInstanceOf<FileLineColLoc>().getLine());
   });
   return lines;
+}
+
+std::vector<std::string> normpy::listSchedules(std::string_view source,
+                                               const std::string &target,
+                                               std::string &error) {
+  std::vector<std::string> schedules;
+  auto select = [&](PassManager &passes) {
+    GPUPipelineOptions options;
+    options.chip = target;
+    options.wholeFunctions = true;
+    buildSchedulingPipeline(passes, options);
+  };
+  walkAfter(source, error, select, [&](Operation *op) {
+    if (Attribute schedule = op->getAttr(NormDialect::kScheduleAttrName))
+      schedules.push_back(debugString(schedule));
+  });
+  return schedules;
 }
 
 std::shared_ptr<const NormLibrary> normpy::load(std::string_view object,

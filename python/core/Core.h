@@ -45,6 +45,12 @@ Compiled compile(const Request &request);
 std::vector<unsigned> listAfterFusion(std::string_view source,
                                       std::string &error);
 
+/// Returns the schedule that each op of `source` gets on the GPU `target`, as
+/// text.
+std::vector<std::string> listSchedules(std::string_view source,
+                                       const std::string &target,
+                                       std::string &error);
+
 /// Returns null, and sets `error`, if `object` cannot be linked.
 std::shared_ptr<const NormLibrary> load(std::string_view object,
                                         std::string &error);

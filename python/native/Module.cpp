@@ -37,6 +37,13 @@ static nb::tuple listOps(const std::string &source) {
   return nb::make_tuple(lines, error);
 }
 
+static nb::tuple listSchedulesOf(const std::string &source,
+                                 const std::string &target) {
+  std::string error;
+  std::vector<std::string> schedules = listSchedules(source, target, error);
+  return nb::make_tuple(schedules, error);
+}
+
 static std::vector<Function> loadFunctions(const nb::bytes &object) {
   std::string error;
   std::shared_ptr<const NormLibrary> library =
@@ -105,6 +112,7 @@ NB_MODULE(_native, module) {
              nb::arg("schedule"), nb::arg("fuse"), nb::arg("ptxas"),
              nb::arg("libdevice"), nb::arg("batch_invariant") = false);
   module.def("list_after_fusion", &listOps);
+  module.def("list_schedules", &listSchedulesOf);
   module.def("load", &loadFunctions);
   module.def("fingerprint", &getFingerprint);
   nb::class_<Function>(module, "Function")

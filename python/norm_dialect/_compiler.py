@@ -59,6 +59,15 @@ def build(
 
 
 @functools.cache
+@functools.cache
+def list_schedules(source: str, target: str) -> list[str]:
+    """Returns the attribute that each of our kernels gets on a GPU."""
+    schedules, errors = _native.list_schedules(source, target)
+    if errors:
+        raise CompileError(errors)
+    return schedules
+
+
 def list_after_fusion(source: str) -> list[int]:
     """Returns the line of each op that is left once norms have taken theirs."""
     lines, errors = _native.list_after_fusion(source)

@@ -15,6 +15,9 @@ def compile(
 ) -> tuple[bytes, list[str], list[str]]:
     """Returns the object, which is empty after a failure, errors and remarks."""
 
+def list_schedules(source: str, target: str, /) -> tuple[list[str], str]:
+    """Returns the schedule of each op on a GPU, and any errors."""
+
 def list_after_fusion(source: str, /) -> tuple[list[int], str]:
     """Returns the line of each op that fusion leaves, and any errors."""
 

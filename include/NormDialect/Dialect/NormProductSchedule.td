@@ -33,6 +33,10 @@ def Norm_ProductScheduleAttr : AttrDef<Norm_Dialect, "ProductSchedule"> {
     slots, one warpgroup computes and accesses them itself, and a tile has from 8
     to 64 rows.
 
+    With `panels`, the left factor is the result of a norm along K that nothing
+    else reads. One more warpgroup computes that norm, into that many buffers of
+    `rows` whole rows, and the result is never stored.
+
     If the number of rows is dynamic, a call is left to `otherwise` if it has
     fewer than `from_rows`, or is in one of the ranges of `except`, which lists
     the first and the last number of each. `otherwise` is another
@@ -47,6 +51,7 @@ def Norm_ProductScheduleAttr : AttrDef<Norm_Dialect, "ProductSchedule"> {
       DefaultValuedParameter<"int64_t", "64">:$depth,
       DefaultValuedParameter<"bool", "false">:$turns,
       DefaultValuedParameter<"bool", "false">:$multicast,
+      DefaultValuedParameter<"int64_t", "0">:$panels,
       DefaultValuedParameter<"int64_t", "0">:$from_rows,
       OptionalParameter<"::mlir::Attribute">:$otherwise,
       OptionalParameter<"::mlir::DenseI64ArrayAttr">:$except);

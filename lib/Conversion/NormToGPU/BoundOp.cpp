@@ -32,7 +32,7 @@ static void setMayAlias(Operand &operand, bool mayAlias) {
 }
 
 BoundOp::BoundOp(HostBuilder &host, const ReductionAnalysis &analysis,
-                 Placement *placement)
+                 Placement *placement, bool readsOnce)
     : analysis(analysis), results(analysis.results.size()),
       subroutines(
           std::make_shared<Subroutines>(analysis.op->getRegion(0).front())) {
@@ -44,7 +44,7 @@ BoundOp::BoundOp(HostBuilder &host, const ReductionAnalysis &analysis,
 
   // A temporary that is overwritten while it is in the cache never reaches the
   // memory. That saves a matrix product the write of its own result.
-  bool mayReuse = mayReuseBuffers(analysis);
+  bool mayReuse = readsOnce && mayReuseBuffers(analysis);
   auto reuse = [&](Value input,
                    const Access &access) -> std::optional<Operand> {
     if (!analysis.isFullSize(access) || !mayReuse)

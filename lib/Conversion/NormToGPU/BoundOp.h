@@ -17,9 +17,11 @@ namespace mlir::norm {
 
 /// A `norm.generic` with the buffers of its operands.
 struct BoundOp {
-  /// Without a `placement`, each operand has a buffer of its own.
+  /// Without a `placement`, each operand has a buffer of its own. Unless
+  /// `readsOnce`, several blocks may read an element, so no result takes its
+  /// place.
   BoundOp(HostBuilder &host, const ReductionAnalysis &analysis,
-          Placement *placement = nullptr);
+          Placement *placement = nullptr, bool readsOnce = true);
 
   /// Has the buffers of `other`, for a narrower view of the same op.
   BoundOp(const BoundOp &other, const ReductionAnalysis &analysis);

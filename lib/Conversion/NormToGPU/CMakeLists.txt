@@ -22,6 +22,7 @@ norm_add_library(NormToGPU
   Gemm/Loader.cpp
   Gemm/MainLoop.cpp
   Gemm/Normalizer.cpp
+  Gemm/Panels.cpp
   Gemm/TileScheduler.cpp
   Kernel.cpp
   Mapping.cpp

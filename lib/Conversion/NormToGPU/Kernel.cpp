@@ -121,6 +121,9 @@ std::pair<Value, Expr> Kernel::locate(const Operand &operand, Expr offset) {
 }
 
 Value Kernel::allocateShared(Type element, ArrayRef<int64_t> shape) {
+  // A static array would move the dynamic memory off its alignment.
+  if (team)
+    return allocateDynamicShared(element, llvm::getSingleElement(shape));
   auto type = MemRefType::get(
       shape, element, AffineMap(),
       builder.getAttr<gpu::AddressSpaceAttr>(gpu::AddressSpace::Workgroup));
@@ -194,7 +197,14 @@ void Kernel::recordFault(Expr condition, Value flag) {
   });
 }
 
-void Kernel::barrier() { gpu::BarrierOp::create(builder); }
+void Kernel::barrier() {
+  if (!team) {
+    gpu::BarrierOp::create(builder);
+    return;
+  }
+  Value number = arith::ConstantIntOp::create(builder, team->first, 32);
+  kernel::PartialBarrierOp::create(builder, number, team->second);
+}
 
 void Kernel::keepOrder() { kernel::KeepOrderOp::create(builder); }
 

@@ -76,6 +76,13 @@ public:
 
   void barrier();
 
+  /// From here on, barriers and shared arrays are those of the block's first
+  /// `threads` threads, which are team `team`. The other warps have other
+  /// roles.
+  void narrowToTeam(int64_t team, int64_t threads) {
+    this->team = {team, threads};
+  }
+
   /// Makes the loads so far go out before the arithmetic that follows.
   void keepOrder();
 
@@ -130,6 +137,7 @@ private:
 
   KernelTarget &target;
   int64_t blockThreads, clusterBlocks;
+  std::optional<std::pair<int64_t, int64_t>> team;
   bool isDependent;
   bool isCooperative = false, isPersistent = false, hasMbarriers = false;
   bool hasNarrowIndices;

@@ -148,15 +148,23 @@ static void eraseUnusedViews(RewriterBase &rewriter, Operation *op) {
 }
 
 LogicalResult Converter::convert(GenericOp op) {
-  if (isFusedIntoUser(op))
+  if (isFusedIntoUser(op)) {
+    detachShapeQueries(rewriter, op);
     return success();
+  }
   if (auto epilogue = useEpilogues ? LibraryEpilogue::match(op) : std::nullopt;
       epilogue && epilogues.try_emplace(epilogue->user, *epilogue).second)
     return success();
-  SetVector<GenericOp> products;
+  // What the op's kernels compute besides it.
+  SetVector<GenericOp> fused;
   for (auto [input, dot] : FusedGemm::findMatmuls(op))
-    products.insert(dot.getParentOp());
-  Operation *before = op->getPrevNode();
+    fused.insert(dot.getParentOp());
+  if (GenericOp prologue = findPrologue(op))
+    fused.insert(prologue);
+  // It marks where the host code starts, since other ops may move.
+  rewriter.setInsertionPoint(op);
+  Operation *before = UnrealizedConversionCastOp::create(
+      rewriter, op.getLoc(), TypeRange(), ValueRange());
   HostBuilder host(rewriter, op);
   DotOp dot = getPlainMatmul(op);
   FailureOr<SmallVector<Value>> results =
@@ -174,12 +182,13 @@ LogicalResult Converter::convert(GenericOp op) {
     if (isOpTriviallyDead(emitted))
       rewriter.eraseOp(emitted);
   }
+  rewriter.eraseOp(before);
   placement.release(host, op);
   eraseWithDeadOperands(rewriter, op);
-  for (GenericOp product : products) {
-    eraseUnusedViews(rewriter, product);
-    if (product->use_empty())
-      eraseWithDeadOperands(rewriter, product);
+  for (GenericOp earlier : fused) {
+    eraseUnusedViews(rewriter, earlier);
+    if (earlier->use_empty())
+      eraseWithDeadOperands(rewriter, earlier);
   }
   return success();
 }

@@ -35,8 +35,20 @@ void Tile::bind(ArrayRef<Value> values, ArrayRef<Expr> exprs) {
 
 ReductionEmitter::ReductionEmitter(KernelTarget &target, StringRef name,
                                    const BoundOp &op, const Tiling &tiling)
-    : kernel(target, name, tiling.getBlockThreads(), tiling.blocks),
-      mapping(Mapping::create(kernel, op.analysis, tiling)),
+    : ReductionEmitter(std::make_unique<Kernel>(target, name,
+                                                tiling.getBlockThreads(),
+                                                tiling.blocks),
+                       op, tiling) {}
+
+ReductionEmitter::ReductionEmitter(std::unique_ptr<Kernel> kernel,
+                                   const BoundOp &op, const Tiling &tiling)
+    : ReductionEmitter(*kernel, op, tiling) {
+  ownKernel = std::move(kernel);
+}
+
+ReductionEmitter::ReductionEmitter(Kernel &kernel, const BoundOp &op,
+                                   const Tiling &tiling)
+    : kernel(kernel), mapping(Mapping::create(kernel, op.analysis, tiling)),
       paramReductions(kernel, op, tiling), op(op), tiling(tiling),
       stepped(toDimSet(mapping->steppedDims, op.analysis.extents.size())),
       terms(op.analysis.getTerms()), outputs(op.analysis.getOutputs()) {}

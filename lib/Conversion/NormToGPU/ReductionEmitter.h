@@ -40,9 +40,13 @@ struct Share {
 /// emitters are sequences of its phases. `evict` has the cache give up first
 /// what a phase accesses of the full-size operands.
 class ReductionEmitter {
+  /// Null if the phases are a part of another kernel.
+  std::unique_ptr<Kernel> ownKernel;
+
 public:
   ReductionEmitter(KernelTarget &target, StringRef name, const BoundOp &op,
                    const Tiling &tiling);
+  ReductionEmitter(Kernel &kernel, const BoundOp &op, const Tiling &tiling);
 
   /// Gives the block its work tile, and its rank in the cluster.
   void place(Expr workTile, Expr rank);
@@ -132,13 +136,16 @@ public:
   /// Launches the kernel, and those that finish its parameter gradients.
   LogicalResult launch(Expr blocks);
 
-  Kernel kernel;
+  Kernel &kernel;
   std::unique_ptr<Mapping> mapping;
   /// Holds what is the same at all of the thread's coordinates.
   std::optional<Evaluator> outer;
   ParamReductionEmitter paramReductions;
 
 private:
+  ReductionEmitter(std::unique_ptr<Kernel> kernel, const BoundOp &op,
+                   const Tiling &tiling);
+
   Accumulators accumulateAgain(const Share &own, const Exprs &factors);
 
   const BoundOp &op;

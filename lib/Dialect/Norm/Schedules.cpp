@@ -121,12 +121,11 @@ LogicalResult PassesScheduleAttr::verify(ErrorEmitter error, Attribute sums,
   return success();
 }
 
-LogicalResult
-ProductScheduleAttr::verify(ErrorEmitter error, int64_t rows, int64_t columns,
-                            int64_t passes, int64_t blocks, int64_t stages,
-                            int64_t slots, bool resident, int64_t depth,
-                            bool turns, bool multicast, int64_t fromRows,
-                            Attribute otherwise, DenseI64ArrayAttr except) {
+LogicalResult ProductScheduleAttr::verify(
+    ErrorEmitter error, int64_t rows, int64_t columns, int64_t passes,
+    int64_t blocks, int64_t stages, int64_t slots, bool resident, int64_t depth,
+    bool turns, bool multicast, int64_t panels, int64_t fromRows,
+    Attribute otherwise, DenseI64ArrayAttr except) {
   // The widest wgmma. Beyond the others, registers or shared memory run out.
   constexpr int64_t kMaxColumns = 256, kMaxPasses = 4, kMaxBuffers = 32;
   constexpr int64_t kMaxDepth = 1024;
@@ -139,6 +138,7 @@ ProductScheduleAttr::verify(ErrorEmitter error, int64_t rows, int64_t columns,
       failed(verifyRange(error, "stages", stages, kMaxBuffers, 2)) ||
       failed(verifyRange(error, "slots", slots, kMaxBuffers, 0)) ||
       failed(verifyRange(error, "depth", depth, kMaxDepth, 64)) ||
+      failed(verifyRange(error, "panels", panels, 2, 0)) ||
       failed(verifyRange(error, "from_rows", fromRows, INT32_MAX, 0)))
     return failure();
   if (slots == 0 && !llvm::is_contained({8, 16, 32, 64}, rows))
@@ -153,8 +153,8 @@ ProductScheduleAttr::verify(ErrorEmitter error, int64_t rows, int64_t columns,
     return error() << "'depth' must be a multiple of 64, but is " << depth;
   if (slots == 0 && (turns || multicast))
     return error() << "'turns' and 'multicast' need slots";
-  if (multicast && (blocks > 1 || resident))
-    return error() << "'multicast' excludes 'blocks' and 'resident'";
+  if (multicast && (blocks > 1 || resident || panels))
+    return error() << "'multicast' excludes 'blocks', 'resident' and 'panels'";
   if ((fromRows > 0) != static_cast<bool>(otherwise))
     return error() << "'from_rows' and 'otherwise' go together";
   if (otherwise && !isSchedule(otherwise))

@@ -6,8 +6,10 @@
 //===----------------------------------------------------------------------===//
 
 #include "Scheduling/Gemm/FusedGemm.h"
+#include "Analysis/Pieces.h"
 #include "Target/GPULimits.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 using namespace mlir;
 using namespace mlir::norm;
@@ -42,11 +44,18 @@ static DotOp getProducer(Value input) {
 
 /// Returns true if the two differ at most in where their weights lie.
 static bool areSiblings(const MatmulForm &first, const MatmulForm &second) {
-  auto &[lhs, rhs] = first.operands;
-  auto &[otherLhs, otherRhs] = second.operands;
-  return first.extents == second.extents && lhs.root == otherLhs.root &&
-         lhs.indexing == otherLhs.indexing && lhs.hasSameOffsetsAs(otherLhs) &&
-         rhs.indexing == otherRhs.indexing && rhs.strides == otherRhs.strides;
+  auto listSizes = [](const MatmulForm &form) {
+    SmallVector<SymbolicSize> sizes(form.operands[0].offset);
+    for (unsigned operand : {0, 1})
+      for (const Dims &dims : form.getOperandAxes(operand)) {
+        sizes.push_back(getExtent(form.extents, dims));
+        for (const Run &run : form.operands[operand].getRuns(dims))
+          sizes.append({run.extent, run.stride});
+      }
+    return sizes;
+  };
+  return first.operands[0].root == second.operands[0].root &&
+         listSizes(first) == listSizes(second);
 }
 
 SmallVector<std::pair<unsigned, DotOp>> FusedGemm::findMatmuls(GenericOp op) {
@@ -81,22 +90,23 @@ SetVector<Value> FusedGemm::getColumnValues() const {
           llvm::concat<const Value>(early.columnValues, late.columnValues)};
 }
 
-static bool isOverwritten(const Access &access) {
-  return access.root &&
-         getArgumentAttr(access.root, NormDialect::kInplaceAttrName);
+bool norm::touchesPieces(const ReductionAnalysis &analysis) {
+  auto joins = [](Operation *op) {
+    return isa_and_present<tensor::ConcatOp, tensor::PadOp>(op);
+  };
+  return takesPieces(analysis.op) &&
+         (llvm::any_of(analysis.inputs,
+                       [&](const Access &input) {
+                         return input.root && joins(input.root.getDefiningOp());
+                       }) ||
+          llvm::any_of(analysis.op->getResults(), [&](Value result) {
+            return llvm::any_of(findReaders(result), joins);
+          }));
 }
 
 //===----------------------------------------------------------------------===//
 // The matmul
 //===----------------------------------------------------------------------===//
-
-/// Counts the uses of `tensor` by anything but views, through those.
-static size_t countReads(Value tensor) {
-  size_t count = 0;
-  for (Operation *user : tensor.getUsers())
-    count += isView(user) ? countReads(user->getResult(0)) : 1;
-  return count;
-}
 
 static llvm::Error findProducts(FusedGemm &fused) {
   GenericOp op = fused.analysis.op;
@@ -108,7 +118,7 @@ static llvm::Error findProducts(FusedGemm &fused) {
       return createStringError("its factors are not f16 or bf16");
     GenericOp matmul = dot.getParentOp();
     size_t own = llvm::count(llvm::make_second_range(matmuls), dot);
-    if (countReads(matmul.getResult(0)) != own ||
+    if (findReaders(matmul.getResult(0)).size() != own ||
         matmul->getBlock() != op->getBlock() ||
         fused.analysis.inputs[input].root != matmul.getResult(0))
       return createStringError("it is needed in memory");
@@ -191,10 +201,11 @@ static llvm::Error checkFactors(FusedGemm &fused) {
   fused.isWeightAlongK =
       getRowStride(form.operands[1], form.n, form.k).has_value();
   for (const FusedGemm::Product &product : fused.products) {
+    const Dims &n = product.form.n, &k = product.form.k;
     if (isOverwritten(lhs) || isOverwritten(product.weight))
       return createStringError("a result overwrites one of its factors");
-    if (fused.isWeightAlongK ? !getRowStride(product.weight, form.n, form.k)
-                             : !getRowStride(product.weight, form.k, form.n))
+    if (fused.isWeightAlongK ? !getRowStride(product.weight, n, k)
+                             : !getRowStride(product.weight, k, n))
       return createStringError(
           "the rows of its weight are not contiguous and 16-byte aligned");
   }
@@ -203,6 +214,8 @@ static llvm::Error checkFactors(FusedGemm &fused) {
 
 static llvm::Error checkBody(FusedGemm &fused) {
   const ReductionAnalysis &analysis = fused.analysis;
+  if (touchesPieces(analysis))
+    return createStringError("an operand of the op is in pieces");
   if (!analysis.windows.empty() || !analysis.parts.empty())
     return createStringError("the op reads neighbouring elements");
   if (!fused.hasStatistics())

@@ -80,6 +80,10 @@ struct FusedGemm {
   bool hasDirectOperands = false;
 };
 
+/// Returns true if the op addresses the pieces of a concatenation where they
+/// lie, which a matmul's kernel cannot.
+bool touchesPieces(const ReductionAnalysis &analysis);
+
 inline bool isHalf(Type type) { return type.isF16() || type.isBF16(); }
 
 /// Returns the stride between the rows of `access`, if TMA can move

@@ -9,7 +9,7 @@
 #define NORMDIALECT_LIB_SCHEDULING_GEMM_GEMMTILING_H
 
 #include "NormDialect/Dialect/NormSchedules.h"
-#include "Scheduling/Gemm/FusedGemm.h"
+#include "Scheduling/Gemm/Prologue.h"
 #include "Target/Chip.h"
 
 namespace mlir::norm {
@@ -53,6 +53,21 @@ struct GemmTiling {
   int64_t getBands() const {
     return llvm::divideCeilSigned(rows, getTeamSize() * kBandRows);
   }
+  /// The warps of the prologue come first, then the consumers', then those that
+  /// drive TMA.
+  int64_t getFirstConsumerWarp() const { return panels > 0 ? kGroupWarps : 0; }
+  int64_t getFirstProducerWarp() const {
+    return getFirstConsumerWarp() + getConsumers() * kGroupWarps;
+  }
+  int64_t getBlockThreads() const {
+    return (getFirstProducerWarp() + (isDirect() ? 1 : kGroupWarps)) *
+           kWarpSize;
+  }
+  /// The adjacent tiles that a block takes in a row, since they share a panel.
+  int64_t getRunTiles() const {
+    return panels > 0 && !isDirect() ? getTilesAcross() : 1;
+  }
+  Tiling getPrologueTiling() const;
   /// The blocks that share the loads of the weight.
   int64_t getSharers() const { return schedule.getMulticast() ? 2 : 1; }
   int64_t getClusterBlocks() const { return blocks * getSharers(); }
@@ -81,13 +96,15 @@ struct GemmTiling {
 
   const FusedGemm &fused;
   ProductScheduleAttr schedule;
-  int64_t rows, columns, passes, blocks, stages, depth;
+  int64_t rows, columns, passes, blocks, stages, depth, panels;
   /// Along K, in one pass.
   int64_t steps;
   /// Of each warpgroup; no more than a tile has chunks to move.
   int64_t slots;
   /// The two factors of one step, and what a warp receives for one tile.
   int64_t lhsBytes, rhsBytes, exchangeBytes;
+  /// A *panel* is the left factor of all steps.
+  int64_t panelBytes;
 
   /// Offsets in shared memory.
   struct {
@@ -100,6 +117,7 @@ struct GemmTiling {
     /// Arrays of barriers: per stage, per slot, per consumer and per exchange
     /// buffer.
     int64_t stageFull, stageFree, slotReady, slotDone, turn, exchangeFull;
+    int64_t panelFull, panelFree;
     /// One barrier, at which the loader lets the epilogue warps start: once, or
     /// for each tile if `defersInputs`.
     int64_t started;
@@ -117,8 +135,8 @@ std::optional<FusedGemm> matchSchedule(const ReductionAnalysis &analysis,
                                        ProductScheduleAttr schedule,
                                        const Chip &chip);
 
-/// Returns true if `op` is a plain matmul that the kernel of its user
-/// computes.
+/// Returns true if `op` is a plain matmul or a prologue that the kernel of a
+/// later op computes.
 bool isFusedIntoUser(GenericOp op);
 
 struct GemmChoice {

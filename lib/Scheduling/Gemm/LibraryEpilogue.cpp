@@ -46,12 +46,6 @@ static Value matchReLU(Value value) {
   return isReLU ? select.getTrueValue() : Value();
 }
 
-/// The library reads its operands later than the matmul's op would have, and
-/// while it writes the result.
-static bool isOverwritten(const Access &access) {
-  return getArgumentAttr(access.root, NormDialect::kInplaceAttrName) != nullptr;
-}
-
 /// Returns true if the user's input `index` is one contiguous row.
 static bool isBias(const LibraryEpilogue &epilogue, unsigned index,
                    const MatmulForm &form) {
@@ -115,6 +109,7 @@ std::optional<LibraryEpilogue> LibraryEpilogue::match(GenericOp matmul) {
                                      user.getInputs().begin());
   LibraryEpilogue epilogue = {user, input};
   MatmulForm form(dot);
+  // The library reads the factors later than the matmul's op would have.
   if (getResultIndexing(user, 0) != getInputIndexing(user, input) ||
       !form.isAddressable(0) || !form.isAddressable(1) ||
       llvm::any_of(form.operands, isOverwritten) ||

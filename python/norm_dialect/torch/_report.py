@@ -96,6 +96,8 @@ class Report:
     breaks: list[Break] = field(default_factory=list)
     fallback: str = "Inductor"
     """What runs the norms that are left."""
+    layers: list[Taken] = field(default_factory=list)
+    """The linear layers that have a call of their own."""
 
     def add(self, entry: Taken | Left) -> None:
         if isinstance(entry, Taken):
@@ -107,6 +109,7 @@ class Report:
 
     def __str__(self) -> str:
         lines = _summarize("Taken", self.taken)
+        lines += _summarize("Linear layers", self.layers) if self.layers else []
         lines += _summarize(f"Left to {self.fallback}", self.left)
         lines += _summarize("Graph breaks", self.breaks) if self.breaks else []
         return "\n".join(lines)

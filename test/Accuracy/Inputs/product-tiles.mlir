@@ -63,3 +63,75 @@ func.func @gated(%as: !a {test.data = {shape = array<i64: ${M}, 72>}}, %gs: !w, 
   } : (!a, !w, !w) -> !x
   return %ys : !x
 }
+
+// -----
+
+// A norm before the product, whose sum and statistics are results too. Its rows
+// have a large offset.
+// FOR: T,M,K,N,ROWS,COLUMNS,SLOTS,DEPTH,TURNS,PANELS = bf16,1300,72,200,128,64,2,64,true,2 f16,150,200,40,64,64,2,64,false,1 f16,140,8,72,128,32,1,64,false,2 bf16,3,2056,72,8,24,0,128,false,1 f16,21,1032,200,16,8,0,64,false,2
+!y = tensor<${M}x${N}x${T}>
+!x = tensor<${M}x${K}x${T}>
+!w = tensor<${N}x${K}x${T}>
+!p = tensor<${K}x${T}>
+!s = tensor<${M}xf32>
+#mn = affine_map<(m, n, k) -> (m, n)>
+func.func @prologue(%x: !x {test.data = {mean = 40.0}}, %residual: !x, %g: !p, %b: !p,
+                    %ws: !w {test.data = {deviation = 0.1, spread = 0.0}}) -> (!y, !x, !s)
+    attributes {test.schedules = [""]} {
+  %sum = arith.addf %x, %residual : !x
+  %r:3 = norm.layer_norm %sum scale(%g) bias(%b) axes = [1] epsilon = 1.0e-5
+      : (!x, !p, !p) -> (!x, !s, !s)
+  %ys = norm.generic domain = [${M}, ${N}, ${K}] ins(%r#0, %ws)
+      input_maps = [affine_map<(m, n, k) -> (m, k)>, affine_map<(m, n, k) -> (n, k)>]
+      result_maps = [#mn]
+      attributes {norm.schedule = #norm.product<rows = ${ROWS}, columns = ${COLUMNS}, stages = 2,
+          slots = ${SLOTS}, depth = ${DEPTH}, turns = ${TURNS}, panels = ${PANELS}>} {
+  ^bb0(%a: ${T}, %w: ${T}):
+    %product = norm.dot %a, %w over [2] : ${T} -> f32
+    %y = arith.truncf %product : f32 to ${T}
+    norm.yield %y : ${T}
+  } : (!x, !w) -> !y
+  return %ys, %sum, %r#2 : !y, !x, !s
+}
+
+// -----
+
+// Values near the maximum of f16, in the norm and in the product.
+// FOR: M = 2 70
+!y = tensor<${M}x24xf16>
+!x = tensor<${M}x128xf16>
+func.func @large_halves(%x: !x {test.data = {mean = 30000.0, deviation = 5000.0, spread = 0.0}},
+                        %g: tensor<128xf16> {test.data = {mean = 30000.0, spread = 0.0}},
+                        %w: tensor<128x24xf16> {test.data = {deviation = 0.02, spread = 0.0}}) -> !y
+    attributes {test.schedules = [""]} {
+  %r:2 = norm.rms_norm %x scale(%g) axes = [1] epsilon = 1.0e-6
+      : (!x, tensor<128xf16>) -> (!x, tensor<${M}xf32>)
+  %zeros = arith.constant dense<0.0> : !y
+  %y = linalg.matmul ins(%r#0, %w : !x, tensor<128x24xf16>) outs(%zeros : !y) -> !y
+  return %y : !y
+}
+
+// -----
+
+// A decoder's MLP with a packed weight, on each path that its number of rows takes.
+// FOR: M = 0 1 20 200
+!x = tensor<?x72xbf16>
+!h = tensor<?x40xbf16>
+!packed = tensor<?x80xbf16>
+func.func @packed(%x: !x {test.data = {shape = array<i64: ${M}, 72>}}, %g: tensor<72xbf16>,
+                  %w: tensor<72x80xbf16> {test.data = {deviation = 0.1, spread = 0.0}},
+                  %down: tensor<40x72xbf16>) -> !x attributes {test.schedules = [""]} {
+  %axis = arith.constant 0 : index
+  %m = tensor.dim %x, %axis : !x
+  %r:2 = norm.rms_norm %x scale(%g) axes = [1] epsilon = 1.0e-6
+      : (!x, tensor<72xbf16>) -> (!x, tensor<?xf32>)
+  %zero = arith.constant 0.0 : bf16
+  %zeros = tensor.splat %zero[%m] : !packed
+  %both = linalg.matmul ins(%r#0, %w : !x, tensor<72x80xbf16>) outs(%zeros : !packed) -> !packed
+  %gate = tensor.extract_slice %both[0, 0] [%m, 40] [1, 1] : !packed to !h
+  %up = tensor.extract_slice %both[0, 40] [%m, 40] [1, 1] : !packed to !h
+  %active = math.tanh %gate : !h
+  %gated = arith.mulf %active, %up : !h
+  %y = linalg.matmul ins(%gated, %down : !h, tensor<40x72xbf16>) outs(%x : !x) -> !x
+  return %y : !x
+}

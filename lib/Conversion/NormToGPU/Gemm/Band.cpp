@@ -6,7 +6,6 @@
 //===----------------------------------------------------------------------===//
 
 #include "Conversion/NormToGPU/Gemm/Band.h"
-#include "mlir/Dialect/Arith/IR/Arith.h"
 
 using namespace mlir;
 using namespace mlir::norm;
@@ -51,10 +50,6 @@ void Band::takeSums(int64_t pass, Expr sums) {
                    block.hopper.getPair(sums, next++).to(element.getType())));
 }
 
-static Expr flip(Expr value, Expr bits) {
-  return value.wrap(arith::XOrIOp::create(value.getBuilder(), value, bits));
-}
-
 void Band::useSlot(int64_t chunk, function_ref<void(int64_t, Expr)> body) {
   Hopper &hopper = block.hopper;
   GemmBlock::Slot slot = block.getSlot(consumer, nextMove++, tile.round);
@@ -67,12 +62,12 @@ void Band::useSlot(int64_t chunk, function_ref<void(int64_t, Expr)> body) {
   Expr row = block.warp % GemmTiling::kGroupWarps * GemmBlock::kWarpRows;
   row = row + block.lane % GemmBlock::kWarpRows;
   Expr unit = block.lane / GemmBlock::kWarpRows;
-  unit =
-      flip(unit, block.lane / (GemmTiling::kChunkColumns / columns) % rowUnits);
+  unit = flipBits(unit, block.lane / (GemmTiling::kChunkColumns / columns) %
+                            rowUnits);
   Expr first = (row * rowUnits + unit) * kVectorBytes;
   for (int64_t strip : llvm::seq(columns / kStripColumns)) {
     Expr bytes = block.i32(strip * kStripColumns * GemmTiling::kElementBytes);
-    body(strip, slot.buffer + flip(first, bytes));
+    body(strip, slot.buffer + flipBits(first, bytes));
   }
 
   hopper.fenceAsyncProxy();

@@ -27,7 +27,8 @@ ColumnTables::ColumnTables(GemmBlock &block, Expr consumer,
   // The team's barrier keeps any warp from getting two tiles ahead of another.
   Expr parity = tile.round & 1;
   copy = isFixed ? block.i32(0) : team * 2 + parity;
-  entry = (block.thread - GemmTiling::kGroupThreads) % teamThreads;
+  entry =
+      (block.thread - tiling.getFirstConsumerWarp() * kWarpSize) % teamThreads;
 
   Expr first = entry / GemmBlock::kQuad * GemmBlock::kStripColumns;
   first = first + entry % GemmBlock::kQuad * GemmBlock::kPair;

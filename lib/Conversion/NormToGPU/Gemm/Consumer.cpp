@@ -22,7 +22,7 @@ static void emitElementwiseTile(GemmBlock &block, Expr consumer,
   std::optional<ColumnTables> own;
   ColumnTables &tables = fixed ? *fixed : own.emplace(block, consumer, tile);
   std::deque<Band> bands;
-  for (Expr sums : emitMainLoop(block, consumer, tile.round, /*pass=*/0))
+  for (Expr sums : emitMainLoop(block, consumer, tile, /*pass=*/0))
     bands.emplace_back(block, consumer, tile, bands.size())
         .takeSums(/*pass=*/0, sums);
   if (!fixed)
@@ -58,7 +58,7 @@ void norm::emitConsumer(GemmBlock &block, Expr consumer) {
 static void emitDirectTile(GemmBlock &block, const TilePosition &tile) {
   constexpr int64_t kThreadRows = GemmBlock::kThreadRows;
   const GemmTiling &tiling = block.tiling;
-  Expr sums = emitMainLoop(block, block.i32(0), tile.round, /*pass=*/0).front();
+  Expr sums = emitMainLoop(block, block.i32(0), tile, /*pass=*/0).front();
 
   Expr firstRow = block.warp % GemmTiling::kGroupWarps * GemmBlock::kWarpRows;
   when(firstRow < tiling.rows, [&] {

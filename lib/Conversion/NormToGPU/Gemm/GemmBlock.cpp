@@ -13,8 +13,7 @@ using namespace mlir::norm;
 GemmBlock::GemmBlock(KernelTarget &target, const BoundOp &op,
                      const GemmTiling &tiling)
     : op(op), tiling(tiling), fused(tiling.fused),
-      kernel(target, "product",
-             (tiling.getConsumers() + 1) * GemmTiling::kGroupThreads,
+      kernel(target, "product", tiling.getBlockThreads(),
              tiling.getClusterBlocks()),
       hopper(kernel, target.module), warp(hopper.getWarp()) {}
 
@@ -67,6 +66,13 @@ Coordinates GemmBlock::locatePair(const TilePosition &tile,
                     : tile.column < fused.n - offset;
   Coordinate along = locateColumn(tile, lane % kQuad * kPair + offset, offset);
   return {{row.axes.front(), along}, kPair, inside, row.active & inside};
+}
+
+GemmBlock::Panel GemmBlock::getPanel(const TilePosition &tile) {
+  Expr panel = tile.run % tiling.panels;
+  return {panel * tiling.panelBytes + tiling.shared.lhs,
+          getBarrier(tiling.shared.panelFull, panel),
+          getBarrier(tiling.shared.panelFree, panel), tile.run / tiling.panels};
 }
 
 GemmBlock::Slot GemmBlock::getSlot(Expr consumer, int64_t move, Expr round) {

@@ -12,7 +12,8 @@
 //
 // The loader fills a ring of stages with the factors. An epilogue warp brings
 // in the chunks of the staged inputs, and takes away those of the staged
-// results.
+// results. With a prologue, one more warpgroup fills panels with the left
+// factor, and the stages have only the weight.
 //
 //===----------------------------------------------------------------------===//
 
@@ -31,6 +32,12 @@ struct Move {
   Value map;
   int64_t band, chunk;
   bool isStore;
+};
+
+/// The norm that gives the left factor, with its buffers.
+struct BoundPrologue {
+  const BoundOp &op;
+  unsigned result;
 };
 
 /// The kernel under construction. All positions are i32.
@@ -67,6 +74,13 @@ struct GemmBlock {
   Coordinates locatePair(const TilePosition &tile, const Coordinates &row,
                          int64_t offset);
 
+  /// Returns the place of the panel of `tile`, the barriers that guard it, and
+  /// their phase.
+  struct Panel {
+    Expr buffer, full, free, phase;
+  };
+  Panel getPanel(const TilePosition &tile);
+
   /// Returns the place of `move` in a consumer's slots, the barriers that guard
   /// it, and their phase in `round`.
   struct Slot {
@@ -91,7 +105,9 @@ struct GemmBlock {
   std::optional<TileScheduler> scheduler;
 };
 
+/// `prologue` is for a tiling with panels.
 LogicalResult emitGemmKernel(KernelTarget &target, const BoundOp &op,
+                             const BoundPrologue *prologue,
                              const GemmTiling &tiling);
 
 /// Returns the rows of a box of the weight. A box is a block's share of a slab.
@@ -102,13 +118,15 @@ void emitPrefetches(GemmBlock &block);
 void emitLoader(GemmBlock &block);
 void emitEpilogueWarp(GemmBlock &block, Expr consumer);
 
-/// The code of a warpgroup, with slots and without.
+/// The code of a warpgroup each.
+void emitPrologue(GemmBlock &block, const BoundPrologue &prologue);
 void emitConsumer(GemmBlock &block, Expr consumer);
 void emitDirectConsumer(GemmBlock &block);
 
 /// Multiplies one pass of a tile. Returns the sums of each band, for
 /// `Hopper::getPair`. The columns of one product follow those of the other.
-Exprs emitMainLoop(GemmBlock &block, Expr consumer, Expr round, int64_t pass);
+Exprs emitMainLoop(GemmBlock &block, Expr consumer, const TilePosition &tile,
+                   int64_t pass);
 
 } // namespace mlir::norm
 

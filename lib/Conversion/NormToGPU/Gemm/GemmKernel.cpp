@@ -16,16 +16,22 @@ using namespace mlir::norm;
 
 static constexpr int64_t kGroupWarps = GemmTiling::kGroupWarps;
 
-/// The three warpgroups start with 168 registers a thread, and then share out
-/// the same total. The producers give up more only where the consumers need it.
-static constexpr unsigned kRegistersInAll = 3 * 168;
-static constexpr unsigned kUsualRegisters = 232, kMostRegisters = 240;
-static constexpr int64_t kMaxUsualElementRegisters = 160;
+namespace {
+/// The registers of a thread in each role. The warpgroups start with equal
+/// shares of an SM's, and then share out the same total.
+struct Registers {
+  unsigned consumer, producer, prologue = 0;
+};
+} // namespace
 
-static unsigned getConsumerRegisters(const GemmTiling &tiling) {
+static Registers shareRegisters(const GemmTiling &tiling) {
+  // The producers give up more only where the consumers need it.
+  constexpr int64_t kMaxUsualElementRegisters = 160;
+  if (tiling.panels > 0)
+    return {184, 40, 104};
   return tiling.getElementRegisters() > kMaxUsualElementRegisters
-             ? kMostRegisters
-             : kUsualRegisters;
+             ? Registers{240, 24}
+             : Registers{232, 40};
 }
 
 /// Each row of a box is one line of shared memory.
@@ -42,17 +48,19 @@ static Value createMap(GemmBlock &block, const Operand &operand,
   return map;
 }
 
-/// `factors` are the left one, and the weight of each product.
+/// `factors` are the weight of each product, and then any left one.
 static void mapFactors(GemmBlock &block, ArrayRef<Operand> factors) {
   const MatmulForm &form = block.fused.getForm();
-  block.lhsMap =
-      createMap(block, factors.front(), form.m, form.k, block.tiling.rows);
+  if (block.tiling.panels == 0)
+    block.lhsMap =
+        createMap(block, factors.back(), form.m, form.k, block.tiling.rows);
   int64_t boxRows = getRhsBoxRows(block.tiling);
-  for (const Operand &weight : factors.drop_front())
-    block.rhsMaps.push_back(
-        block.fused.isWeightAlongK
-            ? createMap(block, weight, form.n, form.k, boxRows)
-            : createMap(block, weight, form.k, form.n, boxRows));
+  for (auto [weight, product] : llvm::zip(factors, block.fused.products)) {
+    const Dims &n = product.form.n, &k = product.form.k;
+    block.rhsMaps.push_back(block.fused.isWeightAlongK
+                                ? createMap(block, weight, n, k, boxRows)
+                                : createMap(block, weight, k, n, boxRows));
+  }
 }
 
 /// Lists the moves of `epilogue`, in the order in which a consumer makes them.
@@ -83,14 +91,18 @@ static void initBarriers(GemmBlock &block) {
   const GemmTiling &tiling = block.tiling;
   Expr thread = block.kernel.getThreadId().to(block.warp.getType());
   auto init = [&](int64_t first, int64_t count, int64_t arrivals) {
-    when(thread < count, [&] {
-      block.hopper.initBarrier(block.getBarrier(first, thread), arrivals);
-    });
+    if (count > 0)
+      when(thread < count, [&] {
+        block.hopper.initBarrier(block.getBarrier(first, thread), arrivals);
+      });
   };
   int64_t consumers = tiling.getConsumers();
   init(tiling.shared.stageFull, tiling.stages, 1);
   init(tiling.shared.stageFree, tiling.stages,
        kGroupWarps * tiling.getTeamSize() * tiling.getSharers());
+  init(tiling.shared.panelFull, tiling.panels, kGroupWarps);
+  init(tiling.shared.panelFree, tiling.panels,
+       kGroupWarps * tiling.getTeamSize() * tiling.getRunTiles());
   if (!tiling.isDirect()) {
     init(tiling.shared.slotReady, consumers * tiling.slots, 1);
     init(tiling.shared.slotDone, consumers * tiling.slots, kGroupWarps);
@@ -109,49 +121,59 @@ static void initBarriers(GemmBlock &block) {
 }
 
 static void emitProducers(GemmBlock &block) {
-  int64_t consumers = block.tiling.getConsumers();
-  block.hopper.shrinkRegisters(kRegistersInAll -
-                               consumers * getConsumerRegisters(block.tiling));
-  block.place();
+  const GemmTiling &tiling = block.tiling;
+  Expr warp = block.warp - tiling.getFirstProducerWarp();
   when(block.hopper.elect(), [&] {
+    if (tiling.isDirect())
+      return emitLoader(block);
     when(
-        block.warp < consumers, [&] { emitEpilogueWarp(block, block.warp); },
-        [&] { when(eq(block.warp, consumers), [&] { emitLoader(block); }); });
+        warp < tiling.getConsumers(), [&] { emitEpilogueWarp(block, warp); },
+        [&] {
+          when(eq(warp, tiling.getConsumers()), [&] { emitLoader(block); });
+        });
   });
 }
 
-static void emitRoles(GemmBlock &block) {
-  block.kernel.setResidentBlocks(1);
-  block.kernel.launchDependents();
+static void emitRoles(GemmBlock &block, const BoundPrologue *prologue) {
+  const GemmTiling &tiling = block.tiling;
+  Registers registers = shareRegisters(tiling);
+  auto takeRole = [&](unsigned count) {
+    if (!tiling.isDirect())
+      block.hopper.setRegisters(count, /*grows=*/count == registers.consumer);
+    block.place();
+  };
+  auto compute = [&] {
+    takeRole(registers.consumer);
+    Expr warp = block.warp - tiling.getFirstConsumerWarp();
+    tiling.isDirect() ? emitDirectConsumer(block)
+                      : emitConsumer(block, warp / kGroupWarps);
+  };
+  auto normalize = [&] {
+    takeRole(registers.prologue);
+    emitPrologue(block, *prologue);
+  };
   when(
-      block.warp < kGroupWarps, [&] { emitProducers(block); },
+      block.warp >= tiling.getFirstProducerWarp(),
       [&] {
-        block.hopper.growRegisters(getConsumerRegisters(block.tiling));
-        block.place();
-        emitConsumer(block, block.warp / kGroupWarps - 1);
-      });
-}
-
-/// It leaves half of an SM to the next kernel, which can then prefetch its
-/// weight.
-static void emitDirectRoles(GemmBlock &block) {
-  block.kernel.setResidentBlocks(2);
-  block.place();
-  when(
-      block.warp >= kGroupWarps, [&] { emitDirectConsumer(block); },
+        takeRole(registers.producer);
+        emitProducers(block);
+      },
       [&] {
-        when(eq(block.warp, 0),
-             [&] { when(block.hopper.elect(), [&] { emitLoader(block); }); });
+        tiling.panels > 0 ? when(block.warp < kGroupWarps, normalize, compute)
+                          : compute();
       });
 }
 
 LogicalResult norm::emitGemmKernel(KernelTarget &target, const BoundOp &op,
+                                   const BoundPrologue *prologue,
                                    const GemmTiling &tiling) {
   HostBuilder &host = target.host;
   const Access &lhs = tiling.fused.getForm().operands[0];
-  std::vector<Operand> factors = {host.bindInput(lhs.root, lhs)};
+  std::vector<Operand> factors;
   for (const FusedGemm::Product &product : tiling.fused.products)
     factors.push_back(host.bindInput(product.weight.root, product.weight));
+  if (tiling.panels == 0)
+    factors.push_back(host.bindInput(lhs.root, lhs));
   GemmBlock block(target, op, tiling);
   mapFactors(block, factors);
   if (!tiling.isDirect()) {
@@ -169,8 +191,13 @@ LogicalResult norm::emitGemmKernel(KernelTarget &target, const BoundOp &op,
   });
   initBarriers(block);
   kernel.waitForDependenciesHere();
-  tiling.isDirect() ? emitDirectRoles(block) : emitRoles(block);
-  Expr tiles = TileScheduler::countTiles(tiling, host.evaluate(tiling.fused.m));
+  if (!tiling.isDirect())
+    kernel.launchDependents();
+  emitRoles(block, prologue);
+  // With few rows, half of an SM is left to the next kernel, which can then
+  // prefetch its weight.
+  kernel.setResidentBlocks(tiling.isDirect() ? 2 : 1);
+  Expr tiles = TileScheduler::countRuns(tiling, host.evaluate(tiling.fused.m));
   return kernel.launch(tiling.isDirect() ? min(tiles, target.chip.numSMs)
                                          : tiles * tiling.getClusterBlocks());
 }

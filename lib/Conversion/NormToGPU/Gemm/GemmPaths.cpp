@@ -35,6 +35,51 @@ static StreamScheduleAttr getUnfusedSchedule(MLIRContext *context) {
       kWarpSize, /*rows=*/4, /*blocks=*/1, /*columns=*/false, /*evict=*/false);
 }
 
+namespace {
+/// The op of a prologue, which runs in the place of the op that reads its
+/// matmul.
+struct DeferredNorm {
+  /// Gives all readers of the norm, and `fused`, the tensors that it will
+  /// write.
+  DeferredNorm(HostBuilder &host, FusedGemm &fused);
+
+  /// For a path that loads its left factor.
+  LogicalResult emitApart(KernelTarget target) const {
+    target.hasNarrowDomain = hasNarrowDomain(target.host, matched.analysis);
+    return emitKernels(
+        target, bound,
+        matched.analysis.op->getAttr(NormDialect::kScheduleAttrName));
+  }
+
+  Prologue matched;
+  BoundOp bound;
+  BoundPrologue prologue;
+};
+} // namespace
+
+/// Moves the views of `tensor` that stand before the builder's place to there.
+static void sinkViews(OpBuilder &builder, Value tensor) {
+  for (Operation *user : llvm::to_vector(tensor.getUsers())) {
+    if (!isView(user) || user->getBlock() != builder.getBlock() ||
+        !user->isBeforeInBlock(&*builder.getInsertionPoint()))
+      continue;
+    user->moveBefore(builder.getBlock(), builder.getInsertionPoint());
+    sinkViews(builder, user->getResult(0));
+  }
+}
+
+DeferredNorm::DeferredNorm(HostBuilder &host, FusedGemm &fused)
+    : matched(llvm::cantFail(Prologue::match(fused))),
+      bound(host, matched.analysis, /*placement=*/nullptr, /*readsOnce=*/false),
+      prologue{bound, matched.result} {
+  SmallVector<Value> tensors = bound.getTensors(host);
+  matched.analysis.op->replaceAllUsesWith(tensors);
+  for (Value tensor : tensors)
+    sinkViews(host.builder, tensor);
+  for (FusedGemm::Product &product : fused.products)
+    product.form.operands[0].root = tensors[matched.result];
+}
+
 FailureOr<SmallVector<Value>>
 norm::emitFusedGemm(KernelTarget &target, GenericOp op,
                     ProductScheduleAttr schedule) {
@@ -48,6 +93,12 @@ norm::emitFusedGemm(KernelTarget &target, GenericOp op,
 
   // All paths write the same buffers.
   HostBuilder &host = target.host;
+  std::optional<DeferredNorm> norm;
+  if (findPrologue(op))
+    norm.emplace(host, *fused);
+  auto emitNormApart = [&] {
+    return norm ? norm->emitApart(target) : success();
+  };
   Expr rows = host.evaluate(fused->m);
   SmallVector<std::pair<ProductScheduleAttr, Expr>> kernels;
   Attribute rest = schedule;
@@ -78,6 +129,8 @@ norm::emitFusedGemm(KernelTarget &target, GenericOp op,
   }
   BoundOp bound(host, *analysis);
   auto emitApart = [&](Attribute rest, bool isRare) {
+    if (failed(emitNormApart()))
+      return failure();
     for (LibraryCall *call : ordered)
       call->emitCall(isRare);
     Expr isNeeded = epilogue ? ordered.front()->addEpilogue(*epilogue, bound)
@@ -89,7 +142,10 @@ norm::emitFusedGemm(KernelTarget &target, GenericOp op,
     return failure();
   for (const std::pair<ProductScheduleAttr, Expr> &path : kernels) {
     auto emitFused = [&] {
-      return emitGemmKernel(target, bound, {*fused, path.first});
+      if (path.first.getPanels() == 0 && failed(emitNormApart()))
+        return failure();
+      return emitGemmKernel(target, bound, norm ? &norm->prologue : nullptr,
+                            {*fused, path.first});
     };
     auto emitFallback = [&] {
       return emitApart(getUnfusedSchedule(op.getContext()), /*isRare=*/true);

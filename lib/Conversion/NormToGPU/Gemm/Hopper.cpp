@@ -34,6 +34,10 @@ static LLVM::GlobalOp declareSharedMemory(SymbolTable &module, Location loc) {
   return global;
 }
 
+Expr norm::flipBits(Expr value, Expr bits) {
+  return value.wrap(arith::XOrIOp::create(value.getBuilder(), value, bits));
+}
+
 Hopper::Hopper(Kernel &kernel, SymbolTable &module)
     : kernel(kernel), builder(kernel.builder),
       function(builder.getBlock()->getParentOp()),
@@ -84,12 +88,8 @@ Expr Hopper::elect() {
   return {builder, kernel::ElectOp::create(builder, builder.getI1Type())};
 }
 
-void Hopper::shrinkRegisters(unsigned count) {
-  kernel::SetRegistersOp::create(builder, count, /*grows=*/false);
-}
-
-void Hopper::growRegisters(unsigned count) {
-  kernel::SetRegistersOp::create(builder, count, /*grows=*/true);
+void Hopper::setRegisters(unsigned count, bool grows) {
+  kernel::SetRegistersOp::create(builder, count, grows);
 }
 
 Expr Hopper::disguise(Expr pair) {

@@ -34,6 +34,9 @@ struct SharedMatrix {
   int64_t boxBytes = 0;
 };
 
+/// An exclusive or, which is how shared memory is swizzled.
+Expr flipBits(Expr value, Expr bits);
+
 class Hopper {
 public:
   /// The extent along K of one matmul instruction.
@@ -49,9 +52,8 @@ public:
   Expr getWarp();
   /// Returns true in one thread of the warp.
   Expr elect();
-  /// These two change the registers of each thread of a warpgroup.
-  void shrinkRegisters(unsigned count);
-  void growRegisters(unsigned count);
+  /// Changes the registers of each thread of a warpgroup.
+  void setRegisters(unsigned count, bool grows);
   /// Returns a pair of 16-bit elements as the result of a real instruction. The
   /// assembler sees through `norm_kernel.opaque`, and would rather spill the
   /// widened pair than widen it again.

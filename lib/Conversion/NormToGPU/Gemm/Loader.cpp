@@ -45,9 +45,10 @@ static void prefetchRhs(GemmBlock &block, Expr column, Expr slab) {
 }
 
 /// A block with few rows only reads the weight, and has its part to itself. It
-/// asks for enough to keep the memory busy until its own loads start.
+/// asks for enough to keep the memory busy until its own loads start; more
+/// would delay the end of the kernel before it.
 static void prefetchOwnWeight(GemmBlock &block, const TilePosition &tile) {
-  constexpr int64_t kBytes = 96 << 10;
+  constexpr int64_t kBytes = 48 << 10;
   const GemmTiling &tiling = block.tiling;
   int64_t slabs = std::min(kBytes / (tiling.getWgmmaColumns() * kLineBytes),
                            llvm::divideCeilSigned(block.fused.k, kSlabDepth));
@@ -67,10 +68,11 @@ void norm::emitPrefetches(GemmBlock &block) {
 
   int64_t slabs = llvm::divideCeilSigned(block.fused.k, kSlabDepth);
   for (int64_t slab : llvm::seq(std::min(kPrefetchedSlabs, slabs))) {
-    when(eq(scheduler.rank % tiling.blocks, slab % tiling.blocks), [&] {
-      block.hopper.prefetch(
-          {block.lhsMap, tile.row, block.i32(slab * kSlabDepth)});
-    });
+    if (block.lhsMap)
+      when(eq(scheduler.rank % tiling.blocks, slab % tiling.blocks), [&] {
+        block.hopper.prefetch(
+            {block.lhsMap, tile.row, block.i32(slab * kSlabDepth)});
+      });
     if (tiling.getTilesAcross() > 1)
       prefetchRhs(block, tile.column, block.i32(slab));
   }
@@ -113,16 +115,18 @@ static void loadStep(GemmBlock &block, const TilePosition &tile, Expr serial) {
   bool isResident = tiling.schedule.getResident();
   Expr isFirstTile = eq(tile.round, 0);
   Expr needsRhs = isResident ? isFirstTile : block.kernel.truth();
-  hopper.arriveAndExpect(
-      full, zeroUnless(needsRhs, block.i32(tiling.rhsBytes)) + tiling.lhsBytes);
+  hopper.arriveAndExpect(full,
+                         zeroUnless(needsRhs, block.i32(tiling.rhsBytes)) +
+                             (block.lhsMap ? tiling.lhsBytes : 0));
   Expr lhs = stage * tiling.lhsBytes + tiling.shared.lhs;
   Expr rhs =
       (isResident ? serial : stage) * tiling.rhsBytes + tiling.shared.rhs;
   Expr column = tile.column + pass * tiling.columns;
   for (int64_t slab : llvm::seq(tiling.depth / kSlabDepth)) {
     Expr k = first + slab * kSlabDepth;
-    hopper.load({block.lhsMap, tile.row, k},
-                lhs + slab * tiling.rows * kLineBytes, full);
+    if (block.lhsMap)
+      hopper.load({block.lhsMap, tile.row, k},
+                  lhs + slab * tiling.rows * kLineBytes, full);
     Expr target = rhs + slab * tiling.getWgmmaColumns() * kLineBytes;
     when(needsRhs, [&] {
       forEachRhsBox(block, column, k, [&](const Box &box, Expr offset) {

@@ -30,16 +30,17 @@ static SharedMatrix viewRhs(const GemmTiling &tiling, Expr offset, int64_t k) {
 }
 
 /// Starts the matmuls of the stage at ring position `position`, which has step
-/// `serial` of its tile.
-static Exprs multiplyStage(GemmBlock &block, Expr consumer, Expr position,
-                           Expr serial, Exprs sums) {
+/// `serial` of its tile. `panel` is null unless the left factor lies there.
+static Exprs multiplyStage(GemmBlock &block, Expr consumer, Expr panel,
+                           Expr position, Expr serial, Exprs sums) {
   const GemmTiling &tiling = block.tiling;
   Hopper &hopper = block.hopper;
   Expr stage = position % tiling.stages;
   Expr full = block.getBarrier(tiling.shared.stageFull, stage);
   hopper.wait(full, position / tiling.stages);
 
-  Expr lhs = stage * tiling.lhsBytes + tiling.shared.lhs;
+  Expr lhs = panel ? panel + serial * tiling.lhsBytes
+                   : stage * tiling.lhsBytes + tiling.shared.lhs;
   lhs = lhs + block.getBandRow(consumer, 0) * kLineBytes;
   Expr rhs =
       (tiling.schedule.getResident() ? serial : stage) * tiling.rhsBytes +
@@ -71,10 +72,11 @@ static void releaseStage(GemmBlock &block, Expr position) {
   block.hopper.arriveIn(receiver, free, block.lane < sharers);
 }
 
-Exprs norm::emitMainLoop(GemmBlock &block, Expr consumer, Expr round,
-                         int64_t pass) {
+Exprs norm::emitMainLoop(GemmBlock &block, Expr consumer,
+                         const TilePosition &tile, int64_t pass) {
   const GemmTiling &tiling = block.tiling;
   Hopper &hopper = block.hopper;
+  Expr round = tile.round;
   if (tiling.takesTurns()) {
     // A barrier tells only its last two phases apart, so a consumer must not
     // look at the ring until the other has seen its own stages come in.
@@ -83,15 +85,21 @@ Exprs norm::emitMainLoop(GemmBlock &block, Expr consumer, Expr round,
       hopper.wait(turn, round + consumer - 1);
     round = round * tiling.getConsumers() + consumer;
   }
+  GemmBlock::Panel panel;
+  if (tiling.panels > 0) {
+    panel = block.getPanel(tile);
+    hopper.wait(panel.full, panel.phase);
+  }
   Expr origin = round * (tiling.passes * tiling.steps);
   Expr first = block.i32(pass * tiling.steps), end = first + tiling.steps;
-  Exprs sums = multiplyStage(block, consumer, origin + first, first,
-                             Exprs(tiling.getBands()));
+  Exprs sums = multiplyStage(block, consumer, panel.buffer, origin + first,
+                             first, Exprs(tiling.getBands()));
 
   // A stage is released while the matmuls of the next one run.
   auto takeStep = [&](Expr serial, const Exprs &before) {
     Expr position = origin + serial;
-    Exprs after = multiplyStage(block, consumer, position, serial, before);
+    Exprs after =
+        multiplyStage(block, consumer, panel.buffer, position, serial, before);
     hopper.waitForWgmma(1);
     releaseStage(block, position - 1);
     return after;
@@ -106,5 +114,7 @@ Exprs norm::emitMainLoop(GemmBlock &block, Expr consumer, Expr round,
   }
   hopper.waitForWgmma(0);
   releaseStage(block, origin + (end - 1));
+  if (tiling.panels > 0)
+    hopper.arrive(panel.free, eq(block.lane, 0));
   return sums;
 }

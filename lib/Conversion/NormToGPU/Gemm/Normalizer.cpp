@@ -123,7 +123,7 @@ void Normalizer::emitLatePass(int64_t chunk) {
 SmallVector<Partial> Normalizer::mergeBlocks(ArrayRef<Partial> own) {
   constexpr int64_t kExchanges = GemmTiling::kExchangesPerWarp;
   constexpr int64_t kFloatBytes = sizeof(float);
-  Expr exchange = (block.warp - GemmTiling::kGroupWarps) * kExchanges;
+  Expr exchange = (block.warp - tiling.getFirstConsumerWarp()) * kExchanges;
   exchange = exchange + band.tile.round % kExchanges;
   Expr full = block.getBarrier(tiling.shared.exchangeFull, exchange);
   Expr start = exchange * tiling.exchangeBytes + tiling.shared.exchanges;
@@ -206,9 +206,8 @@ void Normalizer::emit() {
     row.hoist(fused.early.roots, analysis.reduced);
   int64_t perPass = tiling.getChunks() / tiling.passes;
   for (int64_t pass : llvm::seq(tiling.passes)) {
-    band.takeSums(
-        pass,
-        emitMainLoop(block, band.consumer, band.tile.round, pass).front());
+    band.takeSums(pass,
+                  emitMainLoop(block, band.consumer, band.tile, pass).front());
     for (int64_t chunk : llvm::seq(pass * perPass, (pass + 1) * perPass))
       emitEarlyPass(chunk);
   }

@@ -30,16 +30,24 @@ TileScheduler::TileScheduler(Kernel &kernel, Hopper &hopper,
   Expr grid =
       block.wrap(gpu::GridDimOp::create(kernel.builder, gpu::Dimension::x));
   clusters = hopper.pin(grid.to(type)) / size;
-  tiles = countTiles(tiling, kernel.evaluate(tiling.fused.m).to(type));
+  tiles = countRuns(tiling, kernel.evaluate(tiling.fused.m).to(type));
+  if (tiling.getRunTiles() > 1)
+    tiles =
+        ceilDiv(tiles - cluster, clusters) * tiling.getRunTiles() * clusters;
 }
 
-Expr TileScheduler::countTiles(const GemmTiling &tiling, Expr rows) {
-  return ceilDiv(rows, getClusterRows(tiling)) * tiling.getTilesAcross();
+Expr TileScheduler::countRuns(const GemmTiling &tiling, Expr rows) {
+  return ceilDiv(rows, getClusterRows(tiling)) *
+         (tiling.getTilesAcross() / tiling.getRunTiles());
 }
 
 TilePosition TileScheduler::locate(Expr index, Expr round) const {
   Expr down = index, across = index.like(0);
-  if (int64_t width = tiling.getTilesAcross(); width > 1) {
+  Expr serial = index / clusters, run = serial / tiling.getRunTiles();
+  if (tiling.getRunTiles() > 1) {
+    down = cluster + run * clusters;
+    across = serial % tiling.getRunTiles();
+  } else if (int64_t width = tiling.getTilesAcross(); width > 1) {
     int64_t fullHeight = kStripeRows / getClusterRows(tiling);
     Expr top = index / (fullHeight * width) * fullHeight;
     Expr height = min(tiles / width - top, fullHeight);
@@ -51,7 +59,8 @@ TilePosition TileScheduler::locate(Expr index, Expr round) const {
     down = down * tiling.getSharers() + rank;
   if (tiling.blocks > 1)
     across = rank;
-  return {index, round, down * tiling.rows, across * tiling.getBlockColumns()};
+  Expr row = down * tiling.rows;
+  return {index, round, row, across * tiling.getBlockColumns(), run};
 }
 
 Expr TileScheduler::getFirstTile(Expr consumer) const {

@@ -17,6 +17,8 @@ namespace mlir::norm {
 /// thread has had before it. All are i32.
 struct TilePosition {
   Expr index, round, row, column;
+  /// How many runs of tiles the block has had before this one's.
+  Expr run;
 };
 
 /// Deals the tiles out to the clusters of a persistent grid. Each role makes
@@ -26,9 +28,9 @@ class TileScheduler {
 public:
   TileScheduler(Kernel &kernel, Hopper &hopper, const GemmTiling &tiling);
 
-  /// Returns the number of tiles in `rows` rows, which may be a value of the
-  /// host.
-  static Expr countTiles(const GemmTiling &tiling, Expr rows);
+  /// Returns the number of runs of tiles in `rows` rows, which may be a value
+  /// of the host.
+  static Expr countRuns(const GemmTiling &tiling, Expr rows);
 
   TilePosition locate(Expr index, Expr round) const;
 
@@ -41,9 +43,14 @@ public:
   using Body = function_ref<void(const TilePosition &)>;
   Expr forEachTile(Body body) const { return walk(cluster, clusters, body); }
   Expr forEachTile(Expr consumer, Body body) const;
+  /// Likewise on the first tile of each run.
+  Expr forEachRun(Body body) const {
+    return walk(cluster, clusters * tiling.getRunTiles(), body);
+  }
 
   /// The block's place in its cluster, and the cluster's in the grid.
   Expr rank, cluster, clusters;
+  /// A cluster has every `clusters`-th number below this.
   Expr tiles;
 
 private:

@@ -67,12 +67,13 @@ class Translator:
 
     def __init__(
         self,
+        anchor: Node,
         roots: Mapping[Node, Layout],
         computed: Container[Node],
         predict: Callable[[Node], torch.Tensor],
         is_invariant: bool,
     ):
-        """`roots` are the first norms, each with the layout of its input.
+        """`anchor` names it. `roots` are the first norms, with their inputs' layouts.
 
         Nodes that are not `computed` become arguments, with `predict`'s strides.
         """
@@ -84,9 +85,8 @@ class Translator:
         self.inputs: list[Node] = []
         self.neighbours: list[Node] = []
         self._roots = {node: self._describe(node, roots[node]) for node in roots}
-        first = next(iter(roots))
-        name = OPERATORS[first.target].name
-        self.function = Function(name, value(first.args[0]).device, is_invariant)
+        name = OPERATORS[anchor.target].name if roots else "linear"
+        self.function = Function(name, value(anchor.args[0]).device, is_invariant)
         for node, norm in self._roots.items():
             with self._standing_for(node):
                 self._write_norm(node, norm)
@@ -279,8 +279,13 @@ class Translator:
         *bias, x, weight = node.args
         rows = separate(range(2))
         order = separate(_layout.memory_order(value(weight)))
-        factors = self.read(x, rows, value(x)), self.read(weight, order, value(weight))
-        result = write_matmul(self.function, *factors)
+        left = (
+            arrange(self.function, self.get(x), rows)
+            if x in self._computed
+            else self.read(x, rows, value(x))
+        )
+        right = self.read(weight, order, value(weight))
+        result = write_matmul(self.function, left, right)
         if not bias:
             return result
         addend = self.get(bias[0], _narrow(rows, result.shape, bias[0]))

@@ -4,72 +4,48 @@ from __future__ import annotations
 
 import contextlib
 import copy
-import operator
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import replace
 
 import torch
 from torch.fx import Graph, Node
 
-from ..._compiler import CompileError, list_after_fusion
+from ..._compiler import CompileError
 from .. import _layout
-from .._call import CALL, Program
-from .._emitting.nodes import is_extremum
+from .._emitting.nodes import MATMULS, is_extremum
 from .._emitting.tensor import Layout, UnfitError, separate
 from .._emitting.translate import Translator
-from .._graph import insert, restore_layout, value
+from .._graph import value
 from .._kinds import Family
 from .._matching.strides import pin_bases
 from .._operators import APPLY, MASK, OPERATORS
 from .._options import Options
-from .._report import (
-    Left,
-    Report,
-    Taken,
-    describe_tensor,
-    list_operators,
-    locate,
-    warn_of_refusal,
-)
+from .._report import Left, Report, locate, warn_of_refusal
 from .decompose import decompose_apply, decompose_norm
 from .dropout import decompose_mask
 from .joining import are_siblings, take_wholes
 from .merging import MERGED, merge_norms
 from .partition import Partition
+from .projection import Projection, list_projections
+from .region import Region
 from .saved import merge_updates, release_collectives
 from .scatters import join_scatters
 from .speed import find_advantage
 from .storage import CHANNELS_LAST, Storage
 from .streams import trim_barriers
+from .translation import Translation
 from .volumes import lay_out_volumes
 
 TRAINS = "norm_trains"
 """In the `meta` of each operator of a graph that has a backward, or is one."""
 
 
-@dataclass(frozen=True)
-class _Translation:
-    translator: Translator
-    program: Program
-    roots: dict[Node, Layout]
-    small: set[Node]
-
-    def count_copies(self) -> int:
-        return sum(each.needs_copy for each in self.translator.function.arguments)
-
-    def find_unfused(self) -> set[Node]:
-        """Asks the compiler. The norm's own node may be among them."""
-        lines = list_after_fusion(self.program.source)
-        origins = set(map(self.translator.function.get_origin, lines))
-        return origins if len(lines) > 1 else set()
-
-
-_Call = tuple[Partition, _Translation]
+_Call = tuple[Partition, Translation]
 
 
 class _Fuser:
     def __init__(self, graph: Graph, options: Options, trains: bool, report: Report):
-        self._options, self._report = options, report
+        self._options, self._trains, self._report = options, trains, report
         self._storage = Storage(graph, trains)
         # Reads may move freely only until something is overwritten.
         self._end = next(
@@ -110,22 +86,22 @@ class _Fuser:
         ]
 
     def _translate_as(
-        self, partition: Partition, small: set[Node], roots: dict[Node, Layout]
-    ) -> _Translation:
-        computed = {*partition.members, *partition.views(), *small}
-        is_invariant = self._options.batch_invariant
-        translator = Translator(roots, computed, self._storage.predict, is_invariant)
-        for node in sorted(partition.find_derived()):
+        self, region: Region, small: set[Node], roots: dict[Node, Layout]
+    ) -> Translation:
+        computed = {*region.members, *region.views(), *small}
+        predict, is_invariant = self._storage.predict, self._options.batch_invariant
+        translator = Translator(region.anchor, roots, computed, predict, is_invariant)
+        for node in sorted(region.find_derived()):
             if node.target not in OPERATORS:
                 translator.get(node)
-        results = [*map(translator.get_result, partition.outputs())]
-        if partition.kind.is_collective and (previous := self._last_collective):
+        results = [*map(translator.get_result, region.outputs())]
+        if region.is_collective and (previous := self._last_collective):
             # Every rank must keep the same order, so Inductor is given no choice.
             translator.read(previous, (), value(previous))
         program = translator.function.finish(results)
-        return _Translation(translator, program, roots, small)
+        return Translation(translator, program, roots, small)
 
-    def _translate(self, partition: Partition, small: set[Node]) -> _Translation:
+    def _translate(self, partition: Partition, small: set[Node]) -> Translation:
         """Takes the first layout with the fewest copies of arguments."""
         first, *others = ({partition.norm: n} for n in self._list_layouts(partition))
         best = self._translate_as(partition, small, first)
@@ -133,7 +109,7 @@ class _Fuser:
             if best.count_copies():
                 with contextlib.suppress(UnfitError):
                     merged = self._translate_as(partition, small, roots)
-                    best = min(best, merged, key=_Translation.count_copies)
+                    best = min(best, merged, key=Translation.count_copies)
         return best
 
     def _settle(self, norm: Node, taken: Iterable[Node] = ()) -> _Call | None:
@@ -189,6 +165,35 @@ class _Fuser:
             return joint
         return self._extend(call)
 
+    def _list_projections(self, matmul: Node) -> Iterable[Projection]:
+        # Backward needs what a layer's kernel would not store.
+        if self._trains or not self._options.fuse:
+            return ()
+        return list_projections(matmul, self._end, self._refused, self._options.dense)
+
+    def _add_projection(self, call: _Call) -> _Call:
+        """Adds the linear layer behind the norm, if its kernel then computes both."""
+        first, translation = call
+        readers = {
+            reader for node in first.outputs() for reader in first.find_readers(node)
+        }
+        for matmul in sorted(readers - first.members.keys()):
+            for projection in self._list_projections(matmul):
+                joint = copy.copy(first)
+                if not joint.try_to_take(*projection.members):
+                    continue
+                small = translation.small | projection.find_small()
+                with contextlib.suppress(UnfitError):
+                    both = self._translate_as(joint, small, translation.roots)
+                    if both.has_prologue():
+                        return joint, both
+                    # A smaller one would give up the activation for the norm.
+                    if self._translate_as(
+                        projection, projection.find_small(), {}
+                    ).is_one_gemm():
+                        break
+        return call
+
     def fuse(self, norm: Node, following: Node | None) -> None:
         """`following` is the next norm of the graph."""
         device = value(norm.args[0]).device
@@ -201,7 +206,9 @@ class _Fuser:
                 partition, translation = self._join(found, following)
                 reason = find_advantage(partition, translation.program)
                 if not reason or self._options.is_greedy(device):
-                    return self._replace(partition, translation)
+                    return self._replace(
+                        *self._add_projection((partition, translation))
+                    )
                 for each in norm.meta.get(MERGED, [norm]):
                     self._report.add(Left(partition.kind.name, locate(each), reason))
                 return decompose_norm(norm)
@@ -212,49 +219,41 @@ class _Fuser:
         alone = Partition(norm)
         return self._replace(alone, self._translate(alone, small=set()))
 
-    def _replace(self, partition: Partition, translation: _Translation) -> None:
+    def _replace(self, partition: Partition, translation: Translation) -> None:
         """Changes the graph only once the program has compiled."""
-        program, translator = translation.program, translation.translator
-        remarks = tuple(program.build().remarks)
         for norm in sorted(n for n in partition.members if n.target in OPERATORS):
             kind = OPERATORS[norm.target]
-            x = describe_tensor(value(kind.bind(norm.args)["input"]))
-            neighbours = translator.neighbours if norm is partition.norm else ()
-            for each in norm.meta.get(MERGED, [norm]):
-                names, neighbours = list_operators(neighbours), ()
-                entry = Taken(
-                    kind.name, locate(each), x, names, program.source, remarks
+            entry = translation.describe(
+                kind.name, norm, value(kind.bind(norm.args)["input"])
+            )
+            for index, each in enumerate(norm.meta.get(MERGED, [norm])):
+                neighbours = (
+                    entry.neighbours if norm is partition.norm and not index else ()
                 )
-                self._report.add(entry)
-        self._rewrite(partition, program, translator)
+                self._report.add(
+                    replace(entry, where=locate(each), neighbours=neighbours)
+                )
+        self._rewrite(partition, translation)
 
-    def _rewrite(
-        self, partition: Partition, program: Program, translator: Translator
-    ) -> None:
-        delayed, position = partition.find_delayed(), partition.norm
-        assert delayed is not None
-        members, outputs = sorted(partition.members), partition.outputs()
-        replaced = sorted([*members, *partition.views()], reverse=True)
-        layouts = [argument.example for argument in translator.function.arguments]
-        # The new nodes go before the norm, which gives them its context.
-        members[-1].append(position)
-        call = insert(position, CALL, program.encode(), translator.inputs)
-        call.meta["eager_input_vals"] = (call.args[0], layouts), {}
-        call.meta["is_collective"] = partition.kind.is_collective
-        call.stack_trace = partition.norm.stack_trace
-        results = []
-        for index, old in enumerate(outputs):
-            new = insert(position, operator.getitem, call, index)
-            new = restore_layout(position, new, old)
-            old.replace_all_uses_with(new, lambda user: user not in partition.members)
-            results.append(new)
-        for node in delayed:
-            position.prepend(node)
-        for node in replaced:
-            if node in partition.members or not node.users:
-                node.graph.erase_node(node)
-        if partition.kind.is_collective:
+    def _rewrite(self, region: Region, translation: Translation) -> None:
+        results = translation.replace(region)
+        if region.is_collective:
             self._last_collective = min(results, key=lambda node: value(node).dim())
+
+    def fuse_layer(self, matmul: Node) -> None:
+        """Takes it if the compiler has a kernel for it that is faster than cuBLAS."""
+        for projection in self._list_projections(matmul):
+            with contextlib.suppress(UnfitError, CompileError):
+                translation = self._translate_as(
+                    projection, projection.find_small(), {}
+                )
+                if self._options.dense or translation.is_one_gemm():
+                    entry = translation.describe(
+                        "linear", matmul, value(matmul.args[-2])
+                    )
+                    self._report.layers.append(entry)
+                    return self._rewrite(projection, translation)
+        return None
 
 
 def fuse_norms(graph: Graph, options: Options, report: Report) -> None:
@@ -285,6 +284,9 @@ def fuse_norms(graph: Graph, options: Options, report: Report) -> None:
         for index, norm in enumerate(norms):
             if norm.users:
                 fuser.fuse(norm, next((n for n in norms[index + 1 :] if n.users), None))
+        for matmul in [node for node in graph.nodes if node.target in MATMULS]:
+            if matmul.users:
+                fuser.fuse_layer(matmul)
         for node in graph.find_nodes(op="call_function", target=MASK):
             decompose_mask(node)
         for node in graph.find_nodes(op="call_function", target=APPLY):

@@ -16,23 +16,17 @@ from .. import _layout
 from .._call import RELAYOUT
 from .._emitting import nodes
 from .._emitting.nodes import MATMULS, RESHAPES, find_formula
-from .._emitting.scalars import FLOATS
 from .._graph import value
 from .._kinds import Family, Span
 from .._operators import APPLY, MASK, OPERATORS
 from .bias import has_bias, may_add_bias_apart, peel_bias
 from .memory import is_in_memory, needs_memory
-from .streams import get_context, is_synchronization
+from .projection import is_linear_layer
+from .region import MAX_MEMBERS, Region
 
 aten = torch.ops.aten
 
 _WHOLE_VIEWS = (*RESHAPES, aten.permute.default)
-# Bounds the search. The compiler says how much of it fuses.
-_MAX_MEMBERS = 128
-# How many ops deep a small operand, such as 1 + weight, is computed again.
-_MAX_SMALL_DEPTH = 3
-# Inductor pads a matmul whose rows are not 16 bytes apart, and is then faster.
-_MATMUL_ALIGNMENT = 8
 
 
 def _find_matmul(node: Node) -> Node | None:
@@ -41,95 +35,33 @@ def _find_matmul(node: Node) -> Node | None:
         matmul = node.args[0]
     else:
         matmul = node
-    is_plain = matmul.target in MATMULS and not matmul.kwargs
-    if is_plain and _layout.same(value(matmul).size(-1), value(node).size(-1)):
+    if matmul.target in MATMULS and _layout.same(
+        value(matmul).size(-1), value(node).size(-1)
+    ):
         return matmul
     return None
 
 
-def _is_collective(node: Node) -> bool:
-    if node.target in OPERATORS:
-        return OPERATORS[node.target].is_collective
-    return "c10d" in str(node.target) or node.meta.get("is_collective", False)
-
-
-class Partition:
-    """A norm, its results and its neighbours: nodes that one call can replace.
-
-    A view is never a member. Members read each other through views, which stay in
-    the graph for any other reader.
-    """
+class Partition(Region):
+    """A norm, its results and its neighbours."""
 
     def __init__(self, norm: Node, refused: Collection[Node] = ()):
-        """The `refused` stay outside."""
         self.norm, self.kind = norm, OPERATORS[norm.target]
-        self.members = dict.fromkeys([norm, *norm.users])
+        # Around an image's norm, views would hide that Inductor runs it channels-last.
+        takes_views = self.kind.family is Family.ROW
+        super().__init__(norm, value(self.call["input"]), takes_views, refused)
+        self.members |= dict.fromkeys(norm.users)
         self.matmul: Node | None = None
         self.in_place: set[Node] = set()
         """The members whose pieces a kernel addresses, and that so need not fuse."""
-        self._refused = refused
         self._savings: dict[Node, bool] = {}
-        self._x = value(self.call["input"])
         examples = self.kind.bind([*map(value, norm.args)])
         self.kept = self.kind.domain(examples).axes[Span.STATISTIC]
-        # Around an image's norm, views would hide that Inductor runs it channels-last.
-        self._takes_views = self.kind.family is Family.ROW
         self._is_gradient = "grad_output" in self.kind.names
 
     @property
     def call(self) -> dict[str, Any]:
         return self.kind.bind(self.norm.args)
-
-    def is_full(self, node: Node) -> bool:
-        tensor = value(node)
-        return isinstance(tensor, torch.Tensor) and _layout.same_sizes(
-            tensor.shape, self._x.shape
-        )
-
-    def is_large(self, node: Node) -> bool:
-        """Whether `node` has as many elements as the norm's input, in any shape."""
-        tensor = value(node)
-        return isinstance(tensor, torch.Tensor) and _layout.same(
-            tensor.numel(), self._x.numel()
-        )
-
-    def shares_context(self, node: Node) -> bool:
-        return get_context(node) == get_context(self.norm)
-
-    def _find_viewed(self, node: Node) -> Node | None:
-        return nodes.find_viewed(node) if self._takes_views else None
-
-    def find_base(self, node: Node) -> Node:
-        while viewed := self._find_viewed(node):
-            node = viewed
-        return node
-
-    def _find_views(self, node: Node) -> list[Node]:
-        views = [user for user in node.users if self._find_viewed(user) is node]
-        return [*views, *(each for view in views for each in self._find_views(view))]
-
-    def find_readers(self, node: Node) -> set[Node]:
-        views = self._find_views(node)
-        return {user for each in (node, *views) for user in each.users} - set(views)
-
-    def blame(self, node: Node | None) -> set[Node]:
-        """Returns the nodes to leave out, for the function to be rid of `node`."""
-        if node and nodes.is_gather(self.find_base(node)):
-            return {self.find_base(node)}
-        if node and self._find_viewed(node):
-            return (
-                {self.matmul}
-                if self.find_base(node) is self.matmul
-                else self.find_readers(node)
-            )
-        return {node}
-
-    def views(self) -> list[Node]:
-        return [view for node in self.members for view in self._find_views(node)]
-
-    def outputs(self) -> list[Node]:
-        members = self.members.keys()
-        return sorted(node for node in members if self.find_readers(node) - members)
 
     def find_derived(self) -> set[Node]:
         """Returns the norm's output, and the members that depend on it."""
@@ -139,101 +71,12 @@ class Partition:
                 derived.add(member)
         return derived
 
-    def find_small(self) -> set[Node]:
-        """Returns the small operands, which the call computes again."""
-
-        def is_small(node: Node) -> bool:
-            is_large = self.is_full(node) or (
-                self.is_large(node) and value(node).dim() > 1
-            )
-            return (
-                self.find_base(node) not in self.members
-                and not (is_large and node.all_input_nodes)
-                and node.target is not RELAYOUT
-                and find_formula(node) is not None
-                and self._may_take(node)
-            )
-
-        found: set[Node] = set()
-        level = {node for node in self.members if node.target not in MATMULS}
-        if self.matmul:
-            level |= set(filter(is_small, self.matmul.args[:-2]))
-            found |= level - self.members.keys()
-        for _ in range(_MAX_SMALL_DEPTH):
-            level = {
-                each
-                for node in level
-                for each in filter(is_small, node.all_input_nodes)
-            }
-            found |= level
-        return found | self._find_gathers(found)
-
-    def _find_gathers(self, small: set[Node]) -> set[Node]:
-        """Returns the small gathers that it reads, as of angles, and their views."""
-        readers = (n for n in (*self.members, *small) if n.target not in MATMULS)
-        bases = {self.find_base(each) for n in readers for each in n.all_input_nodes}
-        gathers = [
-            node
-            for node in filter(nodes.is_gather, bases if self._takes_views else ())
-            if not self.is_large(node)
-            and self._may_take(node)
-            and not any(self.find_base(n) in self.members for n in node.all_input_nodes)
-        ]
-        return {each for node in gathers for each in (node, *self._find_views(node))}
-
-    def is_independent(self, later: Node) -> bool:
-        """Whether `later` is no member, and needs none."""
-        first, found, pending = min(self.members), {later}, [later]
-        while pending:
-            earlier = {n for n in pending.pop().all_input_nodes if not n < first}
-            pending += earlier - found
-            found |= earlier
-        return found.isdisjoint(self.members)
-
-    def find_delayed(self) -> list[Node] | None:
-        """The call stands at the last member. Returns what must move behind it.
-
-        Returns None if the call would need its own result, or if that would
-        reorder effects.
-        """
-        delayed: dict[Node, None] = {}
-        node, last = min(self.members), max(self.members)
-        while node is not last.next:
-            if is_synchronization(node):
-                return None
-            if node in self.members:
-                if any(
-                    self.find_base(each) in delayed for each in node.all_input_nodes
-                ):
-                    return None
-            elif any(n in self.members or n in delayed for n in node.all_input_nodes):
-                if node.is_impure() or _is_collective(node):
-                    return None
-                delayed[node] = None
-            elif self.kind.is_collective and self.norm < node and _is_collective(node):
-                return None
-            node = node.next
-        return list(delayed)
-
     def grow(self, end: Node, dense: bool | None) -> None:
         """Takes neighbours from before `end`. `dense` is the option of that name."""
         for operand in self.kind.operands:
             if operand.span is Span.DATA:
                 self._take_producer(self.call[operand.name], dense)
         self._take_consumers(end)
-
-    def _may_take(self, node: Node) -> bool:
-        return node not in self._refused and self.shares_context(node)
-
-    def try_to_take(self, *group: Node, is_placed: bool = False) -> bool:
-        """A group that `is_placed` need not fuse, and so may have been refused."""
-        if not all(map(self.shares_context if is_placed else self._may_take, group)):
-            return False
-        before = self.members
-        self.members = before | dict.fromkeys(group)
-        if len(self.members) > _MAX_MEMBERS or self.find_delayed() is None:
-            self.members = before
-        return self.members is not before
 
     def _is_data(self, node: Node) -> bool:
         """Whether `node` has an element for each of the input's."""
@@ -265,7 +108,7 @@ class Partition:
             return None
         return (source, steps) if self._saves_a_trip(source) else None
 
-    def _saves_a_trip(self, node: Node, depth: int = _MAX_MEMBERS) -> bool:
+    def _saves_a_trip(self, node: Node, depth: int = MAX_MEMBERS) -> bool:
         """False if Inductor would have to store as much for us as `node` is."""
         if node.target is APPLY:
             return node.args[2] is self.call.get("rstd")
@@ -334,19 +177,9 @@ class Partition:
             or self.kept != [*range(self._x.dim() - 1)]
         ):
             return False
-        if dense is False or self._x.dim() < 2 or not (matmul := _find_matmul(node)):
+        if self._x.dim() < 2 or not (matmul := _find_matmul(node)):
             return False
-        if matmul.target is aten.addmm.default and not (
-            value(matmul.args[0]).dim() == 1 and may_add_bias_apart(matmul)
-        ):
-            return False
-        weight = value(matmul.args[-1])
-        sizes = [_layout.static(size) for size in weight.shape]
-        if weight.dtype not in FLOATS or not all(sizes):
-            return False
-        # PyTorch may use TF32 for f32, and has faster matmuls on the CPU.
-        is_fast = weight.is_cuda and weight.itemsize == 2
-        return dense or (is_fast and not any(n % _MATMUL_ALIGNMENT for n in sizes if n))
+        return is_linear_layer(matmul, dense)
 
     def _find_sources(self) -> set[Node]:
         """Returns the nodes whose readers may come along."""

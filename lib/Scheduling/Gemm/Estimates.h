@@ -1,0 +1,43 @@
+//===- Estimates.h - How long each path of a matmul takes -----------------===//
+//
+// Part of NormDialect, under the Apache License v2.0 with LLVM Exceptions.
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef NORMDIALECT_LIB_SCHEDULING_GEMM_ESTIMATES_H
+#define NORMDIALECT_LIB_SCHEDULING_GEMM_ESTIMATES_H
+
+#include "Scheduling/Gemm/GemmTiling.h"
+
+namespace mlir::norm {
+
+/// The size of one call. Bytes count in millions, so that they give
+/// microseconds over TB/s.
+struct GemmProblem {
+  /// `prologue` may be null.
+  GemmProblem(const FusedGemm &fused, const Prologue *prologue,
+              const Chip &chip, int64_t rows);
+  GemmProblem withRows(int64_t rows) const;
+
+  /// These return microseconds, the prologue's included, wherever it runs.
+  double estimateLibrary() const;
+  double estimate(const GemmTiling &tiling) const;
+
+  double numSMs;
+  /// The memory's peak bandwidth in TB/s. Kernels reach a share of it.
+  double bandwidth;
+  double m, n, k, products;
+  /// The weight and the result of one product each.
+  double lhs, rhs, matmul;
+  /// The other full-size operands of the op, and those of the prologue.
+  double others = 0, prologueOthers = 0;
+  /// The body's instructions for each element.
+  double work;
+  /// Whether cuBLASLt needs no kernel of ours behind it.
+  bool isFinishedByLibrary;
+};
+
+} // namespace mlir::norm
+
+#endif // NORMDIALECT_LIB_SCHEDULING_GEMM_ESTIMATES_H
