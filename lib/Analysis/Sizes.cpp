@@ -47,6 +47,8 @@ SymbolicSize SymbolicSize::ofAxis(Value tensor, int64_t axis) {
   auto type = cast<RankedTensorType>(tensor.getType());
   if (!type.isDynamicDim(axis))
     return type.getDimSize(axis);
+  if (auto expansion = tensor.getDefiningOp<tensor::ExpandShapeOp>())
+    return of(expansion.getMixedOutputShape()[axis]);
   return {1, Symbol{tensor, axis}};
 }
 

@@ -33,6 +33,8 @@ struct SelectSchedulePass
   void runOnOperation() override;
   LogicalResult select(GenericOp op, const Chip &target);
   Attribute choose(const ReductionAnalysis &analysis, const Chip &target);
+  void record(const ReductionAnalysis &analysis, Attribute chosen,
+              const Chip &target);
   void takeBareMatmul(GenericOp op, const Chip &target);
   void explainMatmul(GenericOp op);
 
@@ -67,6 +69,16 @@ Attribute SelectSchedulePass::choose(const ReductionAnalysis &analysis,
   return chosen;
 }
 
+void SelectSchedulePass::record(const ReductionAnalysis &analysis,
+                                Attribute chosen, const Chip &target) {
+  GenericOp op = analysis.op;
+  chosen = addHints(analysis, chosen, target);
+  op->setAttr(NormDialect::kScheduleAttrName, chosen);
+  if (remarks)
+    emitRemark(op.getLoc())
+        << "schedule '" << getScheduleName(chosen) << "': " << chosen;
+}
+
 /// Our kernel computes a matmul that no op takes in as a copy of it.
 void SelectSchedulePass::takeBareMatmul(GenericOp op, const Chip &target) {
   IRRewriter rewriter(op.getContext());
@@ -77,16 +89,18 @@ void SelectSchedulePass::takeBareMatmul(GenericOp op, const Chip &target) {
   detachShapeQueries(rewriter, op);
   rewriter.replaceAllUsesExcept(product, copy.getResult(0), copy);
   std::string reason = reasons.lookup(op);
-  Attribute chosen = choose(*ReductionAnalysis::analyse(copy), target);
-  if (isa<ProductScheduleAttr>(chosen)) {
-    copy->setAttr(NormDialect::kScheduleAttrName, chosen);
-    (void)select(copy, target);
+  ReductionAnalysis analysis = llvm::cantFail(ReductionAnalysis::match(copy));
+  Attribute chosen = choose(analysis, target);
+  bool isOurs = isa<ProductScheduleAttr>(chosen);
+  if (isOurs)
+    record(analysis, chosen, target);
+  // Why its reader does not take it says more, unless a norm comes along.
+  if (!reason.empty() && !findPrologue(copy))
+    reasons[op] = reason;
+  if (isOurs)
     return;
-  }
   rewriter.replaceAllUsesWith(copy.getResult(0), product);
   eraseWithDeadOperands(rewriter, copy);
-  if (!reason.empty())
-    reasons[op] = reason;
 }
 
 /// Completes "the matrix product ...", for one that a kernel of ours computes.
@@ -94,7 +108,9 @@ static StringRef describeKernel(GenericOp matmul) {
   auto user = cast<GenericOp>(findReaders(matmul.getResult(0)).front());
   if (findPrologue(user))
     return "is computed in one kernel with the norm before it";
-  return Rounds(user).getAll().empty() ? "is computed in a kernel of ours"
+  if (user.getBody()->without_terminator().empty())
+    return "has a kernel of its own";
+  return Rounds(user).getAll().empty() ? "is computed in its reader's kernel"
                                        : "is computed in the norm's kernel";
 }
 
@@ -103,8 +119,6 @@ void SelectSchedulePass::explainMatmul(GenericOp op) {
   remark << (isFusedIntoUser(op) ? describeKernel(op) : "calls cuBLASLt");
   if (isBatchInvariant(op) && !isFusedIntoUser(op))
     remark << ", which is not batch-invariant";
-  if (std::string reason = reasons.lookup(op); !reason.empty())
-    remark << ": " << reason;
   if (auto epilogue = LibraryEpilogue::match(op);
       epilogue && (epilogue->bias || epilogue->hasReLU) && fuseProducts &&
       !isFusedIntoUser(op))
@@ -113,6 +127,8 @@ void SelectSchedulePass::explainMatmul(GenericOp op) {
                : epilogue->bias   ? "the bias and the ReLU"
                                   : "the ReLU")
            << " where it can";
+  if (std::string reason = reasons.lookup(op); !reason.empty())
+    remark << ": " << reason;
 }
 
 LogicalResult SelectSchedulePass::select(GenericOp op, const Chip &target) {
@@ -137,11 +153,7 @@ LogicalResult SelectSchedulePass::select(GenericOp op, const Chip &target) {
              << "must add in the order of " << own;
   }
 
-  chosen = addHints(*analysis, chosen, target);
-  op->setAttr(NormDialect::kScheduleAttrName, chosen);
-  if (remarks)
-    emitRemark(op.getLoc())
-        << "schedule '" << getScheduleName(chosen) << "': " << chosen;
+  record(*analysis, chosen, target);
   return success();
 }
 

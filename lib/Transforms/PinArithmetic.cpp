@@ -62,6 +62,14 @@ static void markApproximations(GenericOp op) {
   }
 }
 
+/// Returns true for a named op that takes no statistics, such as LRN, on a GPU.
+/// Batch invariance costs those nothing. A given schedule keeps its own order.
+static bool isInvariantByDefault(GenericOp op) {
+  return isa<NameLoc>(op.getLoc()) && Rounds(op).getAll().empty() &&
+         op.getOps<DotOp>().empty() &&
+         !op->hasAttr(NormDialect::kScheduleAttrName);
+}
+
 namespace {
 struct PinArithmeticPass
     : norm::impl::NormPinArithmeticPassBase<PinArithmeticPass> {
@@ -76,6 +84,8 @@ struct PinArithmeticPass
     if (batchInvariant)
       setBatchInvariant(root);
     root->walk([&](GenericOp op) {
+      if (approximate && !isBatchInvariant(op) && isInvariantByDefault(op))
+        setBatchInvariant(op);
       if (!isBatchInvariant(op))
         return;
       if (approximate)

@@ -56,11 +56,11 @@ func.func @f(%a: !a, %w: !w) -> !y {
 }
 
 // -----
-// expected-error @below {{'rows' must be 64 or 128}}
+// expected-error @below {{'rows' must be 64, 128 or 256}}
 #schedule = #norm.product<rows = 32, columns = 64, stages = 4, slots = 2>
 
 // -----
-// expected-error @below {{'columns' must be a multiple of 64}}
+// expected-error @below {{'columns' must be a multiple of 32}}
 #schedule = #norm.product<rows = 64, columns = 72, stages = 4, slots = 2>
 
 // -----
@@ -87,3 +87,26 @@ func.func @f(%a: !a, %w: !w) -> !y {
 #row = #norm.row<lanes = 8, vectors = 1, threads = 32>
 // expected-error @below {{'except' must have pairs of numbers, in ascending order}}
 #schedule = #norm.product<rows = 64, columns = 64, stages = 4, slots = 2, from_rows = 9, otherwise = #row, except = [20, 30, 40]>
+
+// -----
+// expected-error @below {{without slots, 'rows' must be 8, 16, 32 or 64}}
+#schedule = #norm.product<rows = 128, columns = 8, stages = 4, slots = 0>
+
+// -----
+// expected-error @below {{'multicast' excludes}}
+#schedule = #norm.product<rows = 64, columns = 64, stages = 4, slots = 2, multicast = true, panels = 1>
+
+// -----
+!y = tensor<64x64xf16>
+#all = affine_map<(m, n) -> (m, n)>
+func.func @no_norm(%a: !y, %w: !y) -> !y {
+  %zeros = arith.constant dense<0.0> : !y
+  %product = linalg.matmul ins(%a, %w : !y, !y) outs(%zeros : !y) -> !y
+  // expected-error @below {{it has no prologue, because its left factor is not the result of a norm}}
+  %y = norm.generic domain = [64, 64] ins(%product) input_maps = [#all] result_maps = [#all]
+      attributes {norm.schedule = #norm.product<rows = 64, columns = 64, stages = 4, slots = 2, panels = 1>} {
+  ^bb0(%element: f16):
+    norm.yield %element : f16
+  } : (!y) -> !y
+  return %y : !y
+}

@@ -11,6 +11,7 @@ norm_add_library(NormTestMain
   RandomBodies.cpp
   RandomElementwise.cpp
   RandomGradients.cpp
+  RandomLinearLayers.cpp
   RandomNorms.cpp
   RandomPieces.cpp
   RandomReductions.cpp

@@ -30,8 +30,8 @@ struct PropertyOptions {
   int64_t elements;
   /// Where the files that reproduce a failure go.
   std::string directory;
-  /// Whether the programs are backward functions.
-  bool backward;
+  /// Whether the programs are backward functions, or linear layers.
+  bool backward, linear;
 };
 
 /// Checks the random program of each seed.

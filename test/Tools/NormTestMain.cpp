@@ -47,6 +47,8 @@ struct Options {
                          cl::desc("The number of seeds")};
   cl::opt<bool> backward{"backward", cl::cat(category),
                          cl::desc("Make the programs of gradient ops")};
+  cl::opt<bool> linear{"linear", cl::cat(category),
+                       cl::desc("Make the programs of linear layers")};
   cl::opt<std::string> reproducers{
       "reproducers", cl::init("reproducers"), cl::cat(category),
       cl::desc("Where failing programs are saved")};
@@ -75,8 +77,9 @@ static LogicalResult runCommand(const Options &options,
     llvm::errs() << "error: --elements must be at least 2\n";
     return failure();
   }
-  PropertyOptions property = {options.seed, options.count, options.elements,
-                              options.reproducers, options.backward};
+  PropertyOptions property = {options.seed,     options.count,
+                              options.elements, options.reproducers,
+                              options.backward, options.linear};
   if (command == "property")
     return testProperty(settings, tally, property);
   if (command == "print") {

@@ -84,6 +84,8 @@ public:
   void addSiblings(const Tensor &input);
   /// Returns the softmax of `input` along `position`.
   Tensor softmax(const Tensor &input, int64_t position);
+  /// Returns a linear layer of the rows of `input`, or two with a gate.
+  Tensor addLinearLayer(Tensor input);
 
   /// Now and then returns `tensor` too, directly or through another user.
   void maybeShare(const Tensor &tensor);
@@ -124,6 +126,8 @@ private:
                int64_t extent, int64_t step);
   Tensor enlarge(const Tensor &input);
 
+  Tensor multiply(const Tensor &rows, int64_t columns, bool isAlongK);
+
   Tensor produceLayout(const Axes &axes, Type element, int depth, bool hostile);
   Tensor produceProduct(const Axes &axes, Type element);
   Tensor produce(const Axes &axes, Type element, int depth, bool hostile);
@@ -140,6 +144,10 @@ Program generateProgram(MLIRContext &context, uint64_t seed, int64_t elements);
 /// Likewise, a backward function around a gradient op.
 Program generateBackwardProgram(MLIRContext &context, uint64_t seed,
                                 int64_t elements);
+
+/// Likewise, a function around linear layers in half precision.
+Program generateLinearProgram(MLIRContext &context, uint64_t seed,
+                              int64_t elements);
 
 } // namespace mlir::norm::test
 

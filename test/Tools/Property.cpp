@@ -85,6 +85,7 @@ static void writeReproducer(Trial &trial, const Program &program,
 static Program makeProgram(MLIRContext &context, uint64_t seed,
                            const PropertyOptions &options) {
   return (options.backward ? generateBackwardProgram
+          : options.linear ? generateLinearProgram
                            : generateProgram)(context, seed, options.elements);
 }
 
@@ -129,6 +130,7 @@ LogicalResult test::testProperty(const Settings &settings, Tally &tally,
            " --seed=" + std::to_string(options.firstSeed + index) +
            " --count=1 --elements=" + std::to_string(options.elements) +
            (options.backward ? " --backward" : "") +
+           (options.linear ? " --linear" : "") +
            (settings.batchInvariant ? " --batch-invariant" : "");
   };
   if (failed(runTrials(settings, tally, options.count, describe,

@@ -87,7 +87,7 @@ func.func @f32(%a: !a, %w: !w) -> !y {
 
 // -----
 // CHECK: calls cuBLASLt: its rows are wider than 1024
-// FORCED: calls cuBLASLt
+// FORCED: has a kernel of its own: its rows are wider
 !a = tensor<4096x256xf16>
 !w = tensor<256x1032xf16>
 !y = tensor<4096x1032xf16>
@@ -113,7 +113,7 @@ func.func @ragged(%a: !a, %w: !w) -> !y {
 
 // -----
 // CHECK: calls cuBLASLt: the statistics are not those of its rows
-// FORCED: calls cuBLASLt
+// FORCED: has a kernel of its own
 !a = tensor<4096x256xf16>
 !w = tensor<256x256xf16>
 !y = tensor<4096x256xf16>
@@ -126,7 +126,7 @@ func.func @columns(%a: !a, %w: !w) -> !y {
 
 // -----
 // CHECK: calls cuBLASLt: it is needed in memory
-// FORCED: calls cuBLASLt
+// FORCED: has a kernel of its own
 !a = tensor<4096x256xf16>
 !w = tensor<256x256xf16>
 !y = tensor<4096x256xf16>

@@ -42,7 +42,8 @@ LogicalResult NormDialect::verifyOperationAttribute(Operation *op,
       attr.getName() == kBatchInvariantAttrName) {
     if (!isa<UnitAttr>(attr.getValue()))
       return op->emitError() << attr.getName() << " takes no value";
-    if (!isa<FunctionOpInterface, ModuleOp>(op))
+    if (!isa<FunctionOpInterface, ModuleOp>(op) &&
+        !(isa<GenericOp>(op) && attr.getName() == kBatchInvariantAttrName))
       return op->emitError()
              << attr.getName() << " belongs on a function or a module";
     return success();

@@ -16,7 +16,8 @@ namespace mlir::norm {
 /// On a function or a module: its products may round f32 factors to TF32.
 inline constexpr llvm::StringLiteral kAllowTF32AttrName = "norm.allow_tf32";
 
-/// On a function or a module: a sample's bits must not depend on its batch.
+/// On a function, a module or a `norm.generic`: a sample's bits must not depend
+/// on its batch.
 inline constexpr llvm::StringLiteral kBatchInvariantAttrName =
     "norm.batch_invariant";
 

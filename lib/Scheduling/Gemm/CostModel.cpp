@@ -34,11 +34,13 @@ static GemmChoice chooseForStaticRows(const GemmProblem &problem,
   if (std::isinf(least))
     return {{}, kDirectOperand.str()};
   double two = problem.estimateLibrary();
+  const char *format =
+      candidates.front().fused.hasStatistics()
+          ? "one kernel should take {0:f1} us, and two {1:f1} us"
+          : "ours should take {0:f1} us, and the path with cuBLASLt {1:f1} us";
   return {force || *one < two ? candidates[one - times.begin()].schedule
                               : nullptr,
-          llvm::formatv("our kernel should take {0:f1} us, and the path with "
-                        "cuBLASLt {1:f1} us",
-                        *one, two)};
+          llvm::formatv(format, *one, two)};
 }
 
 namespace {
@@ -175,7 +177,7 @@ static GemmChoice chooseForDynamicRows(const GemmProblem &unit,
 
   auto matmul = dyn_cast<ProductScheduleAttr>(schedule);
   if (!matmul)
-    return {{}, "that should be faster over a wide range of rows"};
+    return {{}, "that path should be faster over a wide range of rows"};
   if (!libraryRanges)
     return {matmul,
             force ? "" : "that should be faster for any number of rows"};

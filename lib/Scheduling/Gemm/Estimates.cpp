@@ -353,7 +353,7 @@ double GemmProblem::estimate(const GemmTiling &tiling) const {
   if (tiling.fused.hasStatistics())
     return estimateWholeRows(*this, tiling);
   // With many rows the estimates cannot tell our kernel from a bare cuBLASLt.
-  constexpr double kMargin = 1.1;
+  constexpr double kMargin = 1.2;
   double own = tiling.isDirect() ? estimateDirect(*this, tiling)
                                  : estimateStaged(*this, tiling);
   if (tiling.panels > 0)

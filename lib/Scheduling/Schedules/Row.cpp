@@ -82,6 +82,13 @@ bool Row::shouldPreload(int64_t threads, int64_t vectors) const {
   int64_t loads =
       vectors * (hasLateData ? getNumFullSizeInputs()
                              : static_cast<int64_t>(analysis.inputs.size()));
+  // Parameters that are wider than the data take more registers. Beyond 128 a
+  // thread, an SM holds only one block of this size.
+  constexpr int64_t kCrowdedThreads = 6 * kWarpSize;
+  if (!hasLateData && threads > kCrowdedThreads)
+    for (const Access &input : analysis.inputs)
+      loads += vectors * (input.root && input.getElementBytes() >
+                                            analysis.getNarrowestBytes());
   // An input that comes from the cache needs fewer blocks in flight.
   bool isCached = readsFreshInput() && inputBytes > chip.latencyBytes;
   if (vectors > kVectors || loads > kMaxLoads + (isCached ? kVectors : 0))

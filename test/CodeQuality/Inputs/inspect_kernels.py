@@ -16,6 +16,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from bench import programs, workloads
+from bench.products.forms import Layer
 
 VECTOR_BYTES = 16
 INSTRUCTION = re.compile(r"^\s*(?:@!?%\w+\s+)?([a-z][\w.:]*)\s+([^;]*);", re.MULTILINE)
@@ -110,14 +111,29 @@ def check_assembly(ptx, report):
                 yield f"{name}: {count} bytes {what}"
 
 
+def assemble(source, text, chip):
+    """Returns the PTX, and what the assembler says."""
+    source.write_text(text)
+    path = source.with_suffix(".ptx")
+    run("norm-compile", source, f"--target={chip}", "--emit=ptx", "-o", path)
+    # ptxas itself refuses an unresolved symbol.
+    report = run("ptxas", "-v", f"-arch={chip}", path, "-o", f"{path}.cubin")
+    return path.read_text(), report
+
+
+def inspect_layer(name, options, directory):
+    form, shape = name.split(":")
+    text = Layer(form, *map(int, shape.split("x"))).to_mlir()
+    ptx, report = assemble(directory / "layer.mlir", text, options.chip)
+    yield from check_assembly(ptx, report)
+    if ptx.count(".entry") != 1 or "wgmma" not in ptx:
+        yield f"{name}: it is not one kernel"
+
+
 def inspect(workload, options, directory):
     source = directory / f"{workload.id}.mlir"
-    source.write_text(programs.to_mlir(workload, options.schedule))
-    path = source.with_suffix(".ptx")
-    run("norm-compile", source, f"--target={options.chip}", "--emit=ptx", "-o", path)
-    ptx = path.read_text()
-    # ptxas itself refuses an unresolved symbol.
-    report = run("ptxas", "-v", f"-arch={options.chip}", path, "-o", f"{path}.cubin")
+    text = programs.to_mlir(workload, options.schedule)
+    ptx, report = assemble(source, text, options.chip)
     yield from check_assembly(ptx, report)
     if workload.id not in options.allow_narrow:
         gpu_ir = run("norm-opt", f"--norm-to-gpu=chip={options.chip}", source)
@@ -130,13 +146,18 @@ def main():
     parser.add_argument("--chip", default="sm_90a")
     parser.add_argument("--schedule")
     parser.add_argument("--allow-narrow", action="append", default=[], metavar="ID")
+    parser.add_argument("--layers", nargs="+", metavar="FORM:MxKxN", help="instead")
     options = parser.parse_args()
 
     failed = False
+    chosen = {w.id: w for w in workloads.select(workloads.load(), options.names)}
     with tempfile.TemporaryDirectory() as directory:
-        for workload in workloads.select(workloads.load(), options.names):
-            problems = list(inspect(workload, options, Path(directory)))
-            print("\n".join(problems) or f"{workload.id}: good")
+        for name in options.layers or chosen:
+            check, what = (
+                (inspect_layer, name) if options.layers else (inspect, chosen[name])
+            )
+            problems = list(check(what, options, Path(directory)))
+            print("\n".join(problems) or f"{name}: good")
             failed |= bool(problems)
     sys.exit(failed)
 

@@ -42,6 +42,7 @@ Band::Pairs Band::getChunk(int64_t chunk) const {
 }
 
 void Band::takeSums(int64_t pass, Expr sums) {
+  lane = block.hopper.pin(block.lane);
   int64_t count = countPairs(block.tiling.columns), next = 0;
   for (Value element : block.fused.getElements())
     for (Evaluator *at : Pairs(pairs).slice(pass * count, count))
@@ -60,10 +61,10 @@ void Band::useSlot(int64_t chunk, function_ref<void(int64_t, Expr)> body) {
   int64_t columns = block.tiling.getChunkColumns(chunk);
   int64_t rowUnits = columns / GemmBlock::kQuadColumns;
   Expr row = block.warp % GemmTiling::kGroupWarps * GemmBlock::kWarpRows;
-  row = row + block.lane % GemmBlock::kWarpRows;
-  Expr unit = block.lane / GemmBlock::kWarpRows;
-  unit = flipBits(unit, block.lane / (GemmTiling::kChunkColumns / columns) %
-                            rowUnits);
+  row = row + lane % GemmBlock::kWarpRows;
+  Expr unit = lane / GemmBlock::kWarpRows;
+  unit =
+      flipBits(unit, lane / (GemmTiling::kChunkColumns / columns) % rowUnits);
   Expr first = (row * rowUnits + unit) * kVectorBytes;
   for (int64_t strip : llvm::seq(columns / kStripColumns)) {
     Expr bytes = block.i32(strip * kStripColumns * GemmTiling::kElementBytes);

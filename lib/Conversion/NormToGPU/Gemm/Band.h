@@ -46,6 +46,8 @@ private:
   /// Runs `body` on each strip of `chunk`, and on its place in the next slot.
   void useSlot(int64_t chunk, function_ref<void(int64_t, Expr)> body);
 
+  /// A copy from behind the main loop, so that no address lives across that.
+  Expr lane;
   std::deque<Evaluator> storage;
   SmallVector<Evaluator *> pairs;
   /// How far the tile has come in its moves, and the chunk in its tables.

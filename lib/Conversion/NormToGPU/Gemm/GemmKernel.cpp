@@ -29,7 +29,10 @@ static Registers shareRegisters(const GemmTiling &tiling) {
   constexpr int64_t kMaxUsualElementRegisters = 160;
   if (tiling.panels > 0)
     return {184, 40, 104};
-  return tiling.getElementRegisters() > kMaxUsualElementRegisters
+  // An elementwise op's sums take half of theirs once they are rounded.
+  bool shrinks = !tiling.fused.hasStatistics() &&
+                 isHalf(tiling.fused.getElements().front().getType());
+  return tiling.getElementRegisters() > kMaxUsualElementRegisters && !shrinks
              ? Registers{240, 24}
              : Registers{232, 40};
 }
