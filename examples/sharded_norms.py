@@ -4,6 +4,7 @@ torchrun --nproc-per-node=2 examples/sharded_norms.py
 """
 
 import copy
+import os
 
 import norm_dialect
 import torch
@@ -11,6 +12,12 @@ import torch.distributed as dist
 from torch.distributed.tensor import Shard, distribute_module, distribute_tensor
 
 device = "cuda" if torch.cuda.is_available() else "cpu"
+if device == "cuda":
+    rank, gpus = int(os.environ["LOCAL_RANK"]), torch.cuda.device_count()
+    torch.cuda.set_device(rank % gpus)
+    if gpus < int(os.environ["LOCAL_WORLD_SIZE"]):
+        # NCCL lets two ranks share a GPU only if it takes them for two hosts.
+        os.environ["NCCL_HOSTID"] = str(rank)
 dist.init_process_group("nccl" if device == "cuda" else "gloo")
 mesh = dist.device_mesh.init_device_mesh(device, (dist.get_world_size(),))
 

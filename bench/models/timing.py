@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import math
 import signal
 import statistics
 import sys
@@ -110,6 +111,14 @@ class Entry:
     def get_medians(self) -> list[float]:
         return [statistics.median(times) for times in zip(*self.rounds, strict=True)]
 
+    def get_busy_time(self) -> float:
+        """Returns the milliseconds in which a kernel ran. Dependent ones overlap."""
+        busy, end = 0.0, -math.inf
+        for _, start, length in self.kernels:
+            busy += max(start + length - max(start, end), 0)
+            end = max(end, start + length)
+        return busy / 1e3
+
     def profile(self) -> None:
         self.kernels = self.call("profile") or []
         self.call("release")
@@ -143,7 +152,7 @@ def _join(numbers: Sequence[float], spec: str) -> str:
 
 
 COLUMNS = (
-    *("Model", "Peer's kernels, ms", "Ours, ms", "Speed-up"),
+    *("Model", "Peer's GPU time, ms", "Ours, ms", "Speed-up"),
     *("Its wall time, ms", "Ours, ms", "Speed-up", "Its host, ms", "Our host, ms"),
     *("Its peak, MB", "Ours, MB", "Eager's error", "Its error", "Our error"),
     *("Its compile, cold / warm, s", "Ours, cold / warm, s"),
@@ -159,7 +168,7 @@ def format_row(job: Job, pair: Sequence[Entry]) -> str:
     medians = [[1e3 * time for time in entry.get_medians()] for entry in pair]
     cells = [
         str(job),
-        *_compare(*(sum(kernel[2] for kernel in each.kernels) / 1e3 for each in pair)),
+        *_compare(*(entry.get_busy_time() for entry in pair)),
         *_compare(*(times[0] if times else None for times in medians)),
         *(_join(times[1:], ".2f") for times in medians),
         *(f"{entry.memory / 1e6:.0f}" if entry.memory else "-" for entry in pair),

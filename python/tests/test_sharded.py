@@ -23,7 +23,9 @@ def test_three_ranks(request):
     run_ranks(3, __file__, *["--inductor"] * request.config.getoption("--inductor"))
 
 
-def test_example():
+def test_example(monkeypatch):
+    monkeypatch.setenv("NCCL_SOCKET_IFNAME", "lo")
+    monkeypatch.setenv("NCCL_IB_DISABLE", "1")
     run_ranks(2, Path(__file__).parents[2] / "examples" / "sharded_norms.py")
 
 
