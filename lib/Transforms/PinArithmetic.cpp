@@ -65,8 +65,9 @@ static void markApproximations(GenericOp op) {
 /// Returns true for a named op that takes no statistics, such as LRN, on a GPU.
 /// Batch invariance costs those nothing. A given schedule keeps its own order.
 static bool isInvariantByDefault(GenericOp op) {
-  return isa<NameLoc>(op.getLoc()) && Rounds(op).getAll().empty() &&
-         op.getOps<DotOp>().empty() &&
+  auto origin = dyn_cast<NameLoc>(op.getLoc());
+  return origin && origin.getName().getValue().starts_with("norm.") &&
+         Rounds(op).getAll().empty() && op.getOps<DotOp>().empty() &&
          !op->hasAttr(NormDialect::kScheduleAttrName);
 }
 
