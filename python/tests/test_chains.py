@@ -9,8 +9,8 @@ import pytest
 import torch
 import torch.nn.functional as F
 from harness import DEVICE, Lambda, assert_close, randn
-from norm_dialect._compiler import list_after_fusion
-from norm_dialect.torch._partitioning import fuse
+from norm_dialect._compiler import CompileError, list_after_fusion
+from norm_dialect.torch._call import Program
 from torch import nn
 
 JOINS = {"cat", "stack"}
@@ -317,11 +317,11 @@ def test_written_out_along_any_axis(harness, model, norm):
 def test_neighbours_that_do_not_compile_are_reported(harness, monkeypatch):
     def build(program):
         if "arith.maximumf" in program.source:
-            raise fuse.CompileError("no room")
+            raise CompileError("no room")
         return original(program)
 
-    original = fuse.Program.build
-    monkeypatch.setattr(fuse.Program, "build", build)
+    original = Program.build
+    monkeypatch.setattr(Program, "build", build)
     monkeypatch.setattr("norm_dialect.torch._report._warned_devices", set())
     model = Lambda(lambda x: F.layer_norm(x, [8]).relu())
     with pytest.warns(RuntimeWarning, match="neighbours of a layer_norm.*no room"):
