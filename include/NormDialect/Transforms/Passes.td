@@ -128,7 +128,9 @@ def NormPinArithmeticPass : Pass<"norm-pin-arithmetic"> {
 
     With `approximate`, those stay that select one of the GPU's approximate
     instructions. `exp` and division get them where their value is rounded to 16
-    bits or fewer, and reaches a wider result only by way of a statistic.
+    bits or fewer, and reaches a wider result only by way of a statistic. A named
+    norm that takes no statistics and has no schedule is then made
+    batch-invariant, since that costs it nothing.
   }];
   let dependentDialects = [
     "::mlir::arith::ArithDialect", "::mlir::math::MathDialect"

@@ -9,7 +9,7 @@
 #include "Conversion/NormToGPU/Gemm/GemmBlock.h"
 #include "Conversion/NormToGPU/Gemm/LibraryCall.h"
 
-#include <map>
+#include <deque>
 
 using namespace mlir;
 using namespace mlir::norm;
@@ -80,6 +80,21 @@ DeferredNorm::DeferredNorm(HostBuilder &host, FusedGemm &fused)
     product.form.operands[0].root = tensors[matched.result];
 }
 
+/// Returns a deferred call for each matmul, whose results `user` then reads.
+static std::deque<LibraryCall> prepareCalls(KernelTarget &target,
+                                            const FusedGemm &fused,
+                                            ReductionAnalysis &user) {
+  std::deque<LibraryCall> calls;
+  DotOp last;
+  for (const FusedGemm::Product &product : fused.products) {
+    if (std::exchange(last, product.dot) != product.dot)
+      calls.emplace_back(target.host, product.dot, target.chip,
+                         /*isDeferred=*/true);
+    calls.back().feed(user, product.input);
+  }
+  return calls;
+}
+
 FailureOr<SmallVector<Value>>
 norm::emitFusedGemm(KernelTarget &target, GenericOp op,
                     ProductScheduleAttr schedule) {
@@ -114,26 +129,19 @@ norm::emitFusedGemm(KernelTarget &target, GenericOp op,
     return path.first.getBlocks() > kSafeClusterBlocks;
   };
   std::optional<LibraryEpilogue> epilogue;
-  std::map<Operation *, LibraryCall> calls;
-  SmallVector<LibraryCall *> ordered;
+  std::deque<LibraryCall> calls;
   if (!isRest.isFalse() || llvm::any_of(kernels, mayBeDeclined)) {
     epilogue =
         LibraryEpilogue::match(fused->products.front().dot.getParentOp());
-    for (FusedGemm::Product &product : fused->products) {
-      auto [call, isNew] = calls.try_emplace(product.dot, host, product.dot,
-                                             target.chip, /*isDeferred=*/true);
-      call->second.feed(*analysis, product.input);
-      if (isNew)
-        ordered.push_back(&call->second);
-    }
+    calls = prepareCalls(target, *fused, *analysis);
   }
   BoundOp bound(host, *analysis);
   auto emitApart = [&](Attribute rest, bool isRare) {
     if (failed(emitNormApart()))
       return failure();
-    for (LibraryCall *call : ordered)
-      call->emitCall(isRare);
-    Expr isNeeded = epilogue ? ordered.front()->addEpilogue(*epilogue, bound)
+    for (LibraryCall &call : calls)
+      call.emitCall(isRare);
+    Expr isNeeded = epilogue ? calls.front().addEpilogue(*epilogue, bound)
                              : Expr::boolean(host.builder, true);
     return launchIf(isNeeded, [&] { return emitKernels(target, bound, rest); });
   };

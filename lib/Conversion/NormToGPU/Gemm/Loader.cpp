@@ -52,7 +52,8 @@ static void prefetchOwnWeight(GemmBlock &block, const TilePosition &tile) {
   const GemmTiling &tiling = block.tiling;
   int64_t slabs = std::min(kBytes / (tiling.getWgmmaColumns() * kLineBytes),
                            llvm::divideCeilSigned(block.fused.k, kSlabDepth));
-  repeat(block.i32(0), block.i32(slabs), 1,
+  Expr first = block.i32(0);
+  repeat(first, block.i32(slabs), 1,
          [&](Expr slab) { prefetchRhs(block, tile.column, slab); });
   block.kernel.keepRolled();
 }
@@ -148,8 +149,9 @@ static void loadStep(GemmBlock &block, const TilePosition &tile, Expr serial) {
 void norm::emitLoader(GemmBlock &block) {
   const GemmTiling &tiling = block.tiling;
   int64_t steps = tiling.passes * tiling.steps;
+  Expr first = block.i32(0), perTile = block.i32(steps);
   Expr rounds = block.scheduler->forEachTile([&](const TilePosition &tile) {
-    repeat(block.i32(0), block.i32(steps), 1,
+    repeat(first, perTile, 1,
            [&](Expr serial) { loadStep(block, tile, serial); });
   });
 
