@@ -59,7 +59,6 @@ def build(
 
 
 @functools.cache
-@functools.cache
 def list_schedules(source: str, target: str) -> list[str]:
     """Returns the attribute that each of our kernels gets on a GPU."""
     schedules, errors = _native.list_schedules(source, target)
@@ -68,6 +67,7 @@ def list_schedules(source: str, target: str) -> list[str]:
     return schedules
 
 
+@functools.cache
 def list_after_fusion(source: str) -> list[int]:
     """Returns the line of each op that is left once norms have taken theirs."""
     lines, errors = _native.list_after_fusion(source)
