@@ -16,12 +16,6 @@
 using namespace mlir;
 using namespace mlir::norm;
 
-std::optional<int64_t> norm::findAxis(const Dims &indexing, int64_t dim) {
-  const int64_t *found = llvm::find(indexing, dim);
-  return found == indexing.end() ? std::nullopt
-                                 : std::optional(found - indexing.begin());
-}
-
 bool norm::isSameTensor(Value lhs, Value rhs) {
   return lhs.getType() == rhs.getType() &&
          getReshapeChain(lhs).front() == getReshapeChain(rhs).front();

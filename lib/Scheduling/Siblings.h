@@ -14,9 +14,6 @@
 
 namespace mlir::norm {
 
-/// Returns the axis that `dim` indexes, if there is one.
-std::optional<int64_t> findAxis(const Dims &indexing, int64_t dim);
-
 /// Returns true if the two have the same body and maps.
 bool computeAlike(GenericOp first, GenericOp second);
 

@@ -48,7 +48,7 @@ static Value readOperand(RewriterBase &rewriter, GenericBuilder &product,
   for (const Dims &dims : form.getOperandAxes(operand))
     llvm::append_range(order, dims);
   for (int64_t dim : order)
-    permutation.push_back(llvm::find(indexing, dim) - indexing.begin());
+    permutation.push_back(*findAxis(indexing, dim));
   for (auto [axis, dim] : llvm::enumerate(indexing)) {
     if (dim != kUnitAxis)
       continue;

@@ -45,6 +45,12 @@ Dims norm::getResultIndexing(GenericOp op, unsigned index) {
   return *getIndexing(op.getResultMap(index));
 }
 
+std::optional<int64_t> norm::findAxis(const Dims &indexing, int64_t dim) {
+  const int64_t *found = llvm::find(indexing, dim);
+  return found == indexing.end() ? std::nullopt
+                                 : std::optional(found - indexing.begin());
+}
+
 DimSet norm::toDimSet(ArrayRef<int64_t> dims, unsigned numDims) {
   DimSet set(numDims);
   for (int64_t dim : dims)

@@ -34,6 +34,9 @@ AffineMap getIndexingMap(ArrayRef<int64_t> indexing, unsigned numDims,
 Dims getInputIndexing(GenericOp op, unsigned index);
 Dims getResultIndexing(GenericOp op, unsigned index);
 
+/// Returns the axis that `dim` indexes, if there is one.
+std::optional<int64_t> findAxis(const Dims &indexing, int64_t dim);
+
 DimSet toDimSet(ArrayRef<int64_t> dims, unsigned numDims);
 Dims toDims(const DimSet &set);
 

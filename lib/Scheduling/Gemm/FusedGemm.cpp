@@ -201,11 +201,10 @@ static llvm::Error checkFactors(FusedGemm &fused) {
   fused.isWeightAlongK =
       getRowStride(form.operands[1], form.n, form.k).has_value();
   for (const FusedGemm::Product &product : fused.products) {
-    const Dims &n = product.form.n, &k = product.form.k;
+    auto [rows, columns] = fused.getWeightDims(product.form);
     if (isOverwritten(lhs) || isOverwritten(product.weight))
       return createStringError("a result overwrites one of its factors");
-    if (fused.isWeightAlongK ? !getRowStride(product.weight, n, k)
-                             : !getRowStride(product.weight, k, n))
+    if (!getRowStride(product.weight, rows, columns))
       return createStringError(
           "the rows of its weight are not contiguous and 16-byte aligned");
   }

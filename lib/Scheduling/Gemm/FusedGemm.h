@@ -54,6 +54,13 @@ struct FusedGemm {
   }
   bool hasStatistics() const { return !analysis.statistics.empty(); }
 
+  /// Returns the dimensions of `form` that are the rows and the columns of its
+  /// weight in memory.
+  std::pair<Dims, Dims> getWeightDims(const MatmulForm &form) const {
+    return isWeightAlongK ? std::pair(form.n, form.k)
+                          : std::pair(form.k, form.n);
+  }
+
   DimSet getColumnSet() const {
     return toDimSet(columnDims, analysis.extents.size());
   }

@@ -39,19 +39,6 @@ void norm::removeCopy(RewriterBase &rewriter, GenericOp copy) {
   eraseWithDeadOperands(rewriter, copy);
 }
 
-/// Returns the reader of `matmul` that one kernel could compute with it, or
-/// that has a schedule to say so; or null.
-static GenericOp findEpilogue(GenericOp matmul) {
-  auto reader = dyn_cast<GenericOp>(findReaders(matmul.getResult(0)).front());
-  if (!reader || reader->hasAttrOfType<ProductScheduleAttr>(
-                     NormDialect::kScheduleAttrName))
-    return reader;
-  auto analysis = llvm::expectedToOptional(ReductionAnalysis::match(reader));
-  return analysis && llvm::expectedToOptional(FusedGemm::match(*analysis))
-             ? reader
-             : GenericOp();
-}
-
 namespace {
 /// A matmul with its epilogue. A bare one has a copy for that, while this
 /// lives.
@@ -75,22 +62,35 @@ public:
 
   RewriterBase &rewriter;
   GenericOp matmul, epilogue;
-  bool ownsCopy;
+  bool ownsCopy = false;
   std::optional<ReductionAnalysis> analysis;
   std::optional<FusedGemm> fused;
+
+private:
+  /// Returns true if one kernel could compute `op` with the matmul.
+  bool setEpilogue(GenericOp op);
 };
 using Projections = std::list<Projection>;
 } // namespace
 
 Projection::Projection(RewriterBase &rewriter, GenericOp matmul)
-    : rewriter(rewriter), matmul(matmul), epilogue(findEpilogue(matmul)),
-      ownsCopy(!epilogue) {
+    : rewriter(rewriter), matmul(matmul) {
+  auto reader = dyn_cast<GenericOp>(findReaders(matmul.getResult(0)).front());
+  // A reader with a `#norm.product` keeps its matmul, whether that fits or not.
+  ownsCopy = !reader || !(setEpilogue(reader) ||
+                          reader->hasAttrOfType<ProductScheduleAttr>(
+                              NormDialect::kScheduleAttrName));
   if (ownsCopy)
-    epilogue = insertCopy(rewriter, matmul);
-  analysis = llvm::expectedToOptional(ReductionAnalysis::match(epilogue));
+    setEpilogue(insertCopy(rewriter, matmul));
+}
+
+bool Projection::setEpilogue(GenericOp op) {
+  epilogue = op;
+  analysis = llvm::expectedToOptional(ReductionAnalysis::match(op));
   if (analysis)
     if (auto matched = llvm::expectedToOptional(FusedGemm::match(*analysis)))
       fused.emplace(std::move(*matched));
+  return fused.has_value();
 }
 
 /// Returns true if the function may return `tensor` in an argument's buffer,

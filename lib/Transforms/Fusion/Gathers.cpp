@@ -23,11 +23,9 @@ LogicalResult Neighbour::describeGather(tensor::ExtractOp extract) {
   SizeAnalysis sizes;
   OpOperand *init = linalgOp.getDpsInitOperand(0);
   auto spans = [&](int64_t dim, size_t axis) {
-    const Dims &result = results.front();
-    return llvm::is_contained(result, dim) &&
-           sizes.getExtent(table, static_cast<int64_t>(axis)) ==
-               sizes.getExtent(init->get(),
-                               llvm::find(result, dim) - result.begin());
+    std::optional<int64_t> resultAxis = findAxis(results.front(), dim);
+    return resultAxis && sizes.getExtent(table, static_cast<int64_t>(axis)) ==
+                             sizes.getExtent(init->get(), *resultAxis);
   };
   Dims indexing;
   SmallVector<unsigned> computed;

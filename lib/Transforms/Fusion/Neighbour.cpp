@@ -290,17 +290,13 @@ bool Neighbour::onlyMovesData() const {
 }
 
 OpFoldResult Neighbour::getExtent(OpBuilder &builder, int64_t dim) const {
-  auto find = [&](const Dims &indexing) {
-    return llvm::find(indexing, dim) - indexing.begin();
-  };
   for (const Input &input : inputs)
-    if (llvm::is_contained(input.indexing, dim))
-      return tensor::getMixedSize(builder, op->getLoc(), input.value,
-                                  find(input.indexing));
+    if (std::optional<int64_t> axis = findAxis(input.indexing, dim))
+      return tensor::getMixedSize(builder, op->getLoc(), input.value, *axis);
   if (auto linalgOp = dyn_cast<linalg::LinalgOp>(op))
     return tensor::getMixedSize(builder, op->getLoc(),
                                 linalgOp.getDpsInits()[0],
-                                find(results.front()));
+                                *findAxis(results.front(), dim));
   ArrayRef<int64_t> shape =
       cast<ShapedType>(op->getResult(0).getType()).getShape();
   auto splat = dyn_cast<tensor::SplatOp>(op);

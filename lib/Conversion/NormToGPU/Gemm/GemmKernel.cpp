@@ -60,12 +60,10 @@ static void mapFactors(GemmBlock &block, ArrayRef<Operand> factors) {
   int64_t boxRows = getRhsBoxRows(block.tiling);
   size_t sections = block.sectionStarts.size();
   for (auto [index, product] : llvm::enumerate(block.fused.products)) {
-    const Dims &n = product.form.n, &k = product.form.k;
+    auto [rows, columns] = block.fused.getWeightDims(product.form);
     SectionMaps &maps = block.rhsMaps.emplace_back();
     for (const Operand &weight : factors.slice(index * sections, sections))
-      maps.push_back(block.fused.isWeightAlongK
-                         ? createMap(block, weight, n, k, boxRows)
-                         : createMap(block, weight, k, n, boxRows));
+      maps.push_back(createMap(block, weight, rows, columns, boxRows));
   }
 }
 
@@ -81,9 +79,8 @@ static SectionMaps mapChunks(GemmBlock &block, const Operand &operand,
     return {map(operand, fused.rowDims, fused.columnDims)};
   // A piece is described by its own axes, and not by the op's domain.
   auto toAxes = [&](const Dims &dims) {
-    const Dims &indexing = operand.access.indexing;
     return llvm::to_vector_of<int64_t>(llvm::map_range(dims, [&](int64_t dim) {
-      return llvm::find(indexing, dim) - indexing.begin();
+      return *findAxis(operand.access.indexing, dim);
     }));
   };
   return llvm::map_to_vector<1>(operand.pieces, [&](const Piece &piece) {

@@ -45,13 +45,12 @@ std::optional<Sections> Sections::match(const FusedGemm &fused, int64_t grain) {
     if (findStarts(Cut::ofSlices(result), access, fused.columnDims) !=
         sections.starts)
       return std::nullopt;
+  auto [rows, columns] = fused.getWeightDims(form);
   for (Value piece : cut->pieces) {
     SmallVector<SymbolicSize> extents = form.extents;
     extents[form.n.front()] = SymbolicSize::ofAxis(piece, cut->axis);
     Access weight = Access::ofInput(piece, whole.indexing, extents);
-    if (isOverwritten(weight) ||
-        !(fused.isWeightAlongK ? getRowStride(weight, form.n, form.k)
-                               : getRowStride(weight, form.k, form.n)))
+    if (isOverwritten(weight) || !getRowStride(weight, rows, columns))
       return std::nullopt;
     sections.weights.push_back(weight);
   }
