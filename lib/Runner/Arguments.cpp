@@ -212,8 +212,11 @@ static Value follow(OpOperand &use) {
                ? op->getRegion(0).getArgument(index)
                : Value();
   StringRef name = op->getName().getStringRef();
-  if (name == "linalg.yield" && index < op->getParentOp()->getNumResults())
+  if (llvm::is_contained({"linalg.yield", "tensor.yield"}, name) &&
+      index < op->getParentOp()->getNumResults())
     return op->getParentOp()->getResult(index);
+  if (op->getNumResults() == 0)
+    return {};
   bool addsEpsilon = name == "arith.addf" &&
                      matchPattern(op->getOperand(1 - index), m_Constant());
   return addsEpsilon || isa<CastOpInterface>(op) || name.starts_with("tensor.")
@@ -228,9 +231,6 @@ static bool mustBePositive(Value argument) {
     for (OpOperand &use : reached[index].getUses()) {
       if (needsPositive(use))
         return true;
-      if (use.getOwner()->getNumResults() == 0 &&
-          !use.getOwner()->hasTrait<OpTrait::IsTerminator>())
-        continue;
       if (Value next = follow(use);
           next && isa<FloatType>(getElementTypeOrSelf(next)))
         reached.insert(next);

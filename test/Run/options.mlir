@@ -1,7 +1,7 @@
 // DEFINE: %{run} = norm-run %s --target=cpu
 
 // RUN: not %{run} 2>&1 | FileCheck %s --check-prefix=SEVERAL
-// SEVERAL: error: the module has several public functions; choose one with --entry: scalars, rows, inference, unsupported, packed
+// SEVERAL: error: the module has several public functions; choose one with --entry: scalars, rows, inference, border, unsupported, packed
 // RUN: not %{run} --entry=twice 2>&1 | FileCheck %s --check-prefix=ABSENT
 // ABSENT: error: the module has no public function 'twice'
 // RUN: not norm-run %t.absent 2>&1 | FileCheck %s --check-prefix=FILE
@@ -71,6 +71,17 @@ func.func @rows(%x: tensor<?x?xf16>, %g: tensor<?xf16>) -> (tensor<?x?xf16>, ten
 func.func @inference(%x: tensor<1x8xf32>, %m: tensor<8xf32>, %v: tensor<8xf16>) -> tensor<1x8xf32> {
   %y = norm.batch_norm_inference %x mean(%m) variance(%v) axes = [0] epsilon = 1.0e-5
       : (tensor<1x8xf32>, tensor<8xf32>, tensor<8xf16>) -> tensor<1x8xf32>
+  return %y : tensor<1x8xf32>
+}
+
+// So is the border of a pad whose root is taken.
+// RUN: %{run} --entry=border | FileCheck %s --check-prefix=POSITIVE --implicit-check-not=nan
+func.func @border(%x: tensor<1x4xf32>, %fill: f32) -> tensor<1x8xf32> {
+  %wide = tensor.pad %x low[0, 0] high[0, 4] {
+  ^bb0(%i: index, %j: index):
+    tensor.yield %fill : f32
+  } : tensor<1x4xf32> to tensor<1x8xf32>
+  %y = math.sqrt %wide : tensor<1x8xf32>
   return %y : tensor<1x8xf32>
 }
 
