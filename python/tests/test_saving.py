@@ -102,3 +102,30 @@ def test_image_is_saved_with_its_channels_second(harness):
     y = compiled(x.requires_grad_())
     saved = y.grad_fn.saved_tensors
     assert {tensor.shape for tensor in saved if tensor.dim() == 4} == {x.shape}
+
+
+EXTREMA = {
+    "amax": lambda y: y.abs().amax(-1, keepdim=True),
+    "min": lambda y: y.t().min(),
+    "median": lambda y: y.median(),
+    "norm": lambda y: y.norm(float("inf"), -1, keepdim=True),
+    "scatter": lambda y: y.new_zeros(len(y), 1).scatter_reduce(
+        1, torch.zeros_like(y, dtype=torch.int64), y, "amax", include_self=False
+    ),
+}
+
+
+@pytest.mark.parametrize("name", EXTREMA)
+def test_extremum_is_found_again_under_a_memory_budget(harness, name):
+    """Backward looks for it by equality, and a repeated norm has other last bits."""
+
+    def scale(first, second, x):
+        y = first(x) * 0.75
+        return y, second(y / (EXTREMA[name](y).abs() + 1)).sin()
+
+    model = Lambda(scale, nn.RMSNorm(20), nn.BatchNorm1d(20)).double()
+    x = randn(32, 20, dtype=torch.float64)
+    with torch._functorch.config.patch(activation_memory_budget=0.1):
+        # Noise breaks eager's equality too, so it bounds only some of these.
+        harness.check(model, x, slack=1e-9, options={"norm.greedy": False})
+    assert "batch_norm_grad" in harness.taken

@@ -23,7 +23,12 @@ from ._partitioning.dropout import take_dropouts
 from ._partitioning.fuse import TRAINS, fuse_norms
 from ._partitioning.inlining import inline_statistics
 from ._partitioning.recompute import find_backward, recompute_activations
-from ._partitioning.saved import copy_parameters, keep_collectives, split_updates
+from ._partitioning.saved import (
+    copy_parameters,
+    keep_collectives,
+    keep_compared,
+    split_updates,
+)
 from ._partitioning.streams import trim_barriers
 from ._partitioning.volumes import lay_out_volumes
 from ._private import (
@@ -107,6 +112,7 @@ def prepare_backward(options: Options, graph: Graph) -> None:
         copy_parameters(graph)
         split_updates(graph)
         keep_collectives(graph)
+        keep_compared(graph)
 
 
 def _make_passes(options: Options, *hooks: str) -> dict[str, _Pass]:

@@ -30,7 +30,7 @@ from .partition import Partition
 from .projection import Projection, list_projections
 from .region import Region
 from .rotations import flatten_rotations
-from .saved import merge_updates, release_collectives
+from .saved import merge_updates, release_kept
 from .scatters import join_scatters
 from .speed import find_advantage
 from .storage import CHANNELS_LAST, Storage
@@ -257,7 +257,7 @@ class _Fuser:
 def fuse_norms(graph: Graph, options: Options, report: Report) -> None:
     """`graph` is free of mutation but for its end, and has a `val` on each node."""
     trim_barriers(graph)
-    release_collectives(graph)
+    release_kept(graph)
     merge_updates(graph)
     ours = [node for node in graph.nodes if node.target in (*OPERATORS, APPLY, MASK)]
     if not ours:
