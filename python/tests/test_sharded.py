@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 import norm_dialect
+import pytest
 import torch
 import torch.distributed as dist
 import torch.nn.functional as F
@@ -19,8 +20,9 @@ from torch.distributed.tensor import Shard, distribute_module, distribute_tensor
 from torch.distributed.tensor.debug import CommDebugMode
 
 
-def test_three_ranks(request):
-    run_ranks(3, __file__, *["--inductor"] * request.config.getoption("--inductor"))
+@pytest.mark.parametrize("count", [2, 3])
+def test_ranks(request, count):
+    run_ranks(count, __file__, *["--inductor"] * request.config.getoption("--inductor"))
 
 
 def test_example(monkeypatch):
@@ -62,7 +64,7 @@ def count_collectives(call):
     return traffic.get_total_counts()
 
 
-# Three ranks divide 7 as 3, 3 and 1, and 4 as 2, 2 and 0.
+# Three ranks divide 7 as 3, 3 and 1, and 4 as 2, 2 and 0. Two divide 1 as 1 and 0.
 PATCHED = [
     ("sync_layer_norm", nn.Sequential(nn.LayerNorm(6), nn.GELU()), (2, 5, 6), 2),
     ("sync_layer_norm", nn.LayerNorm((2, 4)), (3, 2, 4), 2),
@@ -70,7 +72,8 @@ PATCHED = [
     ("sync_rms_norm", WrittenOut(4), (5, 4), 1),
     ("sync_l2_norm", Unit(), (2, 7, 3), 1),
     ("sync_group_norm", nn.GroupNorm(2, 4), (2, 4, 4, 5), 2),
-    ("group_norm", nn.GroupNorm(3, 6), (2, 6, 5), 1),
+    ("sync_group_norm", nn.GroupNorm(2, 4), (2, 4, 1, 5), 2),
+    ("group_norm", nn.GroupNorm(6, 12), (2, 12, 5), 1),
 ]
 
 
@@ -97,7 +100,9 @@ def main():
         assert count_collectives(lambda: F.layer_norm(part, (6,)))
         assert harness.taken == ["sync_layer_norm", "sync_layer_norm_grad"]
 
-        check(mesh, harness.compile, Lambda(model.function, nn.LayerNorm(4)), (2, 4), 1)
+        width = mesh.size() + 1
+        model = Lambda(model.function, nn.LayerNorm(width))
+        check(mesh, harness.compile, model, (2, width), 1)
         assert "uneven" in harness.reasons
 
     with Harness("--inductor" in sys.argv) as harness:
