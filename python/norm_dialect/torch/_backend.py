@@ -22,13 +22,9 @@ from ._options import Options
 from ._partitioning.dropout import take_dropouts
 from ._partitioning.fuse import TRAINS, fuse_norms
 from ._partitioning.inlining import inline_statistics
+from ._partitioning.kept import keep_collectives, keep_compared, split_updates
 from ._partitioning.recompute import find_backward, recompute_activations
-from ._partitioning.saved import (
-    copy_parameters,
-    keep_collectives,
-    keep_compared,
-    split_updates,
-)
+from ._partitioning.saved import copy_parameters
 from ._partitioning.streams import trim_barriers
 from ._partitioning.volumes import lay_out_volumes
 from ._private import (

@@ -25,12 +25,12 @@ from .decompose import decompose_apply, decompose_norm
 from .dropout import decompose_mask
 from .inlining import inline_producers
 from .joining import are_siblings, take_wholes
+from .kept import merge_updates, release_kept
 from .merging import MERGED, merge_norms
 from .partition import Partition
 from .projection import Projection, list_projections
 from .region import Region
 from .rotations import flatten_rotations
-from .saved import merge_updates, release_kept
 from .scatters import join_scatters
 from .speed import find_advantage
 from .storage import CHANNELS_LAST, Storage
