@@ -1,5 +1,6 @@
 """`patch`, and the modules and functions that run on the same kernels."""
 
+import contextlib
 import copy
 import io
 import pickle
@@ -8,11 +9,12 @@ import norm_dialect
 import pytest
 import torch
 import torch.nn.functional as F
-from harness import DEVICE, assert_close, compare, perturb, randn
+from harness import DEVICE, Lambda, assert_close, compare, perturb, randn
 from norm_dialect.torch._eager import dispatch
 from torch import nn
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.checkpoint import checkpoint
+from torch.utils.flop_counter import FlopCounterMode
 
 
 class WrittenOut(nn.Module):
@@ -171,8 +173,32 @@ def test_training_step_runs_no_more_than_its_launches():
         model(x)
     names = [event.name for event in profile.events() if "::" in event.name]
     assert [name for name in names if "empty" not in name] == ["norm::call"]
-    assert [buffer._version > 1 for buffer in model.buffers()] == [True] * 3
     assert model[0].num_batches_tracked == 2
+
+
+class Narrow(nn.BatchNorm1d):
+    def forward(self, x):
+        statistics = self.running_mean[:4], self.running_var[:4]
+        return F.batch_norm(x, *statistics, training=True)
+
+
+@pytest.mark.parametrize("layer", [nn.BatchNorm1d(4), Narrow(6)], ids=type)
+@pytest.mark.parametrize(
+    "context",
+    [contextlib.nullcontext, lambda: FlopCounterMode(display=False)],
+    ids=["direct", "dispatched"],
+)
+def test_update_leaves_an_earlier_call_of_pytorch_its_backward(layer, context):
+    def twice(layer, x):
+        return plain(layer, x) + layer(x)
+
+    plain = type(layer).forward
+    original, x = perturb(Lambda(twice, copy.deepcopy(layer))), randn(3, 4, 6)
+    model, twin = copy.deepcopy(original), copy.deepcopy(original)
+    compare(model, lambda x: norm_dialect.patch(model)(x), [[(x,)]], context=context)
+    twin(x)
+    assert [b._version for b in model.buffers()] == [b._version for b in twin.buffers()]
+    assert list_taken(model.layers[0], x)
 
 
 @pytest.mark.parametrize(

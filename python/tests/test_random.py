@@ -58,6 +58,18 @@ def test_program(harness, seed):
         raise
 
 
+def overwrites_input(program, inputs):
+    """Whether a layer's input changes after the call, which `patch` forbids."""
+    seen = []
+    for layer in program.layers:
+        layer.register_forward_hook(
+            lambda _, xs, y: seen.append((xs[0], xs[0]._version))
+        )
+    with torch.no_grad():
+        program(*map(duplicate, inputs))
+    return any(x._version != version for x, version in seen)
+
+
 def test_patched_program(seed):
     source = random.Random(-seed)
     torch.manual_seed(seed)
@@ -66,8 +78,14 @@ def test_patched_program(seed):
     print(program.text, program.layers, f"{train=}", sep="\n")
     # Eager's BatchNorm on the CPU has a wrong gradient for one strided sample.
     inputs = [x.contiguous() if len(x) == 1 else x for x in program.inputs]
-    steps = [[inputs]]
-    compare(program, lambda *inputs: norm_dialect.patch(program)(*inputs), steps, train)
+    try:
+        compare(
+            program, lambda *xs: norm_dialect.patch(program)(*xs), [[inputs]], train
+        )
+    except RuntimeError as error:
+        if "modified by an inplace" in str(error) and overwrites_input(program, inputs):
+            pytest.skip("it overwrites a layer's input, of which eager saves a copy")
+        raise
 
 
 def summarize(error):

@@ -21,8 +21,9 @@ from .. import _layout
 from .._call import CALL, PIN
 from .._graph import is_view, value
 from .._interpreter import Interpreter
+from .._matching.spellings import example
 from .._options import Options
-from .._private import FakeTensorMode, functorch_config, suspend_modes
+from .._private import FakeTensorMode, functorch_config, get_storage_key, suspend_modes
 from .._report import DeclinedError, Left, Report, get_name
 from .direct import refuse_second_derivative, run_directly
 from .launches import Run
@@ -97,6 +98,29 @@ def _run_wrapped(run: Run, *tensors: torch.Tensor) -> Sequence[torch.Tensor]:
     return results
 
 
+def _hide_updates(run: Run, graph: Graph, unwritten: dict[int, torch.Tensor]) -> Run:
+    """Keeps autograd from seeing that `graph` writes to the `unwritten` tensors.
+
+    Eager's BatchNorm updates its running statistics unseen, and saves them for
+    backward. That would refuse to run after a later call of ours.
+    """
+    copies = graph.find_nodes(op="call_method", target="copy_")
+    targets = {get_storage_key(example(copy.args[0])) for copy in copies}
+    hidden = [
+        index
+        for index, fake in unwritten.items()
+        if get_storage_key(fake) in targets and not fake.requires_grad
+    ]
+
+    def run_on_aliases(*tensors: torch.Tensor) -> Sequence[Any]:
+        aliases = list(tensors)
+        for index in hidden:
+            aliases[index] = tensors[index].data
+        return run(*aliases)
+
+    return run_on_aliases if hidden else run
+
+
 def _compile(
     trace: Trace,
     call: Call,
@@ -136,7 +160,8 @@ def _compile_fakes(
         )
         layers = [each for each in arguments if isinstance(each, torch.nn.Module)]
     buffers = {id(buffer) for layer in layers for buffer in layer.buffers()}
-    written = (t for t, old in zip(fakes, versions, strict=True) if t._version != old)
+    unwritten = {at: t for at, t in enumerate(fakes) if t._version == versions[at]}
+    written = (t for at, t in enumerate(fakes) if at not in unwritten)
     if not buffers.issuperset(map(id, written)):
         # Another of its tensors may share that memory in a later call.
         raise DeclinedError("it writes to an argument or a parameter")
@@ -155,7 +180,8 @@ def _compile_fakes(
     run = Interpreter(options, trace.report, check)(module, fakes)
     if trace.report.taken and not trace.report.left:
         direct = run_directly(graphs, fakes, count) if graphs else None
-        trace.run = direct or functools.partial(_run_wrapped, run)
+        run = direct or functools.partial(_run_wrapped, run)
+        trace.run = _hide_updates(run, module.graph, unwritten)
 
 
 def trace_call(
