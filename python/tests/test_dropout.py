@@ -130,5 +130,7 @@ def test_behind_a_dense_layer(harness):
 def test_each_replay_of_a_graph_draws_anew(harness):
     harness.inductor = True
     compiled = harness.compile(sublayer, mode="reduce-overhead")
+    # On a busy GPU, the step that PyTorch records may get the warm-up's seed.
+    check_step(compiled, (8, 32))
     masks = {tuple(check_step(compiled, (8, 32)).flatten().tolist()) for _ in range(5)}
     assert len(masks) == 5

@@ -165,7 +165,9 @@ def test_sequences_run_channels_last_before_a_row_norm(harness, train):
     layers = nn.Conv1d(1, 8, 4, 2), nn.Conv1d(8, 8, 3, padding=2, dilation=2)
     model = Lambda(model, *layers, nn.LayerNorm(8), nn.Linear(8, 3)).to(dtype)
     x = randn(2, 1, 20, dtype=dtype)
-    harness.check(model, x, train=train, options={"norm.greedy": False})
+    # Inductor pads the last product if that is faster, and returns it with gaps.
+    options = {"norm.greedy": False, "shape_padding": False}
+    harness.check(model, x, train=train, options=options)
     assert harness.taken.count("layer_norm") == 2 and not harness.report.left
     assert list_convolutions(model, x, train) == [True] * (4 if train else 2)
 
