@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import functools
 import io
 import pickle
 
@@ -266,6 +267,14 @@ def test_new_sizes_are_traced_once(traces):
     model = nn.Sequential(*(nn.GroupNorm(2, 4) for _ in range(2)))
     check(model, *(randn(n, 4, 2 * n + 1) for n in (2, 3, 5, 6, 7)), train=False)
     assert len(traces) == 2
+
+
+@pytest.mark.parametrize("ranks", [(2, 2, 3), (3, 3, 2)])
+@pytest.mark.parametrize("layer", [nn.BatchNorm1d, functools.partial(nn.GroupNorm, 2)])
+def test_dynamic_trace_serves_one_rank(traces, layer, ranks):
+    inputs = [randn(*(batch, 4, 1)[:rank]) for batch, rank in enumerate(ranks, 3)]
+    check(layer(4), *inputs)
+    assert len(traces) == 3
 
 
 def test_changed_attributes_and_parameters():

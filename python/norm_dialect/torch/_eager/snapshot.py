@@ -195,13 +195,13 @@ describe = _native.Describer(
 
 
 def describe_kind(tensor: torch.Tensor) -> Hashable:
-    """Returns all of a tensor that a trace depends on, but its layout."""
+    """Returns all of a tensor that a trace depends on, but its sizes and strides."""
     is_dense = tensor.layout is torch.strided and not tensor.is_nested
     if not is_dense or tensor.is_neg() or is_wrapped(tensor):
         _refuse_tensor()
     is_sharded = type(tensor) is DTensor
     place = (tensor.device_mesh, tensor.placements) if is_sharded else None
-    return tensor.dtype, tensor.device, tensor.requires_grad, place
+    return tensor.dtype, tensor.dim(), tensor.device, tensor.requires_grad, place
 
 
 def _build_entries(
