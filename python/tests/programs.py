@@ -34,6 +34,14 @@ BINARY = (
     "{0} + {1}", "{1} + {0}", "{0} * {1}", "{0} - {1}",
     "torch.where({1} > 0, {0}, 0.5)", "{0}.masked_fill({1} > 1, -1)",
 )  # fmt: skip
+# The second operand is a size, which may be dynamic.
+SIZED = (
+    "{0} + {1}", "{1} - {0}", "{0} * {1}", "{0} / {1}", "{0} * {1} ** -0.5",
+    "{0}.clamp(max={1})", "{0}.masked_fill({0} > 1, {1})", "{0} * ({0} < {1})",
+    "{0} * ({0} == {1} - 1).logical_not()", "F.pad({0}, (0, {1}))", "{0}[:{1} - 1]",
+    "{0} + torch.full_like({0}, {1})", "{0}.add({0}.sin(), alpha={1})",
+    "{0} + (torch.arange({0}.size(-1), device={0}.device) + {1}).to({0}.dtype)",
+)  # fmt: skip
 IN_PLACE = ("{0}.relu_()", "{0}.mul_(0.5)", "{0}.add_({1})", "{0}[..., :1].zero_()")
 
 
@@ -185,6 +193,9 @@ class Program(nn.Module):
         return f"{self.add_layer(layer)}({name})"
 
     def unary(self, name, x):
+        if self.source.random() < 0.3:
+            size = f"x1.size({self.source.choice((0, 0, 1, -1))})"
+            return self.source.choice(SIZED).format(name, size)
         return self.source.choice(UNARY).format(name)
 
     def binary(self, name, x):

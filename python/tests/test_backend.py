@@ -268,6 +268,13 @@ def test_dynamic_shapes_compile_once(harness):
     assert "norm.strides = array<i64: 48, 8, 1>" in harness.entry("rms_norm").source
 
 
+@pytest.mark.parametrize("train", [False, True])
+def test_dynamic_size_as_an_operand(harness, train):
+    model = Lambda(lambda norm, x: norm(x + len(x)) + len(x), nn.LayerNorm(6))
+    harness.check(model, randn(3, 6), randn(5, 6), train=train)
+    assert harness.taken.count("layer_norm") == 2
+
+
 def test_dynamic_images(harness):
     model = Lambda(
         lambda group, batch, x: batch(F.silu(group(x))).relu(),

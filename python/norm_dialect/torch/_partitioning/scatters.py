@@ -40,9 +40,10 @@ def _is_sum(node: object) -> bool:
     if not isinstance(node, Node) or node.target is not aten.add.Tensor or node.kwargs:
         return False
     total = value(node)
-    return len(node.all_input_nodes) == 2 and all(
+    terms = [*filter(torch.is_tensor, map(value, node.all_input_nodes))]
+    return len(terms) == 2 and all(
         _layout.same_sizes(term.shape, total.shape) and term.dtype == total.dtype
-        for term in map(value, node.args)
+        for term in terms
     )
 
 
