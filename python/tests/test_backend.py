@@ -275,6 +275,16 @@ def test_dynamic_size_as_an_operand(harness, train):
     assert harness.taken.count("layer_norm") == 2
 
 
+def test_recomputed_view_takes_a_size_from_backward(harness):
+    def model(first, second, x):
+        h = F.gelu(first(x)).view(len(x), -1)
+        return second(h) * h
+
+    model = Lambda(model, nn.RMSNorm(3), nn.GroupNorm(4, 24))
+    harness.check(model, randn(5, 2, 4, 3), dynamic=True)
+    assert "rms_norm_grad" in harness.taken
+
+
 def test_dynamic_images(harness):
     model = Lambda(
         lambda group, batch, x: batch(F.silu(group(x))).relu(),

@@ -101,7 +101,8 @@ def _recompute(norm: Node, gradient: Node, backward: set[Node]) -> None:
             return copy(node.args[0])
         if node not in copies:
             arguments = torch.fx.map_arg(node.args, copy)
-            copies[node] = insert_copy(readers[0], node, arguments)
+            # A view in backward may take a size that is computed just before it.
+            copies[node] = insert_copy(max(readers[0], node), node, arguments)
         return copies[node]
 
     for reader in readers:
