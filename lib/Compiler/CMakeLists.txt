@@ -13,6 +13,7 @@ if("NVPTX" IN_LIST LLVM_TARGETS_TO_BUILD)
 endif()
 
 norm_add_library(NormCodeGen
+  ByteOffsets.cpp
   CodeGen.cpp
   EmbedKernels.cpp
   Kernels.cpp

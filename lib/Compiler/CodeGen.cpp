@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Compiler/CodeGen.h"
+#include "Compiler/ByteOffsets.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/GPU/GPUToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
@@ -16,7 +17,6 @@
 #include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/DiagnosticPrinter.h"
 #include "llvm/IR/Dominators.h"
-#include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/MC/MCSubtargetInfo.h"
 #include "llvm/MC/TargetRegistry.h"
@@ -219,7 +219,7 @@ FailureOr<std::string> CodeGenerator::emit(llvm::CodeGenFileType type) {
   SmallString<0> bytes;
   {
     llvm::raw_svector_ostream stream(bytes);
-    llvm::legacy::PassManager passes;
+    BackEndPasses passes;
     if (machine->addPassesToEmitFile(passes, stream, nullptr, type))
       return emitError(loc) << "LLVM cannot emit code for this target";
     passes.run(*module);

@@ -239,3 +239,16 @@ func.func @dynamic_planes_in_inference(
       axes = [0, 2, 3] epsilon = 1.0e-5 : (!x, !p, !p, !p, !p) -> !x
   return %y : !x
 }
+
+// -----
+// Slabs whose rows have different counts, at the places in shared memory that
+// test/Compile/narrow-index.mlir is about.
+// FOR: T,C,W = f64,4,8 f64,32,16 f32,24,32
+// FOR: N = 3 45
+!x = tensor<?x${C}x${W}x${T}>
+!s = tensor<${C}x${T}>
+func.func @few_samples(%x: !x {test.data = {shape = array<i64: ${N}, ${C}, ${W}>, mean = 2.0}})
+    -> (!x, !s, !s) {
+  %r:3 = norm.batch_norm %x axes = [0, 2] epsilon = 1.0e-5 : (!x) -> (!x, !s, !s)
+  return %r#0, %r#1, %r#2 : !x, !s, !s
+}
