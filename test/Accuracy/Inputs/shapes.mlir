@@ -243,7 +243,7 @@ func.func @dynamic_planes_in_inference(
 // -----
 // Slabs whose rows have different counts, at the places in shared memory that
 // test/Compile/narrow-index.mlir is about.
-// FOR: T,C,W = f64,4,8 f64,32,16 f32,24,32
+// FOR: T,C,W = f64,4,8 f64,64,8 f32,24,32
 // FOR: N = 3 45
 !x = tensor<?x${C}x${W}x${T}>
 !s = tensor<${C}x${T}>
