@@ -40,3 +40,17 @@ def harness(request):
 
     with Harness(request.config.getoption("--inductor")) as harness:
         yield harness
+
+
+@pytest.fixture
+def traces(monkeypatch):
+    """Empties the traces of `patch`, and lists the calls that are traced anew."""
+    from norm_dialect.torch._eager import dispatch
+
+    made, trace = [], dispatch.trace_call
+    monkeypatch.setattr(dispatch, "_by_layouts", {})
+    monkeypatch.setattr(dispatch, "_traces", {})
+    monkeypatch.setattr(
+        dispatch, "trace_call", lambda *call: made.append(call) or trace(*call)
+    )
+    return made

@@ -11,7 +11,6 @@ import pytest
 import torch
 import torch.nn.functional as F
 from harness import DEVICE, Lambda, assert_close, compare, perturb, randn
-from norm_dialect.torch._eager import dispatch
 from torch import nn
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.checkpoint import checkpoint
@@ -81,17 +80,6 @@ def check(model, *inputs, **named):
     for x in inputs:
         norm_dialect.unpatch(model)
         compare(model, lambda x: norm_dialect.patch(model)(x), [[(x,)]], **named)
-
-
-@pytest.fixture
-def traces(monkeypatch):
-    made, trace = [], dispatch.trace_call
-    monkeypatch.setattr(dispatch, "_by_layouts", {})
-    monkeypatch.setattr(dispatch, "_traces", {})
-    monkeypatch.setattr(
-        dispatch, "trace_call", lambda *call: made.append(call) or trace(*call)
-    )
-    return made
 
 
 @pytest.mark.parametrize(

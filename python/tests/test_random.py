@@ -9,7 +9,6 @@ import norm_dialect
 import pytest
 import torch
 from harness import compare, duplicate, perturb, run
-from norm_dialect.torch._eager import dispatch
 from programs import SIZES, Program, lay_out
 from torch import nn
 
@@ -121,10 +120,8 @@ LAYERS = (
 )
 
 
-def test_patched_layer_through_many_calls(seed, monkeypatch):
+def test_patched_layer_through_many_calls(seed, traces):
     """A trace must serve no call that it does not fit."""
-    monkeypatch.setattr(dispatch, "_by_layouts", {})
-    monkeypatch.setattr(dispatch, "_traces", {})
     source = random.Random(seed)
     torch.manual_seed(seed)
     layer, axis, ranks = source.choice(LAYERS)

@@ -98,8 +98,10 @@ def _run_wrapped(run: Run, *tensors: torch.Tensor) -> Sequence[torch.Tensor]:
     return results
 
 
-def _hide_updates(run: Run, graph: Graph, unwritten: dict[int, torch.Tensor]) -> Run:
-    """Keeps autograd from seeing that `graph` writes to the `unwritten` tensors.
+def _hide_updates(
+    run: Run, graph: Graph, fakes: Sequence[torch.Tensor], written: Collection[int]
+) -> Run:
+    """Lets autograd see only the writes that it saw in eager, to the `written` ids.
 
     Eager's BatchNorm updates its running statistics unseen, and saves them for
     backward. That would refuse to run after a later call of ours.
@@ -108,8 +110,9 @@ def _hide_updates(run: Run, graph: Graph, unwritten: dict[int, torch.Tensor]) ->
     targets = {get_storage_key(example(copy.args[0])) for copy in copies}
     hidden = [
         index
-        for index, fake in unwritten.items()
-        if get_storage_key(fake) in targets and not fake.requires_grad
+        for index, fake in enumerate(fakes)
+        if get_storage_key(fake) in targets
+        and not (fake.requires_grad or id(fake) in written)
     ]
 
     def run_on_aliases(*tensors: torch.Tensor) -> Sequence[Any]:
@@ -153,16 +156,15 @@ def _compile_fakes(
     trace: Trace, call: Call, mode: FakeTensorMode, fakes: Sequence[torch.Tensor]
 ) -> None:
     named, *arguments = rebuild(call.description, fakes)
-    versions = [fake._version for fake in fakes]
+    versions = {id(fake): fake._version for fake in fakes}
     with mode:
         module, trace.is_tuple = record(
             lambda: call.function(*arguments, **named), fakes
         )
         layers = [each for each in arguments if isinstance(each, torch.nn.Module)]
     buffers = {id(buffer) for layer in layers for buffer in layer.buffers()}
-    unwritten = {at: t for at, t in enumerate(fakes) if t._version == versions[at]}
-    written = (t for at, t in enumerate(fakes) if at not in unwritten)
-    if not buffers.issuperset(map(id, written)):
+    written = {id(t) for t in fakes if t._version != versions[id(t)]}
+    if not written <= buffers:
         # Another of its tensors may share that memory in a later call.
         raise DeclinedError("it writes to an argument or a parameter")
     x = max(fakes, key=lambda tensor: (_count(tensor), tensor.dim()))
@@ -181,7 +183,7 @@ def _compile_fakes(
     if trace.report.taken and not trace.report.left:
         direct = run_directly(graphs, fakes, count) if graphs else None
         run = direct or functools.partial(_run_wrapped, run)
-        trace.run = _hide_updates(run, module.graph, unwritten)
+        trace.run = _hide_updates(run, module.graph, fakes, written)
 
 
 def trace_call(
